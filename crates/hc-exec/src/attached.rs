@@ -6,17 +6,16 @@ use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::group::Group;
+use crate::tree::{KillOnDrop, Tree};
 use crate::{Command, Error};
 
 /// From TERM to KILL.
 const GRACE: Duration = Duration::from_millis(250);
 /// A process that the command left behind may keep its pipes open, and is not waited for.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How a command that was waited for ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,23 +23,15 @@ const LAST_WORDS: Duration = Duration::from_millis(100);
 pub enum Exit {
     /// By itself, with this status. A signal counts as 128 plus its number.
     Code(i32),
-    /// Its time ran out, and its whole process group was ended.
+    /// Its time ran out, and it was ended with every process that it started.
     TimedOut,
-}
-
-/// Kills the group if the wait is given up.
-struct Leash(Option<Group>);
-
-impl Drop for Leash {
-    fn drop(&mut self) {
-        self.0.inspect(|group| group.signal(Signal::KILL));
-    }
 }
 
 impl Command {
     /// Runs it to its end in a process group of its own, and copies what it prints.
     ///
-    /// It need not read its stdin. If a writer fails or the future is dropped, the group is killed.
+    /// It need not read its stdin. If a writer fails or the future is dropped, it is killed with
+    /// every process that it started.
     pub async fn run(
         &self,
         limit: Duration,
@@ -51,7 +42,7 @@ impl Command {
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = process.spawn().map_err(Error::Spawn)?;
         let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let mut leash = Leash(child.id().and_then(Group::led_by));
+        let mut tree = KillOnDrop(child.id().and_then(Tree::led_by));
 
         let feed = async {
             if let Some(mut input) = input {
@@ -60,11 +51,11 @@ impl Command {
             std::future::pending::<()>().await
         };
         let end = async {
-            match (timeout(limit, child.wait()).await, leash.0) {
+            match (timeout(limit, child.wait()).await, &mut tree.0) {
                 (Ok(status), _) => {
                     status.map(|status| Exit::Code(status.code().unwrap_or(128 + status.signal().unwrap_or(0))))
                 }
-                (Err(_), Some(group)) => tokio::join!(group.terminate(GRACE), child.wait()).1.map(|_| Exit::TimedOut),
+                (Err(_), Some(tree)) => tokio::join!(tree.terminate(GRACE), child.wait()).1.map(|_| Exit::TimedOut),
                 (Err(_), None) => Ok(Exit::TimedOut),
             }
         };
@@ -79,12 +70,12 @@ impl Command {
                     () = &mut feed => {}
                 }
             };
-            if !is_copied && let Ok(done) = timeout(LAST_WORDS, copied).await {
+            if !is_copied && let Ok(done) = timeout(DRAIN_TIMEOUT, copied).await {
                 done.map_err(Error::Output)?;
             }
             exit
         };
-        leash.0 = None;
+        tree.0 = None;
         Ok(exit)
     }
 

@@ -3,7 +3,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use crate::Error;
+use crate::{Error, sys};
 
 /// The program that runs a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -95,7 +95,7 @@ impl Command {
         self
     }
 
-    /// `program` with this command's folder and environment, in a session of its own.
+    /// `program` with this command's folder and environment, as the leader of a tree of processes.
     pub(crate) fn process(&self, program: &str) -> std::process::Command {
         let mut process = std::process::Command::new(program);
         if let Some(cwd) = &self.cwd {
@@ -107,7 +107,8 @@ impl Command {
                 None => process.env_remove(name),
             };
         }
-        crate::detach(&mut process);
+        sys::start_session(process.env_remove(sys::INDEPENDENT));
+        sys::adopt_orphans(&mut process);
         process
     }
 }

@@ -9,6 +9,7 @@
 //! | `clock` | The machine's awake time at the start. |
 //! | `stopped` | Written before a signal is sent. |
 //! | `exit` | The command's exit status. |
+//! | `left` | The processes that were still running after that, one to a line. |
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
@@ -19,20 +20,25 @@ use rustix::process::Signal;
 use tokio::time::sleep;
 
 use crate::error::AtPath;
-use crate::group::Group;
-use crate::sys::awake_time;
+use crate::sys::{INDEPENDENT, awake_time};
+use crate::tree::Tree;
 use crate::{Command, Error, log};
 
 /// The lock is the keeper's stdin, which the command does not inherit. The folder comes in a
 /// variable, so that no `pkill -f` for the supervisor matches the keeper's arguments.
-const KEEPER: &str = r#"job=$_HC_JOB; unset _HC_JOB; trap : TERM INT HUP QUIT; set -C
+///
+/// If the command leaves processes behind, the keeper pauses until a supervisor has seen to them.
+/// They are its children by then, and could not be found once it had gone.
+const KEEPER: &str = r#"job=$_HC_JOB; unset _HC_JOB _HC_INDEPENDENT; trap : TERM INT HUP QUIT; set -C
 echo $$ >"$job/started" || exit
 [ -e "$job/stopped" ] || "$1" "$job/script" <"$job/stdin"
-echo $? >"$job/exit""#;
+echo $? >"$job/exit" || exit
+while left=; read -r left 2>/dev/null </proc/$$/task/$$/children; [ "$left" ]; do kill -STOP $$; done"#;
 
 const POLL: Duration = Duration::from_millis(50);
 /// No system gives a pid out again this soon.
 const STILL_OURS: Duration = Duration::from_secs(1);
+/// From TERM to KILL, for processes whose command or keeper has gone.
 const ORPHAN_GRACE: Duration = Duration::from_secs(5);
 const DEFAULT_LOG_CAP: u64 = 16 << 20;
 
@@ -48,6 +54,17 @@ pub enum Outcome {
     Lost,
 }
 
+/// What becomes of the processes that a command leaves running when it exits. Only Linux can find them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Leftovers {
+    /// They go on.
+    #[default]
+    Keep,
+    /// They get TERM, and KILL five seconds later.
+    Kill,
+}
+
 /// A command that starts at most once and outlives the process that started it.
 ///
 /// It has a process group of its own, and its stdout and stderr go to a log. Dropping a `Job`
@@ -57,6 +74,7 @@ pub struct Job {
     folder: PathBuf,
     log: PathBuf,
     log_cap: u64,
+    leftovers: Leftovers,
     /// The keeper, if this process started it and has not reaped it yet.
     keeper: Option<tokio::process::Child>,
 }
@@ -64,13 +82,25 @@ pub struct Job {
 impl Job {
     /// The job whose state is in `folder`, an absolute path. It may be new, running or ended.
     pub fn new(folder: impl Into<PathBuf>, log: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), log: log.into(), log_cap: DEFAULT_LOG_CAP, keeper: None }
+        Self {
+            folder: folder.into(),
+            log: log.into(),
+            log_cap: DEFAULT_LOG_CAP,
+            leftovers: Leftovers::Keep,
+            keeper: None,
+        }
     }
 
     /// Sets the size past which [`wait`](Self::wait) drops the log's beginning: 16 MiB by default.
     #[must_use]
     pub fn log_cap(self, log_cap: u64) -> Self {
         Self { log_cap, ..self }
+    }
+
+    /// Sets what [`wait`](Self::wait) does with the processes that the command leaves running.
+    #[must_use]
+    pub fn leftovers(self, leftovers: Leftovers) -> Self {
+        Self { leftovers, ..self }
     }
 
     /// Whether any process has started or stopped this job.
@@ -106,6 +136,8 @@ impl Job {
 
         let mut keeper = command.process("/bin/sh");
         keeper.args(["-c", KEEPER, "keeper", command.shell.program()]).env("_HC_JOB", &self.folder);
+        // One job may start another, which has a timeout and a supervisor of its own.
+        keeper.env(INDEPENDENT, "1");
         keeper.stdin(lock).stdout(log.try_clone().at(&self.log)?).stderr(log);
         self.keeper = Some(tokio::process::Command::from(keeper).spawn().map_err(Error::Spawn)?);
         Ok(())
@@ -121,13 +153,23 @@ impl Job {
         self.read("clock").map_or(Duration::ZERO, |start| awake_time().saturating_sub(Duration::from_millis(start)))
     }
 
+    /// The name and pid of each process that the command left running, once [`wait`](Self::wait) has returned.
+    pub fn left_running(&self) -> Vec<(String, u32)> {
+        let list = self.read::<String>("left").unwrap_or_default();
+        let entries = list.lines().filter_map(|line| line.split_once(' '));
+        entries.filter_map(|(pid, name)| Some((name.to_owned(), pid.parse().ok()?))).collect()
+    }
+
     /// Waits for the end, and keeps the log within its size meanwhile. Safe to cancel.
     pub async fn wait(&mut self) -> Result<Outcome, Error> {
         // A supervisor that died while it trimmed the log has left the group paused.
         self.signal(Signal::CONT)?;
         let mut last_seen = None;
         while self.keeper.is_some() || self.is_alive()? {
-            last_seen = self.pid().and_then(Group::led_by).zip(Some(awake_time()));
+            last_seen = self.pid().and_then(Tree::led_by).zip(Some(awake_time()));
+            if self.exit_status().is_some() {
+                self.see_to_leftovers().await?;
+            }
             match &mut self.keeper {
                 Some(keeper) => {
                     if tokio::time::timeout(POLL, keeper.wait()).await.is_ok() {
@@ -139,34 +181,37 @@ impl Job {
             self.trim_log()?;
         }
         self.trim_log()?;
-        Ok(match (self.has("stopped"), self.read("exit")) {
+        Ok(match (self.has("stopped"), self.exit_status()) {
             (true, status) => Outcome::Stopped(status),
             (false, Some(status)) => Outcome::Exited(status),
             (false, None) => {
                 // If only the keeper was killed, nothing else could ever stop the command.
-                if let Some((group, _)) = last_seen.filter(|(_, at)| awake_time().saturating_sub(*at) < STILL_OURS) {
-                    group.terminate(ORPHAN_GRACE).await;
+                if let Some((mut tree, at)) = last_seen
+                    && awake_time().saturating_sub(at) < STILL_OURS
+                {
+                    self.terminate(&mut tree, ORPHAN_GRACE).await?;
                 }
                 Outcome::Lost
             }
         })
     }
 
-    /// Sends TERM to the whole group, and KILL to what is left after `grace`.
+    /// Sends TERM to the command and every process that it started, and KILL to what is left after `grace`.
     ///
-    /// A job that has ended keeps its outcome, and one that has not started never will.
+    /// A job that has ended keeps its outcome, and one that has not started never will. Outside
+    /// Linux, only the command's process group is reached.
     pub async fn stop(&mut self, grace: Duration) -> Result<Outcome, Error> {
         while self.is_alive()? && self.read::<u32>("started").is_none() {
             sleep(Duration::from_millis(1)).await;
         }
-        let group = self.group()?;
-        if group.is_some() || !self.has("started") {
+        let tree = self.tree()?.filter(|_| self.exit_status().is_none());
+        if tree.is_some() || !self.has("started") {
             self.attach("stopped", "")?;
         }
-        match group {
-            Some(group) => tokio::join!(group.terminate(grace), self.wait()).1,
-            None => self.wait().await,
+        if let Some(mut tree) = tree {
+            self.terminate(&mut tree, grace).await?;
         }
+        self.wait().await
     }
 
     /// Deletes the job's folder. Do this only once its outcome is recorded elsewhere.
@@ -191,13 +236,48 @@ impl Job {
         }
     }
 
-    fn group(&self) -> Result<Option<Group>, Error> {
+    fn exit_status(&self) -> Option<i32> {
+        self.read("exit")
+    }
+
+    fn tree(&self) -> Result<Option<Tree>, Error> {
         let pid = self.pid();
-        Ok(if self.is_alive()? { pid.and_then(Group::led_by) } else { None })
+        Ok(if self.is_alive()? { pid.and_then(Tree::led_by) } else { None })
     }
 
     fn signal(&self, signal: Signal) -> Result<(), Error> {
-        self.group()?.inspect(|group| group.signal(signal));
+        if let Some(tree) = self.tree()? {
+            tree.signal_group(signal);
+        }
+        Ok(())
+    }
+
+    /// Ends the tree, and meanwhile keeps the log within its size and reaps the keeper.
+    async fn terminate(&mut self, tree: &mut Tree, grace: Duration) -> Result<(), Error> {
+        let mut terminated = std::pin::pin!(tree.terminate(grace));
+        while tokio::time::timeout(POLL, &mut terminated).await.is_err() {
+            self.keeper.take_if(|keeper| matches!(keeper.try_wait(), Ok(Some(_))));
+            self.trim_log()?;
+        }
+        Ok(())
+    }
+
+    /// Records what the command has left running, ends that or lets it go, and dismisses the keeper.
+    async fn see_to_leftovers(&mut self) -> Result<(), Error> {
+        let Some(mut tree) = self.tree()? else { return Ok(()) };
+        if self.has("stopped") {
+            // A supervisor died in the middle of stopping it.
+            return self.terminate(&mut tree, ORPHAN_GRACE).await;
+        }
+        if !self.has("left") {
+            let lines =
+                tree.descendants().into_iter().map(|left| format!("{} {}\n", left.pid, left.name.escape_debug()));
+            self.attach("left", lines.collect::<String>())?;
+        }
+        match self.leftovers {
+            Leftovers::Keep => tree.kill_leader(),
+            Leftovers::Kill => self.terminate(&mut tree, ORPHAN_GRACE).await?,
+        }
         Ok(())
     }
 

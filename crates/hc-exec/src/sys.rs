@@ -1,16 +1,26 @@
-//! The two things that the standard library does not offer.
+//! What the standard library does not offer.
 
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
 
 /// The descriptors past stderr that a shell or a wrapper such as `flock` may have left open.
 const INHERITED: std::ops::Range<libc::c_int> = 3..256;
 
+/// A process that begins with this variable set to 1 is no part of the command that started it.
+pub(crate) const INDEPENDENT: &str = "_HC_INDEPENDENT";
+
 /// Makes the process lead a new session and process group, with no open file but its own three.
 ///
 /// Ctrl-C and a closed terminal then never reach it, a prompt on `/dev/tty` fails where it would
-/// otherwise stop the process for ever, and it holds no pipe or lock of its caller's.
-pub fn detach(process: &mut std::process::Command) -> &mut std::process::Command {
+/// otherwise stop the process for ever, and it holds no pipe or lock of its caller's. If its caller
+/// is part of a command that this crate stops, it is not stopped with that command.
+pub fn detach(process: &mut Command) -> &mut Command {
+    start_session(process.env(INDEPENDENT, "1"))
+}
+
+pub(crate) fn start_session(process: &mut Command) -> &mut Command {
     // SAFETY: `fcntl` and `setsid` are async-signal-safe, and the closure neither allocates nor locks.
     unsafe {
         process.pre_exec(|| {
@@ -19,6 +29,33 @@ pub fn detach(process: &mut std::process::Command) -> &mut std::process::Command
             }
             Ok(rustix::process::setsid().map(drop)?)
         })
+    }
+}
+
+/// On Linux, makes the process the parent of each orphan among its descendants.
+pub(crate) fn adopt_orphans(process: &mut Command) -> &mut Command {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    unsafe {
+        process.pre_exec(|| {
+            // An emulator may lack this call, and the command should run there all the same.
+            let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+            Ok(())
+        });
+    }
+    process
+}
+
+/// Gives the process one more open file. Call this after [`start_session`], which closes all others.
+pub(crate) fn pass_as_descriptor_3(process: &mut Command, file: OwnedFd) {
+    // SAFETY: `dup2` and `fcntl` are async-signal-safe, and the closure owns `file`.
+    unsafe {
+        process.pre_exec(move || {
+            if libc::dup2(file.as_raw_fd(), 3) < 0 || libc::fcntl(3, libc::F_SETFD, 0) < 0 {
+                return Err(std::io::Error::last_os_error());
+            }
+            Ok(())
+        });
     }
 }
 

@@ -103,6 +103,13 @@ impl ShellTemplate {
         names.filter(|name| !self.script.functions.contains(name)).collect()
     }
 
+    /// The words of each simple command, from its program on: assignments and wrappers such as
+    /// `nohup` are passed over. A word that is not known until the script runs is `None`.
+    pub fn commands(&self) -> Vec<Vec<Option<String>>> {
+        let invocations = self.script.commands.iter().map(command::invocation).filter(|words| !words.is_empty());
+        invocations.map(|words| words.iter().map(syntax::Word::literal).collect()).collect()
+    }
+
     /// Each placeholder that begins an argument, where a value such as `--force` would be read as
     /// an option, with its place in the template.
     pub fn leading_expressions(&self) -> impl Iterator<Item = (Range<usize>, &str)> {

@@ -1,0 +1,172 @@
+//! A command that its caller follows line by line, and that leaves nothing running.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::process::Child;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::tree::{KillOnDrop, Tree};
+use crate::{Command, Error, sys};
+
+/// The keeper leads the command's processes, and descriptor 3 is its socket to the caller.
+///
+/// The first line stops the group if that socket closes, which means that the caller was killed.
+/// Once the command has ended, the keeper sends the exit status and pauses, so that what the
+/// command has left behind can still be found below it.
+const KEEPER: &str = r#"{ read -r _; kill -CONT 0; kill -TERM 0; } <&3 >/dev/null 2>&1 &
+trap : INT TERM HUP
+"$@" 3<&-
+status=$?
+exec <&- >&- 2>&-
+while echo $status >&3; do kill -STOP $$; done"#;
+
+/// From TERM to KILL, for what a command leaves behind.
+const LEFTOVER_GRACE: Duration = Duration::from_millis(500);
+/// A process that is out of reach may keep the pipes open, and is not waited for.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
+/// As a shell reports a process that was killed.
+const KILLED: i32 = 128 + 9;
+
+/// A running [`Command`]. When it exits, or this is dropped, every process that it started is ended.
+#[derive(Debug)]
+pub struct Process {
+    // Before `keeper`, so that the tree is killed while its leader's pid is still taken.
+    tree: KillOnDrop,
+    keeper: Child,
+    status_line: Lines<BufReader<UnixStream>>,
+    status: Option<i32>,
+    output: mpsc::Receiver<Output>,
+    keep_stdin_open: Option<oneshot::Sender<()>>,
+    _pipes: JoinSet<()>,
+}
+
+/// What a [`Process`] has done next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// It has printed this line, which has its line feed unless it is the last.
+    Stdout(Vec<u8>),
+    /// It has reported this line.
+    Stderr(Vec<u8>),
+    /// It has begun a line of over [`Process::MAX_LINE_BYTES`], which is left out.
+    LineTooLong,
+    /// It has ended with this status. A signal counts as 128 plus its number.
+    Exited(i32),
+}
+
+impl Command {
+    /// Starts it in a session of its own. Needs a Tokio runtime.
+    ///
+    /// Its stdin stays open after the command's own bytes, until [`Process::close_stdin`].
+    pub fn spawn(&self) -> Result<Process, Error> {
+        let (socket, keepers_end) = std::os::unix::net::UnixStream::pair().map_err(Error::Spawn)?;
+        let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).map_err(Error::Spawn)?;
+
+        let mut keeper = self.process("/bin/sh");
+        keeper.args(["-c", KEEPER, "keeper", self.shell.program(), "-c", "--", &self.script]);
+        keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        sys::pass_as_descriptor_3(&mut keeper, keepers_end.into());
+        let mut keeper = tokio::process::Command::from(keeper).spawn().map_err(Error::Spawn)?;
+
+        let mut pipes = JoinSet::new();
+        let (sender, output) = mpsc::channel(1);
+        let (keep_stdin_open, stdin_may_close) = oneshot::channel();
+        if let Some(mut stdin) = keeper.stdin.take() {
+            let bytes = self.stdin.clone();
+            pipes.spawn(async move {
+                // A command need not read its stdin.
+                let _ = stdin.write_all(&bytes).await;
+                let _ = stdin_may_close.await;
+            });
+        }
+        if let Some((stdout, stderr)) = keeper.stdout.take().zip(keeper.stderr.take()) {
+            pipes.spawn(send_lines(stdout, Output::Stdout, sender.clone()));
+            pipes.spawn(send_lines(stderr, Output::Stderr, sender));
+        }
+        Ok(Process {
+            tree: KillOnDrop(keeper.id().and_then(Tree::led_by)),
+            keeper,
+            status_line: BufReader::new(socket).lines(),
+            status: None,
+            output,
+            keep_stdin_open: Some(keep_stdin_open),
+            _pipes: pipes,
+        })
+    }
+}
+
+impl Process {
+    /// The longest line that is passed on.
+    pub const MAX_LINE_BYTES: usize = 32 << 20;
+
+    /// Waits for its next line, or for its end once all its lines have been taken. Safe to cancel.
+    pub async fn next(&mut self) -> Output {
+        if self.status.is_none() {
+            self.status = Some(tokio::select! {
+                Some(output) = self.output.recv() => return output,
+                line = self.status_line.next_line() => {
+                    line.ok().flatten().and_then(|status| status.parse().ok()).unwrap_or(KILLED)
+                }
+                _ = self.keeper.wait() => KILLED,
+            });
+        }
+        if let Some(tree) = &mut self.tree.0 {
+            tree.terminate(LEFTOVER_GRACE).await;
+            self.tree.0 = None;
+        }
+        match timeout(DRAIN_TIMEOUT, self.output.recv()).await {
+            Ok(Some(output)) => output,
+            Ok(None) | Err(_) => Output::Exited(self.status.unwrap_or(KILLED)),
+        }
+    }
+
+    /// Lets it see the end of its stdin.
+    pub fn close_stdin(&mut self) {
+        self.keep_stdin_open = None;
+    }
+
+    /// Sends INT to its process group, as Ctrl-C does.
+    pub fn interrupt(&self) {
+        self.signal(Signal::INT);
+    }
+
+    /// Sends TERM to its process group.
+    pub fn terminate(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    /// Kills it and every process that it started. What it has printed can still be read.
+    pub fn kill(&mut self) {
+        self.tree = KillOnDrop(None);
+    }
+
+    fn signal(&self, signal: Signal) {
+        if let Some(tree) = &self.tree.0 {
+            tree.signal_group(signal);
+        }
+    }
+}
+
+async fn send_lines(pipe: impl AsyncRead + Unpin, wrap: fn(Vec<u8>) -> Output, sender: mpsc::Sender<Output>) {
+    let mut pipe = BufReader::new(pipe);
+    let mut is_skipping = false;
+    loop {
+        let mut line = Vec::new();
+        let read = (&mut pipe).take(Process::MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await;
+        if !read.is_ok_and(|length| length > 0) {
+            return;
+        }
+        let is_cut = line.len() == Process::MAX_LINE_BYTES && !line.ends_with(b"\n");
+        let was_skipping = std::mem::replace(&mut is_skipping, is_cut);
+        let output = if is_cut { Output::LineTooLong } else { wrap(line) };
+        if !was_skipping && sender.send(output).await.is_err() {
+            return;
+        }
+    }
+}
