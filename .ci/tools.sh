@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Linters, servers and a browser. Only Debian's packages go outside `target/`.
+# Linters, servers, a browser and the agent hosts. Only Debian's packages go outside `target/`.
 
 tools=$PWD/target/ci-tools
 
@@ -19,12 +19,15 @@ if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     python3 -m venv "$tools/python"
     "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff
     npm install --silent --no-audit --no-fund --prefix "$tools/node" eslint@9 @eslint/js@9 globals@16 typescript@5
+    npm install --silent --no-audit --no-fund --prefix "$tools/hosts" \
+        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
     cp .ci/tools.sh "$tools/installed-by"
 fi
 
 postgres_versions=(/usr/lib/postgresql/*/bin)
 export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.bin:${postgres_versions[-1]}
 export NODE_PATH=$tools/node/node_modules
+export HC_TEST_HOSTS=$tools/hosts/node_modules/.bin
 export HC_TEST_A2A_PYTHON=$tools/python/bin/python
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)
 HC_TEST_CHECK_JSONSCHEMA=$(command -v check-jsonschema)

@@ -1,7 +1,7 @@
 /// Each tool under Claude Code's name, and then under those of Code Puppy, Gemini CLI, Codex and Cursor.
 const TOOLS: &[&[&str]] = &[
-    &["Bash", "agent_run_shell_command", "run_shell_command", "Shell", "shell", "exec_command"],
-    &["Glob", "list_files", "glob", "list_directory"],
+    &["Bash", "agent_run_shell_command", "run_shell_command", "Shell", "shell", "exec_command", "WriteShellStdin"],
+    &["Glob", "list_files", "glob", "list_directory", "List"],
     &["Read", "read_file", "read_many_files"],
     &["Grep", "grep", "grep_search", "search_file_content"],
     &["Edit", "edit_file", "replace_in_file", "replace", "apply_patch", "StrReplace"],
@@ -11,7 +11,7 @@ const TOOLS: &[&[&str]] = &[
     &["Agent", "Task", "invoke_agent", "spawn_agent"],
     &["Skill", "activate_skill"],
     &["ToolSearch", "list_or_search_skills"],
-    &["WebFetch", "web_fetch"],
+    &["WebFetch", "web_fetch", "Fetch"],
     &["WebSearch", "google_web_search"],
     &["TodoWrite", "write_todos"],
 ];

@@ -1,11 +1,13 @@
 //! From a settings file's JSON to hooks, checked in full.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use hc_exec::Shell;
 use serde_json::{Map, Value};
 
+use crate::bridge::bridge_options;
 use crate::event::Kind;
 use crate::handler::Action;
 use crate::matcher::{Matcher, Rule};
@@ -34,6 +36,10 @@ pub struct Hook {
     pub(crate) action: Action,
     pub(crate) shell: Shell,
     pub(crate) is_async: bool,
+    /// Whether it blocks when it fails in any way, as `onFailure: block` asks.
+    pub(crate) fails_closed: bool,
+    /// An absolute path, if it was read from a file.
+    pub(crate) settings_file: Option<PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -44,6 +50,8 @@ pub(crate) struct Config {
     /// For each bridge, the options that say which hooks it runs, and its first place.
     pub(crate) bridges: BTreeMap<String, String>,
     pub(crate) is_disabled: bool,
+    /// The file that is being added.
+    pub(crate) current_file: Option<PathBuf>,
 }
 
 /// A value, and where it is written.
@@ -143,6 +151,7 @@ impl Config {
             let units =
                 if unit.as_secs() == 1 { "a number of seconds above 0" } else { "a number of milliseconds above 0" };
             let is_async = self.extra(&handler, "async", Dialect::Claude).optional("true or false", Value::as_bool)?;
+            let on_failure = self.extra(&handler, "onFailure", Dialect::Claude).optional("text", Value::as_str)?;
             self.hooks.push(Hook {
                 event: event.to_owned(),
                 matcher: written.to_owned(),
@@ -153,6 +162,8 @@ impl Config {
                 rule: rule.map(Rule::parse).transpose().map_err(|cause| condition.error(cause))?,
                 shell: if handler.value["shell"] == "bash" { Shell::Bash } else { Shell::Sh },
                 is_async: is_async.unwrap_or(false),
+                fails_closed: on_failure == Some("block"),
+                settings_file: self.current_file.clone(),
                 place: handler.place,
                 command,
                 action,
@@ -187,8 +198,7 @@ impl Config {
         }
         let command = text("command")?;
         if Installation::is_bridge(command) {
-            let options = command.find("--dialect ").map_or("", |start| &command[start..]);
-            self.bridges.entry(options.to_owned()).or_insert_with(|| handler.place.clone());
+            self.bridges.entry(bridge_options(command).to_owned()).or_insert_with(|| handler.place.clone());
             return Ok(None);
         }
         let words = |value: &Value| value.as_array()?.iter().map(|word| word.as_str().map(str::to_owned)).collect();

@@ -1,6 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::Host;
+use crate::checkout::project_folders;
+
 /// What a settings file means. The two look alike, and differ in which exit code blocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -37,13 +40,32 @@ impl Dialect {
         let (own, personal) = (|name| Some(project.join(name)), |name| home.map(|home| home.join(name)));
         let mut files: Vec<PathBuf> = match self {
             Self::CodePuppy => [own(".claude/settings.json"), personal(".code_puppy/hooks.json"), None],
-            Self::Claude => {
-                [personal(".claude/settings.json"), own(".claude/settings.json"), own(".claude/settings.local.json")]
-            }
+            Self::Claude => [
+                home.map(|home| Host::Claude.user_settings_file(home)),
+                own(".claude/settings.json"),
+                own(".claude/settings.local.json"),
+            ],
         }
         .into_iter()
         .flatten()
         .collect();
+        files.dedup();
+        files
+    }
+
+    /// Those of its usual [`files`](Self::files) that are there for someone who works in `folder`.
+    ///
+    /// A project's file may be above that folder in its git checkout, or in a worktree's main checkout.
+    pub fn find_files(self, folder: &Path, home: Option<&Path>) -> Vec<PathBuf> {
+        // A link that leads nowhere is a guard that is missing, and should be an error for its reader.
+        let is_there = |file: &PathBuf| file.symlink_metadata().is_ok();
+        let projects = project_folders(folder);
+        let own = self.files(folder, None);
+        let nearest = |file: PathBuf| match file.strip_prefix(folder) {
+            Ok(name) if own.contains(&file) => projects.iter().map(|project| project.join(name)).find(is_there),
+            _ => Some(file).filter(is_there),
+        };
+        let mut files: Vec<PathBuf> = self.files(folder, home).into_iter().filter_map(nearest).collect();
         files.dedup();
         files
     }

@@ -21,6 +21,7 @@ pub struct HookEngine {
     config: Config,
     aliases: Aliases,
     sessions: Sessions,
+    prefers_own_scripts: bool,
 }
 
 impl HookEngine {
@@ -39,9 +40,15 @@ impl HookEngine {
         for path in paths {
             let name = path.as_ref().display();
             let settings = File::open(&path).and_then(read_text).and_then(|text| parse_object(&text));
+            config.current_file = std::path::absolute(&path).ok();
             config.add(&settings.map_err(|cause| Error::new(&name, cause))?, &format!("{name}: "))?;
         }
-        Ok(Self { config, aliases: Aliases::default(), sessions: Sessions::Memory(Default::default()) })
+        Ok(Self {
+            config,
+            aliases: Aliases::default(),
+            sessions: Sessions::Memory(Default::default()),
+            prefers_own_scripts: false,
+        })
     }
 
     /// Replaces the table of tool names.
@@ -54,6 +61,13 @@ impl HookEngine {
     #[must_use]
     pub fn shared_through(self, scratch: Scratch) -> Self {
         Self { sessions: Sessions::Shared(scratch), ..self }
+    }
+
+    /// Has each hook use the scripts beside its settings file, though the agent's folder has some of
+    /// the same name. An agent that cannot write there then cannot replace a guard.
+    #[must_use]
+    pub fn prefer_own_scripts(self, prefers_own_scripts: bool) -> Self {
+        Self { prefers_own_scripts, ..self }
     }
 
     /// The hooks that can run, in the order written.
@@ -115,7 +129,8 @@ impl HookEngine {
     fn calls<'a>(&'a self, event: &'a Event) -> Vec<Call<'a>> {
         let is_claude = self.config.dialect == Dialect::Claude;
         let mut names = event.subject().map(|name| self.aliases.of(name)).unwrap_or_default();
-        names.extend(Some(event.text("tool_name")).filter(|name| name.starts_with("mcp__") && !names.contains(name)));
+        let mcp_names = [event.text("tool_name"), event.text("tool_alias")];
+        names.extend(mcp_names.into_iter().filter(|name| name.starts_with("mcp__")));
         let mut files: Vec<Option<&str>> = event.files().into_iter().map(Some).collect();
         files.resize(files.len().max(1), None);
         let (name, mut commands) = (event.name(), HashSet::new());
@@ -126,7 +141,7 @@ impl HookEngine {
                 (hook.selector.matches(subject) || (is_claude && names.is_empty()))
                     && hook.rule.as_ref().is_none_or(|rule| rule.holds(subject, event))
             })?;
-            Some(Call { hook, event, file })
+            Some(Call { hook, event, file, prefers_own_scripts: self.prefers_own_scripts })
         });
         calls.filter(|call| !call.is_recursive() && (!is_claude || commands.insert(&call.hook.command))).collect()
     }

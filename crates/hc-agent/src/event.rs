@@ -20,7 +20,13 @@ const CLAUDE_ONLY: &[(&str, &str)] = &[
     ("PermissionRequest", "tool_name"),
     ("PermissionDenied", "tool_name"),
     ("PostToolUseFailure", "tool_name"),
+    ("PreSkillShellCommand", "tool_name"),
     ("PostToolBatch", ""),
+    ("PreModelSwitch", "to_model"),
+    ("PostModelSwitch", "to_model"),
+    ("DirectoryAdded", "source"),
+    ("MessageDisplay", ""),
+    ("Interrupt", ""),
     ("SubagentStart", "agent_type"),
     ("PostCompact", "trigger"),
     ("Setup", "trigger"),
@@ -38,7 +44,8 @@ const CLAUDE_ONLY: &[(&str, &str)] = &[
     ("WorktreeCreate", ""),
     ("WorktreeRemove", ""),
 ];
-const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "absolute_path", "path", "file", "filename", "target_file"];
+const PATH_KEYS: &[&str] =
+    &["file_path", "notebook_path", "absolute_path", "path", "dir_path", "file", "filename", "target_file"];
 const PATCH_HEADERS: &[&str] = &["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 /// One event, with all that its hooks are given on stdin.
@@ -132,6 +139,9 @@ impl Event {
                 let named = |line| PATCH_HEADERS.iter().find_map(|header| str::strip_prefix(line, header));
                 patch.lines().map(str::trim).filter_map(named).collect()
             }
+            None if self.subject() == Some("read_many_files") => {
+                input["include"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+            }
             // Code Puppy's `edit_file` has its arguments one level down.
             None => [input, &input["payload"]]
                 .iter()
@@ -143,7 +153,7 @@ impl Event {
 
     /// Whether the agent is about to use a tool, which is what a guard is for.
     pub fn is_tool_call(&self) -> bool {
-        matches!(self.name(), "PreToolUse" | "PermissionRequest")
+        matches!(self.name(), "PreToolUse" | "PermissionRequest" | "PreSkillShellCommand")
     }
 
     /// Whether an agent is about to end its turn, so that to block it is to make it go on.

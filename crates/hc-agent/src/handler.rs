@@ -8,6 +8,7 @@ use hc_template::{Context, ShellTemplate, quote};
 use serde_json::json;
 
 use crate::scratch::digest;
+use crate::scripts::Location;
 use crate::{Dialect, Event, Hook, HookResult};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
@@ -18,6 +19,9 @@ const ANCESTORS: &str = "HC_AGENT_HOOKS";
 /// What Code Puppy fills in, as `${file}` or `$file`.
 const VARIABLES: [&str; 3] = ["file", "tool_name", "event_type"];
 const ROOT: &str = "_hook";
+/// The shell's exit codes for a program that it cannot start.
+const NOT_EXECUTABLE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
@@ -66,6 +70,8 @@ pub(crate) struct Call<'a> {
     pub(crate) event: &'a Event,
     /// The file that its matcher held for.
     pub(crate) file: Option<&'a str>,
+    /// Whether scripts beside the hook's settings file come before any in the agent's folder.
+    pub(crate) prefers_own_scripts: bool,
 }
 
 impl Call<'_> {
@@ -75,7 +81,9 @@ impl Call<'_> {
 
     pub(crate) async fn run(&self, stdin: &str) -> HookResult {
         let (began, mut stdout, mut stderr) = (Instant::now(), Capped::default(), Capped::default());
-        let exit = match self.command(stdin) {
+        let given = Location { cwd: self.event.cwd().to_owned(), project: self.event.project() };
+        let location = self.hook.locate(given, self.prefers_own_scripts);
+        let exit = match self.command(stdin, &location) {
             Ok(None) => {
                 stdout.write(self.hook.command.as_bytes()).map(|_| Exit::Code(0)).map_err(|error| error.to_string())
             }
@@ -87,7 +95,19 @@ impl Call<'_> {
             }
             Err(cause) => Err(cause),
         };
+        let is_missing = match exit {
+            Ok(Exit::Code(0)) => false,
+            Ok(Exit::Code(NOT_EXECUTABLE | NOT_FOUND)) => true,
+            // An interpreter that cannot open its script exits with 1 or 2, as a hook does that has decided.
+            Ok(Exit::Code(_)) => self.hook.scripts().iter().any(|script| {
+                let path = script.path(&location);
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                !path.exists() && String::from_utf8_lossy(&stderr.0).contains(&*name)
+            }),
+            _ => false,
+        };
         HookResult {
+            is_missing,
             command: self.hook.command.clone(),
             exit_code: if let Ok(Exit::Code(code)) = exit { Some(code) } else { None },
             timed_out: exit == Ok(Exit::TimedOut),
@@ -97,10 +117,14 @@ impl Call<'_> {
         }
     }
 
-    fn command(&self, stdin: &str) -> Result<Option<Command>, String> {
-        let Self { hook, event, file } = self;
-        let (project, tool, input) = (event.project(), event.text("tool_name"), event.field("tool_input"));
-        let project = project.to_string_lossy();
+    fn command(&self, stdin: &str, location: &Location) -> Result<Option<Command>, String> {
+        let Self { hook, event, .. } = self;
+        let tool = event.text("tool_name");
+        let input = event.field("tool_input");
+        let project = location.project.to_string_lossy();
+        // In another folder than the agent's, a relative path would mean another file.
+        let absolute = self.file.filter(|_| location.cwd != event.cwd()).map(|file| event.cwd().join(file));
+        let file = absolute.as_deref().and_then(std::path::Path::to_str).or(self.file);
         let script = match &hook.action {
             Action::Print => return Ok(None),
             Action::Script => hook.command.clone(),
@@ -118,8 +142,8 @@ impl Call<'_> {
         };
         let ancestors = format!("{} {}", std::env::var(ANCESTORS).unwrap_or_default(), digest(&hook.command));
         let mut command = Command::new(script).shell(hook.shell).stdin(stdin).env(ANCESTORS, ancestors);
-        if event.cwd().is_dir() {
-            command = command.cwd(event.cwd());
+        if location.cwd.is_dir() {
+            command = command.cwd(&location.cwd);
         }
         let input = if input.is_null() { "{}".to_owned() } else { input.to_string() };
         let variables = [
@@ -127,7 +151,7 @@ impl Call<'_> {
             ("CLAUDE_HOOK_EVENT", Some(event.name())),
             ("CLAUDE_TOOL_NAME", Some(tool)),
             ("CLAUDE_TOOL_INPUT", Some(&input)),
-            ("CLAUDE_FILE_PATH", *file),
+            ("CLAUDE_FILE_PATH", file),
         ];
         Ok(Some(variables.into_iter().fold(command, |command, (name, value)| {
             match value.filter(|value| value.len() <= MAX_VARIABLE_BYTES && !value.contains('\0')) {

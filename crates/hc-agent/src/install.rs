@@ -4,16 +4,12 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use hc_template::quote;
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Map, Value, json};
 
 use crate::files::{parse_object, read_text};
-use crate::{Dialect, Error, Hook, Host, write_atomically};
-
-/// As long as the slowest hook may take by default, so that the host does not cut the engine short.
-const BRIDGE_TIMEOUT_SECS: u64 = 600;
+use crate::{Error, Host, write_atomically};
 
 /// The hooks that one program wants in a host's file.
 #[derive(Clone, Debug)]
@@ -21,7 +17,7 @@ const BRIDGE_TIMEOUT_SECS: u64 = 600;
 pub struct Installation {
     host: Host,
     /// The host's name for an event, a matcher, and a handler.
-    entries: Vec<(String, Option<String>, Value)>,
+    pub(crate) entries: Vec<(String, Option<String>, Value)>,
 }
 
 /// A file as it is, and as it should be.
@@ -51,36 +47,6 @@ impl Installation {
         self
     }
 
-    /// The bridge: has the host call `hardcopy agent hook` for each of its usual events, and for
-    /// any other that one of `hooks` waits for. `arguments` end each command.
-    pub fn bridge(host: Host, dialect: Dialect, program: &Path, arguments: &str, hooks: &[Hook]) -> Self {
-        let mut events: Vec<&str> = host.protocol().events.iter().map(|(_, own)| *own).collect();
-        for event in hooks
-            .iter()
-            .filter(|hook| crate::event::Kind::of(&hook.event).is_some())
-            .filter_map(|hook| host.event_name(&hook.event))
-        {
-            events.extend((!events.contains(&event)).then_some(event));
-        }
-        let (program, options) =
-            (quote(&program.to_string_lossy()), format!("--host {} --dialect {}", host.name(), dialect.name()));
-        let add = |bridge: Self, event| {
-            bridge.hook(event, None, &format!("{program} agent hook {event} {options} {arguments}"))
-        };
-        let mut bridge = events.into_iter().fold(Self::new(host), add);
-        let longest =
-            hooks.iter().map(|hook| hook.timeout.as_secs().saturating_add(1)).fold(BRIDGE_TIMEOUT_SECS, u64::max);
-        for (.., handler) in &mut bridge.entries {
-            handler["timeout"] = longest.saturating_mul(host.protocol().timeout_units_per_second).into();
-        }
-        bridge
-    }
-
-    /// Whether a command is one of a [`bridge`](Self::bridge).
-    pub fn is_bridge(command: &str) -> bool {
-        [" agent hook ", " --host ", " --dialect "].iter().all(|words| command.contains(words))
-    }
-
     /// Works out the file at `path` with these hooks in place of those whose command `is_ours`.
     /// A file that cannot be read or parsed is an error.
     pub fn plan(&self, path: &Path, is_ours: impl Fn(&str) -> bool) -> Result<Edit, Error> {
@@ -100,6 +66,14 @@ impl Installation {
         Ok(Edit { path: path.to_owned(), text })
     }
 
+    /// These hooks alone, as the `hooks` of the host's settings.
+    pub(crate) fn to_hooks(&self) -> Value {
+        let mut settings = Map::new();
+        // Only settings that were there before can make a merge fail.
+        let _ = self.merge(&mut settings, &|_| false);
+        settings.remove("hooks").unwrap_or_default()
+    }
+
     fn merge(&self, settings: &mut Map<String, Value>, is_ours: &dyn Fn(&Value) -> bool) -> Result<(), String> {
         let is_flat = self.host.protocol().is_flat;
         if is_flat && !self.entries.is_empty() {
@@ -113,8 +87,11 @@ impl Installation {
         let mut missing: Vec<_> = self.entries.iter().collect();
         events.retain(|event, entries| {
             let mut stays = |handler: &Value, matcher: Option<&str>| {
-                let found = missing.iter().position(|wanted| {
-                    (&wanted.0, wanted.1.as_deref(), &wanted.2["command"]) == (event, matcher, &handler["command"])
+                let found = missing.iter().position(|(wanted_event, wanted_matcher, wanted)| {
+                    // Keys that the user has added make no difference.
+                    let has_each_key =
+                        wanted.as_object().into_iter().flatten().all(|(key, value)| handler[key] == *value);
+                    wanted_event == event && wanted_matcher.as_deref() == matcher && has_each_key
                 });
                 !is_ours(handler) || found.map(|index| missing.remove(index)).is_some()
             };

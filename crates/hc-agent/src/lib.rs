@@ -20,8 +20,11 @@
 //! ```
 //!
 //! [`Host`] translates to and from each agent host, and [`Installation`] edits its settings file.
+//! [`AgentRun`] runs a host headless.
 
 mod aliases;
+mod bridge;
+mod checkout;
 mod config;
 mod dialect;
 mod engine;
@@ -33,7 +36,9 @@ mod host;
 mod install;
 mod lint;
 mod matcher;
+mod run;
 mod scratch;
+mod scripts;
 mod sessions;
 mod verdict;
 
@@ -46,5 +51,6 @@ pub use event::Event;
 pub use files::{read_json, write_atomically};
 pub use host::{Answer, Host};
 pub use install::{Edit, Installation};
+pub use run::{AgentRun, Guards, Price, RunEvent, RunOutcome, RunResult, Tokens};
 pub use scratch::{Note, Scratch};
 pub use verdict::{HookResult, Permission, Verdict};

@@ -7,10 +7,8 @@ use hc_template::ShellTemplate;
 use crate::event::Kind;
 use crate::handler::Action;
 use crate::matcher::Matcher;
+use crate::scripts::Location;
 use crate::{Aliases, Dialect, Error, Hook};
-
-const SCRIPT_EXTENSIONS: &[&str] = &[".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"];
-const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "python", "python3", "node", "bun", "ruby", "perl", "run"];
 
 pub(crate) fn timeout(hook: &Hook, dialect: Dialect) -> Option<Error> {
     let written = hook.timeout.div_duration_f64(dialect.timeout_unit());
@@ -105,42 +103,23 @@ fn is_extension(pattern: &str) -> bool {
 }
 
 pub(crate) fn programs(hook: &Hook, project: &Path) -> Vec<Error> {
-    let home = std::env::home_dir().unwrap_or_default();
-    let (here, home) = (project.to_string_lossy(), format!("{}/", home.display()));
-    let places = [
-        ("${CLAUDE_PROJECT_DIR}", &*here),
-        ("$CLAUDE_PROJECT_DIR", &here),
-        ("${HOME}/", &home),
-        ("$HOME/", &home),
-        ("~/", &home),
-    ];
-    let expand =
-        |word: &str| places.iter().fold(word.replace(['"', '\''], ""), |word, (name, place)| word.replace(name, place));
-
-    let (words, mut programs): (Vec<&str>, Vec<String>) = match &hook.action {
-        Action::Print => return Vec::new(),
-        Action::Program(words) => (words.iter().map(String::as_str).collect(), words[..1].to_vec()),
-        Action::Template(template) => (hook.command.split_whitespace().collect(), template.programs()),
-        Action::Script => {
-            let programs = ShellTemplate::parse(&hook.command, &[]).map(|script| script.programs());
-            (hook.command.split_whitespace().collect(), programs.unwrap_or_default())
-        }
+    let programs = match &hook.action {
+        Action::Print => Vec::new(),
+        Action::Program(words) => words[..1].to_vec(),
+        Action::Template(template) => template.programs(),
+        Action::Script => ShellTemplate::parse(&hook.command, &[]).map(|script| script.programs()).unwrap_or_default(),
     };
-    programs.extend(
-        words
-            .first()
-            .filter(|first| first.contains('$') && first.contains('/') && !first.contains('='))
-            .map(|first| (*first).to_owned()),
-    );
-    let programs = programs.iter().map(|program| expand(program));
-    let programs = programs.filter(|program| which::which_in(program, std::env::var_os("PATH"), project).is_err());
+    let off_path = programs.iter().filter(|program| !program.contains(['/', '$']) && which::which(program).is_err());
+    let mut faults: Vec<String> = off_path.map(|program| format!("`{program}` is not found")).collect();
 
-    let scripts = words.windows(2).filter(|pair| INTERPRETERS.contains(&pair[0])).map(|pair| expand(pair[1]));
-    let scripts = scripts
-        .filter(|script| SCRIPT_EXTENSIONS.iter().any(|end| script.ends_with(end)) && !project.join(script).exists());
-    let missing = programs.chain(scripts).filter(|name| !name.contains('$')).map(|name| {
-        let fault = if project.join(&name).exists() { "is not executable" } else { "is not found" };
-        Error::new(format!("{}.command", hook.place), format!("`{name}` {fault}"))
-    });
-    missing.collect()
+    let location = hook.locate(Location { cwd: project.to_owned(), project: project.to_owned() }, false);
+    for script in hook.scripts() {
+        let path = script.path(&location);
+        if !path.exists() {
+            faults.push(format!("`{}` is not found", script.name(&location)));
+        } else if script.is_program && which::which(path).is_err() {
+            faults.push(format!("`{}` is not executable", script.name(&location)));
+        }
+    }
+    faults.into_iter().map(|fault| Error::new(format!("{}.command", hook.place), fault)).collect()
 }

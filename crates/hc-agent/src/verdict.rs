@@ -8,7 +8,8 @@ use crate::handler::Action;
 use crate::{Dialect, Event, Hook};
 
 /// In Claude Code, nothing can hold these back.
-const UNSTOPPABLE: &[&str] = &["SessionStart", "SessionEnd", "Notification", "SubagentStart"];
+const UNSTOPPABLE: &[&str] =
+    &["SessionStart", "SessionEnd", "Notification", "SubagentStart", "PostModelSwitch", "DirectoryAdded", "Interrupt"];
 
 /// What an event's hooks have decided.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,10 @@ pub struct Verdict {
     pub permission: Option<Permission>,
     /// The arguments that the tool should have instead.
     pub updated_input: Option<Value>,
+    /// What the agent should get in place of the tool's output.
+    pub updated_output: Option<Value>,
+    /// Changes to Claude Code's permission rules, which go with an approval.
+    pub updated_permissions: Vec<Value>,
     /// Whether a hook has asked that the agent end its work altogether.
     pub halts: bool,
     /// Each hook that ran, in the order written.
@@ -40,6 +45,8 @@ pub enum Permission {
     Allow,
     /// The user must be asked.
     Ask,
+    /// The agent must stop here, and the call is decided when its session is resumed.
+    Defer,
 }
 
 /// How one hook went. Of each stream, the first MiB is kept.
@@ -54,16 +61,22 @@ pub struct HookResult {
     pub stdout: String,
     /// What it reported, or why it could not start.
     pub stderr: String,
-    /// Whether its process group was ended for taking too long.
+    /// Whether it was ended for taking too long.
     pub timed_out: bool,
     /// How long it took.
     pub duration: Duration,
+    /// Whether it failed for want of its program or script.
+    pub(crate) is_missing: bool,
 }
 
 impl Permission {
-    /// `allow` or `ask`.
+    /// `allow`, `ask` or `defer`.
     pub fn name(self) -> &'static str {
-        if self == Self::Allow { "allow" } else { "ask" }
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Defer => "defer",
+        }
     }
 }
 
@@ -80,11 +93,15 @@ impl Verdict {
         let HookResult { command, stdout, stderr, .. } = &result;
         let (stdout, stderr) = (stdout.trim(), stderr.trim());
         let words = [stderr, stdout].into_iter().find(|words| !words.is_empty()).map(str::to_owned);
-        match result.exit_code {
+        let failure_blocks = hook.fails_closed && can_block && !event.is_stop();
+        match result.exit_code.filter(|_| !result.is_missing) {
             None if result.timed_out => {
-                self.block_if(dialect == Dialect::CodePuppy, format!("`{command}` timed out after {:?}", hook.timeout));
+                self.block_if(
+                    dialect == Dialect::CodePuppy || failure_blocks,
+                    format!("`{command}` timed out after {:?}", hook.timeout),
+                );
             }
-            None => self.block_if(event.is_tool_call(), format!("`{command}` did not run: {stderr}")),
+            None => self.block_if(event.is_tool_call() || failure_blocks, format!("`{command}` did not run: {stderr}")),
             Some(code) if code == dialect.blocking_code() => {
                 self.block_if(
                     can_block,
@@ -94,9 +111,9 @@ impl Verdict {
             Some(2) => self.feedback.extend(words),
             Some(0) if matches!(hook.action, Action::Print) => self.feedback.push(stdout.to_owned()),
             Some(0) => match serde_json::from_str(stdout) {
-                Ok(output @ Value::Object(_)) => self.obey(&output, command, can_block),
+                Ok(output @ Value::Object(_)) => self.obey(&output, command, event, can_block),
                 _ if stdout.starts_with('{') => {
-                    self.warnings.push(format!("`{command}` printed JSON that cannot be read"))
+                    self.block_if(failure_blocks, format!("`{command}` printed JSON that cannot be read"))
                 }
                 _ if ["SessionStart", "UserPromptSubmit"].contains(&event.name()) && !stdout.is_empty() => {
                     self.feedback.push(stdout.to_owned());
@@ -105,40 +122,68 @@ impl Verdict {
             },
             Some(code) => {
                 let words = words.map(|words| format!(": {words}")).unwrap_or_default();
-                self.warnings.push(format!("`{command}` exited with {code}, which does not block{words}"));
+                let effect = if failure_blocks { "" } else { ", which does not block" };
+                self.block_if(failure_blocks, format!("`{command}` exited with {code}{effect}{words}"));
             }
         }
         self.results.push(result);
     }
 
     /// Takes in the JSON that a hook printed.
-    fn obey(&mut self, output: &Value, command: &str, can_block: bool) {
-        let (specific, text) = (&output["hookSpecificOutput"], |value: &Value| value.as_str().map(str::to_owned));
-        let decisions = [&specific["permissionDecision"], &specific["decision"]["behavior"], &output["decision"]];
-        let says = |words: &[&str]| {
-            decisions.iter().filter_map(|decision| decision.as_str()).any(|decision| words.contains(&decision))
-        };
-        let reasons = [
-            &specific["permissionDecisionReason"],
-            &specific["decision"]["message"],
-            &output["reason"],
-            &output["stopReason"],
-        ];
+    fn obey(&mut self, output: &Value, command: &str, event: &Event, can_block: bool) {
+        let text = |value: &Value| value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
+        let specific = &output["hookSpecificOutput"];
+        // A PermissionRequest has its answer one level down.
+        let nested = &specific["decision"];
+
+        let decisions = [&specific["permissionDecision"], &nested["behavior"], &output["decision"]];
+        let says = |word: &str| decisions.iter().any(|decision| *decision == word);
+        let reasons =
+            [&specific["permissionDecisionReason"], &nested["message"], &output["reason"], &output["stopReason"]];
         let reason = reasons.into_iter().find_map(text).unwrap_or_else(|| format!("`{command}` gave no reason"));
 
-        self.halts |= output["continue"] == false;
-        if says(&["deny", "block"]) || output["continue"] == false {
+        let halts = output["continue"] == false || (says("deny") && nested["interrupt"] == true);
+        self.halts |= halts;
+        if says("deny") || says("block") || halts {
             self.block_if(can_block, reason);
-        } else if says(&["ask"]) && !self.blocked {
-            (self.permission, self.reason) = (Some(Permission::Ask), Some(reason));
-        } else if says(&["allow", "approve"]) && !self.blocked {
-            self.permission = self.permission.max(Some(Permission::Allow));
+        } else if says("defer") {
+            self.decide(Permission::Defer, Some(reason));
+        } else if says("ask") {
+            self.decide(Permission::Ask, Some(reason));
+        } else if says("allow") || says("approve") {
+            self.decide(Permission::Allow, None);
         }
-        if specific["updatedInput"].is_object() {
-            self.updated_input = Some(specific["updatedInput"].clone());
+
+        if let Some(input) =
+            [&specific["updatedInput"], &nested["updatedInput"]].into_iter().find(|input| input.is_object())
+        {
+            self.updated_input = Some(input.clone());
         }
+        let is_mcp_tool = event.text("tool_name").starts_with("mcp__");
+        let for_mcp_tool = specific.get("updatedMCPToolOutput").filter(|_| is_mcp_tool);
+        if let Some(replacement) = specific.get("updatedToolOutput").or(for_mcp_tool)
+            && event.name() == "PostToolUse"
+            && !replacement.is_null()
+        {
+            self.updated_output = Some(replacement.clone());
+        }
+        self.updated_permissions.extend(nested["updatedPermissions"].as_array().into_iter().flatten().cloned());
         self.feedback.extend(text(&specific["additionalContext"]));
         self.warnings.extend(text(&output["systemMessage"]));
+    }
+
+    /// Keeps the strictest of the hooks' decisions.
+    fn decide(&mut self, permission: Permission, reason: Option<String>) {
+        if !self.blocked && self.permission <= Some(permission) {
+            self.permission = Some(permission);
+            self.reason = reason;
+        }
+    }
+
+    /// Never blank, since Codex takes a refusal with a blank reason for no refusal.
+    pub(crate) fn reason_or_default(&self) -> String {
+        let reason = self.reason.as_deref().filter(|reason| !reason.trim().is_empty());
+        reason.unwrap_or("a hook blocked this, and gave no reason").to_owned()
     }
 
     fn block_if(&mut self, blocks: bool, reason: String) {

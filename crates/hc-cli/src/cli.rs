@@ -95,7 +95,7 @@ pub(crate) enum Command {
     /// Manage the store
     #[command(subcommand)]
     Store(store::Command),
-    /// Guard a coding agent with hooks, whichever host runs it
+    /// Run a coding agent, or guard it with hooks
     #[command(subcommand)]
     Agent(agent::Command),
     /// Remind a coding agent to write a discussion's decisions down

@@ -18,7 +18,7 @@ pub(crate) fn start(globals: &Globals) {
     let default = match (globals.quiet, globals.verbose) {
         (true, _) => "off",
         (false, 0) => USUAL,
-        (false, 1) => "warn,hc_sync=debug",
+        (false, 1) => "warn,hc_sync=debug,hc_agent=debug",
         (false, _) => "debug",
     };
     let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.is_empty());

@@ -13,13 +13,19 @@ impl Interrupts {
         Ok(Self([catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?]))
     }
 
-    /// The result of `work`, unless a signal comes first.
-    pub(crate) async fn allow<T>(mut self, work: impl Future<Output = T>) -> Option<T> {
+    pub(crate) async fn received(mut self) {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+
+    /// The result of `work`, unless a signal comes first.
+    pub(crate) async fn allow<T>(self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
             done = work => Some(done),
-            _ = interrupt.recv() => None,
-            _ = terminate.recv() => None,
+            () = self.received() => None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A loopback GitHub and scratch projects, for tests and benchmarks. Whatever goes wrong panics.
+//! A loopback GitHub, a scripted model and scratch projects, for tests and benchmarks. Whatever goes wrong panics.
 //!
 //! ```
 //! let github = hc_testkit::GitHub::start();
@@ -11,7 +11,9 @@ mod browser;
 mod client;
 mod database;
 mod github;
+mod hosts;
 mod http;
+mod model;
 mod project;
 mod wait;
 
@@ -20,6 +22,7 @@ pub use client::{Answer, deliver, fetch};
 pub use database::Database;
 pub use github::{GitHub, Issue, Repo, Served, TOKEN};
 pub use http::{Reply, Request, Server};
+pub use model::{Model, Step};
 pub use project::{Output, Process, Project};
 pub use wait::{eventually, wait_for};
 

@@ -60,10 +60,13 @@ pub struct Process {
 impl Project {
     /// An empty project for this `hardcopy`. Its path has a space and a quote in it, as people's do.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let folder = tempfile::tempdir().expect("a temporary folder");
+        Self::new_in(&std::env::temp_dir(), binary.into())
+    }
+
+    pub(crate) fn new_in(parent: &Path, binary: PathBuf) -> Self {
+        let folder = tempfile::tempdir_in(parent).expect("a temporary folder");
         let root = folder.path().canonicalize().expect("a real path").join("ada's project");
-        let project =
-            Self { binary: binary.into(), root, env: Vec::new(), processes: 0.into(), database: None, _folder: folder };
+        let project = Self { binary, root, env: Vec::new(), processes: 0.into(), database: None, _folder: folder };
         PROGRAMS.iter().for_each(|(name, script)| project.program(name, script));
         project
     }
@@ -234,6 +237,13 @@ impl Process {
     #[track_caller]
     pub fn wait(mut self) -> Output {
         wait_for("the command has ended", || (!self.is_running()).then(|| self.output()))
+    }
+
+    /// Sends TERM to its group, as a timeout does, and waits for its end.
+    #[track_caller]
+    pub fn terminate(self) -> Output {
+        kill_process_group(pid(self.pid()), Signal::TERM).expect("it is still there");
+        self.wait()
     }
 
     /// Presses Ctrl-C, and waits for its end.

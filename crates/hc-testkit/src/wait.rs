@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 /// Only a failing test ever waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Asks until there is an answer, and panics with `what` if none comes.
 #[track_caller]
@@ -11,7 +11,7 @@ pub fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
         if let Some(answer) = ask() {
             return answer;
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(pause);
         pause = Duration::from_millis(50).min(pause * 2);
     }

@@ -1,12 +1,12 @@
-//! Claude Code, and Codex, which follows it.
+//! Claude Code, whose form of an event is the one that all hooks get.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Answer, Protocol, joined, refusal};
+use super::{Answer, Protocol, cursor, joined, refusal};
 use crate::event::Kind;
 use crate::{Event, Permission, Verdict};
 
-const EVENTS: &[(&str, &str)] = &[
+pub(super) const EVENTS: &[(&str, &str)] = &[
     ("PreToolUse", "PreToolUse"),
     ("PostToolUse", "PostToolUse"),
     ("UserPromptSubmit", "UserPromptSubmit"),
@@ -17,76 +17,108 @@ const EVENTS: &[(&str, &str)] = &[
     ("SessionEnd", "SessionEnd"),
     ("Notification", "Notification"),
 ];
-/// Any other event has no place for words to the agent.
-const TAKE_CONTEXT: &[&str] =
-    &["PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "SessionStart", "SubagentStart"];
+/// Any other event has no place for words to the agent, or would keep the agent from stopping.
+const TAKE_CONTEXT: &[&str] = &[
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+    "UserPromptSubmit",
+    "UserPromptExpansion",
+    "SessionStart",
+    "Setup",
+    "SubagentStart",
+    "PostModelSwitch",
+];
+const TAKE_PERMISSION: &[&str] = &["PreToolUse", "PreSkillShellCommand", "PreModelSwitch"];
+/// Their hooks answer with a path or a text to show, which is no verdict.
+const CANNOT_BE_BRIDGED: &[&str] = &["WorktreeCreate", "MessageDisplay"];
 
 pub(super) const CLAUDE: Protocol = Protocol {
     name: "claude",
     file: ".claude/settings.json",
+    // The one file that a worktree loads though it was never committed.
+    private_file: ".claude/settings.local.json",
+    moved_file: Some(("CLAUDE_CONFIG_DIR", "settings.json")),
     events: EVENTS,
-    // Not `WorktreeCreate`, whose hook does the work itself and answers with a path.
-    is_rare_event: |event| event != "WorktreeCreate" && Kind::of(event).is_some_and(|kind| kind.name == event),
+    is_rare_event: |event| {
+        !CANNOT_BE_BRIDGED.contains(&event) && Kind::of(event).is_some_and(|kind| kind.name == event)
+    },
     is_flat: false,
-    timeout_units_per_second: 1,
+    timeout: |_, seconds| seconds,
+    trust_advice: None,
     read: |_, _| None,
-    answer: |event, verdict| {
-        if verdict.halts && event.name() == "PreToolUse" {
-            // To halt alone takes effect only after the call.
-            let denial = json!({ "hookEventName": event.name(), "permissionDecision": "deny", "permissionDecisionReason": verdict.reason });
-            return Answer::json(
-                json!({ "continue": false, "stopReason": verdict.reason, "hookSpecificOutput": denial }),
-            );
-        }
-        answer(event, verdict, verdict.reason.clone().filter(|_| verdict.blocked), verdict.permission)
-    },
+    answer,
 };
 
-pub(super) const CODEX: Protocol = Protocol {
-    name: "codex",
-    file: ".codex/hooks.json",
-    events: EVENTS.split_at(8).0,
-    is_rare_event: |event| matches!(event, "PermissionRequest" | "SubagentStart" | "PostCompact"),
-    // It takes `allow` only together with new arguments, and new arguments only with `allow`.
-    answer: |event, verdict| {
-        answer(event, verdict, refusal(verdict), verdict.updated_input.as_ref().map(|_| Permission::Allow))
-    },
-    ..CLAUDE
-};
+fn answer(event: &Event, verdict: &Verdict) -> Answer {
+    if cursor::has_sent(&event.fields) {
+        // Cursor runs the hooks in Claude Code's files too, and lets a call go ahead on `ask`.
+        return answer_with(event, verdict, refusal(verdict));
+    }
+    if verdict.halts && event.name() == "PreToolUse" {
+        // To halt alone takes effect only after the call.
+        let denial = json!({
+            "hookEventName": event.name(),
+            "permissionDecision": "deny",
+            "permissionDecisionReason": verdict.reason,
+        });
+        return Answer::json(json!({ "continue": false, "stopReason": verdict.reason, "hookSpecificOutput": denial }));
+    }
+    let refusal = verdict.blocked.then(|| verdict.reason_or_default());
+    if verdict.halts && event.name() == "PermissionRequest" {
+        return decide(json!({ "behavior": "deny", "message": refusal, "interrupt": true }));
+    }
+    answer_with(event, verdict, refusal)
+}
 
-fn answer(event: &Event, verdict: &Verdict, refusal: Option<String>, permission: Option<Permission>) -> Answer {
+/// The answer in Claude Code's form, which is also Codex's.
+pub(super) fn answer_with(event: &Event, verdict: &Verdict, refusal: Option<String>) -> Answer {
     // Codex takes a halt before a tool call for a mistake, and makes the call.
     if verdict.halts && !event.is_tool_call() {
         return Answer::json(json!({ "continue": false, "stopReason": verdict.reason }));
     }
     match refusal {
-        Some(reason) if event.is_stop() => return Answer::json(json!({ "decision": "block", "reason": reason })),
+        None => consent(event, verdict),
+        Some(reason) if event.is_stop() => Answer::json(json!({ "decision": "block", "reason": reason })),
         // Exit 2 does not count for this event.
-        Some(reason) if event.name() == "PermissionRequest" => {
-            let decision = json!({ "behavior": "deny", "message": reason });
-            return Answer::json(
-                json!({ "hookSpecificOutput": { "hookEventName": event.name(), "decision": decision } }),
-            );
-        }
+        Some(reason) if event.name() == "PermissionRequest" => decide(json!({ "behavior": "deny", "message": reason })),
+        // With exit 2, the agent would get the output that a hook has replaced.
+        Some(reason) if verdict.updated_output.is_some() => Answer::json(json!({
+            "decision": "block",
+            "reason": reason,
+            "hookSpecificOutput": { "hookEventName": event.name(), "updatedToolOutput": verdict.updated_output },
+        })),
         Some(reason) => {
-            return Answer { stderr: joined(&[&[reason], &verdict.feedback[..]].concat()), exit_code: 2, stdout: None };
+            Answer { stderr: joined(&[&[reason], &verdict.feedback[..]].concat()), exit_code: 2, stdout: None }
         }
-        None => {}
     }
-    let mut specific = json!({ "hookEventName": event.name() });
+}
+
+fn consent(event: &Event, verdict: &Verdict) -> Answer {
+    let mut specific = json!({ "hookEventName": event.name(), "updatedToolOutput": verdict.updated_output });
     let mut for_user = verdict.warnings.clone();
     match TAKE_CONTEXT.contains(&event.name()) {
         true => specific["additionalContext"] = joined(&verdict.feedback).into(),
         false => for_user.extend_from_slice(&verdict.feedback),
     }
-    match (event.name(), permission) {
-        ("PreToolUse", _) => {
-            specific["permissionDecision"] = permission.map(Permission::name).into();
-            specific["permissionDecisionReason"] = verdict.reason.clone().into();
-            specific["updatedInput"] = verdict.updated_input.clone().into();
+    if TAKE_PERMISSION.contains(&event.name()) {
+        specific["permissionDecision"] = verdict.permission.map(Permission::name).into();
+        specific["permissionDecisionReason"] = verdict.reason.clone().into();
+        specific["updatedInput"] = verdict.updated_input.clone().into();
+    } else if event.name() == "PermissionRequest" && verdict.permission == Some(Permission::Allow) {
+        let mut decision = json!({ "behavior": "allow" });
+        if let Some(input) = &verdict.updated_input {
+            decision["updatedInput"] = input.clone();
         }
-        ("PermissionRequest", Some(Permission::Allow)) => specific["decision"] = json!({ "behavior": "allow" }),
-        _ => {}
+        if !verdict.updated_permissions.is_empty() {
+            decision["updatedPermissions"] = verdict.updated_permissions.clone().into();
+        }
+        specific["decision"] = decision;
     }
     Answer::json(json!({ "systemMessage": joined(&for_user), "hookSpecificOutput": specific }))
+}
+
+fn decide(decision: Value) -> Answer {
+    Answer::json(json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } }))
 }

@@ -5,9 +5,14 @@ use serde_json::{Map, Value, json};
 use super::{Answer, Protocol, joined, refusal};
 use crate::{Event, Permission, Verdict};
 
+/// It drops a longer `additional_context`. Bytes are never fewer than the UTF-16 units that it counts.
+const MAX_CONTEXT_BYTES: usize = 10_000;
+
 pub(super) const CURSOR: Protocol = Protocol {
     name: "cursor",
     file: ".cursor/hooks.json",
+    private_file: ".cursor/hooks.json",
+    moved_file: None,
     events: &[
         ("PreToolUse", "preToolUse"),
         ("PostToolUse", "postToolUse"),
@@ -20,10 +25,15 @@ pub(super) const CURSOR: Protocol = Protocol {
     ],
     is_rare_event: |_| false,
     is_flat: true,
-    timeout_units_per_second: 1,
+    timeout: |_, seconds| seconds,
+    trust_advice: None,
     read,
     answer,
 };
+
+pub(super) fn has_sent(payload: &Map<String, Value>) -> bool {
+    payload.contains_key("cursor_version")
+}
 
 fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
     let (event, tool, arguments): (_, _, &[&str]) = match name {
@@ -41,7 +51,8 @@ fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
         // An MCP tool's arguments come as JSON in a string.
         None => field("tool_input").and_then(|input| serde_json::from_str(input.as_str()?).ok()),
     };
-    // It does not say which server an MCP tool is of.
+    // Only its two events for MCP say which server a tool is of.
+    let server = payload.get("mcp_server_name").and_then(Value::as_str).unwrap_or("cursor");
     let own_name = field("tool_name");
     let mcp_tool = own_name
         .as_ref()
@@ -52,7 +63,8 @@ fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
         ("cwd", field("cwd").or_else(|| field("workspace_roots")?.get(0).cloned())),
         ("stop_hook_active", field("loop_count").map(|count| (count != 0).into())),
         ("host_tool_name", mcp_tool.and(own_name.clone())),
-        ("tool_name", tool.map(Value::from).or(mcp_tool.map(|tool| format!("mcp__cursor__{tool}").into()))),
+        ("tool_name", tool.map(Value::from).or(mcp_tool.map(|tool| format!("mcp__{server}__{tool}").into()))),
+        ("tool_alias", mcp_tool.filter(|_| server != "cursor").map(|tool| format!("mcp__cursor__{tool}").into())),
         ("tool_input", input),
     ];
     payload.extend(translated.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
@@ -60,8 +72,9 @@ fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
 }
 
 fn answer(event: &Event, verdict: &Verdict) -> Answer {
-    let (refusal, feedback) = (refusal(verdict), joined(&verdict.feedback));
-    let can_ask = ["beforeShellExecution", "beforeMCPExecution"].contains(&event.native_name.as_str());
+    let refusal = refusal(verdict);
+    // Before any other call it takes `ask` for a yes.
+    let can_ask = event.native_name == "beforeShellExecution";
     Answer::json(match event.name() {
         "PreToolUse" if can_ask && verdict.permission == Some(Permission::Ask) => {
             json!({ "permission": "ask", "user_message": verdict.reason })
@@ -72,12 +85,26 @@ fn answer(event: &Event, verdict: &Verdict) -> Answer {
         "PreToolUse" => json!({
             "permission": verdict.permission.map(Permission::name),
             "user_message": joined(&verdict.warnings),
-            "agent_message": feedback,
+            "agent_message": joined(&verdict.feedback),
+            "additional_context": context(&verdict.feedback).filter(|_| event.native_name == "preToolUse"),
             "updated_input": verdict.updated_input,
         }),
-        "UserPromptSubmit" => json!({ "continue": refusal.is_none(), "user_message": refusal }),
+        "UserPromptSubmit" => json!({
+            "continue": refusal.is_none(),
+            "user_message": refusal,
+            "additional_context": context(&verdict.feedback),
+        }),
         // A turn that the user has ended stays ended.
         _ if event.is_stop() => json!({ "followup_message": refusal.filter(|_| event.text("status") != "aborted") }),
-        _ => json!({ "additional_context": joined(&refusal.into_iter().chain(feedback).collect::<Vec<_>>()) }),
+        _ => json!({
+            "additional_context": context(&[refusal.as_slice(), &verdict.feedback].concat()),
+            "updated_mcp_tool_output": verdict.updated_output,
+        }),
     })
+}
+
+fn context(lines: &[String]) -> Option<String> {
+    let mut text = joined(lines)?;
+    text.truncate(text.floor_char_boundary(MAX_CONTEXT_BYTES));
+    Some(text)
 }

@@ -1,14 +1,16 @@
 //! Each agent host's protocol. A new host is one module, and one arm in `Host::protocol`.
 
 mod claude;
+mod codex;
 mod cursor;
 mod gemini;
+mod terminal;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use crate::{Aliases, Event, Permission, Verdict};
+use crate::{Aliases, Event, Permission, Scratch, Verdict};
 
 /// A program that runs an agent and calls its hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,13 +42,19 @@ pub(crate) struct Protocol {
     name: &'static str,
     /// Below a project or the home folder.
     file: &'static str,
+    /// Below a project: the file for hooks that hold this machine's paths.
+    private_file: &'static str,
+    /// A variable that names another folder for the user's file, and that file's path below the folder.
+    moved_file: Option<(&'static str, &'static str)>,
     /// Claude Code's name for each event that it has, and its own.
     pub(crate) events: &'static [(&'static str, &'static str)],
     /// Of any other event, whether it has it under the same name. A bridge has it only if a hook waits for it.
     is_rare_event: fn(&str) -> bool,
     /// Whether its file lists hooks directly under an event, with no group around them.
     pub(crate) is_flat: bool,
-    pub(crate) timeout_units_per_second: u64,
+    /// What to write for a timeout of so many seconds, on the event that Claude Code calls so.
+    pub(crate) timeout: fn(&str, u64) -> u64,
+    trust_advice: Option<&'static str>,
     /// Brings a payload into Claude Code's form, and may return the event's name there.
     read: fn(&str, &mut Map<String, Value>) -> Option<&'static str>,
     answer: fn(&Event, &Verdict) -> Answer,
@@ -61,7 +69,7 @@ impl Host {
             Self::Claude => &claude::CLAUDE,
             Self::Cursor => &cursor::CURSOR,
             Self::Gemini => &gemini::GEMINI,
-            Self::Codex => &claude::CODEX,
+            Self::Codex => &codex::CODEX,
         }
     }
 
@@ -73,6 +81,30 @@ impl Host {
     /// Its own file of hooks, below a project's folder or the home folder.
     pub fn settings_file(self, folder: &Path) -> PathBuf {
         folder.join(self.protocol().file)
+    }
+
+    /// The file below a project's folder for hooks that hold this machine's paths.
+    pub fn private_settings_file(self, project: &Path) -> PathBuf {
+        project.join(self.protocol().private_file)
+    }
+
+    /// The user's own file of hooks: below `home`, unless the host's variable, such as `CODEX_HOME`, moves it.
+    pub fn user_settings_file(self, home: &Path) -> PathBuf {
+        let moved = self.protocol().moved_file.and_then(|(variable, file)| {
+            let folder = std::env::var_os(variable).filter(|folder| !folder.is_empty())?;
+            Some(Path::new(&folder).join(file))
+        });
+        moved.unwrap_or_else(|| self.settings_file(home))
+    }
+
+    /// What its user has to do before it runs the hooks in its files, if anything.
+    pub fn trust_advice(self) -> Option<&'static str> {
+        self.protocol().trust_advice
+    }
+
+    /// The host that sent a payload to this host's hooks. Cursor calls those of Claude Code too.
+    pub fn sender(self, payload: &Map<String, Value>) -> Self {
+        if self == Self::Claude && cursor::has_sent(payload) { Self::Cursor } else { self }
     }
 
     /// What it calls the event that Claude Code calls `event`, if it has one that can be bridged.
@@ -90,22 +122,38 @@ impl Host {
     /// The event that it calls `name`, in Claude Code's form. A tool that is renamed for that keeps
     /// its own name in `host_tool_name`.
     pub fn read(self, name: &str, mut payload: Map<String, Value>) -> Event {
-        let protocol = self.protocol();
+        let sender = self.sender(&payload);
+        let protocol = sender.protocol();
         let listed = protocol.events.iter().find(|(_, own)| own.eq_ignore_ascii_case(name)).map(|(common, _)| *common);
         let common = (protocol.read)(name, &mut payload).or(listed).unwrap_or(name);
         let mut event = Event { native_name: name.to_owned(), ..Event::from_payload(common, payload) };
 
-        let (aliases, tool) = (Aliases::default(), event.text("tool_name").to_owned());
-        if self != Self::Claude && aliases.in_claude_code(&tool) != tool {
+        let aliases = Aliases::default();
+        let tool = event.text("tool_name").to_owned();
+        if sender != Self::Claude && aliases.in_claude_code(&tool) != tool {
             event = event.with("tool_name", aliases.in_claude_code(&tool)).with("host_tool_name", tool);
         }
-        let file = event.files().first().map(|file| event.cwd().join(file).to_string_lossy().into_owned());
-        if let (Some(file), "Edit" | "Write" | "Read") = (file, event.text("tool_name"))
-            && let Some(Value::Object(input)) = event.fields.get_mut("tool_input")
-        {
-            input.entry("file_path").or_insert(file.into());
+        // Hooks that were written for Claude Code count on an absolute path under its key.
+        let path_key = match event.text("tool_name") {
+            "Edit" | "Write" | "Read" => "file_path",
+            "Glob" | "Grep" if sender != Self::Claude => "path",
+            _ => return event,
+        };
+        let path = event.files().first().map(|file| without_dots(&event.cwd().join(file)));
+        if let (Some(path), Some(Value::Object(input))) = (path, event.fields.get_mut("tool_input")) {
+            input.insert(path_key.to_owned(), path.to_string_lossy().into());
         }
         event
+    }
+
+    /// Moves feedback that this host would never show before a tool call to the event after that call.
+    /// Call it for each event, before [`answer`](Self::answer).
+    pub fn carry_feedback(self, event: &Event, verdict: &mut Verdict, scratch: &Scratch) {
+        if self == Self::Gemini
+            && let Err(cause) = gemini::carry_feedback(event, verdict, scratch)
+        {
+            verdict.warnings.push(format!("cannot keep feedback until the tool has run: {cause}"));
+        }
     }
 
     /// The verdict, as this host expects it.
@@ -128,15 +176,38 @@ impl Answer {
     }
 }
 
-/// Why a host that cannot ask its user must refuse: a call that needs a yes has not had one.
+/// Why a host that can neither ask nor defer must refuse: a call that needs a yes has not had one.
 fn refusal(verdict: &Verdict) -> Option<String> {
-    let reason = verdict.reason.clone().unwrap_or_default();
+    let reason = verdict.reason_or_default();
     match verdict.permission {
         Some(Permission::Ask) => {
             Some(format!("a hook wants the user's approval, which this host cannot ask for: {reason}"))
         }
+        Some(Permission::Defer) => {
+            Some(format!("a hook wants to defer this call, which this host cannot do: {reason}"))
+        }
         _ => verdict.blocked.then_some(reason),
     }
+}
+
+/// A tool's output for a host that takes only text. It is never blank, which a host takes for no answer.
+fn as_text(output: &Value) -> String {
+    match output {
+        Value::String(text) if !text.trim().is_empty() => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// So that `src/../.env` does not slip past a hook for `.env`, or pass for a file in `src`.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            other => plain.push(other),
+        }
+    }
+    plain
 }
 
 fn joined(lines: &[String]) -> Option<String> {

@@ -14,7 +14,7 @@ async fn exit_codes_mean_what_the_dialect_says() {
         (CodePuppy, 0, None, 0, 0),
         (CodePuppy, 1, Some("no"), 0, 0),
         (CodePuppy, 2, None, 1, 0),
-        (CodePuppy, 127, None, 0, 1),
+        (CodePuppy, 3, None, 0, 1),
         (Claude, 1, None, 0, 1),
         (Claude, 2, Some("no"), 0, 0),
     ] {
@@ -112,4 +112,24 @@ async fn a_stop_is_never_blocked_for_ever() {
         blocked += 1;
     }
     assert_eq!(blocked, 8);
+}
+
+#[tokio::test]
+async fn a_guard_that_could_not_run_blocks_a_tool_call_and_never_a_stop() {
+    for dialect in BOTH {
+        for command in ["no-such-program", "./gone.sh", "sh guards/gone.sh", "bash gone.sh", "/dev/null"] {
+            let verdict = guard(dialect, json!([command])).await;
+            assert!(verdict.blocked && verdict.reason.unwrap().contains("did not run"), "{dialect:?} {command}");
+            let verdict = engine(dialect, "Stop", json!([command])).process_event(&Event::new("Stop")).await;
+            assert_eq!((verdict.blocked, verdict.warnings.len()), (false, 1), "{dialect:?} {command}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn on_failure_block_makes_any_failure_a_refusal() {
+    for command in ["exit 1", "echo '{'", "sleep 60"] {
+        let timeout = if command == "sleep 60" { 0.05 } else { 60.0 };
+        assert!(guard(Claude, json!([{ "command": command, "timeout": timeout, "onFailure": "block" }])).await.blocked);
+    }
 }

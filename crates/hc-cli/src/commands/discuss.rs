@@ -7,7 +7,7 @@ use hc_agent::{Event, Host, Installation, Scratch, Verdict, read_json};
 use hc_discuss::{Discussion, HOSTS, Tracker, host_of, installation, is_installed_command};
 use serde_json::json;
 
-use super::agent::install::{apply, home};
+use super::agent::install::{apply, home, plan};
 use super::agent::one_of;
 use crate::failure;
 use crate::output::{Printer, Table, good, wary};
@@ -87,9 +87,13 @@ impl Hook {
 impl Setup {
     /// No file is written unless each can be read.
     fn apply(&self, wanted: impl Fn(Host) -> Installation, printer: Printer) -> Result<()> {
-        let (home, hosts) = (home()?, HOSTS.iter().filter(|host| self.host.is_none_or(|only| only == **host)));
-        let edits = hosts.map(|host| wanted(*host).plan(&host.settings_file(&home), is_installed_command));
-        apply(&edits.collect::<Result<Vec<_>, _>>()?, self.dry_run, printer)
+        let home = home()?;
+        let mut edits = Vec::new();
+        for &host in HOSTS.iter().filter(|host| self.host.is_none_or(|only| only == **host)) {
+            let file = host.user_settings_file(&home);
+            edits.extend(plan(host, &wanted(host), &file, &host.settings_file(&home), is_installed_command)?);
+        }
+        apply(&edits, self.dry_run, printer)
     }
 }
 

@@ -7,7 +7,7 @@ use hc_match::{Lint, closest};
 use hc_sync::NodeType;
 use hc_template::TextTemplate;
 
-use super::{Config, ConfigFile, Hook, Place, Problem, Script};
+use super::{Config, ConfigFile, Hook, Place, Problem, Script, agent_commands};
 use crate::project::resolve;
 
 impl Config {
@@ -48,6 +48,7 @@ impl Config {
         }
         for script in hook.scripts() {
             problems.extend(missing_programs(script, hook, root));
+            problems.extend(agent_commands::lint(script, hook));
             problems.extend(option_lookalikes(script, node_type));
         }
         problems
@@ -87,6 +88,8 @@ fn missing_programs(script: &Script, hook: &Hook, root: &Path) -> Vec<Problem> {
     let mut programs = script.template.programs();
     programs.sort();
     programs.dedup();
+    // A run always finds this one.
+    programs.retain(|program| program != "hardcopy");
     programs.retain(|program| if program.contains('/') { !cwd_varies } else { !sets_path });
     programs.retain(|program| which::which_in(resolve_home(program), std::env::var_os("PATH"), &cwd).is_err());
     let problems = programs.iter().map(|program| {

@@ -1,5 +1,6 @@
 //! `hardcopy.yaml`, parsed and compiled once. Nothing past this module sees an unchecked value.
 
+mod agent_commands;
 mod hook;
 mod link;
 mod lint;

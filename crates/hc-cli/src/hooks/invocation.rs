@@ -1,5 +1,6 @@
 //! A hook's templates, filled in for one run.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
@@ -13,6 +14,8 @@ use crate::project::resolve;
 
 /// Linux passes no variable of this length or more to a program.
 const MAX_VARIABLE_BYTES: usize = 128 << 10;
+/// What a shell searches when it has no `PATH`.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub(crate) struct Invocation<'a> {
     hook: &'a Hook,
@@ -51,11 +54,20 @@ impl<'a> Invocation<'a> {
             .shell(self.hook.shell)
             .stdin(self.stdin()?.unwrap_or_default())
             .cwd(self.cwd(root)?);
+        let mut search_path = std::env::var_os("PATH");
         for (name, value) in &self.hook.env {
+            let value =
+                value.as_ref().map(|value| variable(name, value.template.render(&self.context)?)).transpose()?;
+            if name == "PATH" {
+                search_path = value.clone().map(OsString::from);
+            }
             command = match value {
-                Some(value) => command.env(name, variable(name, value.template.render(&self.context)?)?),
+                Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
+        }
+        if let Some(extended) = path_with_hardcopy(search_path) {
+            command = command.env("PATH", extended);
         }
         let node = self.cause.node();
         Ok(command
@@ -74,6 +86,16 @@ impl<'a> Invocation<'a> {
         ensure!(path.starts_with(real(&folder)?), "`cwd` leads through a link out of {}", folder.display());
         Ok(path)
     }
+}
+
+/// `PATH` with this program's folder at its end, if `hardcopy` is not found without that, as under cron.
+fn path_with_hardcopy(search_path: Option<OsString>) -> Option<OsString> {
+    let search_path = search_path.unwrap_or_else(|| DEFAULT_PATH.into());
+    if which::which_in("hardcopy", Some(&search_path), "/").is_ok() {
+        return None;
+    }
+    let own_folder = std::env::current_exe().ok()?.parent()?.to_owned();
+    std::env::join_paths(std::env::split_paths(&search_path).chain([own_folder])).ok()
 }
 
 fn variable(name: &str, value: String) -> Result<String> {

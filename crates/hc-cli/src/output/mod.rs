@@ -8,6 +8,7 @@ pub(crate) mod run;
 mod table;
 mod text;
 pub(crate) mod time;
+pub(crate) mod transcript;
 
 use std::io::{self, Write};
 use std::sync::OnceLock;

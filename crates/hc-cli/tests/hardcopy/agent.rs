@@ -26,17 +26,17 @@ pub(crate) fn installed(project: &Project, file: &str, event: &str) -> String {
     text(entry.get("command").unwrap_or(&entry["hooks"][0]["command"])).to_owned()
 }
 
-fn with_hook(event: &str, matcher: &str, handler: Value) -> Project {
+pub(crate) fn with_hook(event: &str, matcher: &str, handler: Value) -> Project {
     let project = local_project();
     project.write("hooks.json", json!({ event: [{ "matcher": matcher, "hooks": [handler] }] }).to_string());
     project
 }
 
-fn hook(project: &Project, flags: &str, payload: impl ToString) -> Output {
+pub(crate) fn hook(project: &Project, flags: &str, payload: impl ToString) -> Output {
     send(project, &format!("\"$HARDCOPY\" agent hook --settings hooks.json {flags}"), payload)
 }
 
-fn shell_call(event: &str, tool: &str, command: &str) -> Value {
+pub(crate) fn shell_call(event: &str, tool: &str, command: &str) -> Value {
     json!({ "hook_event_name": event, "session_id": "s", "tool_name": tool, "tool_input": { "command": command } })
 }
 
@@ -86,7 +86,7 @@ fn each_dialect_reads_its_usual_files() {
 fn one_guard_serves_every_host_through_its_installed_bridge() {
     let guard = r#"grep -q '"tool_name":"Bash".*"command":"rm' || exit 0; echo no >&2; exit 1"#;
     for (host, file, event, tool, code, answer) in [
-        ("claude", ".claude/settings.json", "PreToolUse", "Bash", 2, json!(null)),
+        ("claude", ".claude/settings.local.json", "PreToolUse", "Bash", 2, json!(null)),
         ("codex", ".codex/hooks.json", "PreToolUse", "Bash", 2, json!(null)),
         (
             "gemini",
@@ -189,7 +189,8 @@ fn install_says_what_a_host_will_not_run() {
     let project = with_hook("WorktreeCreate", "", json!({ "command": "echo /tmp/tree" }));
     let install = |host| project.run(&format!("agent install --host {host} --dialect claude --settings hooks.json"));
     install("claude").exits(0).says("the hooks for WorktreeCreate will not run");
-    assert!(!project.read(".claude/settings.json").contains("WorktreeCreate"));
+    let bridge = project.read(".claude/settings.local.json");
+    assert!(bridge.contains("PreToolUse") && !bridge.contains("WorktreeCreate"));
     install("codex").exits(0).says("until you trust them");
 }
 
@@ -253,7 +254,7 @@ fn the_engine_never_calls_itself_without_end() {
         .run("agent install --host claude --dialect claude --settings .claude/settings.json")
         .exits(0)
         .says("run twice");
-    send(&project, &installed(&project, ".claude/settings.json", "Stop"), "{}").exits(0);
+    send(&project, &installed(&project, ".claude/settings.local.json", "Stop"), "{}").exits(0);
     assert_eq!(project.ran(), ["once", "own"]);
 }
 

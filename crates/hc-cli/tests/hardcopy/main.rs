@@ -1,6 +1,8 @@
 //! The product as its users meet it: the real binary, real processes, a real store and real sockets.
 
 mod agent;
+mod agent_bridges;
+mod agent_run;
 mod approval;
 mod baseline;
 mod by_hand;
@@ -26,6 +28,7 @@ mod page;
 mod policy;
 mod public_files;
 mod ready_sources;
+mod real_hosts;
 mod screens;
 mod serve;
 mod store_faults;

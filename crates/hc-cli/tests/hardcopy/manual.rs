@@ -18,7 +18,7 @@ fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
 }
 
 /// The code blocks in this language.
-fn examples(language: &str) -> Vec<String> {
+pub(crate) fn examples(language: &str) -> Vec<String> {
     let of_page = |(_, page): (_, String)| {
         let blocks = page.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'));
         blocks.map(str::to_owned).collect::<Vec<_>>()

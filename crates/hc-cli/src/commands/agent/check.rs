@@ -1,9 +1,10 @@
 //! `hardcopy agent check`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_agent::Event;
+use hc_agent::{Error, Event, Host, Installation};
 use serde_json::json;
 
 use super::Hooks;
@@ -14,7 +15,8 @@ use crate::output::{Printer, Table, plural};
 pub(super) fn run(hooks: &Hooks, printer: Printer) -> Result<ExitCode> {
     let (project, dialect) = (Event::new("SessionStart").project(), hooks.dialect());
     let engine = hooks.engine(&project).map_err(|error| usage(error.to_string()))?;
-    let warnings = engine.check(&project);
+    let mut warnings = engine.check(&project);
+    warnings.extend(trust_warnings(&project));
     if printer.json {
         let listed = engine.hooks().iter().map(|hook| {
             let timeout_ms = hook.timeout.as_millis() as u64;
@@ -42,4 +44,21 @@ pub(super) fn run(hooks: &Hooks, printer: Printer) -> Result<ExitCode> {
         dialect.blocking_code()
     ));
     Ok(ExitCode::SUCCESS)
+}
+
+/// A warning for each bridge in the file of a host that skips hooks until its user trusts them.
+fn trust_warnings(project: &Path) -> Vec<Error> {
+    let mut warnings = Vec::new();
+    for &host in Host::ALL {
+        let Some(advice) = host.trust_advice() else { continue };
+        let user_file = std::env::home_dir().map(|home| host.user_settings_file(&home));
+        for file in [host.private_settings_file(project)].into_iter().chain(user_file) {
+            let removal = Installation::new(host).plan(&file, Installation::is_bridge);
+            if removal.is_ok_and(|removal| removal.text.is_some()) {
+                warnings.push(Error::new(file.display(), advice));
+            }
+        }
+    }
+    warnings.dedup();
+    warnings
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_agent::{Event, Host, Permission, Scratch, Verdict, read_json};
+use hc_agent::{Aliases, Event, Host, Permission, Scratch, Verdict, read_json};
 use serde_json::json;
 
 use super::Hooks;
@@ -20,6 +20,9 @@ pub(crate) struct Args {
     /// Read this host's payload, and answer as it expects
     #[arg(long, requires = "dialect", value_parser = super::host())]
     host: Option<Host>,
+    /// Use the scripts beside the settings file, though the agent's folder has some of the same name
+    #[arg(long)]
+    own_scripts: bool,
 }
 
 impl Args {
@@ -34,6 +37,7 @@ impl Args {
                 flaw.unwrap_or("the event has no `hook_event_name`; give its name as an argument".to_owned()),
             ));
         };
+        let aliases = self.host.map(|host| host.sender(&payload).aliases()).unwrap_or_default();
         let event = match self.host {
             Some(host) => host.read(&name, payload),
             None => Event::from_payload(&name, payload),
@@ -41,7 +45,7 @@ impl Args {
         let verdict = match flaw {
             Some(flaw) => Verdict::unguarded(&event, flaw),
             // The hooks have groups of their own, which end with the future and not by the host's signal.
-            None => match Interrupts::catch()?.allow(self.judge(&event, printer)).await {
+            None => match Interrupts::catch()?.allow(self.judge(&event, aliases, printer)).await {
                 Some(verdict) => verdict,
                 None => return Ok(ExitCode::from(INTERRUPTED)),
             },
@@ -57,14 +61,17 @@ impl Args {
         }
     }
 
-    async fn judge(&self, event: &Event, printer: Printer) -> Verdict {
+    async fn judge(&self, event: &Event, aliases: Aliases, printer: Printer) -> Verdict {
         let engine = match self.hooks.engine(&event.project()) {
             Ok(engine) => {
-                engine.aliases(self.host.map(Host::aliases).unwrap_or_default()).shared_through(Scratch::temporary())
+                engine.aliases(aliases).prefer_own_scripts(self.own_scripts).shared_through(Scratch::temporary())
             }
             Err(error) => return Verdict::unguarded(event, format!("hardcopy cannot read its hooks: {error}")),
         };
-        let verdict = engine.process_event(event).await;
+        let mut verdict = engine.process_event(event).await;
+        if let Some(host) = self.host {
+            host.carry_feedback(event, &mut verdict, &Scratch::temporary());
+        }
         // A host takes all of stderr for the reason of a refusal.
         if !verdict.blocked || self.host.is_none() {
             engine.warnings().iter().for_each(|warning| printer.warn(warning));
@@ -99,6 +106,7 @@ fn tell(verdict: &Verdict, printer: Printer) -> Result<ExitCode> {
             "results": results.collect::<Vec<_>>(),
             "permission": verdict.permission.map(Permission::name),
             "updated_input": verdict.updated_input,
+            "updated_output": verdict.updated_output,
             "warnings": verdict.warnings,
         }))?;
     } else {

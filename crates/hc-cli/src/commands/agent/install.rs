@@ -1,7 +1,7 @@
 //! `hardcopy agent install` and `uninstall`, and the part that `discuss` shares.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -47,14 +47,13 @@ struct Target {
 impl Install {
     pub(super) fn run(self, printer: Printer) -> Result<ExitCode> {
         let Self { target: Target { host, dry_run, .. }, hooks } = &self;
-        let (file, dialect, arguments) = (self.target.file()?, hooks.dialect(), arguments(hooks)?);
+        let (file, former_file) = self.target.files()?;
+        let dialect = hooks.dialect();
+        let arguments = arguments(hooks)?;
         let engine = hooks.engine(".".as_ref()).map_err(|error| usage(error.to_string()))?;
         let bridge = Installation::bridge(*host, dialect, &std::env::current_exe()?, &arguments, engine.hooks());
-        apply(
-            &[bridge.plan(&file, |command| Installation::is_bridge(command) && settings_of(command) == arguments)?],
-            *dry_run,
-            printer,
-        )?;
+        let is_ours = |command: &str| Installation::is_bridge_with(command, &arguments);
+        apply(&plan(*host, &bridge, &file, &former_file, is_ours)?, *dry_run, printer)?;
 
         engine.warnings().iter().for_each(|warning| printer.warn(warning));
         let events: BTreeSet<&str> = engine.hooks().iter().map(|hook| hook.event.as_str()).collect();
@@ -64,14 +63,15 @@ impl Install {
                 host.name()
             ));
         }
-        if hooks.settings.iter().any(|settings| settings.canonicalize().ok() == file.canonicalize().ok()) {
+        let hosts_files = [file, former_file].map(|file| file.canonicalize().ok());
+        if hooks.settings.iter().any(|settings| hosts_files.contains(&settings.canonicalize().ok())) {
             printer.warn(format!(
                 "{} runs the hooks in its own file itself, so they will run twice; move them to another file",
                 host.name()
             ));
         }
-        if *host == Host::Codex {
-            printer.warn("Codex skips these hooks until you trust them with `/hooks`, and again after each change");
+        if let Some(advice) = host.trust_advice() {
+            printer.warn(advice);
         }
         printer.remark(format!(
             "In the {} dialect, a hook blocks with exit {}.",
@@ -85,22 +85,45 @@ impl Install {
 impl Uninstall {
     pub(super) fn run(self, printer: Printer) -> Result<ExitCode> {
         let arguments = arguments(&self.hooks)?;
-        let is_ours = |command: &str| {
-            Installation::is_bridge(command) && (arguments.is_empty() || settings_of(command) == arguments)
+        let is_ours = |command: &str| match arguments.as_str() {
+            "" => Installation::is_bridge(command),
+            arguments => Installation::is_bridge_with(command, arguments),
         };
-        apply(
-            &[Installation::new(self.target.host).plan(&self.target.file()?, is_ours)?],
-            self.target.dry_run,
-            printer,
-        )?;
+        let Target { host, dry_run, .. } = self.target;
+        let (file, former_file) = self.target.files()?;
+        apply(&plan(host, &Installation::new(host), &file, &former_file, is_ours)?, dry_run, printer)?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 impl Target {
-    fn file(&self) -> Result<PathBuf> {
-        Ok(self.host.settings_file(&if self.user { home()? } else { std::env::current_dir()? }))
+    /// The file that a bridge belongs in, and the one in which an earlier release put it.
+    fn files(&self) -> Result<(PathBuf, PathBuf)> {
+        if self.user {
+            let home = home()?;
+            return Ok((self.host.user_settings_file(&home), self.host.settings_file(&home)));
+        }
+        let project = std::env::current_dir()?;
+        Ok((self.host.private_settings_file(&project), self.host.settings_file(&project)))
     }
+}
+
+/// The edit that puts `wanted` into `file`, and one that takes our hooks out of `former_file` if it has any.
+pub(crate) fn plan(
+    host: Host,
+    wanted: &Installation,
+    file: &Path,
+    former_file: &Path,
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<Vec<Edit>> {
+    let mut edits = vec![wanted.plan(file, &is_ours)?];
+    if former_file.exists() && former_file.canonicalize().ok() != file.canonicalize().ok() {
+        let removal = Installation::new(host).plan(former_file, &is_ours)?;
+        if removal.text.is_some() {
+            edits.push(removal);
+        }
+    }
+    Ok(edits)
 }
 
 /// How a bridge's command ends. Bridges to other files are other guards, and stay.
@@ -110,10 +133,6 @@ fn arguments(hooks: &Hooks) -> Result<String> {
         .iter()
         .map(|file| Ok(format!("--settings {}", quote(&std::path::absolute(file)?.to_string_lossy()))));
     Ok(each.collect::<Result<Vec<_>>>()?.join(" "))
-}
-
-fn settings_of(command: &str) -> &str {
-    command.find("--settings ").map_or("", |start| &command[start..])
 }
 
 pub(crate) fn home() -> Result<PathBuf> {

@@ -1,8 +1,9 @@
-//! `hardcopy agent`: the hook engine. It reads no `hardcopy.yaml` and opens no store.
+//! `hardcopy agent`: runs and guards coding agents. It reads no `hardcopy.yaml` and opens no store.
 
 mod check;
 mod hook;
 pub(super) mod install;
+mod run;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -16,6 +17,8 @@ use crate::output::Printer;
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {
+    /// Run an agent host headless, with the prompt on stdin
+    Run(run::Args),
     /// Run the hooks for one event, which is JSON on stdin
     Hook(hook::Args),
     /// List what would run for each event, and warn of what never will
@@ -40,6 +43,7 @@ pub(crate) struct Hooks {
 impl Command {
     pub(crate) async fn run(self, printer: Printer) -> Result<ExitCode> {
         match self {
+            Self::Run(args) => args.run(printer).await,
             Self::Hook(args) => args.run(printer).await,
             Self::Check(hooks) => check::run(&hooks, printer),
             Self::Install(args) => args.run(printer),
@@ -57,9 +61,7 @@ impl Hooks {
         if !self.settings.is_empty() {
             return self.settings.clone();
         }
-        // A link that leads nowhere is a guard that is missing, and so an error.
-        let usual = self.dialect().files(project, std::env::home_dir().as_deref());
-        usual.into_iter().filter(|file| file.symlink_metadata().is_ok()).collect()
+        self.dialect().find_files(project, std::env::home_dir().as_deref())
     }
 
     fn engine(&self, project: &Path) -> Result<HookEngine, hc_agent::Error> {

@@ -1,0 +1,45 @@
+//! The git checkout that a folder belongs to, read from its files so that no hook waits for `git`.
+
+use std::path::{Path, PathBuf};
+
+/// A repository's main checkout, or a worktree of it.
+#[derive(Debug)]
+pub(crate) struct Checkout {
+    pub(crate) root: PathBuf,
+    /// Where git keeps this checkout's index and `HEAD`.
+    pub(crate) git_dir: PathBuf,
+}
+
+impl Checkout {
+    pub(crate) fn around(folder: &Path) -> Option<Self> {
+        let root = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+        // In a worktree or a submodule, `.git` is a file that names the real folder.
+        let pointer = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
+        let git_dir = pointer.strip_prefix("gitdir: ").map_or(".git", str::trim_end);
+        Some(Self { root: root.to_owned(), git_dir: root.join(git_dir).canonicalize().ok()? })
+    }
+
+    /// Where git keeps what all worktrees share: objects, refs, hooks and config.
+    pub(crate) fn common_dir(&self) -> &Path {
+        let worktrees = self.git_dir.parent().filter(|parent| parent.ends_with("worktrees"));
+        worktrees.and_then(Path::parent).unwrap_or(&self.git_dir)
+    }
+
+    /// The main checkout, if this is a worktree of one.
+    fn main_root(&self) -> Option<&Path> {
+        let common_dir = self.common_dir();
+        common_dir.parent().filter(|_| common_dir.ends_with(".git") && common_dir != self.git_dir)
+    }
+}
+
+/// The folders that may be the project of someone working in `folder`, nearest first: that folder,
+/// those above it in its checkout, and the same ones in the main checkout of a worktree.
+///
+/// It never leads out of a repository, to a folder that other people can write to.
+pub(crate) fn project_folders(folder: &Path) -> Vec<PathBuf> {
+    let Some(checkout) = Checkout::around(folder) else { return vec![folder.to_owned()] };
+    let below_root = folder.strip_prefix(&checkout.root).unwrap_or(Path::new(""));
+    let roots = [Some(checkout.root.as_path()), checkout.main_root()].into_iter().flatten();
+    // Through `components`, so that the root itself has no slash at its end.
+    roots.flat_map(|root| below_root.ancestors().map(|part| root.join(part).components().collect())).collect()
+}

@@ -1,0 +1,137 @@
+//! The shell commands that an agent may run, each given by its first words.
+
+use hc_template::{ShellTemplate, quote};
+
+use super::AgentRun;
+
+/// Git's subcommands are listed one by one. To allow `git` and refuse `git push` would let `git -C . push` through.
+const GIT_READS: &[&str] = &[
+    "blame",
+    "cat-file",
+    "config --get",
+    "describe",
+    "diff",
+    "grep",
+    "log",
+    "ls-files",
+    "ls-tree",
+    "merge-base",
+    "rev-list",
+    "rev-parse",
+    "shortlog",
+    "show",
+    "status",
+];
+const GIT_WRITES: &[&str] = &[
+    "add",
+    "apply",
+    "branch",
+    "checkout",
+    "cherry-pick",
+    "clean",
+    "commit",
+    "config user.email",
+    "config user.name",
+    "fetch",
+    "merge",
+    "mv",
+    "pull",
+    "rebase",
+    "reset",
+    "restore",
+    "revert",
+    "rm",
+    "stash",
+    "switch",
+    "tag",
+];
+pub(super) const GIT_PUSH: &str = "git push";
+
+/// Programs that change nothing, as agents use them.
+const READING_PROGRAMS: &[&str] = &[
+    "[", "cat", "cd", "cut", "diff", "du", "echo", "file", "find", "grep", "head", "jq", "ls", "nl", "printf", "pwd",
+    "rg", "sed -n", "sleep", "sort", "stat", "tail", "test", "tr", "tree", "true", "uniq", "wc", "which",
+];
+const HARMLESS_REDIRECTIONS: &[&str] = &["2>&1", ">&2", ">/dev/null", "> /dev/null"];
+
+/// The hosts give these characters a meaning in a rule, so a prefix that had one would allow something else.
+pub(super) fn check_prefix(prefix: &str) -> Result<(), String> {
+    if prefix.trim().is_empty() {
+        return Err("an allowed command is empty".to_owned());
+    }
+    match prefix.chars().find(|c| ",()*".contains(*c) || c.is_control()) {
+        Some(c) => {
+            Err(format!("`{prefix}` cannot be allowed, since it has {c:?}; give only the first words of one command"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The first words of each command that this run allows.
+pub(super) fn allowed(run: &AgentRun) -> Vec<String> {
+    let writes = if run.read_only { &[] } else { GIT_WRITES };
+    let git = GIT_READS.iter().chain(writes).map(|subcommand| format!("git {subcommand}"));
+    git.chain(run.allow.iter().map(|prefix| prefix.trim().to_owned())).collect()
+}
+
+pub(super) fn may_push(run: &AgentRun) -> bool {
+    run.allow.iter().map(|prefix| prefix.trim()).any(|prefix| prefix == "git" || begins_with(prefix, GIT_PUSH))
+}
+
+/// Whether a script is known to change nothing. This judges a run afterwards, and permits nothing.
+pub(super) fn only_reads(script: &str) -> bool {
+    let rest = HARMLESS_REDIRECTIONS.iter().fold(script.to_owned(), |rest, harmless| rest.replace(harmless, ""));
+    let commands = simple_commands(script);
+    !rest.contains('>') && !commands.is_empty() && commands.iter().all(|command| is_reading(command))
+}
+
+/// The flags that would allow a script, such as `--allow 'npm test'`.
+pub(super) fn flags_to_allow(script: &str, run: &AgentRun) -> Option<String> {
+    let allowed = allowed(run);
+    let mut missing = simple_commands(script);
+    missing.retain(|command| !allowed.iter().any(|prefix| begins_with(command, prefix)));
+    // Claude Code runs reading programs unasked, so they are named only if nothing else is missing.
+    if !missing.iter().all(|command| is_reading(command)) {
+        missing.retain(|command| !is_reading(command));
+    }
+    let mut flags: Vec<String> = Vec::new();
+    for prefix in missing.iter().map(|command| prefix_of(command)).filter(|prefix| check_prefix(prefix).is_ok()) {
+        let flag = format!("--allow {}", quote(prefix));
+        if !flags.contains(&flag) {
+            flags.push(flag);
+        }
+    }
+    (!flags.is_empty()).then(|| flags.join(" "))
+}
+
+/// Each command of a script, up to its first word that is not known until it runs.
+fn simple_commands(script: &str) -> Vec<String> {
+    let commands = ShellTemplate::parse(script, &[]).map(|script| script.commands()).unwrap_or_default();
+    commands.into_iter().map(|words| words.into_iter().map_while(|word| word).collect::<Vec<_>>().join(" ")).collect()
+}
+
+fn is_reading(command: &str) -> bool {
+    match command.strip_prefix("git ") {
+        Some(rest) => GIT_READS.iter().any(|subcommand| begins_with(rest, subcommand)),
+        None => READING_PROGRAMS.iter().any(|program| begins_with(command, program)),
+    }
+}
+
+/// The program, and its first argument if that looks like a subcommand.
+fn prefix_of(command: &str) -> &str {
+    let mut words = command.split(' ');
+    let program = words.next().unwrap_or_default();
+    let is_subcommand = |word: &&str| {
+        word.starts_with(|c: char| c.is_ascii_lowercase()) && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
+    };
+    match words.next().filter(is_subcommand) {
+        Some(subcommand) => &command[..program.len() + 1 + subcommand.len()],
+        // To allow all of git would allow a push.
+        None if program == "git" => command,
+        None => program,
+    }
+}
+
+fn begins_with(command: &str, words: &str) -> bool {
+    command.strip_prefix(words).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+}

@@ -1,0 +1,87 @@
+//! The temporary files that carry one run's permissions and hooks, for which Gemini CLI has no flags.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde_json::json;
+
+use crate::Host;
+use crate::run::driver::{Hooks, toml};
+use crate::run::launch::Launch;
+use crate::run::{AgentRun, commands};
+
+const EXTENSION: &str = "hardcopy-guards";
+/// The priorities of rules. The user's own policies beat the first two, if they have a higher one.
+const ALLOW: u32 = 1;
+const DENY_BY_DEFAULT: u32 = 200;
+const DENY_ALWAYS: u32 = 999;
+
+/// The user's `.gemini` folder.
+pub(super) fn user_folder() -> Option<PathBuf> {
+    Some(Host::Gemini.user_settings_file(&std::env::home_dir()?).parent()?.to_owned())
+}
+
+/// Writes the files, and adds to `launch` what makes the host read them.
+pub(super) fn provide(run: &AgentRun, hooks: Option<&Hooks>, launch: &mut Launch) -> io::Result<()> {
+    let folder = tempfile::Builder::new().prefix("hardcopy-gemini-").tempdir()?;
+    let user_folder = user_folder().ok_or_else(|| io::Error::other("there is no home folder; set HOME"))?;
+
+    let policy_file = folder.path().join("policy.toml");
+    fs::write(&policy_file, policy(run))?;
+    // This flag replaces the user's own policies, unless it names those too.
+    for path in [policy_file, user_folder.join("policies")].iter().filter(|path| path.exists()) {
+        launch.add([format!("--policy={}", path.display())]);
+    }
+    if let Some(hooks) = hooks {
+        write_home(folder.path(), &user_folder, hooks)?;
+        launch.env.push(("GEMINI_CLI_HOME", folder.path().into()));
+    }
+    launch.files = Some(folder);
+    Ok(())
+}
+
+fn policy(run: &AgentRun) -> String {
+    let shell = "run_shell_command";
+    let mut rules = vec![
+        json!({ "toolName": shell, "commandPrefix": commands::allowed(run), "decision": "allow", "priority": ALLOW }),
+        json!({ "toolName": ["web_fetch", "google_web_search"], "decision": "deny", "priority": DENY_BY_DEFAULT }),
+        // When a headless agent leaves plan mode, the host allows it everything.
+        json!({ "toolName": "enter_plan_mode", "decision": "deny", "priority": DENY_ALWAYS }),
+    ];
+    if !commands::may_push(run) {
+        rules.push(json!({ "toolName": shell, "commandPrefix": commands::GIT_PUSH, "decision": "deny", "priority": DENY_ALWAYS }));
+    }
+    if run.read_only {
+        rules.push(json!({ "toolName": ["write_file", "replace"], "decision": "deny", "priority": DENY_ALWAYS }));
+    }
+    format!("rule = {}\n", toml(&rules.into()))
+}
+
+/// Makes a home that has links to all that the user's has, and one more extension, which holds the hooks.
+///
+/// The host's system settings would be simpler, but it reads them only from a folder that root owns.
+fn write_home(home: &Path, user_folder: &Path, hooks: &Hooks) -> io::Result<()> {
+    // Sessions are kept there, and must outlast this home.
+    fs::create_dir_all(user_folder.join("tmp"))?;
+    let extensions = home.join(".gemini/extensions");
+    let extension = extensions.join(EXTENSION);
+    fs::create_dir_all(extension.join("hooks"))?;
+    fs::write(extension.join("gemini-extension.json"), json!({ "name": EXTENSION, "version": "1.0.0" }).to_string())?;
+    fs::write(extension.join("hooks/hooks.json"), json!({ "hooks": hooks.events }).to_string())?;
+
+    link_the_rest(user_folder, &home.join(".gemini"))?;
+    link_the_rest(&user_folder.join("extensions"), &extensions)
+}
+
+/// Gives `folder` a link to each entry of `original` that it lacks.
+fn link_the_rest(original: &Path, folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(original).into_iter().flatten() {
+        let entry = entry?;
+        let link = folder.join(entry.file_name());
+        if !link.exists() {
+            symlink(std::path::absolute(entry.path())?, link)?;
+        }
+    }
+    Ok(())
+}

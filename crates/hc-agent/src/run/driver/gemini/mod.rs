@@ -1,0 +1,205 @@
+//! Gemini CLI, with a prompt on stdin.
+
+mod files;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use hc_template::quote;
+use serde_json::Value;
+
+use super::session_file::SessionFile;
+use super::{Driver, Hooks, count, text};
+use crate::run::launch::Launch;
+use crate::run::tool_call::ToolCall;
+use crate::run::transcript::{Ending, Refusal, Transcript, is_uuid};
+use crate::run::{AgentRun, Tokens, commands};
+
+const EXIT_NOT_LOGGED_IN: i32 = 41;
+/// An API error's exit code is its HTTP status modulo 256.
+const EXIT_UNAUTHORIZED: i32 = 401 % 256;
+
+pub(super) struct Gemini<'a> {
+    run: &'a AgentRun,
+    is_resumed: bool,
+    /// What the agent is saying, which comes in pieces.
+    unfinished_text: String,
+    session: Option<String>,
+    chat: Option<SessionFile>,
+    /// The tokens of each answer in the chat file, by the answer's id. An answer is written again when it changes.
+    answers: HashMap<String, Tokens>,
+    /// The part of those that earlier runs have spent.
+    earlier_tokens: Tokens,
+    /// The last error event, which explains a result that has no error of its own.
+    last_error: String,
+    ending: Option<Ending>,
+}
+
+impl<'a> Gemini<'a> {
+    pub(super) fn new(run: &'a AgentRun) -> Self {
+        Self {
+            run,
+            is_resumed: false,
+            unfinished_text: String::new(),
+            session: None,
+            chat: None,
+            answers: HashMap::new(),
+            earlier_tokens: Tokens::default(),
+            last_error: String::new(),
+            ending: None,
+        }
+    }
+
+    /// The tokens of the whole session so far. Its stdout has them only in a result, which a stopped host omits.
+    fn read_chat(&mut self) -> Tokens {
+        if self.chat.is_none()
+            && let Some(id) = self.session.as_deref().filter(|id| is_uuid(id))
+        {
+            let pattern = format!("tmp/*/chats/session-*-{}.jsonl", &id[..8]);
+            self.chat = files::user_folder().and_then(|folder| SessionFile::find(&folder, &pattern));
+        }
+        while let Some(record) = self.chat.as_mut().and_then(SessionFile::next_record) {
+            if let Some(tokens) = record.get("tokens").filter(|tokens| tokens.is_object()) {
+                self.answers.insert(
+                    text(&record["id"]).to_owned(),
+                    tokens_of(&tokens["input"], &tokens["cached"], &tokens["total"]),
+                );
+            }
+        }
+        self.answers.values().copied().fold(Tokens::default(), Tokens::plus)
+    }
+
+    fn read_tool_result(&self, event: &Value, transcript: &mut Transcript<'_>) {
+        let Some(call) = transcript.take_call(text(&event["tool_id"])) else { return };
+        match self.refusal(&call, &event["error"]) {
+            Some(refusal) => transcript.refused(call, refusal),
+            // A command that has failed is still a success of its tool.
+            None => transcript.ran(&call, event["status"] == "success"),
+        }
+    }
+
+    fn refusal(&self, call: &ToolCall, error: &Value) -> Option<Refusal> {
+        let words = text(&error["message"]);
+        if let Some(reason) = words.strip_prefix("Tool execution blocked: ") {
+            return Some(Refusal::by_guard(reason));
+        }
+        if words.contains("Path not in workspace") {
+            let folder = Path::new(&call.input).parent().filter(|folder| folder.is_absolute() && !call.is_command());
+            let folder = folder.map_or_else(|| "FOLDER".to_owned(), |folder| quote(&folder.to_string_lossy()));
+            let flag = format!("-- --include-directories {folder}");
+            return Some(Refusal::new("it is outside the agent's folder", Some(flag)));
+        }
+        // A tool that the policy denies altogether is not offered to the model.
+        if !["policy_violation", "tool_not_registered"].contains(&text(&error["type"])) {
+            return None;
+        }
+        Some(if call.is_edit() && self.run.read_only {
+            Refusal::read_only()
+        } else if call.is_command() {
+            Refusal::new("this command is not allowed", commands::flags_to_allow(&call.input, self.run))
+        } else {
+            Refusal::new("this tool is not allowed", Some("-- --policy FILE".to_owned()))
+        })
+    }
+
+    fn read_result(&mut self, result: &Value, transcript: &mut Transcript<'_>) {
+        let stats = &result["stats"];
+        transcript.spent_so_far(tokens_of(&stats["input_tokens"], &stats["cached"], &stats["total_tokens"]), None);
+        let words = result["error"]["message"].as_str().unwrap_or(&self.last_error).to_owned();
+        self.ending = Some(if result["status"] == "success" && self.last_error.is_empty() {
+            Ending::Finished
+        } else if words.contains("exhausted your daily quota") || result["error"]["type"] == "TerminalQuotaError" {
+            Ending::UsageLimit(words, None)
+        } else {
+            Ending::Failed(words)
+        });
+    }
+
+    fn finish_text(&mut self, transcript: &mut Transcript<'_>) {
+        transcript.said(&std::mem::take(&mut self.unfinished_text));
+    }
+}
+
+impl Driver for Gemini<'_> {
+    fn npm_package(&self) -> &'static str {
+        "@google/gemini-cli"
+    }
+
+    fn launch(&mut self, session: Option<&str>, hooks: Option<&Hooks>) -> Result<Launch, String> {
+        let mut launch = Launch::default();
+        // With `--skip-trust` in its place, the host leaves out the project's hooks.
+        launch.env.push(("GEMINI_CLI_TRUST_WORKSPACE", "true".into()));
+        launch.add(["--output-format=stream-json"]);
+        launch.add([if self.run.read_only { "--approval-mode=default" } else { "--approval-mode=auto_edit" }]);
+        files::provide(self.run, hooks, &mut launch)
+            .map_err(|cause| format!("cannot write gemini's settings: {cause}"))?;
+        launch.add(self.run.model.iter().map(|model| format!("--model={model}")));
+        if let Some(id) = session {
+            self.is_resumed = true;
+            self.session = Some(id.to_owned());
+            self.earlier_tokens = self.read_chat();
+            launch.add([format!("--resume={id}")]);
+        }
+        launch.add(&self.run.flags);
+        // The host runs a prompt that begins with a slash as one of its own commands.
+        let padding = if self.run.prompt.starts_with('/') { " " } else { "" };
+        launch.stdin = format!("{padding}{}", self.run.prompt);
+        Ok(launch)
+    }
+
+    fn read(&mut self, event: &Value, transcript: &mut Transcript<'_>) {
+        if event["type"] == "message" && event["role"] == "assistant" {
+            return self.unfinished_text.push_str(text(&event["content"]));
+        }
+        self.finish_text(transcript);
+        match text(&event["type"]) {
+            "init" => {
+                self.session = Some(text(&event["session_id"]).to_owned());
+                transcript.started(text(&event["session_id"]), event["model"].as_str(), self.is_resumed);
+            }
+            "tool_use" => {
+                let call = ToolCall::with_arguments(text(&event["tool_name"]), &event["parameters"]);
+                transcript.called(text(&event["tool_id"]), call);
+            }
+            "tool_result" => self.read_tool_result(event, transcript),
+            "error" if event["severity"] == "error" => text(&event["message"]).clone_into(&mut self.last_error),
+            "error" => transcript.notice(text(&event["message"])),
+            "result" => self.read_result(event, transcript),
+            _ => {}
+        }
+    }
+
+    /// It tells of its retries nowhere else.
+    fn read_stderr(&mut self, line: &str, transcript: &mut Transcript<'_>) {
+        if line.starts_with("Attempt ") {
+            transcript.notice(line.split(". ").next().unwrap_or(line));
+        }
+    }
+
+    fn read_files(&mut self, transcript: &mut Transcript<'_>) {
+        if transcript.has_started() {
+            transcript.spent_so_far(self.read_chat().minus(self.earlier_tokens), None);
+        }
+    }
+
+    fn finish(&mut self, exit_code: i32, transcript: &mut Transcript<'_>) {
+        self.finish_text(transcript);
+        self.read_files(transcript);
+        if [EXIT_NOT_LOGGED_IN, EXIT_UNAUTHORIZED].contains(&exit_code) {
+            let advice = "gemini is not logged in; start `gemini` to log in, or set GEMINI_API_KEY";
+            self.ending = Some(Ending::Failed(match &self.ending {
+                Some(Ending::Failed(words)) => format!("{advice} ({words})"),
+                _ => advice.to_owned(),
+            }));
+        }
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        self.ending.clone()
+    }
+}
+
+/// Its own count of output leaves out the model's thoughts, which are paid for as output.
+fn tokens_of(input: &Value, cached: &Value, total: &Value) -> Tokens {
+    Tokens { input: count(input), cached: count(cached), output: count(total).saturating_sub(count(input)) }
+}

@@ -1,0 +1,100 @@
+//! What is particular to each host. A new host is one file here, and one arm in [`of`].
+
+mod claude;
+mod codex;
+mod gemini;
+mod session_file;
+
+use hc_exec::Process;
+use serde_json::Value;
+
+use super::AgentRun;
+use super::launch::Launch;
+use super::transcript::{Ending, Transcript};
+use crate::Host;
+
+/// Hooks for one process of a host.
+pub(super) struct Hooks {
+    /// As under `hooks` in the host's settings.
+    pub(super) events: Value,
+    /// The arguments without which the host would not trust them.
+    pub(super) flags: Vec<String>,
+}
+
+/// Starts one process of a host, and understands its output.
+pub(super) trait Driver: Send {
+    fn npm_package(&self) -> &'static str;
+
+    /// Whether the host knows what it spends, and stops at the run's `max_cost` by itself.
+    fn limits_cost(&self) -> bool {
+        false
+    }
+
+    /// How to start the host, with `session` to continue that one.
+    fn launch(&mut self, session: Option<&str>, hooks: Option<&Hooks>) -> Result<Launch, String>;
+
+    /// How to ask the host which of these hooks it would run, if it can be asked.
+    fn list_hooks(&self, _hooks: &Hooks) -> Option<Launch> {
+        None
+    }
+
+    /// Reads a line of the answer to [`list_hooks`](Self::list_hooks). `None` means that more is to come.
+    fn trust_hooks(&mut self, _line: &str, _hooks: &mut Hooks) -> Option<Result<(), String>> {
+        None
+    }
+
+    /// Takes a line of the host's stdout. It must pass over whatever it does not know.
+    fn read(&mut self, event: &Value, transcript: &mut Transcript<'_>);
+
+    fn read_stderr(&mut self, _line: &str, _transcript: &mut Transcript<'_>) {}
+
+    /// Takes what is new in the host's own record of the session, which has what its stdout lacks.
+    fn read_files(&mut self, _transcript: &mut Transcript<'_>) {}
+
+    /// Asks the host to stop, in the way that still yields the cost.
+    fn stop(&self, process: &Process) {
+        process.terminate();
+    }
+
+    /// Called once, after the last line.
+    fn finish(&mut self, _exit_code: i32, transcript: &mut Transcript<'_>) {
+        self.read_files(transcript);
+    }
+
+    /// The host's own result, if it has given one.
+    fn ending(&self) -> Option<Ending>;
+}
+
+pub(super) fn of(run: &AgentRun) -> Result<Box<dyn Driver + '_>, String> {
+    match run.host {
+        Host::Claude => Ok(Box::new(claude::Claude::new(run))),
+        Host::Codex => Ok(Box::new(codex::Codex::new(run))),
+        Host::Gemini => Ok(Box::new(gemini::Gemini::new(run))),
+        other => Err(format!("{} cannot be run headless", other.name())),
+    }
+}
+
+/// A string, or nothing if the host has sent something else.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The value in TOML, on one line. Only maps are written differently than in JSON.
+fn toml(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(toml).collect::<Vec<_>>().join(", ")),
+        Value::Object(map) => {
+            let pairs = map.iter().map(|(key, value)| format!("{} = {}", Value::from(key.as_str()), toml(value)));
+            format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
+        }
+        scalar => scalar.to_string(),
+    }
+}

@@ -1,0 +1,104 @@
+//! What a run tells its observer, in one form for all hosts.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Tokens;
+
+/// Something that has happened in a run. As JSON, the variant's name is in the key `event`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunEvent {
+    /// The host has begun a session, or continued one.
+    #[non_exhaustive]
+    Started {
+        /// What a later run can [`resume`](super::AgentRun::resume).
+        session: String,
+        /// The model, if it is known.
+        model: Option<String>,
+        /// Whether the session is an earlier one.
+        resumed: bool,
+    },
+    /// The agent has said something.
+    #[non_exhaustive]
+    Text {
+        /// Markdown.
+        text: String,
+    },
+    /// The agent has called a tool.
+    #[non_exhaustive]
+    Tool {
+        /// Claude Code's name for the tool, or else the host's own.
+        tool: String,
+        /// Its command, file or other main argument.
+        input: String,
+    },
+    /// The host or a guard has refused a call.
+    #[non_exhaustive]
+    Refusal {
+        /// As in the call's [`Tool`](Self::Tool) event.
+        tool: String,
+        /// As in that event.
+        input: String,
+        /// Why, in one line.
+        reason: String,
+        /// The flag of `hardcopy agent run` that would allow the call, if there is one.
+        flag: Option<String>,
+    },
+    /// The host has a warning, or the run does something other than was asked.
+    #[non_exhaustive]
+    Notice {
+        /// One line.
+        message: String,
+    },
+    /// More has been spent.
+    #[non_exhaustive]
+    Usage {
+        /// Since the last such event.
+        tokens: Tokens,
+        /// Since the last such event, if the host or a [`Price`](super::Price) says.
+        cost_usd: Option<f64>,
+    },
+    /// The run is over. This is always the last event.
+    Result(RunResult),
+}
+
+/// How a run has ended, and what it has spent.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunResult {
+    /// How it has ended.
+    pub outcome: RunOutcome,
+    /// In one line, why it has not finished.
+    pub error: Option<String>,
+    /// The agent's last words, as Markdown.
+    pub summary: Option<String>,
+    /// The host's name, a colon, and the host's id for the session.
+    pub session: Option<String>,
+    /// Those of this run, without the earlier runs of a resumed session.
+    pub tokens: Tokens,
+    /// What those tokens cost, if the host or a [`Price`](super::Price) says.
+    pub cost_usd: Option<f64>,
+    /// How many tool calls were refused.
+    pub refusals: usize,
+    /// After a usage limit, when to try again.
+    pub retry_at: Option<Timestamp>,
+    /// Whether the host has named no such time, so that `retry_at` is a guess.
+    pub retry_at_is_guess: bool,
+}
+
+/// How a run has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunOutcome {
+    /// The agent has finished.
+    Finished,
+    /// The agent could not start, could not go on, or was not allowed to change anything.
+    Failed,
+    /// The account has reached its usage limit, and can be used again later.
+    Limited,
+    /// The caller has stopped it.
+    Stopped,
+}

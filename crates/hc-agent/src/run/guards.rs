@@ -1,0 +1,126 @@
+//! Hooks for one run, and the proof that its host loads them.
+//!
+//! Every host skips hooks in silence for some reason: a setting, a flag, a policy, or a container
+//! in which `hardcopy` is missing. So the host is first started without a prompt, to see.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hc_exec::Output;
+use hc_template::quote;
+use tokio::time::timeout;
+
+use super::AgentRun;
+use super::attempt::StderrTail;
+use super::driver::{self, Hooks};
+use super::launch::Launch;
+use super::transcript::Transcript;
+use crate::{Dialect, HookEngine, Installation};
+
+/// A wrapper may have to fetch a container's image first.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
+/// What the probe's hook prints. Its command spells this in two parts, since a host may print the command too.
+const PROOF: &str = "hardcopy-guards-loaded";
+const PRINT_PROOF: &str = r#"printf '{"systemMessage": "hardcopy-guards-%s"}' loaded"#;
+
+/// Agent hooks that apply to one [`AgentRun`]. Nothing is written to the agent's folder for them.
+#[derive(Clone, Debug)]
+pub struct Guards {
+    files: Vec<PathBuf>,
+    dialect: Dialect,
+    hardcopy: PathBuf,
+}
+
+impl Guards {
+    /// The hooks in these settings files. The host calls them through the `hardcopy` program at this path.
+    pub fn new(files: Vec<PathBuf>, dialect: Dialect, hardcopy: PathBuf) -> Self {
+        Self { files, dialect, hardcopy }
+    }
+
+    fn settings_flags(&self) -> Result<String, String> {
+        let mut flags = Vec::new();
+        for file in &self.files {
+            let file = std::path::absolute(file).map_err(|cause| format!("{}: {cause}", file.display()))?;
+            flags.push(format!("--settings {}", quote(&file.to_string_lossy())));
+        }
+        Ok(flags.join(" "))
+    }
+}
+
+/// What to give the host for the run's guards, once it is sure that the host will load them.
+pub(super) async fn prepare(
+    run: &AgentRun,
+    program: &Path,
+    transcript: &mut Transcript<'_>,
+) -> Result<Option<Hooks>, String> {
+    let Some(guards) = &run.guards else { return Ok(None) };
+    let host = run.host.name();
+    let engine = HookEngine::from_files(guards.dialect, &guards.files).map_err(|error| error.to_string())?;
+    if engine.hooks().is_empty() {
+        return Err("the guards' file has no hook that can run".to_owned());
+    }
+    for warning in engine.check(&run.folder) {
+        transcript.notice(warning.to_string());
+    }
+    if let Some(hook) = engine.hooks().iter().find(|hook| run.host.event_name(&hook.event).is_none()) {
+        return Err(format!("the agent was not started, since {host} would never call the guards for {}", hook.event));
+    }
+
+    let settings = guards.settings_flags()?;
+    let arguments = format!("--own-scripts {settings}");
+    let bridge = Installation::bridge(run.host, guards.dialect, &guards.hardcopy, &arguments, engine.hooks());
+    let hardcopy = quote(&guards.hardcopy.to_string_lossy());
+    let check = format!("{hardcopy} agent check --dialect {} {settings} >/dev/null 2>&1", guards.dialect.name());
+    let probe = Installation::new(run.host).hook("SessionStart", None, &format!("{check} && {PRINT_PROOF}"));
+
+    let mut hooks = Hooks { events: bridge.to_hooks(), flags: Vec::new() };
+    let probe = Hooks { events: probe.to_hooks(), flags: Vec::new() };
+    let mut driver = driver::of(run)?;
+    let proof = match driver.list_hooks(&hooks) {
+        Some(launch) => ask(&launch, program, run, |line| driver.trust_hooks(line, &mut hooks)).await,
+        None => {
+            // With no prompt, the host runs the hooks for the start of a session and calls no model.
+            let idle = AgentRun { prompt: String::new(), read_only: true, ..run.clone() };
+            let launch = driver::of(&idle)?.launch(None, Some(&probe))?;
+            ask(&launch, program, run, |line| line.contains(PROOF).then_some(Ok(()))).await
+        }
+    };
+    proof.map_err(|cause| format!("the agent was not started, since {host} would not load the guards: {cause}"))?;
+    Ok(Some(hooks))
+}
+
+/// Starts the host, and kills it as soon as `answer` has made something of a line.
+async fn ask(
+    launch: &Launch,
+    program: &Path,
+    run: &AgentRun,
+    mut answer: impl FnMut(&str) -> Option<Result<(), String>>,
+) -> Result<(), String> {
+    let mut process = launch.spawn(program, &run.folder)?;
+    // A server that has been sent requests would exit at the end of its input, before it has answered.
+    if launch.stdin.is_empty() {
+        process.close_stdin();
+    }
+    let mut stderr = StderrTail::default();
+    let read_lines = async {
+        loop {
+            let line = match process.next().await {
+                Output::Stdout(line) => String::from_utf8_lossy(&line).into_owned(),
+                Output::Stderr(line) => stderr.push(&line).to_owned(),
+                Output::Exited(code) => {
+                    return Err(format!(
+                        "its hooks may be switched off, or unable to reach hardcopy or the guards' file \
+                         (it exited with {code}{})",
+                        stderr.cause()
+                    ));
+                }
+                _ => continue,
+            };
+            if let Some(answer) = answer(&line) {
+                return answer;
+            }
+        }
+    };
+    let answer = timeout(PROBE_TIMEOUT, read_lines).await;
+    answer.unwrap_or_else(|_| Err(format!("it gave no answer in {} s", PROBE_TIMEOUT.as_secs())))
+}

@@ -1,0 +1,167 @@
+//! Running an agent host headless.
+//!
+//! A `Driver` knows one host's arguments and output. `attempt` runs the host's process, and the
+//! driver tells the `Transcript` what each line means. The transcript passes that on as
+//! [`RunEvent`]s, and decides how the run has ended.
+
+mod attempt;
+mod commands;
+mod driver;
+mod event;
+mod guards;
+mod launch;
+mod report;
+mod tool_call;
+mod transcript;
+mod usage;
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::pin::pin;
+
+use self::attempt::{Attempt, Stop};
+pub use self::event::{RunEvent, RunOutcome, RunResult};
+pub use self::guards::Guards;
+use self::report::Reporter;
+use self::transcript::{Ending, Transcript};
+pub use self::usage::{Price, Tokens};
+use crate::Host;
+
+/// One task for an agent that has no person to ask.
+///
+/// The agent may edit files in [`folder`](Self::folder) and use git there, short of pushing.
+///
+/// ```no_run
+/// use hc_agent::{AgentRun, Host, RunOutcome};
+///
+/// # async fn example() {
+/// let mut run = AgentRun::new(Host::Claude, "Fix the failing test.");
+/// run.allow.push("cargo test".to_owned());
+///
+/// let result = run.run(std::future::pending(), |event| println!("{event:?}")).await;
+/// assert_eq!(result.outcome, RunOutcome::Finished);
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AgentRun {
+    /// One of [`AgentRun::HOSTS`].
+    pub host: Host,
+    /// What the agent is asked to do.
+    pub prompt: String,
+    /// Where it works: the current folder by default.
+    pub folder: PathBuf,
+    /// What to start in place of the host's own program, with the same arguments.
+    pub program: Option<PathBuf>,
+    /// The model, if not the host's default.
+    pub model: Option<String>,
+    /// The beginnings of further commands that it may run, such as `npm test`.
+    pub allow: Vec<String>,
+    /// Whether it may only read, apart from the commands in `allow`.
+    pub read_only: bool,
+    /// Further arguments for the host.
+    pub flags: Vec<String>,
+    /// An earlier result's [`session`](RunResult::session). If that cannot be continued, the run starts afresh.
+    pub resume: Option<String>,
+    /// The dollars after which the agent is stopped.
+    pub max_cost: Option<f64>,
+    /// What tokens cost, for a host that reports no dollars.
+    pub price: Option<Price>,
+    /// Hooks for this run alone.
+    pub guards: Option<Guards>,
+    /// A file for the host's own output.
+    pub raw_file: Option<PathBuf>,
+    /// A file to which progress, cost and the result are appended, one JSON object to a line.
+    pub report_file: Option<PathBuf>,
+}
+
+impl AgentRun {
+    /// The hosts that can be run.
+    pub const HOSTS: &[Host] = &[Host::Claude, Host::Codex, Host::Gemini];
+    /// Gemini CLI cuts a longer prompt short.
+    pub const MAX_PROMPT_BYTES: usize = 8 << 20;
+
+    /// A run with the default permissions.
+    pub fn new(host: Host, prompt: impl Into<String>) -> Self {
+        Self {
+            host,
+            prompt: prompt.into(),
+            folder: PathBuf::from("."),
+            program: None,
+            model: None,
+            allow: Vec::new(),
+            read_only: false,
+            flags: Vec::new(),
+            resume: None,
+            max_cost: None,
+            price: None,
+            guards: None,
+            raw_file: None,
+            report_file: None,
+        }
+    }
+
+    /// Says what is wrong with these settings, if anything. [`run`](Self::run) would fail for the same reason.
+    pub fn mistake(&self) -> Option<String> {
+        if self.prompt.trim().is_empty() {
+            return Some("the prompt is empty".to_owned());
+        }
+        if self.prompt.len() > Self::MAX_PROMPT_BYTES {
+            return Some(format!("the prompt is over the limit of {} MiB", Self::MAX_PROMPT_BYTES >> 20));
+        }
+        if self.max_cost.is_some_and(|dollars| !dollars.is_finite() || dollars <= 0.0) {
+            return Some("the cost limit must be a number of dollars above zero".to_owned());
+        }
+        self.allow.iter().find_map(|prefix| commands::check_prefix(prefix).err())
+    }
+
+    /// Runs the agent until it ends, or until `stop` completes, and leaves none of its processes alive.
+    ///
+    /// `observer` gets each event as it happens, and the result last. Needs a Tokio runtime.
+    pub async fn run(
+        &self,
+        stop: impl Future<Output = ()> + Send,
+        mut observer: impl FnMut(&RunEvent) + Send,
+    ) -> RunResult {
+        let mut reporter = self.report_file.clone().map(Reporter::new);
+        let mut report_and_observe = |event: &RunEvent| {
+            if let Some(Err(message)) = reporter.as_mut().map(|reporter| reporter.report(event)) {
+                observer(&RunEvent::Notice { message });
+            }
+            observer(event);
+        };
+        let mut transcript = Transcript::new(self, &mut report_and_observe);
+        let ending = self.resume_or_start(pin!(stop), &mut transcript).await;
+        transcript.finish(ending.unwrap_or_else(Ending::Failed))
+    }
+
+    /// An error is the reason why the host could not be started.
+    async fn resume_or_start(&self, mut stop: Stop<'_>, transcript: &mut Transcript<'_>) -> Result<Ending, String> {
+        if let Some(mistake) = self.mistake() {
+            return Err(mistake);
+        }
+        let folder =
+            self.folder.canonicalize().map_err(|cause| format!("cannot use {}: {cause}", self.folder.display()))?;
+        let run = &Self { folder, ..self.clone() };
+        let program = launch::find_program(run)?;
+        let create =
+            |path: &PathBuf| File::create(path).map_err(|cause| format!("cannot write {}: {cause}", path.display()));
+        let raw_file = run.raw_file.as_ref().map(create).transpose()?;
+
+        let hooks = tokio::select! {
+            hooks = guards::prepare(run, &program, transcript) => hooks?,
+            () = &mut stop => return Ok(Ending::Stopped),
+        };
+        let mut attempt = Attempt { run, program: &program, hooks: hooks.as_ref(), raw_file, stop };
+        if let Some(session) = transcript.session_to_resume() {
+            match attempt.run(Some(&session), transcript).await? {
+                // No model has been called yet, so to start again repeats no work.
+                Ending::Failed(cause) if !transcript.has_started() => {
+                    transcript.notice(format!("starting afresh, since session {session} cannot be resumed: {cause}"));
+                }
+                ending => return Ok(ending),
+            }
+        }
+        attempt.run(None, transcript).await
+    }
+}

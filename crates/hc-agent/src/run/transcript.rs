@@ -1,0 +1,230 @@
+//! What has happened in a run so far, and the result that this adds up to.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::tool_call::{ToolCall, one_line};
+use super::{AgentRun, RunEvent, RunOutcome, RunResult, Tokens};
+
+/// How long to wait after a usage limit whose end the host does not name.
+const GUESSED_WAIT: SignedDuration = SignedDuration::from_hours(1);
+const MAX_MESSAGE_CHARS: usize = 500;
+const MAX_QUOTED_INPUT_CHARS: usize = 100;
+
+/// How the host's process has ended.
+#[derive(Clone, Debug)]
+pub(super) enum Ending {
+    Finished,
+    Failed(String),
+    /// The host's words, and the time at which the limit is reset if it names one.
+    UsageLimit(String, Option<Timestamp>),
+    Stopped,
+}
+
+/// Why a tool call was not made.
+#[derive(Debug)]
+pub(super) struct Refusal {
+    pub(super) reason: String,
+    /// The flag that would allow it.
+    pub(super) flag: Option<String>,
+}
+
+impl Refusal {
+    pub(super) fn new(reason: impl Into<String>, flag: Option<String>) -> Self {
+        Self { reason: reason.into(), flag }
+    }
+
+    pub(super) fn by_guard(reason: &str) -> Self {
+        Self::new(format!("a guard says: {}", reason.trim()), None)
+    }
+
+    pub(super) fn read_only() -> Self {
+        Self::new("this run is --read-only", None)
+    }
+}
+
+pub(super) struct Transcript<'a> {
+    run: &'a AgentRun,
+    /// The run's folder as the host spells it.
+    folder: PathBuf,
+    observer: &'a mut (dyn FnMut(&RunEvent) + Send),
+    session: Option<String>,
+    last_words: Option<String>,
+    /// Calls that have no result yet, by the host's id.
+    open_calls: HashMap<String, ToolCall>,
+    has_called_a_tool: bool,
+    has_changed_something: bool,
+    /// The first refused attempt to change something, in words.
+    refused_change: Option<String>,
+    refusals: usize,
+    tokens: Tokens,
+    cost_usd: Option<f64>,
+}
+
+impl<'a> Transcript<'a> {
+    pub(super) fn new(run: &'a AgentRun, observer: &'a mut (dyn FnMut(&RunEvent) + Send)) -> Self {
+        Self {
+            run,
+            folder: run.folder.canonicalize().unwrap_or_else(|_| run.folder.clone()),
+            observer,
+            session: None,
+            last_words: None,
+            open_calls: HashMap::new(),
+            has_called_a_tool: false,
+            has_changed_something: false,
+            refused_change: None,
+            refusals: 0,
+            tokens: Tokens::default(),
+            cost_usd: None,
+        }
+    }
+
+    /// The host's id for the session that the run should continue. Says why if it cannot be this host's.
+    pub(super) fn session_to_resume(&mut self) -> Option<String> {
+        let session = self.run.resume.as_deref()?.trim();
+        let host = self.run.host.name();
+        let (owner, id) = session.split_once(':').unwrap_or((host, session));
+        // An agent can report any text as its session, and the id becomes an argument and part of a path.
+        if owner == host && is_uuid(id) {
+            return Some(id.to_owned());
+        }
+        self.notice(match session {
+            "" => "starting afresh, since there is no session to resume".to_owned(),
+            _ => format!("starting afresh, since `{session}` is no session of {host}"),
+        });
+        None
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.session.is_some()
+    }
+
+    pub(super) fn cost_usd(&self) -> Option<f64> {
+        self.cost_usd
+    }
+
+    pub(super) fn started(&mut self, id: &str, model: Option<&str>, resumed: bool) {
+        let session = format!("{}:{id}", self.run.host.name());
+        if self.session.as_ref() != Some(&session) {
+            self.session = Some(session.clone());
+            let model = model.or(self.run.model.as_deref()).map(str::to_owned);
+            (self.observer)(&RunEvent::Started { session, model, resumed });
+        }
+    }
+
+    pub(super) fn said(&mut self, text: &str) {
+        let text = text.trim();
+        if !text.is_empty() {
+            self.last_words = Some(text.to_owned());
+            (self.observer)(&RunEvent::Text { text: text.to_owned() });
+        }
+    }
+
+    pub(super) fn notice(&mut self, message: impl AsRef<str>) {
+        (self.observer)(&RunEvent::Notice { message: one_line(message.as_ref(), MAX_MESSAGE_CHARS) });
+    }
+
+    /// Does nothing if the call with this id is open already.
+    pub(super) fn called(&mut self, id: &str, call: ToolCall) {
+        if !self.open_calls.contains_key(id) {
+            let call = call.relative_to(&self.folder);
+            (self.observer)(&RunEvent::Tool { tool: call.tool.clone(), input: call.input.clone() });
+            self.has_called_a_tool = true;
+            self.open_calls.insert(id.to_owned(), call);
+        }
+    }
+
+    /// Closes a call, so that its end can be passed to [`ran`](Self::ran) or [`refused`](Self::refused).
+    pub(super) fn take_call(&mut self, id: &str) -> Option<ToolCall> {
+        self.open_calls.remove(id)
+    }
+
+    pub(super) fn ran(&mut self, call: &ToolCall, has_succeeded: bool) {
+        self.has_changed_something |= has_succeeded && call.may_change_something();
+    }
+
+    pub(super) fn refused(&mut self, call: ToolCall, Refusal { reason, flag }: Refusal) {
+        self.refusals += 1;
+        let reason = one_line(&reason, MAX_MESSAGE_CHARS);
+        // A plan is still a plan if the agent could not run the tests for it.
+        let is_change = if self.run.read_only { call.is_edit() } else { call.may_change_something() };
+        if is_change && self.refused_change.is_none() {
+            let advice = flag.as_ref().map_or_else(|| reason.clone(), |flag| format!("add {flag}"));
+            let input = one_line(&call.input, MAX_QUOTED_INPUT_CHARS);
+            self.refused_change = Some(format!("{} `{input}`: {advice}", call.tool));
+        }
+        (self.observer)(&RunEvent::Refusal { tool: call.tool, input: call.input, reason, flag });
+    }
+
+    /// Takes what this process has spent in all, and passes on the part that is new.
+    pub(super) fn spent_so_far(&mut self, tokens: Tokens, hosts_cost_usd: Option<f64>) {
+        let new_tokens = tokens.minus(self.tokens);
+        self.tokens = self.tokens.plus(new_tokens);
+
+        let cost_usd = hosts_cost_usd.or(self.run.price.map(|price| price.of(self.tokens)));
+        let new_cost_usd = cost_usd.map(|total| rounded(total - self.cost_usd.unwrap_or(0.0)).max(0.0));
+        if let Some(new) = new_cost_usd {
+            self.cost_usd = Some(rounded(self.cost_usd.unwrap_or(0.0) + new));
+        }
+        if new_tokens.total() > 0 || new_cost_usd.is_some_and(|new| new > 0.0) {
+            (self.observer)(&RunEvent::Usage { tokens: new_tokens, cost_usd: new_cost_usd });
+        }
+    }
+
+    pub(super) fn finish(self, ending: Ending) -> RunResult {
+        let mut retry_at = None;
+        let mut retry_at_is_guess = false;
+        let (outcome, error) = match ending {
+            Ending::Finished => match self.why_nothing_was_done() {
+                Some(cause) => (RunOutcome::Failed, Some(cause)),
+                None => (RunOutcome::Finished, None),
+            },
+            Ending::Failed(cause) => (RunOutcome::Failed, Some(cause)),
+            Ending::Stopped => (RunOutcome::Stopped, Some("the agent was stopped".to_owned())),
+            Ending::UsageLimit(words, reset) => {
+                let now = Timestamp::now();
+                let reset = reset.filter(|reset| *reset > now);
+                retry_at_is_guess = reset.is_none();
+                retry_at = reset.or_else(|| Timestamp::from_second(now.as_second() + GUESSED_WAIT.as_secs()).ok());
+                (RunOutcome::Limited, Some(format!("usage limit: {words}")))
+            }
+        };
+        let result = RunResult {
+            outcome,
+            error: error.map(|error| one_line(&error, MAX_MESSAGE_CHARS)),
+            summary: self.last_words,
+            session: self.session,
+            tokens: self.tokens,
+            cost_usd: self.cost_usd,
+            refusals: self.refusals,
+            retry_at,
+            retry_at_is_guess,
+        };
+        (self.observer)(&RunEvent::Result(result.clone()));
+        result
+    }
+
+    /// Every host reports success for a run in which it let the agent do nothing.
+    fn why_nothing_was_done(&self) -> Option<String> {
+        match &self.refused_change {
+            Some(first) if !self.has_changed_something => {
+                Some(format!("every attempt to change something was refused, first {first}"))
+            }
+            _ if self.last_words.is_none() && !self.has_called_a_tool => {
+                Some("the agent neither said nor did anything; a hook may have refused the prompt".to_owned())
+            }
+            _ => None,
+        }
+    }
+}
+
+/// To a billionth of a dollar, so that sums print as people would write them.
+fn rounded(dollars: f64) -> f64 {
+    (dollars * 1e9).round() / 1e9
+}
+
+pub(super) fn is_uuid(id: &str) -> bool {
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && id.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+}
