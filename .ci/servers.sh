@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# PostgreSQL and Gitea on loopback, as an unprivileged user, until the script ends.
+# PostgreSQL, PgBouncer and Gitea on loopback, as an unprivileged user, until the script ends.
 
 data=$(mktemp -d /tmp/hardcopy-ci.XXXXXX)
 unprivileged=(env -C "$data" HOME="$data")
@@ -15,9 +15,12 @@ free_port() {
 postgres=("${unprivileged[@]}" "$(command -v pg_ctl)" --pgdata="$data/postgres" --log="$data/postgres.log" --silent)
 gitea=("${unprivileged[@]}" "$data/gitea" --config "$data/gitea.ini")
 
+server_pids=()
 stop_servers() {
     "${postgres[@]}" stop --mode=immediate || true
-    [ -z "${gitea_pid:-}" ] || { kill "$gitea_pid" && wait "$gitea_pid"; } || true
+    for pid in "${server_pids[@]}"; do
+        { kill "$pid" && wait "$pid"; } || true
+    done
     rm -rf "$data"
 }
 trap stop_servers EXIT
@@ -27,6 +30,29 @@ port=$(free_port)
 "${postgres[@]}" start --options="-h 127.0.0.1 -p $port -k $data -c max_connections=300"
 export HC_TEST_POSTGRES=postgres://hc@127.0.0.1:$port
 export HC_TEST_POSTGRES_RESTART="${postgres[*]@Q} restart --mode=immediate"
+
+# Starts one with its default settings and those in $2, and puts its URL in the variable that $1 names.
+start_pgbouncer() {
+    local listen_port
+    listen_port=$(free_port)
+    echo '"hc" ""' >"$data/users.txt"
+    cat >"$data/$1.ini" <<INI
+[databases]
+* = host=127.0.0.1 port=$port
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = $listen_port
+unix_socket_dir =
+auth_type = trust
+auth_file = users.txt
+$2
+INI
+    "${unprivileged[@]}" /usr/sbin/pgbouncer --quiet "$1.ini" &
+    server_pids+=($!)
+    export "$1=postgres://hc@127.0.0.1:$listen_port"
+}
+start_pgbouncer HC_TEST_PGBOUNCER ''
+start_pgbouncer HC_TEST_PGBOUNCER_TRANSACTION 'pool_mode = transaction'
 
 port=$(free_port)
 export HC_TEST_GITEA=http://127.0.0.1:$port
@@ -56,5 +82,5 @@ INI
 HC_TEST_GITEA_TOKEN=$("${gitea[@]}" admin user generate-access-token --username ada --scopes all --raw)
 export HC_TEST_GITEA_TOKEN
 "${gitea[@]}" web >>"$data/gitea.log" 2>&1 &
-gitea_pid=$!
+server_pids+=($!)
 curl --silent --fail --noproxy '*' --retry 60 --retry-delay 1 --retry-all-errors --output /dev/null "$HC_TEST_GITEA/api/healthz"

@@ -25,7 +25,7 @@ pub(crate) fn read_text(reader: impl Read) -> io::Result<String> {
 }
 
 pub(crate) fn parse_object(text: &str) -> io::Result<Map<String, Value>> {
-    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+    match hc_json::parse(text.trim_start_matches('\u{feff}').as_bytes()) {
         Ok(Value::Object(object)) => Ok(object),
         Ok(_) => Err(io::Error::other("it is not a JSON object")),
         Err(error) => Err(io::Error::other(format!("invalid JSON: {error}"))),

@@ -110,7 +110,7 @@ impl Verdict {
             }
             Some(2) => self.feedback.extend(words),
             Some(0) if matches!(hook.action, Action::Print) => self.feedback.push(stdout.to_owned()),
-            Some(0) => match serde_json::from_str(stdout) {
+            Some(0) => match hc_json::parse(stdout.as_bytes()) {
                 Ok(output @ Value::Object(_)) => self.obey(&output, command, event, can_block),
                 _ if stdout.starts_with('{') => {
                     self.block_if(failure_blocks, format!("`{command}` printed JSON that cannot be read"))

@@ -7,6 +7,9 @@ use hc_match::closest;
 use crate::config::ConfigError;
 use crate::output::{self, Printer};
 
+/// The exit status for a mistake in the arguments or the config.
+pub(crate) const USAGE: u8 = 2;
+
 /// A mistake in what was asked for, as opposed to a failure to do it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -34,7 +37,7 @@ pub(crate) fn report(printer: Printer, error: &anyhow::Error) {
 }
 
 pub(crate) fn exit_code(error: &anyhow::Error) -> ExitCode {
-    if error.is::<Usage>() || error.is::<ConfigError>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+    if error.is::<Usage>() || error.is::<ConfigError>() { ExitCode::from(USAGE) } else { ExitCode::FAILURE }
 }
 
 pub(crate) fn unless(has_failed: bool) -> ExitCode {

@@ -11,7 +11,6 @@ use tokio::sync::Mutex;
 use crate::config::{Config, ConfigFile, StoreLocation};
 use crate::failure::usage;
 use crate::hooks::RunFiles;
-use crate::output::Printer;
 
 pub(crate) const CONFIG_NAME: &str = "hardcopy.yaml";
 pub(crate) const STATE_FOLDER: &str = ".hardcopy";
@@ -47,16 +46,6 @@ impl Project {
         Ok(ConfigFile::read(&self.config_path)?.compile()?)
     }
 
-    /// For commands that must work in an incident, when the config may be in mid-edit.
-    pub(crate) fn config_or_salvage(&self, printer: Printer) -> Result<Config> {
-        let file = ConfigFile::read(&self.config_path)?;
-        file.compile().or_else(|error| {
-            let config = file.salvage().ok().filter(|config| config.store.may_exist()).ok_or(error)?;
-            printer.warn("the config has a mistake, which `hardcopy check` shows");
-            Ok(config)
-        })
-    }
-
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.root.join(STATE_FOLDER)
     }
@@ -80,7 +69,7 @@ impl Project {
             StoreLocation::Postgres(url) => Store::connect(url, folder.join("locks"), config.lease).await?,
         };
         OPENED.lock().await.push(store.clone());
-        Ok(store)
+        Ok(store.with_query_timeout(config.query_timeout))
     }
 
     pub(crate) fn files<'a>(&self, run: &'a Run) -> RunFiles<'a> {

@@ -1,8 +1,10 @@
 //! Keeping a project's views current.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hc_sync::{Store, Syncer};
 use hc_view::{Care, Ledger, Params, Query, Refreshed};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 
 use crate::config::{Config, View};
 use crate::output::plural;
@@ -23,11 +25,11 @@ pub(crate) async fn refresh(project: &Project, store: &Store, config: &Config, v
     let mut outcome = Outcome::default();
     for View { name, files, .. } in views {
         let refresh = async {
-            let (ledger, params) = (
-                Ledger::open(project.state_folder().join("views.db")).await?,
-                params(files.query(), Params::new(), store, config).await?,
-            );
-            anyhow::Ok(files.refresh(store, &ledger, &params, care).await?)
+            let ledger = Ledger::open(project.state_folder().join("views.db")).await?;
+            let params = params(files.query(), Params::new(), store, config).await?;
+            let files = files.clone();
+            let store = store.clone().with_query_timeout(config.query_timeout);
+            on_own_thread(async move { Ok(files.refresh(&store, &ledger, &params, care).await?) }).await
         };
         match refresh.await {
             Err(error) => outcome.errors.push(format!("the view {name}: {error:#}")),
@@ -51,6 +53,20 @@ pub(crate) async fn refresh(project: &Project, store: &Store, config: &Config, v
         }
     }
     outcome
+}
+
+/// Rendering and writing files blocks a thread, which must not be one that supervises runs.
+/// If the caller is dropped, so is `work`.
+async fn on_own_thread<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    let (_caller, caller_is_gone) = oneshot::channel::<()>();
+    let runtime = Handle::current();
+    let until_dropped = async {
+        tokio::select! {
+            done = work => done,
+            _ = caller_is_gone => bail!("it was abandoned"),
+        }
+    };
+    tokio::task::spawn_blocking(move || runtime.block_on(until_dropped)).await?
 }
 
 /// Adds `$me` if the query needs it and it is not `given`.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::value::pairs;
-use crate::{Attrs, equal};
+use crate::{Attrs, Comparison, equal};
 
 /// After this long, a text diff settles for a coarser answer.
 const TEXT_DIFF_BUDGET: Duration = Duration::from_secs(1);
@@ -27,26 +27,7 @@ pub struct Change {
 ///
 /// A difference at or below one of the dotted paths in `ignore` does not count.
 pub fn diff(old: &Attrs, new: &Attrs, ignore: &[String]) -> Vec<Change> {
-    let ignore: Vec<&str> = ignore.iter().map(String::as_str).collect();
-    let mut changes: Vec<Change> = pairs(old, new)
-        .filter(|(field, old, new)| differs(field, old, new, &ignore))
-        .map(|(field, old, new)| Change::new(field, old.clone(), new.clone()))
-        .collect();
-    changes.sort_by(|a, b| a.field.cmp(&b.field));
-    changes
-}
-
-fn differs(key: &str, old: &Value, new: &Value, ignore: &[&str]) -> bool {
-    if ignore.contains(&key) {
-        return false;
-    }
-    let below: Vec<&str> = ignore.iter().filter_map(|path| path.strip_prefix(key)?.strip_prefix('.')).collect();
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) if !below.is_empty() => {
-            pairs(old, new).any(|(key, old, new)| differs(key, old, new, &below))
-        }
-        _ => !equal(old, new),
-    }
+    Comparison::new().ignore(ignore).diff(old, new)
 }
 
 impl Change {

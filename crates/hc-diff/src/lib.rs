@@ -17,11 +17,13 @@
 //! Key order, `1` against `1.0`, and `null` against a missing key are no change.
 
 mod change;
+mod comparison;
 mod node;
 mod node_change;
 mod value;
 
 pub use change::{Change, diff};
+pub use comparison::Comparison;
 pub use node::{Attrs, Node};
 pub use node_change::{ChangeType, NodeChange};
 pub use value::{compare, equal, lookup};

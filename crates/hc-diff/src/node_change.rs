@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Node, diff};
+use crate::{Change, Comparison, Node};
 
 /// What happened to a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,8 +52,7 @@ impl NodeChange {
     /// What turned `prior` into `node`, or `None` if they differ only in the paths to `ignore`.
     pub fn between(prior: Option<Node>, node: Node, ignore: &[String]) -> Option<Self> {
         let Some(prior) = prior else { return Some(Self::created(node)) };
-        let changes = diff(&prior.attrs, &node.attrs, ignore);
-        (!changes.is_empty()).then_some(Self { node, prior: Some(prior), change_type: ChangeType::Updated, changes })
+        Comparison::new().ignore(ignore).change(prior, node)
     }
 
     /// The arrival of a node.

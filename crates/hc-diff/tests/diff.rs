@@ -1,6 +1,6 @@
 //! The diff, through its public API.
 
-use hc_diff::{Attrs, Change, Node, NodeChange, diff, equal, lookup};
+use hc_diff::{Attrs, Change, Comparison, Node, NodeChange, diff, equal, lookup};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -104,6 +104,25 @@ proptest! {
         let changes = diff(&old, &new, &[]);
         let undone = NodeChange::updated(node(new.into()), changes).prior.unwrap();
         prop_assert!(equal(&undone.attrs.into(), &old.into()));
+    }
+
+    #[test]
+    fn a_rule_for_a_path_that_is_not_there_changes_nothing(old in attrs(), new in attrs()) {
+        let absent = ["a.z", "b.z", "c.z", "d.z"].map(str::to_owned);
+        prop_assert_eq!(Comparison::new().ignore(&absent).unordered(&absent).diff(&old, &new), diff(&old, &new, &[]));
+    }
+
+    #[test]
+    fn neither_order_nor_an_ignored_key_of_an_item_is_a_change(items in prop::collection::vec(attrs(), 1..5), turn in 0..5_usize) {
+        let mut shuffled = items.clone();
+        shuffled.rotate_left(turn % items.len());
+        shuffled[0].insert("a".to_owned(), "new".into());
+        let ignore = ["list.a".to_owned()];
+        let unordered = ["list".to_owned()];
+        let comparison = Comparison::new().ignore(&ignore).unordered(&unordered);
+        let changes = |new: &[Attrs]| comparison.change(node(json!({ "list": items })), node(json!({ "list": new }))).is_some();
+        prop_assert!(!changes(&shuffled));
+        prop_assert!(changes(&shuffled[1..]));
     }
 
     #[test]

@@ -5,6 +5,26 @@ use std::process::Stdio;
 
 use crate::{Error, sys};
 
+/// What `git rev-parse --local-env-vars` lists. Git sets these for its hooks.
+const GIT_REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
 /// The program that runs a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -93,6 +113,12 @@ impl Command {
     pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
         self.env.push((name.into(), None));
         self
+    }
+
+    /// Withholds `GIT_DIR` and its like, which would have git act on the repository of a git hook
+    /// that started this process. A later [`env`](Self::env) may set them again.
+    pub fn without_git_repository(self) -> Self {
+        GIT_REPOSITORY_VARIABLES.iter().fold(self, Self::env_remove)
     }
 
     /// `program` with this command's folder and environment, as the leader of a tree of processes.

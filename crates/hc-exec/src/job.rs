@@ -285,7 +285,7 @@ impl Job {
         if fs::metadata(&self.log).is_ok_and(|log| log.len() > self.log_cap) {
             // Paused, or lines written during the move would be cut off with the old end.
             self.signal(Signal::STOP)?;
-            let trimmed = log::keep_end(&self.log, self.log_cap);
+            let trimmed = log::trim_log(&self.log, self.log_cap);
             self.signal(Signal::CONT)?;
             trimmed.at(&self.log)?;
         }

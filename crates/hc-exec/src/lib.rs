@@ -37,5 +37,6 @@ pub use command::{Command, Shell};
 pub use dedup::{DedupMap, StopRequest};
 pub use error::Error;
 pub use job::{Job, Leftovers, Outcome};
+pub use log::trim_log;
 pub use process::{Output, Process};
 pub use sys::detach;

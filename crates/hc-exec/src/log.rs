@@ -7,9 +7,9 @@ use std::path::Path;
 
 const NOTICE: &[u8] = b"[earlier output was dropped: the log reached its size limit]\n";
 
-/// Shrinks the file in place to half of `cap`, which leaves room to grow before the next time.
-/// Nothing may write to it meanwhile.
-pub(crate) fn keep_end(path: &Path, cap: u64) -> io::Result<()> {
+/// Shrinks a log in place to half of `cap` bytes, which leaves room to grow before the next time.
+/// A line that is written meanwhile may be lost.
+pub fn trim_log(path: &Path, cap: u64) -> io::Result<()> {
     let file = OpenOptions::new().read(true).write(true).open(path)?;
     let length = file.metadata()?.len();
     let kept = length.min(cap / 2);

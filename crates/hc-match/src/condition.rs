@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 
-use hc_diff::{compare, equal};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::case::Case;
 use crate::error::{Error, each_entry};
 
 const OPERATORS: &[&str] = &["contains", "pattern", "in", "not", "exists", "gt", "gte", "lt", "lte"];
@@ -63,16 +63,16 @@ impl Condition {
         }
     }
 
-    pub(crate) fn holds(&self, value: &Value) -> bool {
+    pub(crate) fn holds(&self, value: &Value, case: Case) -> bool {
         match self {
-            Self::Exact(expected) => equal(value, expected),
-            Self::Contains(item) => contains(value, item),
+            Self::Exact(expected) => case.equal(value, expected),
+            Self::Contains(item) => case.contains(value, item),
             Self::Pattern(regex) => as_text(value).is_some_and(|text| regex.is_match(&text)),
-            Self::In(choices) => choices.iter().any(|choice| equal(value, choice)),
-            Self::Not(conditions) => !conditions.iter().all(|condition| condition.holds(value)),
+            Self::In(choices) => choices.iter().any(|choice| case.equal(value, choice)),
+            Self::Not(conditions) => !conditions.iter().all(|condition| condition.holds(value, case)),
             Self::Exists(exists) => value.is_null() != *exists,
             Self::Compare { side, or_equal, bound } => {
-                compare(value, bound).is_some_and(|order| order == *side || (*or_equal && order.is_eq()))
+                case.compare(value, bound).is_some_and(|order| order == *side || (*or_equal && order.is_eq()))
             }
         }
     }
@@ -103,10 +103,6 @@ impl fmt::Display for Condition {
             }
         }
     }
-}
-
-pub(crate) fn contains(list: &Value, item: &Value) -> bool {
-    list.as_array().is_some_and(|items| items.iter().any(|candidate| equal(candidate, item)))
 }
 
 /// A list here would be looked for as one item, which is never what was meant.

@@ -2,6 +2,7 @@ use hc_diff::{Attrs, lookup};
 use serde_json::Value;
 
 use crate::Miss;
+use crate::case::CaselessAttrs;
 use crate::condition::Condition;
 use crate::error::{Error, each_entry};
 use crate::miss::brief;
@@ -10,24 +11,31 @@ use crate::miss::brief;
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
     pub(crate) tests: Vec<(String, Condition)>,
+    pub(crate) caseless: CaselessAttrs,
 }
 
 impl Conditions {
     /// Compiles a map from dotted attr paths to conditions.
     pub fn parse(written: &Value) -> Result<Self, Error> {
-        Ok(Self { tests: by_attr(written, Condition::parse)? })
+        Ok(Self { tests: by_attr(written, Condition::parse)?, caseless: CaselessAttrs::default() })
+    }
+
+    /// Has every operator but `pattern` compare these attrs without regard to letter case.
+    #[must_use]
+    pub fn ignoring_case(self, attrs: &[String]) -> Self {
+        Self { caseless: CaselessAttrs(attrs.to_vec()), ..self }
     }
 
     /// Whether every condition holds.
     pub fn holds(&self, attrs: &Attrs) -> bool {
-        self.tests.iter().all(|(path, condition)| condition.holds(lookup(attrs, path)))
+        self.tests.iter().all(|(path, condition)| condition.holds(lookup(attrs, path), self.caseless.case_of(path)))
     }
 
     /// Each condition that does not hold.
     pub fn explain(&self, attrs: &Attrs) -> Vec<Miss> {
         let found = self.tests.iter().map(|(path, condition)| (path, condition, lookup(attrs, path)));
         found
-            .filter(|(_, condition, value)| !condition.holds(value))
+            .filter(|(path, condition, value)| !condition.holds(value, self.caseless.case_of(path)))
             .map(|(path, condition, value)| Miss::new(path, condition, brief(value)))
             .collect()
     }

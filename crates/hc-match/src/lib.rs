@@ -24,6 +24,7 @@
 //! # Ok::<(), hc_match::Error>(())
 //! ```
 
+mod case;
 mod condition;
 mod conditions;
 mod error;

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use hc_diff::equal;
 use serde_json::Value;
 
-use crate::condition::{contains, list_item};
+use crate::case::Case;
+use crate::condition::list_item;
 use crate::error::{Error, each_entry};
 
 pub(crate) const OPERATORS: &[&str] = &["added", "removed", "from", "to", "changed"];
@@ -40,13 +40,13 @@ impl Transition {
         }
     }
 
-    pub(crate) fn holds(&self, old: &Value, new: &Value) -> bool {
+    pub(crate) fn holds(&self, old: &Value, new: &Value, case: Case) -> bool {
         match self {
-            Self::Added(item) => contains(new, item) && !contains(old, item),
-            Self::Removed(item) => contains(old, item) && !contains(new, item),
-            Self::From(value) => equal(old, value) && !equal(old, new),
-            Self::To(value) => equal(new, value) && !equal(old, new),
-            Self::Changed(changed) => equal(old, new) != *changed,
+            Self::Added(item) => case.contains(new, item) && !case.contains(old, item),
+            Self::Removed(item) => case.contains(old, item) && !case.contains(new, item),
+            Self::From(value) => case.equal(old, value) && !case.equal(old, new),
+            Self::To(value) => case.equal(new, value) && !case.equal(old, new),
+            Self::Changed(changed) => case.equal(old, new) != *changed,
         }
     }
 }

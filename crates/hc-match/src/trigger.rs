@@ -1,7 +1,8 @@
 use hc_diff::{Change, ChangeType, Node, NodeChange, equal};
 use serde_json::{Value, json};
 
-use crate::condition::{Condition, contains};
+use crate::case::{Case, is_within};
+use crate::condition::Condition;
 use crate::conditions::by_attr;
 use crate::error::{Error, each_entry};
 use crate::miss::brief;
@@ -66,6 +67,12 @@ impl Trigger {
         Ok(Self { node_type, source, events, conditions, transitions })
     }
 
+    /// Has every operator but `pattern` compare these attrs without regard to letter case.
+    #[must_use]
+    pub fn ignoring_case(self, attrs: &[String]) -> Self {
+        Self { conditions: self.conditions.ignoring_case(attrs), ..self }
+    }
+
     /// The type of node that it watches.
     pub fn node_type(&self) -> &str {
         &self.node_type
@@ -108,7 +115,7 @@ impl Trigger {
         misses.extend(unmet.map(|miss| Miss { condition: format!("match.{}", miss.condition), ..miss }));
         for (path, transition) in &self.transitions {
             let actual = match sides(change, path) {
-                Some((old, new)) if transition.holds(old, new) => continue,
+                Some((old, new)) if transition.holds(old, new, self.case_of(path)) => continue,
                 Some((old, new)) if equal(old, new) => format!("{} as before", brief(new)),
                 Some((old, new)) => format!("{} → {}", brief(old), brief(new)),
                 None => format!("a {} node", change.change_type),
@@ -129,12 +136,13 @@ impl Trigger {
             Condition::Contains(item) => Some((path, item)),
             _ => None,
         });
-        added
-            .chain(contained)
-            .filter(|(path, item)| contains(change.node.attr(path), item))
-            .filter(|(path, item)| !change.prior.as_ref().is_some_and(|prior| contains(prior.attr(path), item)))
-            .map(|(path, item)| Change::new(path, json!([]), json!([item])))
-            .collect()
+        let brought = added.chain(contained).filter_map(|(path, item)| {
+            let case = self.case_of(path);
+            let item = case.find(change.node.attr(path), item)?;
+            let was_there = change.prior.as_ref().is_some_and(|prior| case.contains(prior.attr(path), item));
+            (!was_there).then(|| Change::new(path, json!([]), json!([item])))
+        });
+        brought.collect()
     }
 
     /// The attrs whose change can make it fire, each with the key that names it: those under
@@ -149,14 +157,18 @@ impl Trigger {
         self.events.iter().any(|event| event.allows(change_type))
     }
 
+    fn case_of(&self, path: &str) -> Case {
+        self.conditions.caseless.case_of(path)
+    }
+
     fn watches(&self, node: &Node, sources: &[&str]) -> bool {
         node.node_type == self.node_type && self.source().is_none_or(|source| sources.contains(&source))
     }
 
     fn transitions_hold(&self, change: &NodeChange) -> bool {
-        self.transitions
-            .iter()
-            .all(|(path, transition)| sides(change, path).is_some_and(|(old, new)| transition.holds(old, new)))
+        self.transitions.iter().all(|(path, transition)| {
+            sides(change, path).is_some_and(|(old, new)| transition.holds(old, new, self.case_of(path)))
+        })
     }
 
     fn happened(&self, event: Event, change: &NodeChange) -> bool {
@@ -193,5 +205,8 @@ impl Event {
 /// An attr before and after. Only an update has two sides.
 fn sides<'a>(change: &'a NodeChange, path: &str) -> Option<(&'a Value, &'a Value)> {
     let prior = change.prior.as_ref().filter(|_| change.change_type == ChangeType::Updated)?;
-    Some((prior.attr(path), change.node.attr(path)))
+    // The two copies may also differ in what the source ignores, which is no transition.
+    let is_changed = change.changes.iter().any(|changed| is_within(path, &changed.field));
+    let before = if is_changed { prior } else { &change.node };
+    Some((before.attr(path), change.node.attr(path)))
 }

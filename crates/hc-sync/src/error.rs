@@ -62,6 +62,12 @@ impl From<sqlx::Error> for Error {
             });
         };
         let cause = database.message();
+        // A prepared statement is there twice, or is missing: the session is not the one that it was.
+        if database.code().is_some_and(|code| code == "42P05" || code == "26000") {
+            return Self::Store(format!(
+                "the store failed: {cause}; if a pooler stands before it, use its session mode"
+            ));
+        }
         let code = database.code().filter(|_| database.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some());
         // The low byte of an extended result code is the primary one.
         Self::Store(match code.and_then(|code| code.parse::<i32>().ok()).map(|code| code & 0xff) {

@@ -45,6 +45,8 @@ pub struct Progress<'a> {
     pub scope: &'a str,
     /// How many records it had, changed or not.
     pub read: usize,
+    /// About how many records the scope's whole pass has, if that is known.
+    pub total: Option<u64>,
     /// What was stored.
     pub counts: Counts,
 }

@@ -74,6 +74,12 @@ pub trait Provider: Send + Sync {
         Vec::new()
     }
 
+    /// Whether a fault, such as an expired token, could pass for a listing with little in it. If so,
+    /// a mass deletion needs [`Source::allow_deletes`](crate::Source::allow_deletes).
+    fn listing_may_be_wrong(&self) -> bool {
+        false
+    }
+
     /// Whether its scopes have [`People`].
     fn knows_people(&self) -> bool {
         false
@@ -112,12 +118,24 @@ pub trait Scope: Send + Sync {
         &[]
     }
 
+    /// About how many records a first pass will find, if that can be learnt cheaply. It is asked
+    /// only for a progress bar.
+    async fn estimate_size(&self) -> Option<u64> {
+        None
+    }
+
     /// Makes one pass from `cursor`, and sends what it finds. An error deletes nothing.
     async fn read(&self, mode: Mode, cursor: Option<String>, pages: Pages) -> Result<Ending, Error>;
 
     /// Asks for one record directly, where a listing cannot be trusted. `stored_type` is its node's, if the store has it.
     async fn reread(&self, _key: &str, _stored_type: Option<&str>) -> Result<Fate, Error> {
         Ok(Fate::Unknown)
+    }
+
+    /// Whether `node`, which is new here, was moved from another scope, where it was `earlier`.
+    /// This is asked when the two have the same [`Record::fingerprint`].
+    async fn was_moved_from(&self, _node: &Node, _earlier: &Node) -> Result<bool, Error> {
+        Ok(false)
     }
 
     /// The edges from one of its nodes, which must follow from that node alone.
@@ -155,12 +173,14 @@ pub struct NodeType {
     pub sample: Node,
     /// The attrs whose form the server fixes, such as a number or a URL. The rest are anyone's text.
     pub plain_attrs: Vec<String>,
+    /// The attrs that hold names in which letter case means nothing, such as labels and logins.
+    pub caseless_attrs: Vec<String>,
 }
 
 impl NodeType {
     /// A type with no attr known to be plain.
     pub fn new(sample: Node) -> Self {
-        Self { sample, plain_attrs: Vec::new() }
+        Self { sample, plain_attrs: Vec::new(), caseless_attrs: Vec::new() }
     }
 }
 
@@ -192,6 +212,8 @@ pub struct Record {
     pub may_be_stale: bool,
     /// What its runs are counted against for a [`Limit`](crate::Limit), if not itself: for a comment, its issue.
     pub counts_against: Option<String>,
+    /// What stays the same if it is moved to another scope, where that can happen. Other records may share it.
+    pub fingerprint: Option<String>,
     /// The attrs as they are stored, once the provider has let go of them.
     pub(crate) json: Option<String>,
 }
@@ -206,6 +228,7 @@ impl Record {
             updated_at: None,
             may_be_stale: false,
             counts_against: None,
+            fingerprint: None,
             json: None,
         }
     }
@@ -221,6 +244,8 @@ pub struct Page {
     pub cursor: Option<String>,
     /// When the pass began, by the server's clock. What is made after a baseline began is news.
     pub began: Option<Timestamp>,
+    /// How many records the whole pass has, if that is known.
+    pub total: Option<u64>,
 }
 
 impl Page {
@@ -289,6 +314,13 @@ pub enum Fate {
     Present(Box<Record>),
     /// It has certainly been removed.
     Gone,
+    /// It is in another scope now.
+    Moved {
+        /// The [key](Scope::key) of that scope.
+        scope: String,
+        /// The record's key there.
+        key: String,
+    },
     /// It cannot be read, which proves nothing.
     Unknown,
 }

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,10 @@ pub struct Source {
     pub provider: Arc<dyn Provider>,
     /// Dotted paths of attrs that are stored but are no change.
     pub ignore: Vec<String>,
+    /// Dotted paths of lists whose order is no change.
+    pub unordered: Vec<String>,
+    /// Whether a pass may delete ten or more of a scope's nodes when that is over half of them.
+    pub allow_deletes: bool,
     /// Whether its first pass is a baseline.
     pub initial: Initial,
     /// How often everything is read, to find what changed or vanished without a trace.
@@ -39,6 +44,8 @@ impl Source {
         Self {
             name: name.into(),
             ignore: provider.default_ignore(),
+            unordered: Vec::new(),
+            allow_deletes: !provider.listing_may_be_wrong(),
             provider: Arc::new(provider),
             initial: Initial::default(),
             full_interval: Duration::from_secs(24 * 60 * 60),
@@ -52,7 +59,7 @@ impl Source {
         Self { initial, ..self }
     }
 
-    /// Whether the two may cover one scope. They must then agree on `ignore` and `initial`.
+    /// Whether the two may cover one scope. They must then have no [`disagreement`](Self::disagreement).
     pub fn overlaps(&self, other: &Self) -> bool {
         self.provider.selectors().iter().any(|selector| other.covers(selector))
             || other.provider.selectors().iter().any(|selector| self.covers(selector))
@@ -60,11 +67,14 @@ impl Source {
 
     /// The name of a setting on which the two would disagree about a scope that they share.
     pub fn disagreement(&self, other: &Self) -> Option<&'static str> {
-        let ignores_all = |a: &Self, b: &Self| a.ignore.iter().all(|path| b.ignore.contains(path));
-        if !ignores_all(self, other) || !ignores_all(other, self) {
-            return Some("ignore");
-        }
-        (self.initial != other.initial).then_some("initial")
+        let are_same = |a: &[String], b: &[String]| BTreeSet::from_iter(a) == BTreeSet::from_iter(b);
+        let agreements = [
+            ("ignore", are_same(&self.ignore, &other.ignore)),
+            ("unordered", are_same(&self.unordered, &other.unordered)),
+            ("initial", self.initial == other.initial),
+            ("allow_deletes", self.allow_deletes == other.allow_deletes),
+        ];
+        agreements.into_iter().find_map(|(setting, agree)| (!agree).then_some(setting))
     }
 
     pub(crate) fn covers(&self, address: &str) -> bool {

@@ -60,6 +60,28 @@ impl Browser {
         press("\u{e007}");
     }
 
+    /// Clicks the element with this id, and returns where that was, as `x, y`.
+    #[track_caller]
+    pub fn click(&self, id: &str) -> String {
+        let centre = format!(
+            "(it => (it.scrollIntoView({{ block: 'nearest' }}), it = it.getBoundingClientRect(), \
+             [it.x + it.width / 2, it.y + it.height / 2].map(Math.round)))(document.getElementById('{id}'))"
+        );
+        let centre = wait_for(&format!("#{id} is there"), || Some(self.value(&centre)).filter(Value::is_array));
+        let steps = json!([
+            { "type": "pointerMove", "x": centre[0], "y": centre[1] },
+            { "type": "pointerDown", "button": 0 },
+            { "type": "pointerUp", "button": 0 },
+        ]);
+        self.command("actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": steps }] }));
+        format!("{}, {}", centre[0], centre[1])
+    }
+
+    /// Deletes its cookies.
+    pub fn forget_cookies(&self) {
+        fetch("DELETE", &format!("{}/cookie", self.session), &[], "");
+    }
+
     /// Takes on a screen of this size and colour scheme.
     pub fn emulate(&self, width: u32, height: u32, scheme: &str) {
         let devtools = |name, params| self.command("goog/cdp/execute", json!({ "cmd": name, "params": params }));

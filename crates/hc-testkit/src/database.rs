@@ -24,6 +24,12 @@ impl Database {
         std::env::var("HC_TEST_STORE").is_ok_and(|store| store == "postgres").then(Self::create)
     }
 
+    /// Ends every connection to it, and refuses new ones.
+    pub fn shut(&self) {
+        assert!(administer(&format!("ALTER DATABASE {} ALLOW_CONNECTIONS false", self.name)));
+        self.disconnect_all();
+    }
+
     /// Ends every connection to it, as a restart of the server does.
     pub fn disconnect_all(&self) {
         assert!(administer(&format!(

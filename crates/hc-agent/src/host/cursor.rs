@@ -49,7 +49,7 @@ fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
     let input = match tool {
         Some(_) => Some(arguments.iter().filter_map(|key| Some((*key, field(key)?))).collect()),
         // An MCP tool's arguments come as JSON in a string.
-        None => field("tool_input").and_then(|input| serde_json::from_str(input.as_str()?).ok()),
+        None => field("tool_input").and_then(|input| hc_json::parse(input.as_str()?.as_bytes()).ok()),
     };
     // Only its two events for MCP say which server a tool is of.
     let server = payload.get("mcp_server_name").and_then(Value::as_str).unwrap_or("cursor");

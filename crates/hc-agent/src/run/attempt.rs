@@ -103,7 +103,7 @@ impl Attempt<'_, '_> {
             self.raw_file = None;
             transcript.notice(format!("cannot keep the rest of the raw output: {cause}"));
         }
-        match serde_json::from_slice(line) {
+        match hc_json::parse(line) {
             Ok(event) => driver.read(&event, transcript),
             Err(cause) => tracing::debug!("skipped a line that is no JSON: {cause}"),
         }

@@ -42,7 +42,7 @@ impl Args {
             (nothing, selection.hook) = (format!("No run of {hook} is queued or running."), Some(hook));
         }
 
-        let Reader { project, config, store, printer } = reader;
+        let Reader { project, config, store, printer, .. } = reader;
         let mut runs = store.cancel(&selection, "stopped by `hardcopy cancel`").await?;
         tokio::time::timeout(PATIENCE, stop_abandoned(&project, &store, &config, &mut runs)).await.context(
             "the cancellation is stored, but a worker has not acted on it; is it suspended, or its machine down?",

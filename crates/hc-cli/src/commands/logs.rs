@@ -24,7 +24,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { project, config, store, printer } = Reader::open_regardless(globals).await?;
+        let Reader { project, config, store, printer, .. } = Reader::open_regardless(globals).await?;
         let (mut printed, mut offset) = (0, 0);
         loop {
             // The run is read before its logs, so that nothing written before its end is missed.

@@ -1,6 +1,7 @@
 //! `hardcopy query`.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::Result;
@@ -22,6 +23,9 @@ pub(crate) struct Args {
     /// Give `$NAME` a value, which is text unless it is JSON; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = param)]
     param: Vec<(String, Value)>,
+    /// Give up after this long, such as 90s or 5m [default: the config's `query_timeout`, or 30s]
+    #[arg(long, value_name = "DURATION", value_parser = crate::config::parse_timeout)]
+    timeout: Option<Duration>,
 }
 
 fn param(written: &str) -> Result<(String, Value), &'static str> {
@@ -33,6 +37,7 @@ impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let query = Query::parse(&self.cypher).map_err(|error| self.explain(error))?;
         let Reader { config, store, printer, .. } = Reader::open(globals).await?;
+        let store = store.with_query_timeout(self.timeout.unwrap_or(config.query_timeout));
         let params = views::params(&query, self.param.iter().cloned().collect(), &store, &config).await?;
         let rows = query.run(&store, &params).await.map_err(|error| self.explain(error))?;
         if rows.iter().flatten().all(|cell| [json!(null), json!(0), json!([])].contains(cell)) {

@@ -23,7 +23,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { project, config, store, printer } = Reader::open(globals).await?;
+        let Reader { project, config, store, printer, .. } = Reader::open(globals).await?;
         let chosen = match self.view.as_deref().map(|name| name.trim_end_matches('/')) {
             None => &config.views,
             Some(name) => {

@@ -47,12 +47,14 @@ pub(super) struct Subject {
     pub(super) stored: Option<StoredNode>,
     pub(super) node_ref: Option<NodeRef>,
     pub(super) cause: Cause,
+    /// The run that it repeats.
+    pub(super) earlier: Option<Run>,
 }
 
 impl Subject {
     fn manual(stored: Option<StoredNode>) -> Self {
         let cause = Cause::Manual(stored.as_ref().map(|stored| stored.node.clone()));
-        Self { node_ref: stored.as_ref().map(|stored| stored.node_ref), stored, cause }
+        Self { node_ref: stored.as_ref().map(|stored| stored.node_ref), stored, cause, earlier: None }
     }
 }
 
@@ -103,7 +105,8 @@ async fn matching(hook: &Hook, store: &Store, catalog: &Catalog) -> Result<Vec<S
         after = Some(last.node_ref);
         nodes.retain(|stored| {
             let sources = catalog.sources_of(stored);
-            !sources.is_empty() && trigger.selects(&stored.node, &sources)
+            !sources.is_empty()
+                && hook.trigger_for(&sources).is_some_and(|trigger| trigger.selects(&stored.node, &sources))
         });
         subjects.extend(nodes.into_iter().map(|stored| Subject::manual(Some(stored))));
     }
@@ -119,7 +122,7 @@ impl Manner {
         engine: &Engine,
         config: &Config,
         hook: &Hook,
-        subjects: Vec<Subject>,
+        mut subjects: Vec<Subject>,
     ) -> Result<ExitCode> {
         let (store, printer) = (&engine.store, engine.printer);
         let catalog = store.catalog(&config.feeds()).await?;
@@ -143,6 +146,10 @@ impl Manner {
 
         let wait = if self.wait { Wait::ForHook(&hook.name) } else { Wait::No };
         let attended = attend(engine, wait, async |foreground| {
+            if let Some(earlier) = subjects.first().and_then(|subject| subject.earlier.clone()) {
+                let (request, ..) = wish(subjects.remove(0), Some(foreground));
+                return Ok(vec![store.rerun(&earlier, &request).await?]);
+            }
             let wishes: Vec<_> = subjects.into_iter().map(|subject| wish(subject, Some(foreground))).collect();
             Ok(store.enqueue(&wishes).await?)
         });

@@ -9,6 +9,7 @@ use hc_sync::{RunFilter, State};
 use crate::cli::Globals;
 use crate::inquiry::{Reader, find_runs};
 use crate::output::run::{RunJson, print_table};
+use crate::output::{dim, report};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -31,9 +32,11 @@ impl Args {
         let reader = Reader::open_regardless(globals).await?;
         let mut filter = RunFilter::default();
         (filter.hook, filter.state, filter.limit) =
-            (self.hook, self.state.map(|state| state.to_lowercase()), Some(self.limit));
+            (self.hook, self.state.map(|state| state.to_lowercase()), Some(self.limit.saturating_add(1)));
 
-        let runs = find_runs(&reader, filter, self.node.as_deref()).await?;
+        let mut runs = find_runs(&reader, filter, self.node.as_deref()).await?;
+        let has_older = runs.len() > self.limit as usize;
+        runs.truncate(self.limit as usize);
         let Reader { project, config, printer, .. } = reader;
         if printer.json {
             printer.json(&RunJson::list(&runs, &project))?;
@@ -41,6 +44,9 @@ impl Args {
             printer.remark("No runs.");
         } else {
             print_table(printer, &runs, &project, &config);
+            if has_older && !printer.quiet {
+                report(&dim(format!("These are the newest {}; --limit N lists more.", self.limit)).painted());
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -9,7 +9,7 @@ use super::sync::watch::Watch;
 use crate::cli::Globals;
 use crate::config::ConfigFile;
 use crate::hooks::{Engine, Share};
-use crate::output::time;
+use crate::output::{progress, time};
 use crate::web::Server;
 
 #[derive(clap::Args)]
@@ -26,7 +26,9 @@ impl Args {
         let (project, printer) = (globals.project()?, globals.printer());
         ConfigFile::read(&project.config_path)?.require_secrets(None, true)?;
         let engine = Arc::new(Engine::open(project, printer, self.share).await?);
-        let watch = Watch::new(engine.clone(), Default::default());
+        let mut options = hc_sync::SyncOptions::default();
+        options.estimate_totals = progress::is_visible(printer);
+        let watch = Watch::new(engine.clone(), options);
         let server = Server::bind(&self.listen, engine, watch.inboxes.clone()).await?;
         if printer.json {
             printer.json(&serde_json::json!({ "url": server.url }))?;

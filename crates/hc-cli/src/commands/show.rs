@@ -23,7 +23,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { project, config, store, printer } = Reader::open_regardless(globals).await?;
+        let Reader { project, config, store, printer, .. } = Reader::open_regardless(globals).await?;
         let stored = find_node(&store, &self.node).await?;
         let changes = store.history(stored.node_ref, CHANGES_SHOWN).await?;
         let mut filter = RunFilter::default();

@@ -18,14 +18,14 @@ const QUEUED_SHOWN: u32 = 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Exit with 1 if a source is failing or has gone quiet, for a monitor
+    /// Exit with 1 if a source is failing or has gone quiet, and 2 if the config is broken, for a monitor
     #[arg(long)]
     check: bool,
 }
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let reader = Reader::open(globals).await?;
+        let reader = Reader::open_regardless(globals).await?;
         let Reader { project, store, printer, .. } = &reader;
         let status = Status::of(&reader, if printer.json { MOST_QUEUED } else { QUEUED_SHOWN }).await?;
         if printer.json {
@@ -52,13 +52,21 @@ impl Args {
             }
             status.notices.iter().for_each(|notice| printer.line(Text::from("\n").then(wary(notice))));
         }
+        if self.check && status.config_error.is_some() {
+            return Ok(ExitCode::from(failure::USAGE));
+        }
         Ok(failure::unless(self.check && status.sources.iter().any(|source| source.quiet || source.error.is_some())))
     }
 }
 
-fn print_sources(Reader { printer, .. }: &Reader, sources: &[SourceStatus]) {
+fn print_sources(Reader { printer, config_error, .. }: &Reader, sources: &[SourceStatus]) {
     if sources.is_empty() {
-        return printer.line("The config has no sources.");
+        let is_broken = config_error.is_some();
+        return printer.line(if is_broken {
+            "The sources are unknown until the config is mended."
+        } else {
+            "The config has no sources."
+        });
     }
     let mut table = Table::new(["SOURCE", "NODES", "SYNCED", "HEALTH"]);
     for source in sources {

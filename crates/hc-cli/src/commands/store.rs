@@ -25,7 +25,7 @@ impl Command {
         if !StoreLocation::is_postgres(&url) {
             return Err(usage("the new store must be a postgres:// URL"));
         }
-        let Reader { project, config, store, printer } = Reader::open(globals).await?;
+        let Reader { project, config, store, printer, .. } = Reader::open(globals).await?;
         let target = project.open_store_at(&StoreLocation::Postgres(url), &config).await?;
         store.move_to(&target).await?;
         printer.remark(

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::cli::Globals;
 use crate::inquiry::why::{Explanation, Verdict, explain};
-use crate::inquiry::{Reader, find_hook, find_node};
+use crate::inquiry::{Reader, find_node};
 use crate::output::run::{RunJson, note, state, when};
 use crate::output::{Text, bold, change, dim, good};
 
@@ -22,19 +22,15 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let reader = Reader::open(globals).await?;
+        let reader = Reader::open_regardless(globals).await?;
         let (Reader { project, config, store, .. }, printer) = (&reader, reader.printer);
-        let hooks = match &self.hook {
-            Some(name) => std::slice::from_ref(find_hook(config, name)?),
-            None => &config.hooks,
-        };
         let stored = find_node(store, &self.node).await?;
-        let Explanation { heading, latest, verdicts } = explain(&reader, &stored, hooks).await?;
+        let Explanation { heading, latest, verdicts } = explain(&reader, &stored, self.hook.as_deref()).await?;
 
         if printer.json {
             let verdicts = verdicts.iter().map(|Verdict { hook, fired, reasons, last_run }| {
                 let last_run = last_run.as_ref().map(|run| RunJson::new(run, project));
-                json!({ "hook": hook.name, "fired": fired, "reasons": reasons, "last_run": last_run })
+                json!({ "hook": hook, "fired": fired, "reasons": reasons, "last_run": last_run })
             });
             printer.json(&verdicts.collect::<Vec<_>>())?;
             return Ok(ExitCode::SUCCESS);
@@ -42,11 +38,7 @@ impl Args {
         printer.line(bold(&stored.node.id).then(heading));
         latest.inspect(|latest| change::print(printer, &latest.changes));
         for Verdict { hook, fired, reasons, last_run } in &verdicts {
-            printer.line(bold(format!("\n{} ", hook.name)).then(if *fired {
-                good("fired")
-            } else {
-                "did not fire".into()
-            }));
+            printer.line(bold(format!("\n{hook} ")).then(if *fired { good("fired") } else { "did not fire".into() }));
             reasons.iter().for_each(|reason| printer.line(format!("  {reason}")));
             if let Some(run) = last_run {
                 let note = note(run, config).filter(|note| !reasons.iter().any(|reason| reason.ends_with(note)));

@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 
 use hc_exec::Shell;
-use hc_match::Trigger;
+use hc_match::{Conditions, Trigger};
 use hc_template::{PathTemplate, ShellTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::policy::{Policy, WrittenIfRunning, WrittenRetry};
+use super::policy::{Policy, WrittenIfRunning, WrittenLeftovers, WrittenRetry};
 use super::scalars::{Names, Period, Words, any_case, check_name};
 use super::script::{Placed, PlacedPath, PlacedText, Script};
 use super::{Config, Place, Problem, Source};
@@ -44,6 +44,9 @@ pub(super) struct Written {
     pub(super) background: Option<bool>,
     /// How long an attempt may take.
     pub(super) timeout: Option<Period>,
+    /// What becomes of the processes that a command leaves running when it exits.
+    #[serde(default, deserialize_with = "any_case")]
+    pub(super) leftovers: WrittenLeftovers,
     pub(super) retry: Option<WrittenRetry>,
     /// The most of its runs under way at once.
     pub(super) concurrency: Option<NonZeroU32>,
@@ -90,7 +93,15 @@ pub(crate) struct Hook {
     pub(crate) env: Vec<(String, Option<PlacedText>)>,
     pub(crate) shell: Shell,
     pub(crate) policy: Policy,
+    caseless: Vec<Caseless>,
     pub(super) place: Place,
+}
+
+/// A hook's conditions as they apply to a source whose labels and logins ignore letter case.
+struct Caseless {
+    source: String,
+    trigger: Option<Trigger>,
+    only_while: Option<Conditions>,
 }
 
 impl Hook {
@@ -104,7 +115,7 @@ impl Hook {
         }
         let by = written.on.as_mut().and_then(Value::as_object_mut).and_then(|on| on.shift_remove("by"));
         let trigger = written.on.as_ref().map(Trigger::parse).transpose();
-        let hook = Self {
+        let mut hook = Self {
             trigger: trigger.map_err(|error| trigger_problem(error, &place.at("on")))?,
             by: by.map(|by| By::compile(&by, &place.at("on").at("by"))).transpose()?,
             policy: Policy::compile(&written, &place)?,
@@ -119,10 +130,35 @@ impl Hook {
                 WrittenShell::Sh => Shell::Sh,
                 WrittenShell::Bash => Shell::Bash,
             },
+            caseless: Vec::new(),
             place,
         };
         hook.check_against(config)?;
+        for source in &config.sources {
+            let attrs = source.caseless_attrs();
+            if !attrs.is_empty() {
+                hook.caseless.push(Caseless {
+                    source: source.name().to_owned(),
+                    trigger: hook.trigger.clone().map(|trigger| trigger.ignoring_case(&attrs)),
+                    only_while: hook.policy.only_while.clone().map(|conditions| conditions.ignoring_case(&attrs)),
+                });
+            }
+        }
         Ok(hook)
+    }
+
+    /// Its trigger, as it applies to a node of these sources.
+    pub(crate) fn trigger_for(&self, sources: &[&str]) -> Option<&Trigger> {
+        self.caseless_for(sources).map_or(&self.trigger, |caseless| &caseless.trigger).as_ref()
+    }
+
+    /// Its `while`, as it applies to a node of these sources.
+    pub(crate) fn while_for(&self, sources: &[&str]) -> Option<&Conditions> {
+        self.caseless_for(sources).map_or(&self.policy.only_while, |caseless| &caseless.only_while).as_ref()
+    }
+
+    fn caseless_for(&self, sources: &[&str]) -> Option<&Caseless> {
+        self.caseless.iter().find(|caseless| sources.contains(&caseless.source.as_str()))
     }
 
     pub(super) fn scripts(&self) -> impl Iterator<Item = &Script> {

@@ -3,16 +3,22 @@
 use std::path::Path;
 
 use hc_diff::Node;
-use hc_match::{Lint, closest};
+use hc_match::{Conditions, Lint, closest};
 use hc_sync::NodeType;
 use hc_template::TextTemplate;
 
-use super::{Config, ConfigFile, Hook, Place, Problem, Script, agent_commands};
+use super::{Config, ConfigFile, Hook, Place, Problem, Script, agent_commands, unexpanded};
 use crate::project::resolve;
 
 impl Config {
     pub(crate) fn lint(&self, file: &ConfigFile) -> Vec<Problem> {
-        self.hooks.iter().flat_map(|hook| self.lint_hook(hook, file.root())).collect()
+        let mut problems: Vec<Problem> = self.hooks.iter().flat_map(|hook| self.lint_hook(hook, file.root())).collect();
+        problems.extend(file.document().iter().flat_map(unexpanded::lint));
+        if self.sources.is_empty() {
+            let problem = Problem::at_offset(0, "the config has no source, so no change will ever start a hook");
+            problems.push(problem.help("add one under `sources`"));
+        }
+        problems
     }
 
     fn lint_hook(&self, hook: &Hook, root: &Path) -> Vec<Problem> {
@@ -40,6 +46,14 @@ impl Config {
         if let Some((conditions, node_type)) = hook.policy.only_while.as_ref().zip(node_type) {
             let lints = conditions.lint(&node_type.sample.attrs);
             problems.extend(lints.into_iter().map(|lint| placed(lint, &hook.place.at("while"))));
+        }
+        // With a trigger, this is an error already.
+        for attr in hook.policy.only_while.iter().filter(|_| hook.trigger.is_none()).flat_map(Conditions::attrs) {
+            if let Some(source) = self.sources.iter().find(|source| source.ignores(attr)) {
+                let message =
+                    format!("the source `{}` ignores `{attr}`, so a change to it cancels no run", source.name());
+                problems.push(hook.place.at("while").at(attr).key_problem(message));
+            }
         }
 
         for (template, source, place) in hook.templates() {

@@ -25,12 +25,14 @@ struct State {
     seen: Option<ConfigFile>,
     good_text: String,
     config: Arc<Config>,
+    /// What is wrong with the file, if that is not the config in force.
+    error: Option<String>,
 }
 
 impl LiveConfig {
     pub(crate) fn new(file: ConfigFile, printer: Printer) -> Result<Self> {
         let (path, good_text, config) = (file.path.clone(), file.text.clone(), Arc::new(file.compile_to_run()?));
-        Ok(Self { path, printer, state: Mutex::new(State { seen: Some(file), good_text, config }) })
+        Ok(Self { path, printer, state: Mutex::new(State { seen: Some(file), good_text, config, error: None }) })
     }
 
     /// That of the config in force.
@@ -38,9 +40,18 @@ impl LiveConfig {
         self.state.lock().await.good_text.clone()
     }
 
+    /// What was wrong with the file when it was last read.
+    pub(crate) async fn error(&self) -> Option<String> {
+        self.state.lock().await.error.clone()
+    }
+
+    pub(crate) async fn remember_as_good(&self) {
+        self.state.lock().await.seen.iter().for_each(ConfigFile::remember_as_good);
+    }
+
     /// The same `Arc` for as long as the config is the same.
     pub(crate) async fn current(&self) -> Arc<Config> {
-        let State { seen, good_text, config } = &mut *self.state.lock().await;
+        let State { seen, good_text, config, error: last_error } = &mut *self.state.lock().await;
         let mut file = ConfigFile::read(&self.path);
         if file.as_ref().ok() == seen.as_ref() {
             return config.clone();
@@ -56,9 +67,12 @@ impl LiveConfig {
         match file.and_then(|file| Ok((file.text.clone(), successor(seen.insert(file), config)?))) {
             Ok((text, next)) => {
                 (*good_text, *config) = (text, Arc::new(next));
+                *last_error = None;
+                seen.iter().for_each(ConfigFile::remember_as_good);
                 self.printer.remark(time::stamp().then("reloaded the config"));
             }
             Err(error) => {
+                *last_error = Some(format!("{error:#}"));
                 failure::report(self.printer, &error);
                 self.printer.warn("the last good config stays in force");
             }
@@ -68,8 +82,7 @@ impl LiveConfig {
 
     /// Whether the file now says something else than `config`, even if that is broken.
     pub(crate) async fn is_outdated(&self, config: &Arc<Config>) -> bool {
-        !Arc::ptr_eq(config, &self.current().await)
-            || self.state.lock().await.seen.as_ref().is_none_or(|file| file.compile().is_err())
+        !Arc::ptr_eq(config, &self.current().await) || self.error().await.is_some()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agent_commands;
 mod hook;
+mod last_good;
 mod link;
 mod lint;
 mod live;
@@ -14,6 +15,7 @@ mod schema;
 mod script;
 mod source;
 mod store;
+mod unexpanded;
 mod view;
 
 use std::num::NonZeroU32;
@@ -24,11 +26,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub(crate) use self::hook::{By, Hook};
+pub(crate) use self::last_good::Usable;
 pub(crate) use self::live::LiveConfig;
 pub(crate) use self::problem::ConfigError;
 use self::problem::{Place, Problem};
 pub(crate) use self::read::ConfigFile;
 use self::scalars::Period;
+pub(crate) use self::scalars::parse_timeout;
 pub(crate) use self::schema::schema;
 pub(crate) use self::script::Script;
 pub(crate) use self::source::Source;
@@ -36,6 +40,7 @@ pub(crate) use self::store::StoreLocation;
 pub(crate) use self::view::View;
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const DEFAULT_QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 
 /// The whole of `hardcopy.yaml`.
@@ -48,6 +53,8 @@ struct Written {
     retention: Option<Period>,
     /// With PostgreSQL, how long a worker may be silent before its runs are lost.
     lease: Option<Period>,
+    /// How long a query or a view's query may take.
+    query_timeout: Option<Period>,
     /// The most runs of all hooks under way at once.
     concurrency: Option<NonZeroU32>,
     /// What to mirror.
@@ -63,6 +70,7 @@ struct Written {
 pub(crate) struct Config {
     pub(crate) store: StoreLocation,
     pub(crate) lease: Duration,
+    pub(crate) query_timeout: Duration,
     pub(crate) retention: Duration,
     pub(crate) concurrency: Option<u32>,
     pub(crate) sources: Vec<Source>,
@@ -77,6 +85,8 @@ impl Config {
         let mut config = Self::bare(written.store.as_deref(), root)?;
         config.retention = written.retention.map_or(DEFAULT_RETENTION, |period| period.0);
         config.lease = Period::positive(written.lease, &top.at("lease"))?.unwrap_or(DEFAULT_LEASE);
+        config.query_timeout =
+            Period::positive(written.query_timeout, &top.at("query_timeout"))?.unwrap_or(DEFAULT_QUERY_TIMEOUT);
         config.concurrency = written.concurrency.map(NonZeroU32::get);
         for (index, source) in written.sources.iter().flatten().enumerate() {
             config.sources.push(Source::compile(source, top.at("sources").at(index), root, &config.sources)?);
@@ -96,6 +106,7 @@ impl Config {
         Ok(Self {
             store: StoreLocation::compile(store, root)?,
             lease: DEFAULT_LEASE,
+            query_timeout: DEFAULT_QUERY_TIMEOUT,
             retention: DEFAULT_RETENTION,
             concurrency,
             sources,

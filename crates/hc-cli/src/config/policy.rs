@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use hc_exec::Leftovers;
 use hc_match::Conditions;
 use hc_sync::{IfRunning, Limit};
 use serde::Deserialize;
@@ -36,6 +37,14 @@ pub(super) enum WrittenIfRunning {
     Restart,
 }
 
+#[derive(Clone, Copy, Default, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum WrittenLeftovers {
+    #[default]
+    Keep,
+    Kill,
+}
+
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "`none`, or a map such as `{ runs: 10, per: 1h }`")]
 pub(super) struct WrittenLimit {
@@ -48,6 +57,7 @@ pub(crate) struct Policy {
     pub(crate) group: Option<String>,
     pub(crate) background: bool,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) leftovers: Leftovers,
     pub(crate) attempts: u32,
     backoff: Duration,
     pub(crate) concurrency: u32,
@@ -75,6 +85,10 @@ impl Policy {
             group: written.group.as_ref().map(|group| group.0.clone()),
             background,
             timeout: Period::positive(written.timeout, &place.at("timeout"))?,
+            leftovers: match written.leftovers {
+                WrittenLeftovers::Keep => Leftovers::Keep,
+                WrittenLeftovers::Kill => Leftovers::Kill,
+            },
             attempts: written.retry.map_or(1, |retry| retry.attempts.get()),
             backoff: written.retry.and_then(|retry| retry.backoff).map_or(DEFAULT_BACKOFF, |period| period.0),
             concurrency: written.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroU32::get),

@@ -68,7 +68,7 @@ impl ConfigFile {
         Config::bare(document["store"].as_str(), self.root()).map_err(|problem| anyhow!(problem.message))
     }
 
-    fn document(&self) -> Result<serde_json::Value, Problem> {
+    pub(super) fn document(&self) -> Result<serde_json::Value, Problem> {
         match hc_yaml::parse(&self.text) {
             Ok(serde_json::Value::Null) => Err(Problem::at_offset(0, "the config is empty")
                 .help("remove it and run `hardcopy init` for one to start from")),

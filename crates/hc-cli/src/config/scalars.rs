@@ -51,6 +51,12 @@ impl Period {
     }
 }
 
+/// A duration of more than zero, as a config spells it.
+pub(crate) fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let Period(duration) = Value::from(text).try_into()?;
+    if duration.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(duration) }
+}
+
 /// Text. YAML takes a bare `true` or `8080` for something else, and here they mean what they spell.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]

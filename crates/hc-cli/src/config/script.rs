@@ -7,7 +7,7 @@ use hc_template::{PathTemplate, ShellTemplate, TextTemplate};
 use super::scalars::Words;
 use super::{Config, Place, Problem};
 
-const ROOTS: &[&str] = &["id", "type", "attrs", "prior", "changes", "source"];
+pub(super) const ROOTS: &[&str] = &["id", "type", "attrs", "prior", "changes", "source"];
 
 pub(crate) struct Placed<T> {
     pub(crate) template: T,

@@ -13,7 +13,8 @@ use super::scalars::{Names, Period, Words, any_case, check_name, expand};
 use super::{Place, Problem, link};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
-pub(super) const COMMON_KEYS: &[&str] = &["name", "provider", "sync", "initial", "ignore", "links", "webhook"];
+pub(super) const COMMON_KEYS: &[&str] =
+    &["name", "provider", "sync", "initial", "ignore", "unordered", "allow_deletes", "links", "webhook"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a source, with `name` and `provider`")]
@@ -29,6 +30,10 @@ pub(super) struct Written {
     initial: WrittenInitial,
     /// Attrs that are stored, but are no change.
     ignore: Option<Names>,
+    /// Lists whose order is no change.
+    unordered: Option<Names>,
+    /// Whether a pass may delete ten or more nodes when that is over half of them.
+    allow_deletes: Option<bool>,
     /// Edges from its nodes to those of any source.
     links: Option<Vec<link::Written>>,
     webhook: Option<WrittenWebhook>,
@@ -87,6 +92,8 @@ impl Source {
         let mut feed = providers::build(&written.provider.0, &written.settings.into(), &setup)?;
         feed.full_interval = period(pace.full_interval, "full_interval")?.unwrap_or(feed.full_interval);
         feed.ignore = written.ignore.map_or(feed.ignore, |names| names.0);
+        feed.unordered = written.unordered.map_or(feed.unordered, |names| names.0);
+        feed.allow_deletes = written.allow_deletes.unwrap_or(feed.allow_deletes);
         feed.initial = match written.initial {
             WrittenInitial::Skip => Initial::Skip,
             WrittenInitial::Fire => Initial::Fire,
@@ -127,8 +134,17 @@ impl Source {
         self.node_types.iter().find(|node_type| node_type.sample.node_type == name)
     }
 
+    /// The attrs of any of its types in which letter case means nothing.
+    pub(super) fn caseless_attrs(&self) -> Vec<String> {
+        self.node_types.iter().flat_map(|node_type| node_type.caseless_attrs.clone()).collect()
+    }
+
     pub(super) fn ignores(&self, path: &str) -> bool {
-        let is_below = |rest: &str| rest.is_empty() || rest.starts_with('.');
-        self.feed.ignore.iter().any(|ignored| path.strip_prefix(ignored).is_some_and(is_below))
+        // An ignored path goes through lists, so `checks.ran_at` also covers `checks.0.ran_at`.
+        let keys: Vec<&str> = path.split('.').filter(|key| key.parse::<usize>().is_err()).collect();
+        let is_within = |path: &str, ignored: &str| {
+            path.strip_prefix(ignored).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.feed.ignore.iter().any(|ignored| is_within(path, ignored) || is_within(&keys.join("."), ignored))
     }
 }

@@ -1,22 +1,18 @@
 //! `by`: whether the people behind a change may start a hook.
 
-use hc_diff::{Change, ChangeType, NodeChange};
+use hc_diff::{Change, ChangeType, NodeChange, equal};
 use hc_match::Trigger;
-use hc_sync::{Error, People};
+use hc_sync::{Batch, Error, People};
 
 use crate::config::{By, Hook};
 
 /// Why the change may not start the hook. A lookup that fails is an error, so that the change is
 /// offered again.
-pub(super) async fn refusal(
-    hook: &Hook,
-    change: &NodeChange,
-    people: Option<&dyn People>,
-) -> Result<Option<String>, Error> {
-    let (Some(by), Some(trigger)) = (hook.restricted_to(), &hook.trigger) else { return Ok(None) };
+pub(super) async fn refusal(hook: &Hook, change: &NodeChange, batch: &Batch<'_>) -> Result<Option<String>, Error> {
+    let (Some(by), Some(trigger)) = (hook.restricted_to(), hook.trigger_for(batch.sources)) else { return Ok(None) };
     let refuse = |why: String| Ok(Some(format!("`by` refused it: {why}")));
     let unknown = || refuse("it is unknown who made this change".to_owned());
-    let Some(people) = people else { return unknown() };
+    let Some(people) = batch.people else { return unknown() };
 
     let persons = persons(trigger, change, people).await?;
     let Some(persons) = persons.into_iter().collect::<Option<Vec<String>>>().filter(|persons| !persons.is_empty())
@@ -30,15 +26,15 @@ pub(super) async fn refusal(
     }
 
     // The approval may have been for other text, which its author has swapped since.
-    let Some(rewritten) = change.changes.iter().find(|part| people.authored_attrs().contains(&part.field.as_str()))
-    else {
-        return Ok(None);
-    };
+    // The two copies are compared, since `changes` leaves out what the source ignores.
+    let is_rewritten =
+        |attr: &&&str| change.prior.as_ref().is_some_and(|prior| !equal(prior.attr(attr), change.node.attr(attr)));
+    let Some(rewritten) = people.authored_attrs().iter().find(is_rewritten) else { return Ok(None) };
     let doubt = match people.author(&change.node) {
         Some(author) => lack(by, &author, people).await?.map(|lack| format!("{author} {lack}")),
         None => Some("is unknown".to_owned()),
     };
-    doubt.map_or(Ok(None), |doubt| refuse(format!("the {} changed too, and its author {doubt}", rewritten.field)))
+    doubt.map_or(Ok(None), |doubt| refuse(format!("the {rewritten} changed too, and its author {doubt}")))
 }
 
 /// Everyone who has to pass, with `None` for one who is unknown.

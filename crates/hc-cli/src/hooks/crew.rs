@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use hc_exec::DedupMap;
-use hc_sync::{Lane, NodeRef, Run, Store, Worker};
+use hc_sync::{Lane, Run, RunId, Store, Worker};
 use tokio::time::sleep;
 
 use super::Engine;
@@ -22,7 +23,7 @@ pub(super) struct Crew {
     project: Project,
     store: Store,
     pub(super) worker: Arc<Worker>,
-    tasks: DedupMap<(String, Option<NodeRef>), Result<Option<Run>>>,
+    tasks: DedupMap<RunId, Result<Option<Run>>>,
     is_foreground: bool,
 }
 
@@ -38,13 +39,14 @@ impl Crew {
     }
 
     pub(super) fn take(&mut self, run: Run, config: &Arc<Config>) {
-        let (key, must_stop) = ((run.hook.clone(), run.node), run.stop.is_some());
+        let id = run.id;
+        let must_stop = run.stop.is_some();
         let (project, store, worker) = (self.project.clone(), self.store.clone(), self.worker.clone());
         let supervisor =
             Supervisor { project, store, worker, config: config.clone(), run, is_foreground: self.is_foreground };
-        self.tasks.spawn(key.clone(), |stop| supervisor.see_through(stop));
+        self.tasks.spawn(id, |stop| supervisor.see_through(stop));
         if must_stop {
-            self.tasks.stop(&key);
+            self.tasks.stop(&id);
         }
     }
 
@@ -55,6 +57,11 @@ impl Crew {
 
     pub(super) fn under_way(&self) -> usize {
         self.tasks.keys().count()
+    }
+
+    /// Drops the tasks that have ended. The next round takes up any run that is still held.
+    pub(super) fn forget_ended(&mut self) {
+        while self.tasks.next().now_or_never().flatten().is_some() {}
     }
 
     /// Waits up to `pause` for a task to end.
@@ -103,7 +110,8 @@ pub(crate) async fn stop_abandoned(
 ) -> Result<()> {
     let mut crew = Crew::new(project, store, store.worker().await?, false);
     for run in runs {
-        while run.is_active() {
+        // A command that had ended by itself may have a follow-up, which is not waited for.
+        while run.is_active() && run.stop.is_some() {
             crew.worker.adopt(true).await?;
             crew.take_held(config).await?;
             crew.next(BUSY_ROUND / 4).await?;

@@ -120,6 +120,12 @@ impl<'a> Dispatcher<'a> {
         tokio::try_join!(other, work).map(|(done, ())| done)
     }
 
+    /// Whether it is watching a command, whose timeout needs no store.
+    pub(super) fn is_supervising(&mut self) -> bool {
+        self.crew.forget_ended();
+        self.crew.under_way() > 0
+    }
+
     /// Fails only if the store is removed. Any other error may pass, as a full disk does, so it is
     /// reported once and the work goes on.
     async fn patient_round(&mut self) -> Result<()> {
@@ -138,6 +144,7 @@ impl<'a> Dispatcher<'a> {
     /// Ends with a pause, which is `idle` long if this worker has nothing to do.
     pub(super) async fn round(&mut self, idle: Duration) -> Result<()> {
         let config = self.engine.config.current().await;
+        self.engine.store.set_lease(config.lease);
         self.take_duty()?;
         self.crew.worker.adopt(false).await?;
         let is_waiting = self.yields_until > Some(Instant::now()) || self.claim(&config).await?;

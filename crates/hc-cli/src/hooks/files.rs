@@ -8,7 +8,8 @@ use hc_sync::{Run, RunId, State};
 
 const LOGS: &str = "hooks";
 /// How much of a log's end is searched for its last lines.
-const TAIL_BYTES: u64 = 4096;
+const TAIL_BYTES: u64 = 16 << 10;
+const MAX_TAIL_LINE_CHARS: usize = 160;
 
 /// Where a run's logs and jobs are. Each name follows from the run, so none has to be stored.
 pub(crate) struct RunFiles<'a> {
@@ -67,11 +68,11 @@ impl<'a> RunFiles<'a> {
         (self.run.attempt > 0).then(|| self.log(Part::Attempt(self.run.attempt)))
     }
 
-    /// The last lines of the latest log that are not blank, without their colours.
+    /// The last lines of the latest log that are not blank, without their colours, and shortened.
     pub(crate) fn tail(&self, lines: usize) -> Vec<String> {
         let text = self.latest_log().map(|log| end_of(&log, TAIL_BYTES)).unwrap_or_default();
         let all: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        all[all.len().saturating_sub(lines)..].iter().map(|line| (*line).to_owned()).collect()
+        all[all.len().saturating_sub(lines)..].iter().map(|line| shorten(line)).collect()
     }
 
     /// The job of the attempt or follow-up that is under way.
@@ -100,6 +101,13 @@ impl<'a> RunFiles<'a> {
     /// The time tells it from the job of a run with this number in a store that was since deleted.
     fn job_folder(&self, part: Part) -> PathBuf {
         self.state_folder.join("jobs").join(format!("{}-{}-{part}", self.run.id, self.run.queued_at.as_millisecond()))
+    }
+}
+
+fn shorten(line: &str) -> String {
+    match line.char_indices().nth(MAX_TAIL_LINE_CHARS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.to_owned(),
     }
 }
 

@@ -48,9 +48,17 @@ impl<'a> Invocation<'a> {
         Ok(self.hook.stdin.as_ref().map(|stdin| stdin.template.render(&self.context)).transpose()?)
     }
 
+    /// The variables of `env` that hold something of the node, as `NAME=value`.
+    pub(crate) fn filled_variables(&self) -> Result<Vec<String>> {
+        let templates = self.hook.env.iter().filter_map(|(name, value)| Some((name, &value.as_ref()?.template)));
+        let filled = templates.filter(|(_, template)| template.expressions().next().is_some());
+        filled.map(|(name, template)| Ok(format!("{name}={}", template.render(&self.context)?))).collect()
+    }
+
     /// One of the hook's scripts, with all that does not depend on the attempt.
     pub(super) fn command(&self, script: &Script, root: &Path) -> Result<Command> {
         let mut command = Command::new(script.template.render(&self.context)?)
+            .without_git_repository()
             .shell(self.hook.shell)
             .stdin(self.stdin()?.unwrap_or_default())
             .cwd(self.cwd(root)?);

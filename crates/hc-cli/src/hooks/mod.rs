@@ -58,6 +58,7 @@ impl Engine {
         let current = config.current().await;
         share.hooks.iter().try_for_each(|name| find_hook(&current, name).map(drop))?;
         let store = project.open_store(&current).await?;
+        config.remember_as_good().await;
         Ok(Self { project, config, store, printer, bell: Notify::new(), share, program })
     }
 
@@ -74,6 +75,7 @@ impl Engine {
         Reader {
             project: self.project.clone(),
             config: self.config.current().await,
+            config_error: self.config.error().await,
             store: self.store.clone(),
             printer: self.printer,
         }

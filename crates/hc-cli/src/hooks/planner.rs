@@ -46,12 +46,13 @@ impl<'a> HookPlanner<'a> {
 #[async_trait]
 impl Planner for HookPlanner<'_> {
     async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, Error> {
-        let fires =
-            |hook: &Hook, change| hook.trigger.as_ref().is_some_and(|trigger| trigger.matches(change, batch.sources));
+        let fires = |hook: &Hook, change| {
+            hook.trigger_for(batch.sources).is_some_and(|trigger| trigger.matches(change, batch.sources))
+        };
         let mut plan = Plan::default();
         for (index, change) in batch.changes.iter().enumerate() {
             for hook in &self.config.hooks {
-                if let Some(reason) = cancellation(hook, change) {
+                if let Some(reason) = cancellation(hook, change, batch.sources) {
                     plan.cancel(index, &hook.name, reason);
                     self.has_cancelled.store(true, Relaxed);
                 }
@@ -59,7 +60,7 @@ impl Planner for HookPlanner<'_> {
                     let mut request = request(hook, Some(&change.node), batch.sources, self.foreground);
                     (request.debounce, request.limit) = (hook.policy.debounce, hook.policy.limit);
                     if request.skip.is_none() {
-                        request.skip = approval::refusal(hook, change, batch.people).await?;
+                        request.skip = approval::refusal(hook, change, batch).await?;
                     }
                     plan.run(index, request);
                 }
@@ -73,7 +74,7 @@ impl Planner for HookPlanner<'_> {
     }
 
     fn committed(&self, page: &Progress<'_>) {
-        progress::advance(page.scope, page.read);
+        progress::advance(page);
         if page.counts.queued > 0 || self.has_cancelled.load(Relaxed) {
             self.bell.notify_one();
         }
@@ -86,22 +87,22 @@ pub(crate) fn request(hook: &Hook, node: Option<&Node>, sources: &[&str], foregr
     let is_foreground = !hook.policy.background && !hook.policy.paused;
     let mut request = Request::new(&hook.name);
     request.source = named.or(sources.first().copied()).map(str::to_owned);
-    request.skip = node.and_then(|node| broken_while(hook, node));
+    request.skip = node.and_then(|node| broken_while(hook, node, sources));
     request.if_running = hook.policy.if_running;
     request.reserved_for = foreground.filter(|_| is_foreground).map(|worker| worker.name().to_owned());
     request
 }
 
-fn cancellation(hook: &Hook, change: &NodeChange) -> Option<String> {
+fn cancellation(hook: &Hook, change: &NodeChange, sources: &[&str]) -> Option<String> {
     hook.policy.only_while.as_ref()?;
     match change.change_type {
         ChangeType::Created => None,
-        ChangeType::Updated => broken_while(hook, &change.node),
+        ChangeType::Updated => broken_while(hook, &change.node, sources),
         ChangeType::Deleted => Some(NODE_GONE.to_owned()),
     }
 }
 
-pub(super) fn broken_while(hook: &Hook, node: &Node) -> Option<String> {
-    let misses = hook.policy.only_while.as_ref()?.explain(&node.attrs);
+pub(super) fn broken_while(hook: &Hook, node: &Node, sources: &[&str]) -> Option<String> {
+    let misses = hook.while_for(sources)?.explain(&node.attrs);
     misses.first().map(|miss| format!("`while` does not hold: {miss}"))
 }

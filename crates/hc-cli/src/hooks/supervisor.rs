@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use hc_exec::{Job, Outcome as Exit, StopRequest};
+use hc_exec::{Job, Leftovers, Outcome as Exit, StopRequest};
 use hc_sync::{Ended, Next, Outcome, Run, Stop, Store, Worker};
 use hc_view::Care;
 
@@ -21,6 +21,9 @@ use crate::views;
 
 /// From TERM to KILL.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a timeout waits for the store before it acts without it.
+const STORE_TIMEOUT: Duration = Duration::from_secs(1);
+const LEFTOVERS_NAMED: usize = 5;
 const LOG_PAUSE: Duration = Duration::from_millis(500);
 pub(super) const HOOK_REMOVED: &str = "its hook was removed from the config";
 
@@ -37,20 +40,33 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     /// Returns the run as it then is.
-    pub(super) async fn see_through(mut self, stop: StopRequest) -> Result<Option<Run>> {
-        let mut job = self.project.files(&self.run).job();
+    pub(super) async fn see_through(mut self, mut stop: StopRequest) -> Result<Option<Run>> {
+        let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
+        let mut job = self.project.files(&self.run).job().leftovers(leftovers);
         if !self.config.views.is_empty() && !job.has_started()? {
-            self.refresh_views().await?;
+            tokio::select! {
+                biased;
+                () = stop.received() => {}
+                () = self.refresh_views() => {}
+            }
+            // It may have been cancelled meanwhile.
+            self.run.stop = self.store.run(self.run.id).await?.and_then(|run| run.stop);
         }
         let ended = match self.begin(&mut job).await? {
             Some(ended) => ended,
             None => {
+                let pid = job.pid().filter(|_| self.run.pid.is_none());
                 let exit = tokio::select! {
                     exit = self.await_exit(&mut job, stop) => exit?,
+                    never = self.record_pid(pid) => match never {},
                     never = self.keep_sending_log(), if self.store.is_shared() => match never {},
                 };
                 self.send_log(true).await?;
-                self.judge(exit).await?
+                let mut ended = self.judge(exit).await?;
+                if let Some(left) = describe_leftovers(&job.left_running(), leftovers) {
+                    ended.reason = Some(ended.reason.map_or(left.clone(), |reason| format!("{reason}; {left}")));
+                }
+                ended
             }
         };
         let run = match self.run.outcome() {
@@ -66,12 +82,19 @@ impl Supervisor {
     }
 
     /// A view that cannot be written holds no run back, since the change would then be missed.
-    async fn refresh_views(&mut self) -> Result<()> {
+    async fn refresh_views(&self) {
         let outcome = views::refresh(&self.project, &self.store, &self.config, &self.config.views, Care::Changes).await;
         outcome.errors.iter().chain(&outcome.warnings).for_each(|trouble| Printer::default().warn(trouble));
-        // It may have been cancelled meanwhile.
-        self.run.stop = self.store.run(self.run.id).await?.and_then(|run| run.stop);
-        Ok(())
+    }
+
+    /// Keeps trying beside the command, so that a store that is down does not hold up the timeout.
+    async fn record_pid(&self, pid: Option<u32>) -> Infallible {
+        if let Some(pid) = pid {
+            while self.worker.record_pid(self.run.id, pid).await.is_err() {
+                tokio::time::sleep(STORE_TIMEOUT).await;
+            }
+        }
+        std::future::pending().await
     }
 
     async fn keep_sending_log(&self) -> Infallible {
@@ -106,9 +129,6 @@ impl Supervisor {
                 return Ok(Some(Ended::new(Outcome::Failed, None, Some(format!("it could not start: {error:#}")))));
             }
         }
-        if let Some(pid) = job.pid().filter(|_| self.run.pid.is_none()) {
-            self.worker.record_pid(self.run.id, pid).await?;
-        }
         Ok(None)
     }
 
@@ -119,7 +139,7 @@ impl Supervisor {
         }
         Ok(self.store.node_of(&self.run).await?.and_then(|stored| match stored.deleted_at {
             Some(_) => Some(NODE_GONE.to_owned()),
-            None => broken_while(hook, &stored.node),
+            None => broken_while(hook, &stored.node, self.run.source.as_deref().as_slice()),
         }))
     }
 
@@ -147,7 +167,10 @@ impl Supervisor {
             biased;
             exit = job.wait() => return Ok(exit?),
             () = stop.received() => {}
-            () = tokio::time::sleep(left.unwrap_or_default()), if left.is_some() => self.worker.record_timeout(self.run.id).await?,
+            () = tokio::time::sleep(left.unwrap_or_default()), if left.is_some() => {
+                // This only lets people see why it is being stopped, so it is stopped even if the store is down.
+                let _ = tokio::time::timeout(STORE_TIMEOUT, self.worker.record_timeout(self.run.id)).await;
+            }
         }
         Ok(job.stop(GRACE).await?)
     }
@@ -156,14 +179,14 @@ impl Supervisor {
         Ok(match exit {
             Exit::Exited(0) => Ended::new(Outcome::Succeeded, Some(0), None),
             Exit::Exited(code) => Ended::new(Outcome::Failed, Some(code), Some(format!("exit code {code}"))),
-            // A stop is stored before its signal is sent, so the store knows which it was.
+            // A cancel is stored before its signal is sent, so any other stop was for the timeout.
             Exit::Stopped(code) => match self.store.run(self.run.id).await? {
-                Some(Run { stop: Some(Stop::Timeout), .. }) => {
+                Some(Run { stop: Some(Stop::Cancel), reason, .. }) => Ended::new(Outcome::Cancelled, code, reason),
+                _ => {
                     let limit = self.hook().and_then(|hook| hook.policy.timeout).map(exactly);
                     let limit = limit.map(|limit| format!(" after {limit}")).unwrap_or_default();
                     Ended::new(Outcome::TimedOut, code, Some(format!("timed out{limit}")))
                 }
-                run => Ended::new(Outcome::Cancelled, code, run.and_then(|run| run.reason)),
             },
             _ => {
                 let reason = "its process is gone and left no exit code; part of its work may be done";
@@ -176,7 +199,12 @@ impl Supervisor {
         let mut next = Next::Nothing;
         if let Some(hook) = self.hook() {
             let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut);
-            next = match hook.policy.pause_after(self.run.attempt).filter(|_| may_retry) {
+            let mut pause = hook.policy.pause_after(self.run.attempt).filter(|_| may_retry);
+            if pause.is_some() && self.store.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel)) {
+                // The cancel came too late for this attempt, and makes it the last.
+                pause = None;
+            }
+            next = match pause {
                 Some(pause) if self.is_foreground => Next::RetryHere(pause),
                 Some(pause) => Next::Retry(pause),
                 None if script(hook, Some(ended.outcome)).is_some() => Next::FollowUp,
@@ -193,7 +221,7 @@ impl Supervisor {
     async fn finish_follow_up(&self, of: Outcome, ended: Ended) -> Result<Option<Run>> {
         let key = if of == Outcome::Succeeded { "on_success" } else { "on_failure" };
         let remark = match ended.outcome {
-            Outcome::Succeeded => None,
+            Outcome::Succeeded => ended.reason.map(|leftovers| format!("{key}: {leftovers}")),
             Outcome::Cancelled => Some(format!("{key} was cancelled")),
             _ => Some(format!("{key} failed: {}", ended.reason.unwrap_or_default())),
         };
@@ -209,4 +237,15 @@ fn script(hook: &Hook, outcome: Option<Outcome>) -> Option<&Script> {
         Some(Outcome::Succeeded) => hook.on_success.as_ref(),
         Some(outcome) => hook.on_failure.as_ref().filter(|_| outcome.is_failure()),
     }
+}
+
+/// `it left sleep (pid 7) running`.
+fn describe_leftovers(processes: &[(String, u32)], leftovers: Leftovers) -> Option<String> {
+    let mut names: Vec<String> =
+        processes.iter().take(LEFTOVERS_NAMED).map(|(name, pid)| format!("{name} (pid {pid})")).collect();
+    if processes.len() > LEFTOVERS_NAMED {
+        names.push(format!("{} more", processes.len() - LEFTOVERS_NAMED));
+    }
+    let fate = if leftovers == Leftovers::Kill { ", which hardcopy ended" } else { "" };
+    (!names.is_empty()).then(|| format!("it left {} running{fate}", names.join(", ")))
 }

@@ -9,8 +9,8 @@ use anyhow::Result;
 use hc_sync::{Run, RunFilter, RunId, State, Store, StoredNode};
 
 use crate::cli::Globals;
-use crate::config::{Config, Hook};
-use crate::failure::{unknown, usage};
+use crate::config::{Config, ConfigFile, Hook, Usable};
+use crate::failure::{self, unknown, usage};
 use crate::output::Printer;
 use crate::project::Project;
 
@@ -20,6 +20,8 @@ const CANDIDATES: u32 = 6;
 pub(crate) struct Reader {
     pub(crate) project: Project,
     pub(crate) config: Arc<Config>,
+    /// What is wrong with the config's file, if `config` is only the last good one.
+    pub(crate) config_error: Option<String>,
     pub(crate) store: Store,
     pub(crate) printer: Printer,
 }
@@ -30,10 +32,16 @@ impl Reader {
         Self::with(project.config()?, project, globals).await
     }
 
-    /// As `open`, but a broken config is only a warning.
+    /// As `open`, but a broken config is shown and stops nothing.
     pub(crate) async fn open_regardless(globals: &Globals) -> Result<Self> {
         let project = globals.project()?;
-        Self::with(project.config_or_salvage(globals.printer())?, project, globals).await
+        let Usable { config, error } = ConfigFile::usable(&project.config_path)?;
+        if let Some(error) = error.as_ref().filter(|_| !globals.quiet) {
+            failure::report(globals.printer(), error);
+            globals.printer().warn("the config has a mistake, so this goes by the last good one, if there is one");
+        }
+        let config_error = error.map(|error| format!("{error:#}"));
+        Ok(Self { config_error, ..Self::with(config, project, globals).await? })
     }
 
     async fn with(config: Config, project: Project, globals: &Globals) -> Result<Self> {
@@ -41,6 +49,7 @@ impl Reader {
             store: project.open_store(&config).await?,
             project,
             config: Arc::new(config),
+            config_error: None,
             printer: globals.printer(),
         })
     }

@@ -28,6 +28,7 @@ pub(crate) struct Status {
     pub(crate) queued: u64,
     pub(crate) recent: Vec<Run>,
     pub(crate) notices: Vec<String>,
+    pub(crate) config_error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -52,6 +53,7 @@ impl Status {
             queued: store.count_queued().await?,
             recent: store.recent_runs(RECENT).await?,
             notices: notices(reader, !workers.is_empty()).await?,
+            config_error: reader.config_error.clone(),
             workers,
         })
     }
@@ -60,7 +62,15 @@ impl Status {
         let workers: Vec<Value> =
             self.workers.iter().map(|worker| json!({ "name": worker.name, "seen_at": worker.seen_at })).collect();
         let (active, recent) = (RunJson::list(&self.active, project), RunJson::list(&self.recent, project));
-        json!({ "sources": self.sources, "active": active, "recent": recent, "queued": self.queued, "workers": workers, "notices": self.notices })
+        json!({
+            "sources": self.sources,
+            "active": active,
+            "recent": recent,
+            "queued": self.queued,
+            "workers": workers,
+            "notices": self.notices,
+            "config_error": self.config_error,
+        })
     }
 }
 

@@ -4,23 +4,23 @@ use anyhow::Result;
 use hc_diff::NodeChange;
 use hc_sync::{Outcome, Run, RunFilter, StoredChange, StoredNode};
 
-use super::Reader;
-use crate::config::{Config, Hook};
+use super::{Reader, check_hook};
+use crate::config::Config;
 use crate::output::run::note;
 use crate::output::time::ago;
 
 /// How far back among a hook's runs on the node to look for that of the latest change.
 const RUNS_SEARCHED: u32 = 100;
 
-pub(crate) struct Explanation<'a> {
+pub(crate) struct Explanation {
     /// Completes a sentence about the node.
     pub(crate) heading: String,
     pub(crate) latest: Option<StoredChange>,
-    pub(crate) verdicts: Vec<Verdict<'a>>,
+    pub(crate) verdicts: Vec<Verdict>,
 }
 
-pub(crate) struct Verdict<'a> {
-    pub(crate) hook: &'a Hook,
+pub(crate) struct Verdict {
+    pub(crate) hook: String,
     pub(crate) fired: bool,
     pub(crate) reasons: Vec<String>,
     pub(crate) last_run: Option<Run>,
@@ -34,18 +34,29 @@ struct Case<'a> {
     config: &'a Config,
 }
 
-pub(crate) async fn explain<'a>(
-    Reader { config, store, .. }: &Reader,
-    stored: &StoredNode,
-    hooks: &'a [Hook],
-) -> Result<Explanation<'a>> {
-    let (latest, catalog) = (store.history(stored.node_ref, 1).await?.pop(), store.catalog(&config.feeds()).await?);
-    let (case, mut verdicts) =
-        (Case { stored, latest: latest.as_ref(), sources: &catalog.sources_of(stored), config }, Vec::new());
+/// Explains every hook, or `only` the one with this name.
+pub(crate) async fn explain(reader: &Reader, stored: &StoredNode, only: Option<&str>) -> Result<Explanation> {
+    let Reader { config, store, .. } = reader;
+    let latest = store.history(stored.node_ref, 1).await?.pop();
+    let catalog = store.catalog(&config.feeds()).await?;
+    let case = Case { stored, latest: latest.as_ref(), sources: &catalog.sources_of(stored), config };
+
+    let mut filter = RunFilter::default();
+    filter.node = Some(stored.node_ref);
+    filter.limit = Some(RUNS_SEARCHED);
+    let mut hooks: Vec<String> = config.hooks.iter().map(|hook| hook.name.clone()).collect();
+    if let Some(name) = only {
+        check_hook(reader, name).await?;
+        hooks = vec![name.to_owned()];
+    } else if reader.config_error.is_some() && hooks.is_empty() {
+        // With no config to go by, the runs are all that is known of the hooks.
+        hooks = store.runs(&filter).await?.into_iter().map(|run| run.hook).collect();
+        hooks.sort();
+        hooks.dedup();
+    }
+    let mut verdicts = Vec::new();
     for hook in hooks {
-        let mut filter = RunFilter::default();
-        (filter.hook, filter.node, filter.limit) =
-            (Some(hook.name.clone()), Some(stored.node_ref), Some(RUNS_SEARCHED));
+        filter.hook = Some(hook.clone());
         verdicts.push(case.judge(hook, store.runs(&filter).await?));
     }
     Ok(Explanation { heading: case.heading(), latest, verdicts })
@@ -61,20 +72,23 @@ impl Case<'_> {
     }
 
     /// What the store recorded is the answer. Only where it has nothing is the trigger asked.
-    fn judge<'a>(&self, hook: &'a Hook, runs: Vec<Run>) -> Verdict<'a> {
+    fn judge(&self, hook: String, runs: Vec<Run>) -> Verdict {
         let own = self.latest.and_then(|latest| runs.iter().find(|run| run.change_id == Some(latest.id)));
         let (fired, reasons) = match own {
             Some(run) if run.outcome() == Some(Outcome::Skipped) => {
                 (false, vec![format!("skipped: {}", note(run, self.config).unwrap_or_default())])
             }
             Some(_) => (true, Vec::new()),
-            None => (false, self.misses(hook)),
+            None => (false, self.misses(&hook)),
         };
         Verdict { hook, fired, reasons, last_run: runs.into_iter().next() }
     }
 
-    fn misses(&self, hook: &Hook) -> Vec<String> {
-        let Some(trigger) = &hook.trigger else { return vec!["it has no `on`, so it runs only by hand".to_owned()] };
+    fn misses(&self, hook: &str) -> Vec<String> {
+        let Some(hook) = self.config.hook(hook) else { return vec!["the config in force has no such hook".to_owned()] };
+        let Some(trigger) = hook.trigger_for(self.sources) else {
+            return vec!["it has no `on`, so it runs only by hand".to_owned()];
+        };
         if trigger.node_type().ends_with(".Comment") && trigger.node_type() != self.stored.node.node_type {
             return vec![format!(
                 "it is for comments: ask about a comment's URL, or see `hardcopy runs --hook {}`",

@@ -1,27 +1,52 @@
 //! The one progress bar, which shows only on a terminal and only once a sync has taken a while.
 
+use std::collections::HashMap;
+use std::io::IsTerminal;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use hc_sync::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Printer, Text};
 
 const PATIENCE: Duration = Duration::from_millis(400);
 const FRAME: Duration = Duration::from_millis(100);
-/// A listing does not say how long it is, so the bar shows motion and not a share.
+/// Until a listing says how long it is, the bar shows motion and not a share.
 const FRAMES: [&str; 9] =
     ["[==    ]", "[ ==   ]", "[  ==  ]", "[   == ]", "[    ==]", "[   == ]", "[  ==  ]", "[ ==   ]", ""];
+const WITHOUT_TOTAL: &str = "{spinner} {human_pos} read in {elapsed} {wide_msg}";
+const WITH_TOTAL: &str = "[{bar:20}] {human_pos}/{human_len} read in {elapsed} {wide_msg}";
 
-static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
+static SHOWN: Mutex<Option<Shown>> = Mutex::new(None);
 
-fn shown() -> MutexGuard<'static, Option<ProgressBar>> {
+struct Shown {
+    bar: ProgressBar,
+    /// By the name of the scope.
+    tallies: HashMap<String, Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    read: u64,
+    total: Option<u64>,
+}
+
+fn shown() -> MutexGuard<'static, Option<Shown>> {
     SHOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid").tick_strings(&FRAMES).progress_chars("=> ")
+}
+
+pub(crate) fn is_visible(printer: Printer) -> bool {
+    !printer.quiet && std::io::stderr().is_terminal()
 }
 
 /// Takes the bar off the screen while something else is printed.
 pub(super) fn suspend<T>(print: impl FnOnce() -> T) -> T {
-    let bar = shown().clone();
+    let bar = shown().as_ref().map(|shown| shown.bar.clone());
     match bar {
         Some(bar) => bar.suspend(print),
         None => print(),
@@ -29,11 +54,20 @@ pub(super) fn suspend<T>(print: impl FnOnce() -> T) -> T {
 }
 
 /// Counts records that were read, if a bar is up.
-pub(crate) fn advance(scope: &str, records: usize) {
-    if let Some(bar) = shown().as_ref() {
-        bar.set_message(Text::from(scope).on_one_line().painted());
-        bar.inc(records as u64);
+pub(crate) fn advance(page: &Progress<'_>) {
+    let Some(Shown { bar, tallies }) = &mut *shown() else { return };
+    let tally = tallies.entry(page.scope.to_owned()).or_default();
+    tally.read += page.read as u64;
+    tally.total = tally.total.max(page.total);
+    if tallies.values().any(|tally| tally.total.is_some()) {
+        if bar.length().is_none() {
+            bar.set_style(style(WITH_TOTAL));
+        }
+        // A total is an estimate, which the count may overtake.
+        bar.set_length(tallies.values().map(|tally| tally.read.max(tally.total.unwrap_or(0))).sum());
     }
+    bar.set_message(Text::from(page.scope).on_one_line().painted());
+    bar.inc(page.read as u64);
 }
 
 /// Does `work` under a bar.
@@ -41,13 +75,12 @@ pub(crate) async fn during<T>(printer: Printer, work: impl Future<Output = T>) -
     struct Cleared;
     impl Drop for Cleared {
         fn drop(&mut self) {
-            shown().take().inspect(|bar| bar.finish_and_clear());
+            shown().take().inspect(|shown| shown.bar.finish_and_clear());
         }
     }
 
-    let style = ProgressStyle::with_template("{spinner} {human_pos} read in {elapsed} {wide_msg}");
-    let bar = ProgressBar::hidden().with_style(style.expect("the template is valid").tick_strings(&FRAMES));
-    *shown() = Some(bar.clone());
+    let bar = ProgressBar::hidden().with_style(style(WITHOUT_TOTAL));
+    *shown() = Some(Shown { bar: bar.clone(), tallies: HashMap::new() });
     let _cleared = Cleared;
     let appear = async {
         tokio::time::sleep(PATIENCE).await;

@@ -27,6 +27,8 @@ pub(crate) struct RunJson {
     queued_at: Timestamp,
     started_at: Option<Timestamp>,
     finished_at: Option<Timestamp>,
+    rerun_of: Option<i64>,
+    rerun_as: Option<i64>,
 }
 
 impl RunJson {
@@ -46,6 +48,8 @@ impl RunJson {
             queued_at: run.queued_at,
             started_at: run.started_at,
             finished_at: if let State::Ended { at, .. } = run.state { Some(at) } else { None },
+            rerun_of: run.rerun_of.map(|id| id.0),
+            rerun_as: run.rerun_as.map(|id| id.0),
         }
     }
 
@@ -121,13 +125,21 @@ pub(crate) fn note(run: &Run, config: &Config) -> Option<String> {
         State::Ended { following_up: true, .. } => Some("on_failure is running"),
         _ => None,
     };
-    let parts: Vec<&str> = aside.into_iter().chain(run.reason.as_deref()).collect();
+    let sequel = sequel(run);
+    let parts: Vec<&str> = aside.into_iter().chain(run.reason.as_deref()).chain(sequel.as_deref()).collect();
     (!parts.is_empty()).then(|| parts.join("; "))
+}
+
+/// `approved as run 9`, or `run again as run 9`.
+pub(crate) fn sequel(run: &Run) -> Option<String> {
+    let verb = if run.outcome() == Some(Outcome::Skipped) { "approved" } else { "run again" };
+    run.rerun_as.map(|id| format!("{verb} as run {id}"))
 }
 
 /// How a run failed, with the last lines of its log.
 pub(crate) fn excerpt(run: &Run, project: &Project) -> String {
     const LINES: usize = 5;
-    let heading = format!("{} failed: {}", name(run), run.reason.as_deref().unwrap_or_default());
+    let sequel = sequel(run).map(|sequel| format!("; {sequel}")).unwrap_or_default();
+    let heading = format!("{} failed: {}{sequel}", name(run), run.reason.as_deref().unwrap_or_default());
     project.files(run).tail(LINES).iter().fold(heading, |text, line| text + "\n  | " + line)
 }

@@ -65,13 +65,26 @@ pub(super) async fn guard(
         let cookie = format!("{}; Path=/; HttpOnly; SameSite=Lax{secure}", access.cookie);
         return ([(header::SET_COOKIE, cookie)], Redirect::to(&without_token(request.uri()))).into_response();
     }
-    let refuse = if request.uri().path().starts_with("/api/") { api::error } else { pages::message };
+    let is_api = request.uri().path().starts_with("/api/");
+    let refuse = if is_api { api::error } else { pages::message };
     let has_bearer = header("authorization")
         .and_then(|value| value.strip_prefix("Bearer "))
         .is_some_and(|token| access.is_token(token));
     if !has_bearer && !access.has_cookie(headers) {
-        let words = "This needs the token: the one in the address that `hardcopy serve` printed, or HARDCOPY_TOKEN.";
-        return ([(header::WWW_AUTHENTICATE, "Bearer")], refuse(StatusCode::UNAUTHORIZED, words)).into_response();
+        let words = match (query.contains_key("token"), request.method().is_safe()) {
+            (true, _) => "That token is wrong. ",
+            (false, false) => "Nothing was done, since the token has changed or is missing. ",
+            (false, true) => "",
+        };
+        let words = format!(
+            "{words}This needs the token: the one in the address that `hardcopy serve` printed, or HARDCOPY_TOKEN."
+        );
+        let refusal = if is_api {
+            api::error(StatusCode::UNAUTHORIZED, &words)
+        } else {
+            pages::login(&words, request.uri().path(), &query)
+        };
+        return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     }
     let is_own = match header("origin") {
         Some(origin) => {

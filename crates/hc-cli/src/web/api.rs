@@ -5,7 +5,7 @@ use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use hc_sync::{Run, RunFilter};
+use hc_sync::{Run, RunFilter, RunId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -26,16 +26,26 @@ pub(super) struct Filter {
     node: String,
     state: String,
     limit: String,
+    before: String,
 }
 
 impl Filter {
-    pub(super) async fn runs(&self, reader: &Reader) -> anyhow::Result<Vec<Run>> {
-        let (mut filter, given) =
-            (RunFilter::default(), |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty()));
+    /// The runs, and whether there are older ones.
+    pub(super) async fn runs(&self, reader: &Reader) -> anyhow::Result<(Vec<Run>, bool)> {
+        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let limit = given(&self.limit).map_or(Ok(DEFAULT_RUNS), |limit| limit.parse());
         let limit = limit.map_err(|_| usage("`limit` must be a whole number"))?.min(MOST_RUNS);
-        (filter.hook, filter.state, filter.limit) = (given(&self.hook), given(&self.state), Some(limit));
-        find_runs(reader, filter, given(&self.node).as_deref()).await
+        let before = given(&self.before).map(|before| before.parse().map(RunId)).transpose();
+
+        let mut filter = RunFilter::default();
+        filter.hook = given(&self.hook);
+        filter.state = given(&self.state);
+        filter.before = before.map_err(|_| usage("`before` must be a run's number"))?;
+        filter.limit = Some(limit + 1);
+        let mut runs = find_runs(reader, filter, given(&self.node).as_deref()).await?;
+        let has_older = runs.len() > limit as usize;
+        runs.truncate(limit as usize);
+        Ok((runs, has_older))
     }
 }
 
@@ -49,7 +59,7 @@ pub(super) async fn runs(site: State, filter: Result<Query<Filter>, QueryRejecti
         Ok(filter) => filter.runs(&site.engine.reader().await).await,
         Err(rejection) => Err(usage(rejection.body_text())),
     };
-    answer(runs.map(|runs| RunJson::list(&runs, &site.engine.project)))
+    answer(runs.map(|(runs, _)| RunJson::list(&runs, &site.engine.project)))
 }
 
 fn answer(outcome: anyhow::Result<impl Serialize>) -> Response {

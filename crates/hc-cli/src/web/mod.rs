@@ -4,7 +4,9 @@ mod access;
 mod actions;
 mod api;
 mod chart;
+mod offer;
 mod pages;
+mod templates;
 mod webhook;
 
 use std::sync::Arc;
@@ -16,11 +18,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use hc_sync::{Run, Store};
 use tokio::net::TcpListener;
 
 use self::access::Access;
-use crate::failure::Usage;
+use crate::failure::{Usage, usage};
 use crate::hooks::{Engine, Inboxes};
+use crate::inquiry::find_run;
 
 pub(crate) struct Server {
     /// With the token, unless that is the user's own.
@@ -51,6 +55,7 @@ impl Server {
         let router = Router::new()
             .route("/", get(pages::overview))
             .route("/runs/{id}", get(pages::run))
+            .route("/search", get(pages::search))
             .route("/node", get(pages::node))
             .route("/runs/{id}/cancel", post(actions::cancel))
             .route("/runs/{id}/rerun", post(actions::rerun))
@@ -62,6 +67,8 @@ impl Server {
             .route("/style.css", get(([(CONTENT_TYPE, "text/css")], include_str!("assets/style.css"))))
             .route("/live.js", get(([(CONTENT_TYPE, "text/javascript")], include_str!("assets/live.js"))))
             .route("/icon.svg", get(([(CONTENT_TYPE, "image/svg+xml")], include_str!("assets/icon.svg"))))
+            .fallback(pages::not_found)
+            .method_not_allowed_fallback(pages::wrong_method)
             .layer(map_response(access::harden))
             .with_state(site);
         Ok(Self { url: format!("http://{address}/{query}"), listener, router })
@@ -70,6 +77,12 @@ impl Server {
     pub(crate) async fn run(self) -> std::io::Result<()> {
         axum::serve(self.listener, self.router).await
     }
+}
+
+/// The run that a path's segment names.
+async fn run_at(store: &Store, segment: &str) -> Result<Run> {
+    let id = segment.parse().map_err(|_| usage(format!("there is no run `{segment}`; a run goes by its number")))?;
+    find_run(store, id).await
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {

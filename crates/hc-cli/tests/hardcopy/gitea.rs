@@ -225,3 +225,120 @@ fn with_the_readmes_config_a_label_has_the_real_claude_code_edit_and_commit() {
     assert!(model.has_heard("Greet the world"));
     assert_eq!(project.shell("git -C web show worktree-issue-1:hello.txt").exits(0).stdout.trim(), "hello");
 }
+
+/// Makes a user, and returns the login.
+fn user(name: &str, org: &str) -> String {
+    let login = format!("{name}-{org}");
+    let email = format!("{login}@example.com");
+    call(
+        "POST",
+        "/admin/users",
+        json!({ "username": login, "email": email, "password": "pass-word-1", "must_change_password": false }),
+    );
+    login
+}
+
+impl Gitea {
+    /// Makes a user who is the one member of a team with these settings.
+    fn team_member(&self, name: &str, mut team: Value, has_repository: bool) -> String {
+        let login = user(name, &self.org);
+        team["name"] = name.into();
+        let id = call("POST", &format!("/orgs/{}/teams", self.org), team)["id"].take();
+        call("PUT", &format!("/teams/{id}/members/{login}"), json!({}));
+        if has_repository {
+            call("PUT", &format!("/teams/{id}/repos/{}/web", self.org), json!({}));
+        }
+        login
+    }
+
+    fn collaborator(&self, permission: &str) -> String {
+        let login = user(permission, &self.org);
+        self.call("PUT", &format!("/collaborators/{login}"), json!({ "permission": permission }));
+        login
+    }
+
+    fn watch_comments(&mut self, project: &Project) {
+        self.open("Talk");
+        let hook = "{ name: go, on: { type: gitea.Comment, by: write }, run: 'record {{attrs.author}}', limit: none }";
+        project
+            .config(&format!("sources: [{{ name: issues, {}, comments: true }}]\nhooks: [{hook}]", self.describe().0));
+        project.settle("");
+    }
+
+    fn comment_as(&self, login: &str) {
+        self.call("POST", &format!("/issues/1/comments?sudo={login}"), json!({ "body": "go" }));
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn every_way_to_have_and_to_lack_write_access_is_told_apart() {
+    let (mut gitea, project) = Gitea::new();
+    let units =
+        |code, issues| json!({ "permission": "read", "units_map": { "repo.code": code, "repo.issues": issues } });
+    let mut everywhere = units("write", "read");
+    everywhere["includes_all_repositories"] = true.into();
+    let mut writers = vec![
+        "ada".to_owned(),
+        gitea.collaborator("write"),
+        gitea.collaborator("admin"),
+        gitea.team_member("coders", units("write", "write"), true),
+        gitea.team_member("all", everywhere, false),
+        gitea.team_member("plain", json!({ "permission": "write", "units": ["repo.code", "repo.issues"] }), true),
+        gitea.team_member("chiefs", json!({ "permission": "admin" }), true),
+    ];
+    let others = [
+        format!("eve-{}", gitea.org),
+        gitea.collaborator("read"),
+        gitea.team_member("readers", units("read", "read"), true),
+        gitea.team_member("triage", units("read", "write"), true),
+        gitea.team_member("away", units("write", "write"), false),
+    ];
+    gitea.watch_comments(&project);
+    writers.iter().chain(&others).for_each(|login| gitea.comment_as(login));
+    writers.sort();
+    assert_eq!(project.settle(""), writers);
+    assert_eq!(project.states().iter().filter(|state| *state == "skipped").count(), others.len());
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_token_that_may_not_ask_says_which_would_do_and_loses_no_change() {
+    let (mut gitea, project) = Gitea::new();
+    let coder =
+        gitea.team_member("coders", json!({ "permission": "read", "units_map": { "repo.code": "write" } }), true);
+    gitea.watch_comments(&project);
+    let sync_as = |login: &str| {
+        let url = format!("{}/api/v1/users/{login}/tokens", needed("HC_TEST_GITEA"))
+            .replace("://", &format!("://{login}:pass-word-1@"));
+        let wish = json!({ "name": "test", "scopes": ["read:repository", "read:issue", "read:organization"] });
+        let token =
+            fetch("POST", &url, &[("content-type", "application/json")], wish.to_string()).json()["sha1"].take();
+        project.start(project.hardcopy().env("GITEA_TOKEN", text(&token)).arg("sync")).wait()
+    };
+    gitea.comment_as(&coder);
+    // The first may not ask about anyone, and the second may not look into a team.
+    for login in [gitea.collaborator("write"), gitea.collaborator("admin")] {
+        sync_as(&login).exits(1).says("read:organization, from an owner");
+    }
+    assert_eq!(project.settle(""), [coder]);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_repository_with_an_external_tracker_fails_no_sync() {
+    let (mut gitea, project) = Gitea::new();
+    gitea.open("Here");
+    let tracker = json!({ "external_tracker_url": "https://example.com", "external_tracker_style": "numeric" });
+    for (name, has_pull_requests) in [("with", true), ("without", false)] {
+        call("POST", &format!("/orgs/{}/repos", gitea.org), json!({ "name": name }));
+        let settings =
+            json!({ "has_issues": true, "external_tracker": tracker, "has_pull_requests": has_pull_requests });
+        call("PATCH", &format!("/repos/{}/{name}", gitea.org), settings);
+    }
+    project.config(&gitea.source("comments: true"));
+    for flags in ["", "", "--full"] {
+        project.settle(flags);
+    }
+    assert_eq!(project.nodes(), 1);
+}

@@ -11,14 +11,14 @@ use crate::support::*;
 const SECRET: &str = "s3cret/key+";
 
 /// A project whose server gives `answer` the number of the sync, from 0, and the request.
-struct Api {
-    project: Project,
+pub(crate) struct Api {
+    pub(crate) project: Project,
     syncs: Arc<AtomicUsize>,
     requests: Arc<Mutex<Vec<Request>>>,
     _server: Server,
 }
 
-fn api(settings: &str, answer: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Api {
+pub(crate) fn api(settings: &str, answer: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Api {
     let (syncs, requests) = (Arc::<AtomicUsize>::default(), Arc::<Mutex<Vec<Request>>>::default());
     let shared = (syncs.clone(), requests.clone());
     let server = Server::start(move |request| {
@@ -37,7 +37,7 @@ fn api(settings: &str, answer: impl Fn(usize, &Request) -> Reply + Send + Sync +
 impl Api {
     /// Returns what the sync printed, and its requests.
     #[track_caller]
-    fn sync(&self, flags: &str, code: i32) -> (hc_testkit::Output, Vec<Request>) {
+    pub(crate) fn sync(&self, flags: &str, code: i32) -> (hc_testkit::Output, Vec<Request>) {
         let output = self.project.run(&format!("sync --wait {flags}")).exits(code);
         self.syncs.fetch_add(1, SeqCst);
         (output, std::mem::take(&mut *self.requests.lock().expect("no panic")))
@@ -152,4 +152,40 @@ fn cursors_in_a_circle_end() {
     .sync("", 1)
     .0
     .says("in a circle");
+}
+
+#[test]
+fn half_a_surrogate_pair_is_mended_and_an_error_quotes_its_place_without_a_secret() {
+    let api = api("url: 'URL', headers: { key: '${KEY}' }", |sync, _| match sync {
+        0 => Reply::new(200, r#"[{ "id": 1, "title": "x \ud83d" }]"#),
+        _ => Reply::new(200, format!(r#"[{{ "echo": "{SECRET}", "id":           oops }}]"#)),
+    });
+    api.sync("", 0);
+    assert_eq!(api.project.json("show api:1")["attrs"]["title"], "x \u{fffd}");
+    let said = api.sync("", 1).0.says("oops }]`").stderr;
+    assert!(!said.contains("key+"), "{said}");
+}
+
+#[test]
+fn two_sources_on_one_server_each_have_their_own_timeout() {
+    let hasty_requests = AtomicUsize::new(0);
+    let server = Server::start(move |request| {
+        if request.url.path() == "/hasty" {
+            hasty_requests.fetch_add(1, SeqCst);
+            return Reply::stall();
+        }
+        hc_testkit::eventually("the hasty source has timed out thrice", || hasty_requests.load(SeqCst) == 4);
+        Reply::new(200, "[]")
+    });
+    let source = |name, timeout| {
+        format!(
+            "{{ name: {name}, provider: http, type: T, url: '{}/{name}', sync: {{ timeout: {timeout} }} }}",
+            server.url()
+        )
+    };
+    let project = project();
+    project.config(&format!("sources: [{}, {}]", source("patient", "1h"), source("hasty", "50ms")));
+    let errors = project.run("--json sync").exits(1).json()["errors"].take();
+    assert_eq!(errors.as_array().map(Vec::len), Some(1), "{errors}");
+    assert!(text(&errors[0]).starts_with("hasty") && text(&errors[0]).contains("timed out"), "{errors}");
 }

@@ -54,3 +54,66 @@ fn a_run_is_followed_cancelled_and_run_again_by_keyboard_and_markup_stays_text()
         json!([2, true])
     );
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_update_keeps_the_elements_and_the_selection_and_says_when_it_has_stopped() {
+    let project = with_job("run: echo first; hold more; echo second; hold");
+    let (server, url) = serve(&project);
+    let browser = Browser::start(&project);
+    browser.open(&format!("{url}/runs/1?token=open-sesame"));
+    browser.shows("first");
+    browser.value(
+        "(window.button = document.getElementById('cancel')).focus(), \
+         getSelection().setBaseAndExtent(window.text = document.querySelector('.log').firstChild, 0, text, 5)",
+    );
+    project.write("more", "");
+    browser.shows("first\nsecond");
+    assert_eq!(
+        browser.value("[button.isConnected, document.activeElement.id, getSelection().toString()]"),
+        json!([true, "cancel", "first"])
+    );
+    drop(server);
+    browser.shows("Updates stopped at");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_second_click_in_the_same_place_does_nothing_on_a_phone_or_a_desktop() {
+    let project = project();
+    project.config(&format!("{FILE_SOURCE}hooks:\n{}", hook(&"long_name_".repeat(9), "run: hold")));
+    project.items(json!([{ "id": 1 }]));
+    let (_server, url) = serve(&project);
+    let browser = Browser::start(&project);
+    browser.open(&format!("{url}/runs/1?token=open-sesame"));
+    for (run, width) in [(1, 360), (2, 1200)] {
+        browser.emulate(width, 900, "light");
+        project.reaches(run, "running");
+        for (button, outcome) in [("cancel", "Run again".to_owned()), ("rerun", format!("Run {} of", run + 1))] {
+            let place = browser.click(button);
+            browser.shows(&outcome);
+            assert_eq!(browser.value(&format!("document.elementFromPoint({place}).closest('button') === null")), true);
+        }
+    }
+    browser.emulate(360, 900, "light");
+    browser.open(&url);
+    let smallest = "Math.min(...[...document.querySelectorAll('button')].map(button => button.offsetHeight))";
+    assert_eq!(browser.value(&format!("[document.documentElement.scrollWidth, {smallest}]")), json!([360, 44]));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn after_the_token_changes_a_button_leads_back_to_its_run() {
+    let project = with_job("run: hold");
+    let (_server, url) = serve(&project);
+    let browser = Browser::start(&project);
+    browser.open(&format!("{url}/runs/1?token=open-sesame"));
+    browser.forget_cookies();
+    browser.shows("the token has changed");
+    browser.click("cancel");
+    browser.shows("Nothing was done");
+    browser.value("document.getElementById('token').value = 'open-sesame'");
+    browser.click("open");
+    browser.shows("Run 1 of job");
+    assert_eq!(project.states(), ["running"]);
+}

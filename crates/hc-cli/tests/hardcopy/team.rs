@@ -23,6 +23,11 @@ fn change(project: &Project, v: u32) {
     project.run("sync --queue-only").exits(0);
 }
 
+fn event_types(project: &Project) -> Vec<String> {
+    let events = project.run("stream tail hardcopy.hooks").exits(0).stdout;
+    events.lines().filter_map(|line| line.split(' ').nth(1)).map(str::to_owned).collect()
+}
+
 /// Has `far` start run 1, and then go silent.
 fn lose_touch(near: &Project, far: &Project) -> [Process; 2] {
     let away = far.spawn("worker");
@@ -76,6 +81,7 @@ fn a_silent_workers_run_is_lost_and_deduplicates_until_it_returns() {
     away.freeze(false);
     assert_eq!(near.reaches(1, "failed")["exit_code"], 3);
     assert_eq!((near.ran().len(), far.ran().len()), (0, 1));
+    assert_eq!(event_types(&near), ["hook.fired", "hook.failed"]);
 }
 
 #[test]
@@ -91,6 +97,53 @@ fn a_lost_run_that_is_cancelled_makes_way_and_is_stopped_when_its_machine_return
     let _back = far.spawn("worker");
     near.reaches(1, "cancelled");
     assert!(!is_alive(pid));
+    assert_eq!(event_types(&near), ["hook.fired", "hook.failed", "hook.fired"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_reloaded_lease_takes_effect() {
+    let (_database, [near, far]) = team("run: hold");
+    let config = far.read("hardcopy.yaml");
+    far.config(&config.replace("lease: 1s", "lease: 1h"));
+    let away = far.spawn("worker");
+    change(&near, 1);
+    near.reaches(1, "running");
+    far.config(&config);
+    let longest_lease = r#"psql -XAtc 'SELECT max(expires_at - seen_at) FROM workers' "$DATABASE_URL""#;
+    eventually("the lease is short", || far.shell(longest_lease).stdout.trim() == "1000");
+    away.freeze(true);
+    let _here = near.spawn("worker");
+    near.reaches(1, "lost");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_detached_worker_without_its_store_still_times_a_command_out_and_then_gives_up() {
+    let (database, [project]) = team("run: hold\ntimeout: 5s");
+    project.run("sync").exits(0);
+    let pid = project.reaches(1, "running")["pid"].take();
+    database.shut();
+    eventually("the worker has gone", || project.workers().is_empty());
+    assert!(!is_alive(pid));
+    eventually("it has said why", || project.read(".hardcopy/worker.log").contains("gives up after 10s"));
+    assert!(project.read(".hardcopy/worker.log").lines().count() < 8);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn pgbouncer_works_in_session_mode_and_another_mode_is_named_as_the_cause() {
+    let (_database, [project]) = team("run: record {{id}}");
+    let through = |port: &str| {
+        let script =
+            format!(r#"DATABASE_URL={}/${{DATABASE_URL##*/}} "$HARDCOPY" sync --wait"#, hc_testkit::needed(port));
+        project.shell(&script)
+    };
+    through("HC_TEST_PGBOUNCER").exits(0);
+    assert_eq!(project.ran(), ["items:1"]);
+    eventually("a statement meets another session", || {
+        through("HC_TEST_PGBOUNCER_TRANSACTION").stderr.contains("use its session mode")
+    });
 }
 
 #[test]

@@ -21,6 +21,7 @@ const LONGEST_QUOTE: usize = 300;
 pub(crate) struct Client {
     pub(crate) context: Context,
     server: Arc<Server>,
+    connections: reqwest::Client,
     base: Url,
     headers: HeaderMap,
     /// What no message may hold.
@@ -59,9 +60,10 @@ impl Client {
     ) -> Result<Self, Error> {
         headers.values_mut().for_each(|value| value.set_sensitive(true));
         // Thirty-two bits tell tokens apart and give none away.
-        let server = Server::shared(context, base, silence, &crate::digest(&(base.origin(), &secrets))[..8])?;
+        let server = Server::shared(context, &crate::digest(&(base.origin(), &secrets))[..8]);
+        let connections = server.connections(base, silence)?;
         server.gate.recall(context).await?;
-        Ok(Self { context: context.clone(), server, base: base.clone(), headers, secrets })
+        Ok(Self { context: context.clone(), server, connections, base: base.clone(), headers, secrets })
     }
 
     /// What tells this server and token from others.
@@ -71,11 +73,13 @@ impl Client {
 
     /// Text from the server or a URL, made fit for a message: short, and with no secret in it.
     pub(crate) fn tell(&self, text: &str) -> String {
+        self.mask(text).chars().take(LONGEST_QUOTE).collect()
+    }
+
+    fn mask(&self, text: &str) -> String {
         let encoded = |secret: &str| url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
         let secrets = self.secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() > 3);
-        let hidden =
-            secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***").replace(&encoded(secret), "***"));
-        hidden.chars().take(LONGEST_QUOTE).collect()
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***").replace(&encoded(secret), "***"))
     }
 
     /// A request that follows redirects. The response's `url` is where it ended up.
@@ -137,7 +141,7 @@ impl Client {
         &self,
         Ask { method, url, body, etag }: Ask<'_>,
     ) -> Result<Response<T>, Failure> {
-        let mut request = self.server.connections.request(method.clone(), url.clone()).headers(self.headers.clone());
+        let mut request = self.connections.request(method.clone(), url.clone()).headers(self.headers.clone());
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
         }
@@ -151,6 +155,12 @@ impl Client {
         if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {
             return Err(Failure::Passing(format!("it answered {status}")));
         }
+        if let Some(reason) = refused_login(&headers) {
+            let reason = self.tell(reason);
+            return Err(Failure::Lasting(format!(
+                "refused the login (X-Seraph-LoginReason: {reason}); the token is wrong or has expired"
+            )));
+        }
 
         let mut bytes =
             Vec::with_capacity(reply.content_length().map_or(0, |length| (length as usize).min(MAX_RESPONSE_BYTES)));
@@ -163,15 +173,28 @@ impl Client {
             }
             bytes.extend_from_slice(&chunk);
         }
-        let body =
-            match status {
-                StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
-                _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(parse(&bytes)?),
-                _ => Body::Refusal(self.tell(
-                    complaint_in(&serde_json::from_slice::<Value>(&bytes).unwrap_or_default()).unwrap_or_default(),
-                )),
-            };
+        let body = match status {
+            StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
+            _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
+            _ => Body::Refusal(
+                self.tell(complaint_in(&hc_json::parse::<Value>(&bytes).unwrap_or_default()).unwrap_or_default()),
+            ),
+        };
         Ok(Response { url: url.clone(), status, headers, body })
+    }
+
+    fn parse<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Failure> {
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        if json.trim_ascii_start().starts_with(b"<") {
+            let cause = "it answered with HTML and not JSON, as a proxy or a wrong URL would";
+            return Err(Failure::Passing(cause.to_owned()));
+        }
+        hc_json::parse(json).map_err(|error| {
+            // A quote could cut a secret in two, and half a secret would not be recognised.
+            let masked = self.mask(&String::from_utf8_lossy(json));
+            let cause = hc_json::parse::<T>(masked.as_bytes()).err().map_or(error.message, |error| error.to_string());
+            Failure::Passing(format!("its answer is not the JSON expected ({cause})"))
+        })
     }
 
     fn origin(&self) -> String {
@@ -187,12 +210,8 @@ fn transport(error: reqwest::Error) -> Failure {
     Failure::Passing(if error.is_timeout() { "it timed out".to_owned() } else { root_cause(&error.without_url()) })
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).map_err(|error| {
-        Failure::Passing(if bytes.trim_ascii_start().starts_with(b"<") {
-            "it answered with HTML and not JSON, as a proxy or a wrong URL would".to_owned()
-        } else {
-            format!("its answer is not the JSON expected ({error})")
-        })
-    })
+/// Jira answers a bad token with 200 and what a stranger may see. Only this header gives it away.
+fn refused_login(headers: &HeaderMap) -> Option<&str> {
+    let mut reasons = headers.get_all("x-seraph-loginreason").iter().filter_map(|reason| reason.to_str().ok());
+    reasons.find(|reason| reason.contains("FAILED") || reason.contains("DENIED"))
 }

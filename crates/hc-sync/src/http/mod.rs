@@ -6,7 +6,8 @@ mod gate;
 mod response;
 mod trail;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use client::{Ask, Client};
@@ -25,25 +26,29 @@ const MOST_IN_FLIGHT: usize = 8;
 /// What all the clients of one origin and token share.
 pub(crate) struct Server {
     identity: String,
-    connections: reqwest::Client,
+    /// By timeout, since each source has its own.
+    connections: Mutex<HashMap<Duration, reqwest::Client>>,
     turns: Semaphore,
     gate: Gate,
 }
 
 impl Server {
-    fn shared(context: &Context, base: &Url, silence: Duration, identity: &str) -> Result<Arc<Self>, Error> {
-        let mut servers = lock(&context.servers);
-        if let Some(server) = servers.get(identity) {
-            return Ok(server.clone());
-        }
-        let server = Arc::new(Self {
-            connections: connections(base, silence)?,
+    fn shared(context: &Context, identity: &str) -> Arc<Self> {
+        let new = || Self {
+            connections: Mutex::default(),
             turns: Semaphore::new(MOST_IN_FLIGHT),
             gate: Gate::new(identity),
             identity: identity.to_owned(),
-        });
-        servers.insert(identity.to_owned(), server.clone());
-        Ok(server)
+        };
+        lock(&context.servers).entry(identity.to_owned()).or_insert_with(|| Arc::new(new())).clone()
+    }
+
+    fn connections(&self, base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
+        let mut by_timeout = lock(&self.connections);
+        if let Some(connections) = by_timeout.get(&timeout) {
+            return Ok(connections.clone());
+        }
+        Ok(by_timeout.entry(timeout).or_insert(connections(base, timeout)?).clone())
     }
 }
 

@@ -89,17 +89,22 @@ impl<T> Response<T> {
 
     /// The target of `Link: <…>; rel="next"`.
     pub(crate) fn next_page(&self) -> Result<Option<Url>, Error> {
-        let is_next = |parameter: &str| {
+        self.link("next")
+    }
+
+    /// The target of the `Link` with this relation.
+    pub(crate) fn link(&self, wanted: &str) -> Result<Option<Url>, Error> {
+        let is_wanted = |parameter: &str| {
             let relations = parameter.trim().strip_prefix("rel=").unwrap_or_default();
-            relations.split(['"', ' ', ',']).any(|relation| relation.eq_ignore_ascii_case("next"))
+            relations.split(['"', ' ', ',']).any(|relation| relation.eq_ignore_ascii_case(wanted))
         };
         let headers = self.headers.get_all(LINK).iter().filter_map(|header| header.to_str().ok());
         let mut links = headers.flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));
-        let next = links.find(|(_, parameters)| parameters.split(';').any(is_next));
-        next.map(|(target, _)| {
+        let link = links.find(|(_, parameters)| parameters.split(';').any(is_wanted));
+        link.map(|(target, _)| {
             self.url
                 .join(target)
-                .map_err(|error| Error::Source(format!("the link to the next page is no URL: {error}")))
+                .map_err(|error| Error::Source(format!("the link to the {wanted} page is no URL: {error}")))
         })
         .transpose()
     }

@@ -3,20 +3,21 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use hc_diff::{Node, NodeChange};
+use hc_diff::{Comparison, Node, NodeChange};
 use jiff::Timestamp;
 
-use crate::store::{Commit, Prior, ScopeId, ScopeState, Write};
+use crate::store::{Commit, Prior, ScopeId, ScopeState, Twin, Write};
 use crate::{Edge, Error, Fate, Initial, Link, Record, Scope, Source, Store};
 
 /// Keys for each read, well below any database's limit on parameters.
-const KEYS_PER_READ: usize = 1000;
+pub(super) const KEYS_PER_READ: usize = 1000;
 
 pub(super) struct Comparer<'a> {
     pub(super) store: &'a Store,
     pub(super) id: ScopeId,
     pub(super) scope: &'a dyn Scope,
     pub(super) source: &'a Source,
+    pub(super) all_sources: &'a [Source],
     pub(super) state: &'a ScopeState,
     pub(super) links: &'a [&'a Link],
 }
@@ -51,35 +52,56 @@ impl Comparer<'_> {
             let keys: Vec<&str> = chunk.iter().map(|record| record.key.as_str()).collect();
             priors.extend(self.store.priors(self.id, &keys).await?);
         }
+        let twins = self.twins(records.iter().filter(|record| !priors.contains_key(&record.key))).await?;
         for record in records {
-            let prior = priors.get(&record.key);
+            let Some(prior) = priors.get(&record.key) else {
+                self.compare_new(record, &twins, commit).await?.add_to(commit);
+                continue;
+            };
             // Of two different copies with one timestamp, only the server knows which is the newer.
-            let tied = prior.filter(|prior| {
-                prior.version == version(&record) && (record.may_be_stale || prior.deleted_at.is_some())
-            });
-            let verdict = self.compare(record, prior)?;
-            match tied.filter(|prior| {
-                prior.version.is_some() && matches!(verdict, Verdict::Changed(..) | Verdict::Baseline(..))
-            }) {
-                None => verdict.add_to(commit),
-                Some(prior) => match self.scope.reread(&prior.key, Some(&prior.node_type)).await? {
-                    Fate::Unknown if prior.deleted_at.is_none() => verdict.add_to(commit),
-                    fate => self.apply(fate, Some(prior), commit)?,
-                },
+            let is_tied = prior.version.is_some()
+                && prior.version == version(&record)
+                && (record.may_be_stale || prior.deleted_at.is_some());
+            let verdict = self.compare(record, Some(prior))?;
+            if !is_tied || !matches!(verdict, Verdict::Changed(..)) {
+                verdict.add_to(commit);
+                continue;
+            }
+            match self.reread(&prior.key, Some(prior)).await? {
+                Fate::Unknown if prior.deleted_at.is_none() => verdict.add_to(commit),
+                fate => self.apply(fate, Some(prior), commit).await?,
             }
         }
         Ok(())
     }
 
+    /// Asks the server about one record. One that has moved is gone, unless its new scope will take it over.
+    pub(super) async fn reread(&self, key: &str, prior: Option<&Prior>) -> Result<Fate, Error> {
+        let fate = self.scope.reread(key, prior.map(|prior| prior.node_type.as_str())).await?;
+        let Fate::Moved { scope, key: new_key } = &fate else { return Ok(fate) };
+        let Some(new_scope) = self.store.mirrored_scope(scope, self.all_sources).await? else { return Ok(Fate::Gone) };
+        let is_stored = async |scope, key: &str| {
+            let priors = self.store.priors(scope, &[key]).await?;
+            Ok::<_, Error>(priors.values().any(|prior| prior.deleted_at.is_none()))
+        };
+        // In this order, or a node that is taken over between the two reads would seem to be in both.
+        let is_stored_twice = is_stored(new_scope, new_key).await? && is_stored(self.id, key).await?;
+        Ok(if is_stored_twice { Fate::Gone } else { fate })
+    }
+
     /// Acts on the server's direct answer about a node.
-    pub(super) fn apply(&self, fate: Fate, prior: Option<&Prior>, commit: &mut Commit) -> Result<(), Error> {
+    pub(super) async fn apply(&self, fate: Fate, prior: Option<&Prior>, commit: &mut Commit) -> Result<(), Error> {
         match (fate, prior) {
+            (Fate::Present(record), None) => {
+                let twins = self.twins([&*record]).await?;
+                self.compare_new(*record, &twins, commit).await?.add_to(commit);
+            }
             (Fate::Present(record), _) => self.compare(*record, prior)?.add_to(commit),
             (Fate::Gone, Some(prior @ Prior { deleted_at: None, .. })) => {
                 let node = prior.node()?;
                 commit.add_change(Write::new(prior.key.clone(), &node, prior.version)?, NodeChange::deleted(node));
             }
-            (Fate::Gone | Fate::Unknown, _) => {}
+            (Fate::Gone | Fate::Moved { .. } | Fate::Unknown, _) => {}
         }
         Ok(())
     }
@@ -91,6 +113,47 @@ impl Comparer<'_> {
         write.edges = self.edges(&node);
         commit.writes.push(write);
         Ok(())
+    }
+
+    /// The stored nodes that these new records may have been moved from, by fingerprint.
+    async fn twins<'r>(&self, new: impl IntoIterator<Item = &'r Record>) -> Result<HashMap<String, Vec<Twin>>, Error> {
+        // A baseline fires nothing, so it is spared the search.
+        let may_fire = |record: &&Record| self.state.name.is_some() || self.is_news(record);
+        let fingerprints: Vec<&str> =
+            new.into_iter().filter(may_fire).filter_map(|record| record.fingerprint.as_deref()).collect();
+        self.store.twins(self.id, &fingerprints).await
+    }
+
+    /// A record that this scope has never had is new, unless it was moved here from another.
+    async fn compare_new(
+        &self,
+        record: Record,
+        twins: &HashMap<String, Vec<Twin>>,
+        commit: &Commit,
+    ) -> Result<Verdict, Error> {
+        for twin in record.fingerprint.as_ref().and_then(|fingerprint| twins.get(fingerprint)).into_iter().flatten() {
+            let earlier = twin.prior.node()?;
+            let is_taken = commit.writes.iter().any(|write| write.moved_from == Some(twin.node_ref()));
+            if !is_taken
+                && earlier.node_type == record.node.node_type
+                && self.scope.was_moved_from(&record.node, &earlier).await?
+            {
+                let mut write = Write::new(record.key.clone(), &record.node, version(&record))?;
+                write.edges = self.edges(&record.node);
+                write.counts_against = record.counts_against;
+                write.moved_from = Some(twin.node_ref());
+                return Ok(self.judge_update(write, earlier, record.node));
+            }
+        }
+        self.compare(record, None)
+    }
+
+    fn judge_update(&self, write: Write, prior: Node, node: Node) -> Verdict {
+        let comparison = Comparison::new().ignore(&self.source.ignore).unordered(&self.source.unordered);
+        match comparison.change(prior, node) {
+            Some(change) => Verdict::Changed(write, change),
+            None => Verdict::Quiet(write),
+        }
     }
 
     fn compare(&self, mut record: Record, prior: Option<&Prior>) -> Result<Verdict, Error> {
@@ -106,19 +169,14 @@ impl Comparer<'_> {
         if prior.is_some_and(|prior| (write.version.is_some() && write.version < prior.version) || is_same(prior)) {
             return Ok(Verdict::Unchanged);
         }
-        (write.edges, write.is_new, write.counts_against) =
-            (self.edges(&record.node), prior.is_none(), record.counts_against);
+        write.edges = self.edges(&record.node);
+        write.is_new = prior.is_none();
+        write.counts_against = record.counts_against;
+        write.fingerprint = record.fingerprint;
         Ok(match prior {
             None if !is_news => Verdict::Baseline(write, NodeChange::created(record.node)),
             None | Some(Prior { deleted_at: Some(_), .. }) => Verdict::Changed(write, NodeChange::created(record.node)),
-            Some(prior) => match NodeChange::between(
-                Some(self.renamed(prior.node()?, &record.node)),
-                record.node,
-                &self.source.ignore,
-            ) {
-                Some(change) => Verdict::Changed(write, change),
-                None => Verdict::Quiet(write),
-            },
+            Some(prior) => self.judge_update(write, self.renamed(prior.node()?, &record.node), record.node),
         })
     }
 

@@ -1,6 +1,7 @@
 //! The one pipeline: find each source's scopes, and bring each up to date in passes.
 
 mod compare;
+mod deletions;
 mod pass;
 mod report;
 
@@ -36,6 +37,10 @@ pub struct SyncOptions {
     pub fresh_for: Duration,
     /// Read only the scopes that these lead to, if they lead to any.
     pub hints: Vec<Hint>,
+    /// Act as if every source had [`Source::allow_deletes`].
+    pub allow_deletes: bool,
+    /// Let a first pass spend a request on learning its [`Progress::total`](crate::Progress::total).
+    pub estimate_totals: bool,
 }
 
 /// Syncs sources into a store.
@@ -137,6 +142,8 @@ impl Syncer {
                 id,
                 scope: &scope,
                 source,
+                all_sources: &self.sources,
+                options,
                 covering: &covering,
                 links: &links,
                 hinted: &hinted,

@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::compare::Comparer;
-use crate::store::{Commit, Prior, ScopeId, ScopeState};
+use super::compare::{Comparer, KEYS_PER_READ};
+use crate::store::{Commit, Deletion, Prior, ScopeId, ScopeState};
 use crate::{
     Batch, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Scope, Source, Store,
+    SyncOptions,
 };
 
 /// How far the provider may run ahead of the store. Pages that wait are committed together.
@@ -25,6 +26,8 @@ pub(super) struct Pass<'a> {
     pub(super) id: ScopeId,
     pub(super) scope: &'a Arc<dyn Scope>,
     pub(super) source: &'a Source,
+    pub(super) all_sources: &'a [Source],
+    pub(super) options: &'a SyncOptions,
     pub(super) covering: &'a [&'a str],
     pub(super) links: &'a [&'a Link],
     /// The keys of records to ask for directly.
@@ -36,6 +39,13 @@ pub(super) enum Outcome {
     UpToDate,
     Again,
     Moved(Arc<dyn Scope>),
+}
+
+/// As in [`Progress`].
+#[derive(Default)]
+struct PagesRead {
+    read: usize,
+    total: Option<u64>,
 }
 
 /// The keys that a pass has met, at eight bytes each. A collision could only put off a deletion.
@@ -62,6 +72,9 @@ impl Pass<'_> {
             self.store.begin_full_pass(self.id).await?;
         }
 
+        let wants_estimate = mode == Mode::First && self.options.estimate_totals;
+        let estimate = if wants_estimate { self.scope.estimate_size().await } else { None };
+
         // The provider has a task of its own, so that it fetches and parses while pages are stored.
         let (sender, mut receiver) = mpsc::channel(PAGES_AHEAD);
         let (scope, cursor) = (self.scope.clone(), state.cursor.clone());
@@ -71,7 +84,10 @@ impl Pass<'_> {
         let (mut seen, mut pages) = (Seen::default(), Vec::new());
         while receiver.recv_many(&mut pages, PAGES_AHEAD).await > 0 {
             pages.iter().flat_map(|page| &page.records).for_each(|record| seen.insert(&record.key));
-            *counts += self.store_pages(std::mem::take(&mut pages), &mut state).await?;
+            let read = pages.iter().map(|page| page.records.len()).sum();
+            let total = pages.iter().find_map(|page| page.total).or(estimate);
+            let commit = self.compare_pages(std::mem::take(&mut pages), &mut state).await?;
+            *counts += self.plan_and_commit(&commit, &mut state, Some(PagesRead { read, total })).await?;
         }
         let ending =
             reader.join_all().await.pop().ok_or_else(|| Error::Source("the provider gave no result".to_owned()))??;
@@ -91,9 +107,12 @@ impl Pass<'_> {
         }
         for key in self.hinted {
             let (prior, mut commit) = (self.store.priors(self.id, &[key]).await?.remove(*key), Commit::default());
-            let fate = self.scope.reread(key, prior.as_ref().map(|prior| prior.node_type.as_str())).await?;
-            self.comparer(&state).apply(fate, prior.as_ref(), &mut commit)?;
-            *counts += self.plan_and_commit(&commit, &mut state, 0).await?;
+            let fate = self.comparer(&state).reread(key, prior.as_ref()).await?;
+            self.comparer(&state).apply(fate, prior.as_ref(), &mut commit).await?;
+            *counts += self.plan_and_commit(&commit, &mut state, None).await?;
+        }
+        if let Some(deletion) = state.refused_deletion {
+            return Err(deletion.refusal());
         }
         Ok(if again { Outcome::Again } else { Outcome::UpToDate })
     }
@@ -104,7 +123,11 @@ impl Pass<'_> {
             since.is_none_or(|since| self.store.now().duration_since(since).unsigned_abs() >= interval)
         };
         let interval = self.source.full_interval;
-        let is_due = is_over(state.full_at, interval) && is_over(state.full_tried_at, interval.min(FULL_PASS_RETRY));
+        let may_try = is_over(state.full_tried_at, interval.min(FULL_PASS_RETRY));
+        let is_due = match state.refused_deletion {
+            Some(deletion) => may_try || deletion.is_cheap_to_recheck() || self.allows_deletes(),
+            None => may_try && is_over(state.full_at, interval),
+        };
         match &state.name {
             None => Mode::First,
             Some(name) if force_full || is_due || *name != self.scope.name() => Mode::Full,
@@ -112,7 +135,7 @@ impl Pass<'_> {
         }
     }
 
-    async fn store_pages(&self, pages: Vec<Page>, state: &mut ScopeState) -> Result<Counts, Error> {
+    async fn compare_pages(&self, pages: Vec<Page>, state: &mut ScopeState) -> Result<Commit, Error> {
         let (mut commit, mut records) = (Commit::default(), Vec::new());
         for page in pages {
             if state.baseline_from.is_none() {
@@ -125,9 +148,8 @@ impl Pass<'_> {
             // So that runs are queued in the order of their changes, whatever that of the listing.
             records.sort_by_key(|record| record.updated_at);
         }
-        let read = records.len();
         self.comparer(state).compare_all(records, &mut commit).await?;
-        self.plan_and_commit(&commit, state, read).await
+        Ok(commit)
     }
 
     /// Gives the stored nodes their edges anew, if the rules for those have changed.
@@ -142,7 +164,7 @@ impl Pass<'_> {
         while let Some(priors) = self.next_stored(&mut after, |_| true).await? {
             let mut commit = Commit::default();
             priors.iter().try_for_each(|prior| self.comparer(state).relink(prior, &mut commit))?;
-            self.plan_and_commit(&commit, state, 0).await?;
+            self.plan_and_commit(&commit, state, None).await?;
         }
         self.store.set_links(self.id, &rules).await
     }
@@ -154,20 +176,56 @@ impl Pass<'_> {
         state: &mut ScopeState,
         counts: &mut Counts,
     ) -> Result<(), Error> {
+        let gone = self.find_gone(seen, coverage, state, counts).await?;
+        // Nodes that arrived since an earlier refusal must not make the same loss look small.
+        let of = state.refused_deletion.map_or(state.nodes, |earlier| earlier.of);
+        let deletion = Deletion { missing: gone.len() as i64, of };
+        if deletion.is_mass_deletion() && !self.allows_deletes() {
+            self.store.set_refused_deletion(self.id, Some(deletion)).await?;
+            return Err(deletion.refusal());
+        }
+        for keys in gone.chunks(KEYS_PER_READ) {
+            let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+            let priors = self.store.priors(self.id, &keys).await?;
+            let mut commit = Commit::default();
+            for prior in keys.iter().filter_map(|key| priors.get(*key)) {
+                self.comparer(state).apply(Fate::Gone, Some(prior), &mut commit).await?;
+            }
+            *counts += self.plan_and_commit(&commit, state, None).await?;
+        }
+        if state.refused_deletion.take().is_some() {
+            self.store.set_refused_deletion(self.id, None).await?;
+        }
+        Ok(())
+    }
+
+    /// The keys of the unseen nodes that are proved to be gone. One that turns out to be there is stored.
+    async fn find_gone(
+        &self,
+        seen: &Seen,
+        coverage: Coverage,
+        state: &mut ScopeState,
+        counts: &mut Counts,
+    ) -> Result<Vec<String>, Error> {
+        let mut gone = Vec::new();
         let mut after = String::new();
         while let Some(unseen) = self.next_stored(&mut after, |key| !seen.contains(key)).await? {
             let mut commit = Commit::default();
-            for prior in &unseen {
-                let fate = if coverage == Coverage::Snapshot {
-                    Fate::Gone
-                } else {
-                    self.scope.reread(&prior.key, Some(&prior.node_type)).await?
-                };
-                self.comparer(state).apply(fate, Some(prior), &mut commit)?;
+            for prior in unseen {
+                let comparer = self.comparer(state);
+                let is_snapshot = coverage == Coverage::Snapshot;
+                match if is_snapshot { Fate::Gone } else { comparer.reread(&prior.key, Some(&prior)).await? } {
+                    Fate::Gone => gone.push(prior.key),
+                    fate => comparer.apply(fate, Some(&prior), &mut commit).await?,
+                }
             }
-            *counts += self.plan_and_commit(&commit, state, 0).await?;
+            *counts += self.plan_and_commit(&commit, state, None).await?;
         }
-        Ok(())
+        Ok(gone)
+    }
+
+    fn allows_deletes(&self) -> bool {
+        self.source.allow_deletes || self.options.allow_deletes
     }
 
     /// Those of the next few stored nodes that are wanted and not deleted.
@@ -186,7 +244,12 @@ impl Pass<'_> {
         ))
     }
 
-    async fn plan_and_commit(&self, commit: &Commit, state: &mut ScopeState, read: usize) -> Result<Counts, Error> {
+    async fn plan_and_commit(
+        &self,
+        commit: &Commit,
+        state: &mut ScopeState,
+        pages: Option<PagesRead>,
+    ) -> Result<Counts, Error> {
         let batch = Batch {
             changes: &commit.changes,
             baseline: &commit.baseline,
@@ -196,7 +259,8 @@ impl Pass<'_> {
         let is_empty = batch.changes.is_empty() && batch.baseline.is_empty();
         let plan = if is_empty { Default::default() } else { self.planner.plan(&batch).await? };
         let counts = self.store.commit(self.id, state, commit, &plan).await?;
-        self.planner.committed(&Progress { scope: &self.scope.name(), read, counts });
+        let PagesRead { read, total } = pages.unwrap_or_default();
+        self.planner.committed(&Progress { scope: &self.scope.name(), read, total, counts });
         Ok(counts)
     }
 
@@ -206,6 +270,7 @@ impl Pass<'_> {
             id: self.id,
             scope: self.scope.as_ref(),
             source: self.source,
+            all_sources: self.all_sources,
             state,
             links: self.links,
         }

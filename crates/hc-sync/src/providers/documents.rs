@@ -45,8 +45,7 @@ impl Format {
                 .map_err(|error| error.to_string())?
                 .into_iter()
                 .try_for_each(add)?,
-            Self::Json => serde_json::Deserializer::from_str(&whole(reader, MAX_JSON_BYTES)?)
-                .into_iter()
+            Self::Json => hc_json::documents(&mut whole(reader, MAX_JSON_BYTES)?.into_bytes())
                 .try_for_each(|document| add(document.map_err(|error| format!("invalid JSON: {error}"))?))?,
         }
         if documents == 0 {
@@ -84,9 +83,12 @@ fn each_line(mut reader: impl BufRead, mut add: impl FnMut(Value) -> Result<(), 
                 Err(format!("the line is over the limit of {} MiB", MAX_RECORD_BYTES >> 20))
             }
             [] => Ok(()),
-            json => serde_json::from_slice(json)
-                .map_err(|error| format!("invalid JSON: {error}").replace("line 1 ", ""))
-                .and_then(&mut add),
+            json => match hc_json::parse(json) {
+                Ok(document) => add(document),
+                Err(hc_json::Error { message, column, quote, .. }) => {
+                    Err(format!("invalid JSON: {message} at column {column}, near `{quote}`"))
+                }
+            },
         };
         added.map_err(|cause| format!("line {number}: {cause}"))?;
     }

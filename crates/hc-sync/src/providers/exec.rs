@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use hc_exec::{Command, Exit};
 
 use super::documents::Format;
-use super::snapshot::{Snapshot, aside, cannot_spool};
+use super::snapshot::{Snapshot, aside, spool_error};
 use crate::{Context, Coverage, Ending, Error, Mapping, Mode, NodeType, Page, Pages, Provider, Scope};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -33,7 +33,8 @@ pub struct Exec {
 impl Exec {
     /// `script` is run by `sh` in `folder`. A node's id is `{source}:{id}`.
     pub fn new(source: &str, folder: impl Into<PathBuf>, script: &str, mapping: Mapping) -> Self {
-        let (command, selectors) = (Command::new(script).cwd(folder), vec![format!("exec:{source}/")]);
+        let command = Command::new(script).cwd(folder).without_git_repository();
+        let selectors = vec![format!("exec:{source}/")];
         Self { source: source.to_owned(), command, mapping, timeout: DEFAULT_TIMEOUT, selectors }
     }
 
@@ -102,6 +103,10 @@ impl Provider for Exec {
         vec![self.mapping.describe()]
     }
 
+    fn listing_may_be_wrong(&self) -> bool {
+        true
+    }
+
     async fn scopes(&self, _: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
         vec![Ok(Arc::new(self.clone()))]
     }
@@ -118,11 +123,11 @@ impl Scope for Exec {
     }
 
     async fn read(&self, _: Mode, _: Option<String>, pages: Pages) -> Result<Ending, Error> {
-        let failed = |error| Error::Source(cannot_spool(error));
-        let (mut output, mut snapshot) = (Spool(tempfile::tempfile().map_err(failed)?), Snapshot::new(&self.mapping)?);
+        let (mut output, mut snapshot) =
+            (Spool(tempfile::tempfile().map_err(spool_error)?), Snapshot::new(&self.mapping)?);
         succeed(&self.command, self.timeout, &mut output).await?;
         let checked = aside(move || {
-            let from_start = || (&output.0).rewind().map(|()| &output.0).map_err(failed);
+            let from_start = || (&output.0).rewind().map(|()| &output.0).map_err(spool_error);
             let format = Format::of_json(from_start()?);
             format.read(from_start()?, &mut snapshot).map_err(|cause| Error::Source(format!("its output: {cause}")))?;
             Ok(snapshot)

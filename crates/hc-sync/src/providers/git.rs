@@ -53,7 +53,7 @@ impl Provider for Git {
         let refs = ["refs/heads/a\0s\0\0\0\0up\0", "refs/tags/a\0s\0\0\0\0\0"].map(|line| branch_or_tag("", line));
         let samples = refs.into_iter().chain([worktree("", "worktree \0HEAD s\0branch refs/heads/a")]).flatten();
         let plain_attrs = ["sha", "ahead", "behind", "path", "repository", "locked"].map(str::to_owned);
-        samples.map(|record| NodeType { sample: record.node, plain_attrs: plain_attrs.to_vec() }).collect()
+        samples.map(|record| NodeType { plain_attrs: plain_attrs.to_vec(), ..NodeType::new(record.node) }).collect()
     }
 
     async fn scopes(&self, _: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
@@ -89,9 +89,7 @@ impl Repository {
         if !self.folder.is_dir() {
             return Err(Error::Source(format!("there is no folder {}", self.folder.display())));
         }
-        // Under a git hook these would name another repository.
-        let command =
-            Command::new(script).cwd(&self.folder).env("LC_ALL", "C").env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        let command = Command::new(script).cwd(&self.folder).env("LC_ALL", "C").without_git_repository();
         let mut output = Vec::new();
         match succeed(&command, TIMEOUT, &mut output).await? {
             // A ref that git cannot read is left out, which must not pass for a deletion.

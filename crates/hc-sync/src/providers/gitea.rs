@@ -18,6 +18,10 @@ static GITEA: Flavor = Flavor {
     deleted_issue_is_404: true,
     counts_pages: true,
     own_repos: None,
+    has_transfers: false,
+    permission_omits_teams: true,
+    token_for_permissions: "a token with the scopes read:repository and read:organization, \
+                            from an owner of the repository or of its organisation",
 };
 
 impl Forge {

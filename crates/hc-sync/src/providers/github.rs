@@ -23,6 +23,9 @@ static GITHUB: Flavor = Flavor {
     deleted_issue_is_404: false,
     counts_pages: false,
     own_repos: Some("affiliation=owner"),
+    has_transfers: true,
+    permission_omits_teams: false,
+    token_for_permissions: "a token that may read the repository's metadata, from someone with write access to it",
 };
 
 impl Forge {

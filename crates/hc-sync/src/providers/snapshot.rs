@@ -1,9 +1,9 @@
 //! A whole snapshot, checked and set aside on disk before any of it is committed.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
+use std::io::{BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
 
 use hc_diff::{Attrs, Node};
 use serde_json::Value;
@@ -17,15 +17,22 @@ const PAGE_BYTES: usize = 1 << 20;
 pub(super) struct Snapshot {
     mapping: Mapping,
     spool: BufWriter<File>,
-    /// Two hashes of each key: less memory than the keys, and as good.
-    keys: HashSet<(u64, u64)>,
+    spooled_bytes: u64,
+    /// Where each record begins in the spool, by two hashes of its key: less memory than the keys, and as good.
+    offsets: HashMap<(u64, u64), u64>,
     hashers: [RandomState; 2],
 }
 
 impl Snapshot {
     pub(super) fn new(mapping: &Mapping) -> Result<Self, Error> {
-        let spool = BufWriter::new(tempfile::tempfile().map_err(|error| Error::Source(cannot_spool(error)))?);
-        Ok(Self { mapping: mapping.clone(), spool, keys: HashSet::new(), hashers: Default::default() })
+        let spool = BufWriter::new(tempfile::tempfile().map_err(spool_error)?);
+        Ok(Self {
+            mapping: mapping.clone(),
+            spool,
+            spooled_bytes: 0,
+            offsets: HashMap::new(),
+            hashers: Default::default(),
+        })
     }
 
     pub(super) fn add_document(&mut self, document: Value) -> Result<(), String> {
@@ -42,7 +49,16 @@ impl Snapshot {
     }
 
     pub(super) fn has(&self, key: &str) -> bool {
-        self.keys.contains(&self.hash(key))
+        self.offsets.contains_key(&self.hash(key))
+    }
+
+    /// The record with this key. No record may be added after this.
+    pub(super) fn get(&mut self, source: &str, key: &str) -> Result<Option<Record>, Error> {
+        let Some(&offset) = self.offsets.get(&self.hash(key)) else { return Ok(None) };
+        let mut line = String::new();
+        self.spool.seek(SeekFrom::Start(offset)).map_err(spool_error)?;
+        BufReader::new(self.spool.get_ref()).read_line(&mut line).map_err(spool_error)?;
+        record(&line, source, &self.mapping).map(Some)
     }
 
     fn hash(&self, key: &str) -> (u64, u64) {
@@ -51,7 +67,7 @@ impl Snapshot {
 
     fn add_record(&mut self, record: Value) -> Result<(), String> {
         let (key, attrs) = self.mapping.identify(record)?;
-        if !self.keys.insert(self.hash(&key)) {
+        if self.offsets.insert(self.hash(&key), self.spooled_bytes).is_some() {
             return Err(format!("its `{}`, {key:?}, repeats an earlier record's", self.mapping.id));
         }
         let mut line = serde_json::to_vec(&(key, attrs)).map_err(cannot_spool)?;
@@ -59,6 +75,7 @@ impl Snapshot {
             return Err(format!("it is over the limit of {} MiB", MAX_RECORD_BYTES >> 20));
         }
         line.push(b'\n');
+        self.spooled_bytes += line.len() as u64;
         self.spool.write_all(&line).map_err(cannot_spool)
     }
 
@@ -69,25 +86,34 @@ impl Snapshot {
         pages: &Pages,
         page: impl Fn(Vec<Record>) -> Page,
     ) -> Result<(), Error> {
-        let failed = |error: std::io::Error| Error::Source(cannot_spool(error));
-        drop(self.keys);
-        let mut spool = self.spool.into_inner().map_err(|error| failed(error.into_error()))?;
-        spool.rewind().map_err(failed)?;
+        let total = Some(self.offsets.len() as u64);
+        drop(self.offsets);
+        let mut spool = self.spool.into_inner().map_err(spool_error)?;
+        spool.rewind().map_err(spool_error)?;
 
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut bytes = 0;
         for line in BufReader::new(spool).lines() {
-            let line = line.map_err(failed)?;
-            let (key, attrs): (String, Attrs) = serde_json::from_str(&line).map_err(|error| failed(error.into()))?;
-            let node = Node::new(format!("{source}:{key}"), &self.mapping.node_type, attrs);
-            records.push(Record::new(key, node));
+            let line = line.map_err(spool_error)?;
+            records.push(record(&line, source, &self.mapping)?);
             bytes += line.len();
             if records.len() == PAGE_RECORDS || bytes >= PAGE_BYTES {
-                pages.send(page(std::mem::take(&mut records))).await?;
+                pages.send(Page { total, ..page(std::mem::take(&mut records)) }).await?;
                 bytes = 0;
             }
         }
-        pages.send(page(records)).await
+        pages.send(Page { total, ..page(records) }).await
     }
+}
+
+fn record(spooled_line: &str, source: &str, mapping: &Mapping) -> Result<Record, Error> {
+    let (key, attrs): (String, Attrs) = serde_json::from_str(spooled_line).map_err(spool_error)?;
+    let node = Node::new(format!("{source}:{key}"), &mapping.node_type, attrs);
+    Ok(Record::new(key, node))
+}
+
+pub(super) fn spool_error(cause: impl std::fmt::Display) -> Error {
+    Error::Source(cannot_spool(cause))
 }
 
 /// Does work that takes long without holding up the other sources.
@@ -97,6 +123,6 @@ pub(super) async fn aside<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Source(error.to_string()))?
 }
 
-pub(super) fn cannot_spool(cause: impl std::fmt::Display) -> String {
+fn cannot_spool(cause: impl std::fmt::Display) -> String {
     format!("cannot use a temporary file: {cause}")
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::run::LIMIT_REASON;
 use crate::store::{Tx, millis, sql};
-use crate::{Cause, ChangeId, Error, NodeRef, RunId, Selection, Store};
+use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Store};
 
 /// What to do when the hook is already queued or running for the node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,6 +90,25 @@ impl Store {
         }
         tx.commit_and_ring().await?;
         Ok(ids)
+    }
+
+    /// Queues the change of an earlier run again, and returns the new run. If someone else has done
+    /// so since `earlier` was read, this queues nothing and returns their run.
+    pub async fn rerun(&self, earlier: &Run, request: &Request) -> Result<RunId, Error> {
+        let cause = self.cause(earlier.id).await?;
+        let mut tx = self.begin().await?;
+        let latest = sql("SELECT rerun_as FROM runs WHERE id = $1").bind(earlier.id.0).value(&mut tx).await?;
+        if let Some(latest) = latest.flatten().map(RunId).filter(|latest| Some(*latest) != earlier.rerun_as) {
+            tx.rollback().await?;
+            return Ok(latest);
+        }
+        let subject = Subject { node: earlier.node, change: None, tally: None };
+        let (Admitted::Queued(id) | Admitted::Skipped(id) | Admitted::Folded(id)) =
+            admit(&mut tx, request, &subject, &cause, self.now().as_millisecond()).await?;
+        sql("UPDATE runs SET rerun_as = $2 WHERE id = $1").bind(earlier.id.0).bind(id.0).execute(&mut tx).await?;
+        sql("UPDATE runs SET rerun_of = $2 WHERE id = $1").bind(id.0).bind(earlier.id.0).execute(&mut tx).await?;
+        tx.commit_and_ring().await?;
+        Ok(id)
     }
 }
 

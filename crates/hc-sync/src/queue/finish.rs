@@ -25,7 +25,7 @@ impl Ended {
     }
 }
 
-/// What should come after an attempt. For a run that has been cancelled, nothing does.
+/// What should come after an attempt. A run that has been cancelled is never retried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Next {
@@ -49,8 +49,11 @@ impl Worker {
         let Some(before) = fetch_runs(sql(own).bind(run.0).bind(&self.name), &mut tx).await?.pop() else {
             return Ok(None);
         };
-        let next =
-            if before.stop == Some(Stop::Cancel) || ended.outcome == Outcome::Cancelled { Next::Nothing } else { next };
+        // A command that ended before the cancel reached it keeps its follow-up. But once a run was
+        // given up as lost and then cancelled, another run may have taken its place.
+        let keeps_follow_up = next == Next::FollowUp && !before.is_end_reported;
+        let is_cancelled = before.stop == Some(Stop::Cancel) && !keeps_follow_up;
+        let next = if is_cancelled || ended.outcome == Outcome::Cancelled { Next::Nothing } else { next };
 
         let mut end = sql("UPDATE runs SET pid = NULL, stop = NULL, exit_code = ");
         end.push_bind(ended.exit_code.map(i64::from)).push(", reason = ").push_bind(&ended.reason);
@@ -83,6 +86,10 @@ impl Worker {
 
 /// The one event that answers a run's `hook.fired`.
 pub(super) async fn report_end(tx: &mut Tx, run: &Run, now: i64) -> Result<(), Error> {
+    if run.is_end_reported {
+        return Ok(());
+    }
+    sql("UPDATE runs SET end_reported = 1 WHERE id = $1").bind(run.id.0).execute(&mut *tx).await?;
     let mut attrs = json!({ "hook": run.hook });
     let succeeded = run.outcome() == Some(Outcome::Succeeded);
     if !succeeded {

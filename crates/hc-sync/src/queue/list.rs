@@ -1,5 +1,6 @@
 //! Runs as people list them.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -20,6 +21,8 @@ pub struct RunFilter {
     pub state: Option<String>,
     /// Only those queued after this one.
     pub after: Option<RunId>,
+    /// Only those queued before this one.
+    pub before: Option<RunId>,
     /// Only the newest so many.
     pub limit: Option<u32>,
 }
@@ -46,11 +49,26 @@ impl Store {
         if let Some(after) = filter.after {
             query.push(" AND id > ").push_bind(after.0);
         }
+        if let Some(before) = filter.before {
+            query.push(" AND id < ").push_bind(before.0);
+        }
         query
             .push(" ORDER BY id DESC LIMIT ")
             .push_bind(filter.limit.map_or(i64::MAX, i64::from))
             .push(") ORDER BY id DESC");
         fetch_runs(&mut query, &self.pool).await
+    }
+
+    /// The title that each run's node had when the run was queued, for those that had one.
+    pub async fn titles(&self, runs: &[Run]) -> Result<HashMap<RunId, String>, Error> {
+        if runs.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let mut select =
+            sql(format!("SELECT id, {} FROM runs WHERE id IN ", self.json_text("cause", "node.attrs.title")));
+        select.push_list(runs.iter().map(|run| run.id.0)).cached_if(false);
+        let rows: Vec<(i64, Option<String>)> = select.all(&self.readers).await?;
+        Ok(rows.into_iter().filter_map(|(id, title)| Some((RunId(id), title?))).collect())
     }
 
     /// The runs under way, and then the first `most_queued` that wait, oldest first.
@@ -75,7 +93,7 @@ impl Store {
         let rows = sql(tally)
             .bind(since.as_millisecond())
             .bind(millis(step).max(1))
-            .all::<(i64, String, i64)>(&self.pool)
+            .all::<(i64, String, i64)>(&self.readers)
             .await?;
         Ok(rows.into_iter().map(|(start, state, count)| (time(start), state, count.unsigned_abs())).collect())
     }

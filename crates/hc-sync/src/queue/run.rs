@@ -7,7 +7,8 @@ use crate::{ChangeId, Error, NodeRef};
 
 /// All but `cause`, which can be large.
 pub(crate) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, worker, stop, \
-                                  reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at";
+                                  reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, \
+                                  rerun_of, rerun_as, end_reported";
 
 pub(super) const LIMIT_REASON: &str = "limit reached";
 
@@ -57,6 +58,12 @@ pub struct Run {
     pub queued_at: Timestamp,
     /// When its latest attempt began.
     pub started_at: Option<Timestamp>,
+    /// The run that it repeats or approves.
+    pub rerun_of: Option<RunId>,
+    /// The latest run that repeats or approves it.
+    pub rerun_as: Option<RunId>,
+    /// Whether its end event is in the stream.
+    pub(crate) is_end_reported: bool,
 }
 
 /// How far a run is.
@@ -198,6 +205,9 @@ struct RunRow {
     due_at: i64,
     started_at: Option<i64>,
     finished_at: Option<i64>,
+    rerun_of: Option<i64>,
+    rerun_as: Option<i64>,
+    end_reported: i64,
 }
 
 impl RunRow {
@@ -230,6 +240,9 @@ impl RunRow {
             stop: self.stop.map(|stop| if stop == "cancelled" { Stop::Cancel } else { Stop::Timeout }),
             queued_at: time(self.queued_at),
             started_at: self.started_at.map(time),
+            rerun_of: self.rerun_of.map(RunId),
+            rerun_as: self.rerun_as.map(RunId),
+            is_end_reported: self.end_reported == 1,
         })
     }
 }

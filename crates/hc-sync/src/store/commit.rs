@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use hc_diff::{ChangeType, Node, NodeChange};
 use jiff::Timestamp;
 
-use super::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, edges, sql, to_json};
+use super::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, edges, moves, sql, to_json};
 use crate::queue::{self, Admitted, Subject};
 use crate::{Cause, Counts, Edge, Error, Plan, Selection, Store};
 
@@ -28,6 +28,9 @@ pub(crate) struct Write {
     pub(crate) is_new: bool,
     /// As in [`Record::counts_against`](crate::Record::counts_against).
     pub(crate) counts_against: Option<String>,
+    pub(crate) fingerprint: Option<String>,
+    /// The stored node of another scope that it continues.
+    pub(crate) moved_from: Option<NodeRef>,
     /// The index of its change, unless it is part of a baseline or differs only in what is ignored.
     pub(crate) change: Option<usize>,
 }
@@ -48,6 +51,8 @@ impl Write {
             edges: Vec::new(),
             is_new: false,
             counts_against: None,
+            fingerprint: None,
+            moved_from: None,
             change: None,
         }
     }
@@ -117,6 +122,11 @@ impl Store {
             return Err(Error::overtaken());
         }
 
+        for write in &commit.writes {
+            if let Some(node) = write.moved_from {
+                moves::move_node(&mut tx, node, scope, &write.key, stamp).await?;
+            }
+        }
         let nodes = write_nodes(&mut tx, scope, commit, stamp).await?;
         edges::replace(&mut tx, &commit.writes, &nodes, stamp).await?;
         let subjects = write_changes(&mut tx, scope, commit, &nodes, stamp).await?;
@@ -154,7 +164,7 @@ impl Store {
 
 /// Returns the node of each write.
 async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp) -> Result<Vec<NodeRef>, Error> {
-    let row = |write: &Write| -> [Param; 10] {
+    let row = |write: &Write| -> [Param; 11] {
         let change_type = write.change.map(|index| commit.changes[index].change_type);
         [
             scope.0.into(),
@@ -167,12 +177,14 @@ async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp)
             change_type.map(|_| stamp.now).into(),
             (change_type == Some(ChangeType::Deleted)).then_some(stamp.now).into(),
             (&write.attrs).into(),
+            (&write.fingerprint).into(),
         ]
     };
     let mut refs: HashMap<String, i64> = HashMap::with_capacity(commit.writes.len());
     for chunk in commit.writes.chunks(CHUNK) {
-        let mut upsert =
-            sql("INSERT INTO nodes (scope, key, id, type, url, version, revision, changed_at, deleted_at, attrs)");
+        let mut upsert = sql(
+            "INSERT INTO nodes (scope, key, id, type, url, version, revision, changed_at, deleted_at, attrs, fingerprint)",
+        );
         upsert.push_rows(chunk.iter().map(row)).cached_if(chunk.len() == CHUNK).push(
             " ON CONFLICT (scope, key) DO UPDATE SET id = excluded.id, type = excluded.type, url = excluded.url,
                   version = excluded.version, revision = excluded.revision, deleted_at = excluded.deleted_at,

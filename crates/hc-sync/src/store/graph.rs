@@ -1,8 +1,6 @@
 //! What `hc-view` reads the graph by. It knows the schema and is released with this crate, so none
 //! of this is for other callers.
 
-use futures_util::TryStreamExt;
-
 use super::nodes::{NodeRow, SELECT_NODES};
 use super::{Param, sql};
 use crate::{Error, Store, StoredNode};
@@ -20,13 +18,11 @@ impl Store {
         &self,
         statement: &str,
         params: &[String],
-        mut take: impl FnMut(String) -> bool + Send,
+        take: impl FnMut(String) -> bool + Send,
     ) -> Result<(), Error> {
         let mut statement = sql(statement);
         params.iter().for_each(|param| _ = statement.bind(param));
-        let mut rows = statement.cached_if(false).rows::<(String,)>(&self.pool)?;
-        while rows.try_next().await?.is_some_and(|(row,)| take(row)) {}
-        Ok(())
+        self.read_slowly(&mut statement, take).await
     }
 
     /// The nodes with these refs, each with its ref.
@@ -56,7 +52,7 @@ impl Store {
         // Type by type, since one index serves both this and queries.
         let written =
             format!("{WITH_TYPES} SELECT ref, type FROM types CROSS JOIN nodes WHERE type = name AND revision > $1");
-        sql(written).bind(revision).all(&self.pool).await
+        sql(written).bind(revision).all(&self.readers).await
     }
 
     /// Each type that a node has.
@@ -66,7 +62,7 @@ impl Store {
 
     /// Each type that an edge has. This reads every edge.
     pub async fn edge_types(&self) -> Result<Vec<String>, Error> {
-        sql("SELECT DISTINCT type FROM edges ORDER BY type").column(&self.pool).await
+        sql("SELECT DISTINCT type FROM edges ORDER BY type").column(&self.readers).await
     }
 
     /// How many nodes of a type there are, counted up to 10,000.

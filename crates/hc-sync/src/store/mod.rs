@@ -9,10 +9,13 @@ mod health;
 mod hold;
 mod identity;
 mod logs;
+mod moves;
 mod nodes;
 mod open;
 mod prune;
 mod scopes;
+mod search;
+mod slow_read;
 mod sql;
 mod team;
 
@@ -28,10 +31,11 @@ pub use hold::Hold;
 pub(crate) use identity::Identity;
 pub use identity::WorkerInfo;
 use jiff::Timestamp;
+pub(crate) use moves::Twin;
 pub(crate) use nodes::Prior;
 pub use nodes::{ChangeId, NodeRef, StoredChange, StoredNode};
 pub use scopes::Catalog;
-pub(crate) use scopes::{ScopeId, ScopeState};
+pub(crate) use scopes::{Deletion, ScopeId, ScopeState};
 pub(crate) use sql::{Db, Param, Pool, Sql, Tx, sql};
 pub(crate) use team::Team;
 
@@ -41,6 +45,9 @@ use crate::Error;
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: Pool,
+    /// For reads that may take long. SQLite's `pool` is one connection, which supervision needs at all times.
+    pub(crate) readers: Pool,
+    query_timeout: Duration,
     /// The folder of the files that this machine's processes lock.
     locks: PathBuf,
     pub(crate) identity: Arc<Identity>,
@@ -57,6 +64,14 @@ impl Store {
     /// Whether other machines may be using it, as with PostgreSQL.
     pub fn is_shared(&self) -> bool {
         self.team.is_some()
+    }
+
+    /// The SQL for the text at a dotted `path` of the JSON in `column`.
+    pub(crate) fn json_text(&self, column: &str, path: &str) -> String {
+        match self.pool {
+            Pool::Sqlite(_) => format!("CAST({column} ->> '$.{path}' AS TEXT)"),
+            Pool::Postgres(_) => format!("(as_json({column}) #>> '{{{}}}')", path.replace('.', ",")),
+        }
     }
 
     /// Takes the write lock at once: a transaction that upgrades to it later cannot wait for it.

@@ -105,14 +105,13 @@ impl Store {
         } else {
             vec![(by_end, name.trim_start_matches('#'))]
         };
-        for (condition, name) in [("id = $1", name)].into_iter().chain(loosely) {
-            let nodes = self
-                .nodes(
-                    sql(format!("{SELECT_NODES} WHERE {condition} ORDER BY ref DESC LIMIT $2")).bind(name).bind(limit),
-                )
-                .await?;
-            if !nodes.is_empty() {
-                return Ok(nodes);
+        // A loose match reads every node.
+        let loosely = loosely.into_iter().map(|(condition, name)| (condition, name, &self.readers));
+        for (condition, name, pool) in [("id = $1", name, &self.pool)].into_iter().chain(loosely) {
+            let mut select = sql(format!("{SELECT_NODES} WHERE {condition} ORDER BY ref DESC LIMIT $2"));
+            let rows: Vec<NodeRow> = select.bind(name).bind(limit).all(pool).await?;
+            if !rows.is_empty() {
+                return rows.into_iter().map(NodeRow::into_node).collect();
             }
         }
         Ok(Vec::new())

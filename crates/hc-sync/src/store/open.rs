@@ -8,6 +8,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection};
 
 use super::copy::MOVED;
+use super::slow_read::DEFAULT_QUERY_TIMEOUT;
 use super::{Identity, Pool, Team, sql};
 use crate::{Error, Store};
 
@@ -16,6 +17,7 @@ static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 
 /// No transaction of this crate's comes near it, so a longer wait is for another program.
 const PATIENCE: Duration = Duration::from_secs(15);
+const MAX_SQLITE_READERS: u32 = 8;
 /// A client that is frozen or cut off must not keep the write lock, or a source, from the others.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '15s'; SET tcp_keepalives_idle = 10;
     SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET client_min_messages = warning; SET jit = off;
@@ -43,7 +45,8 @@ impl Store {
             options.get_database().unwrap_or_default()
         );
         let opened = Self::open_postgres(
-            options.application_name("hardcopy").disable_statement_logging(),
+            // PgBouncer refuses a connection that sets `extra_float_digits`, which sqlx does by default.
+            options.application_name("hardcopy").extra_float_digits(None).disable_statement_logging(),
             folder.into(),
             lease,
             &name,
@@ -54,9 +57,12 @@ impl Store {
     /// Ends the use of an SQLite store by every clone. Nothing is lost without this, but the next
     /// process to open it has to read its whole log first.
     pub async fn close(&self) {
-        if let Pool::Sqlite(pool) = &self.pool {
-            // A statement that was given up on may still be running.
-            let _ = tokio::time::timeout(Duration::from_secs(2), pool.close()).await;
+        // The writer goes last, since the last connection to close folds the log into the database.
+        for pool in [&self.readers, &self.pool] {
+            if let Pool::Sqlite(pool) = pool {
+                // A statement that was given up on may still be running.
+                let _ = tokio::time::timeout(Duration::from_secs(2), pool.close()).await;
+            }
         }
     }
 
@@ -77,6 +83,16 @@ impl Store {
             .statement_cache_capacity(64)
             .row_buffer_size(500)
             .disable_statement_logging();
+        let readers = SqlitePoolOptions::new()
+            .max_connections(MAX_SQLITE_READERS)
+            .acquire_timeout(PATIENCE * 20)
+            .after_release(|connection, _| {
+                // The time limit of the last query must not end the next one.
+                Box::pin(async {
+                    connection.lock_handle().await.map(|mut handle| handle.remove_progress_handler()).map(|()| true)
+                })
+            })
+            .connect_lazy_with(options.clone().create_if_missing(false));
         // SQLite has one writer anyway, and tasks queue for a connection more fairly than for its lock.
         let pool = SqlitePoolOptions::new()
             .max_connections(1)
@@ -88,6 +104,8 @@ impl Store {
 
         let store = Self {
             pool: Pool::Sqlite(pool.clone()),
+            readers: Pool::Sqlite(readers),
+            query_timeout: DEFAULT_QUERY_TIMEOUT,
             locks: folder(locks.into())?,
             identity: Arc::new(Identity::new()),
             team: None,
@@ -126,7 +144,14 @@ impl Store {
         let locks = folder(locks)?;
         let identity = Arc::new(Identity::at(&locks).map_err(cannot_create)?);
         let team = Arc::new(Team::new(pool.clone(), identity.clone(), lease, name));
-        let store = Self { pool: Pool::Postgres(pool.clone()), locks, identity, team: Some(team.clone()) };
+        let store = Self {
+            pool: Pool::Postgres(pool.clone()),
+            readers: Pool::Postgres(pool.clone()),
+            query_timeout: DEFAULT_QUERY_TIMEOUT,
+            locks,
+            identity,
+            team: Some(team.clone()),
+        };
         let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
         if store.is_behind(tables, &POSTGRES_MIGRATIONS).await? {
             POSTGRES_MIGRATIONS.run(&pool).await.map_err(cannot_migrate)?;

@@ -7,6 +7,9 @@ use jiff::Timestamp;
 use super::{sql, time};
 use crate::{Error, Source, Store, StoredNode};
 
+const ADDRESSES_BY_KEY: &str =
+    "SELECT scope, address FROM addresses JOIN scopes ON scopes.id = addresses.scope WHERE key = $1";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ScopeId(pub(crate) i64);
 
@@ -22,6 +25,30 @@ pub(crate) struct ScopeState {
     pub(crate) links: String,
     /// Of its last commit.
     pub(crate) revision: i64,
+    /// How many nodes it had when this state was read.
+    pub(crate) nodes: i64,
+    pub(crate) refused_deletion: Option<Deletion>,
+}
+
+/// How many of a scope's nodes a pass found gone.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Deletion {
+    pub(crate) missing: i64,
+    pub(crate) of: i64,
+}
+
+#[derive(sqlx::FromRow)]
+struct ScopeRow {
+    name: Option<String>,
+    cursor: Option<String>,
+    baseline_from: Option<i64>,
+    full_at: Option<i64>,
+    full_tried_at: Option<i64>,
+    links: String,
+    revision: i64,
+    nodes: i64,
+    missing: Option<i64>,
+    missing_of: Option<i64>,
 }
 
 /// Which sources the stored nodes belong to.
@@ -70,8 +97,7 @@ impl Store {
         key: &str,
         addresses: &[String],
     ) -> Result<(ScopeId, Vec<String>), Error> {
-        let own = "SELECT scope, address FROM addresses JOIN scopes ON scopes.id = addresses.scope WHERE key = $1";
-        let rows: Vec<(i64, String)> = sql(own).bind(key).all(&self.pool).await?;
+        let rows: Vec<(i64, String)> = sql(ADDRESSES_BY_KEY).bind(key).all(&self.pool).await?;
         let stored = rows.first().map(|(id, _)| ScopeId(*id));
         let mut known: Vec<String> = rows.into_iter().map(|(_, address)| address).collect();
         let new: Vec<String> = addresses.iter().filter(|address| !known.contains(address)).cloned().collect();
@@ -94,18 +120,33 @@ impl Store {
     }
 
     pub(crate) async fn scope_state(&self, scope: ScopeId) -> Result<ScopeState, Error> {
-        let select =
-            "SELECT name, cursor, baseline_from, full_at, full_tried_at, links, revision FROM scopes WHERE id = $1";
-        let row = sql(select)
-            .bind(scope.0)
-            .all(&self.pool)
-            .await?
-            .pop()
-            .ok_or_else(|| Error::damaged("a scope is missing"))?;
-        let (name, cursor, baseline_from, full_at, full_tried_at, links, revision) = row;
-        let [baseline_from, full_at, full_tried_at] =
-            [baseline_from, full_at, full_tried_at].map(|at: Option<i64>| at.map(time));
-        Ok(ScopeState { name, cursor, baseline_from, full_at, full_tried_at, links, revision })
+        let row: Option<ScopeRow> =
+            sql("SELECT * FROM scopes WHERE id = $1").bind(scope.0).all(&self.pool).await?.pop();
+        let row = row.ok_or_else(|| Error::damaged("a scope is missing"))?;
+        Ok(ScopeState {
+            name: row.name,
+            cursor: row.cursor,
+            baseline_from: row.baseline_from.map(time),
+            full_at: row.full_at.map(time),
+            full_tried_at: row.full_tried_at.map(time),
+            links: row.links,
+            revision: row.revision,
+            nodes: row.nodes,
+            refused_deletion: row.missing.zip(row.missing_of).map(|(missing, of)| Deletion { missing, of }),
+        })
+    }
+
+    /// The scope with this key, if one of `sources` covers it.
+    pub(crate) async fn mirrored_scope(&self, key: &str, sources: &[Source]) -> Result<Option<ScopeId>, Error> {
+        let rows: Vec<(i64, String)> = sql(ADDRESSES_BY_KEY).bind(key).all(&self.pool).await?;
+        let covered = rows.iter().find(|(_, address)| sources.iter().any(|source| source.covers(address)));
+        Ok(covered.map(|(id, _)| ScopeId(*id)))
+    }
+
+    pub(crate) async fn set_refused_deletion(&self, scope: ScopeId, deletion: Option<Deletion>) -> Result<(), Error> {
+        let mut update = sql("UPDATE scopes SET missing = $2, missing_of = $3 WHERE id = $1");
+        update.bind(scope.0).bind(deletion.map(|deletion| deletion.missing)).bind(deletion.map(|deletion| deletion.of));
+        update.execute(&self.pool).await.map(drop)
     }
 
     pub(crate) async fn begin_full_pass(&self, scope: ScopeId) -> Result<(), Error> {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sqlx::PgPool;
 use sqlx::postgres::PgListener;
-use tokio::sync::{Notify, OnceCell};
+use tokio::sync::{Notify, OnceCell, watch};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{Identity, Pool, millis, sql, time};
 use crate::{Error, Store};
@@ -31,7 +31,7 @@ pub(crate) struct Team {
 struct Lease {
     pool: Pool,
     holder: Arc<Identity>,
-    length: Duration,
+    length: watch::Sender<Duration>,
     /// How far the server's clock is ahead of this machine's, in milliseconds.
     skew: AtomicI64,
 }
@@ -43,7 +43,12 @@ impl Lease {
                       DO UPDATE SET seen_at = excluded.seen_at, expires_at = excluded.expires_at RETURNING seen_at";
         let (holder, pid) = (&self.holder, std::process::id());
         let mut upsert = sql(upsert);
-        upsert.bind(&holder.process).bind(&holder.site).bind(holder.label(pid)).bind(pid).bind(millis(self.length));
+        upsert
+            .bind(&holder.process)
+            .bind(&holder.site)
+            .bind(holder.label(pid))
+            .bind(pid)
+            .bind(millis(*self.length.borrow()));
         upsert.number(&self.pool).await.map(|now| self.set_clock(now))
     }
 
@@ -54,7 +59,12 @@ impl Lease {
 
 impl Team {
     pub(super) fn new(pool: PgPool, holder: Arc<Identity>, length: Duration, name: &str) -> Self {
-        let lease = Arc::new(Lease { pool: Pool::Postgres(pool.clone()), holder, length, skew: 0.into() });
+        let lease = Arc::new(Lease {
+            pool: Pool::Postgres(pool.clone()),
+            holder,
+            length: watch::Sender::new(length),
+            skew: 0.into(),
+        });
         Self {
             name: name.to_owned(),
             pool,
@@ -79,10 +89,12 @@ impl Team {
             self.lease.renew().await?;
             let lease = self.lease.clone();
             Ok(JoinSet::from_iter([async move {
+                let mut lengths = lease.length.subscribe();
                 loop {
-                    sleep(lease.length / 4).await;
+                    let length = *lengths.borrow_and_update();
                     // On a connection that is dead without knowing it, an answer would never come.
-                    let _ = tokio::time::timeout(lease.length / 2, lease.renew()).await;
+                    let _ = timeout(length / 2, lease.renew()).await;
+                    let _ = timeout(length / 4, lengths.changed()).await;
                 }
             }]))
         };
@@ -98,6 +110,13 @@ impl Team {
 }
 
 impl Store {
+    /// Changes the `lease` that [`connect`](Self::connect) was given, for every clone. SQLite has no leases.
+    pub fn set_lease(&self, lease: Duration) {
+        if let Some(team) = &self.team {
+            team.lease.length.send_if_modified(|length| std::mem::replace(length, lease) != lease);
+        }
+    }
+
     /// Completes when a process on any machine may have queued, cancelled or ended a run. With
     /// SQLite it never does.
     pub async fn rung(&self) {

@@ -108,6 +108,10 @@ fn listing<'a>(
     let listed =
         all.zip(1..).skip(after.unwrap_or(0)).filter_map(|(ticket, number)| Some((number, ticket.as_listed()?)));
     let listed = listed.filter(|(_, copy)| Some(copy.updated_at) > since && (wants_closed || copy.closed_at.is_none()));
+    let listed: Box<dyn Iterator<Item = _>> = match request.query("direction").as_deref() {
+        Some("desc") => Box::new(listed.collect::<Vec<_>>().into_iter().rev()),
+        _ => Box::new(listed),
+    };
     let mut items: Vec<_> = listed.skip(if after.is_some() { 0 } else { (page - 1) * size }).take(size + 1).collect();
     let has_more = items.len() > size;
     items.truncate(size);

@@ -29,7 +29,7 @@ impl SessionFile {
             if !self.line.ends_with(b"\n") && self.line.len() < Process::MAX_LINE_BYTES {
                 return None;
             }
-            if let Ok(record) = serde_json::from_slice(&std::mem::take(&mut self.line)) {
+            if let Ok(record) = hc_json::parse(&std::mem::take(&mut self.line)) {
                 return Some(record);
             }
         }

@@ -64,7 +64,7 @@ pub(super) async fn run(args: &Args, project: &Project, printer: Printer) -> Res
 
 async fn try_out(args: &Args, project: &Project, printer: Printer) -> Result<ExitCode> {
     let config = ConfigFile::read(&project.config_path)?.compile_to_run()?;
-    let options = args.options(&config)?;
+    let options = args.options(&config, printer)?;
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let scratch = tempfile::Builder::new()
         .permissions(private)

@@ -16,7 +16,7 @@ use crate::config::{Config, ConfigFile, Source};
 use crate::failure::{self, unknown};
 use crate::hooks::{Engine, HookPlanner, Share};
 use crate::output::run::print_table;
-use crate::output::{dim, progress};
+use crate::output::{Printer, dim, progress};
 use crate::signals::INTERRUPTED;
 
 const RUNS_SHOWN: u32 = 50;
@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// Read everything, to find what changed or vanished without a trace
     #[arg(long)]
     full: bool,
+    /// Go through with a deletion of most of a source's nodes, which is otherwise refused
+    #[arg(long)]
+    allow_deletes: bool,
     /// Return only when no run is queued or running
     #[arg(long)]
     wait: bool,
@@ -52,7 +55,7 @@ impl Args {
         }
         let engine = Engine::open(project, printer, self.share.clone()).await?;
         let config = engine.config.current().await;
-        let options = self.options(&config)?;
+        let options = self.options(&config, printer)?;
         if config.sources.is_empty() {
             printer.warn("the config has no sources");
         }
@@ -63,13 +66,15 @@ impl Args {
         }
     }
 
-    fn options(&self, config: &Config) -> Result<SyncOptions> {
+    fn options(&self, config: &Config, printer: Printer) -> Result<SyncOptions> {
         let names = || config.sources.iter().map(Source::name);
         if let Some(name) = self.source.iter().find(|name| !names().any(|known| known == *name)) {
             return Err(unknown("source", name, names()));
         }
         let mut options = SyncOptions::default();
         (options.only, options.full) = (Some(self.source.clone()).filter(|only| !only.is_empty()), self.full);
+        options.allow_deletes = self.allow_deletes;
+        options.estimate_totals = progress::is_visible(printer);
         Ok(options)
     }
 

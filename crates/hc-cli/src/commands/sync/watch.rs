@@ -119,7 +119,13 @@ impl Watch {
                 match hints {
                     Some(hints) => options.hints = hints,
                     None if !self.has_turn(&name, &mut memory).await? => return Ok(None),
-                    None => (options.full, options.fresh_for) = (is_first && self.options.full, interval),
+                    None => {
+                        options.fresh_for = interval;
+                        // These flags are for the first poll. A watcher runs for weeks, and needs its guard.
+                        options.full = is_first && self.options.full;
+                        options.allow_deletes = is_first && self.options.allow_deletes;
+                        options.estimate_totals = is_first && self.options.estimate_totals;
+                    }
                 }
                 self.poll(&options, is_first, &memory.complaints).await.map(Some)
             };

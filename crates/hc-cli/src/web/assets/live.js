@@ -1,44 +1,131 @@
 // @ts-check
 // Keeps each part of the page that has `data-live` current. The page works without this.
+//
+// Only what differs is touched, so an element that is being clicked, has the focus or holds the
+// selection stays the same element.
 
 const PAUSE_MS = 1000;
+const FETCH_TIMEOUT_MS = 10_000;
+
+// Nothing may move between the press and the release of a click.
+let isPressed = false;
+addEventListener("pointerdown", () => (isPressed = true));
+for (const release of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(release, () => (isPressed = false));
+}
 
 /**
- * Replaces a part if it has changed, unless the reader has selected text in it.
- * @param {Element} part
- * @param {Element | null} fresh
+ * @param {Node} node
+ * @returns {string} what tells whether two nodes are the same one at different times
+ */
+function identity(node) {
+  return `${node.nodeName}#${node instanceof Element ? node.id : ""}`;
+}
+
+/**
+ * @param {CharacterData} shown
+ * @param {string} fresh
  * @returns {void}
  */
-function update(part, fresh) {
+function patchText(shown, fresh) {
   const selection = document.getSelection();
-  const isSelected = selection !== null && !selection.isCollapsed && selection.containsNode(part, true);
-  if (fresh === null || fresh.isEqualNode(part) || isSelected) {
+  const isSelected = selection !== null && !selection.isCollapsed && selection.containsNode(shown, true);
+  if (fresh.startsWith(shown.data)) {
+    shown.appendData(fresh.slice(shown.length));
+  } else if (!isSelected) {
+    shown.data = fresh;
+  }
+}
+
+/**
+ * @param {Element} shown
+ * @param {Element} fresh
+ * @returns {void}
+ */
+function patchAttributes(shown, fresh) {
+  for (const name of shown.getAttributeNames().filter((name) => !fresh.hasAttribute(name))) {
+    shown.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (shown.getAttribute(name) !== value) {
+      shown.setAttribute(name, value);
+    }
+  }
+}
+
+/**
+ * Keeps each child that the fresh copy still has, and never moves one, since that would cost it the focus.
+ * @param {Element} shown
+ * @param {Element} fresh
+ * @returns {void}
+ */
+function patchChildren(shown, fresh) {
+  const wanted = [...fresh.childNodes];
+  const wantedIdentities = new Set(wanted.map(identity));
+  let remaining = [...shown.childNodes];
+  remaining.filter((child) => !wantedIdentities.has(identity(child))).forEach((child) => child.remove());
+  remaining = remaining.filter((child) => child.parentNode === shown);
+  for (const child of wanted) {
+    // An element with an id is looked for further on. Anything else is kept only if it is next.
+    const hasId = child instanceof Element && child.id !== "";
+    const index = remaining.slice(0, hasId ? undefined : 1).findIndex((old) => identity(old) === identity(child));
+    if (index < 0) {
+      shown.insertBefore(child, remaining[0] ?? null);
+      continue;
+    }
+    remaining.splice(0, index).forEach((skipped) => skipped.remove());
+    patch(remaining.splice(0, 1)[0], child);
+  }
+  remaining.forEach((child) => child.remove());
+}
+
+/**
+ * @param {Node} shown
+ * @param {Node} fresh
+ * @returns {void}
+ */
+function patch(shown, fresh) {
+  if (shown.isEqualNode(fresh)) {
     return;
   }
-  const focused = part.contains(document.activeElement) ? document.activeElement?.id : undefined;
-  const followsLog = part.id === "logs" && scrollY > 0 && scrollY + innerHeight >= document.body.scrollHeight - 40;
-  part.replaceWith(fresh);
-  if (focused) {
-    document.getElementById(focused)?.focus({ preventScroll: true });
+  if (shown instanceof CharacterData) {
+    patchText(shown, fresh.nodeValue ?? "");
+  } else if (shown instanceof Element && fresh instanceof Element && !shown.hasAttribute("data-as-first-shown")) {
+    patchAttributes(shown, fresh);
+    patchChildren(shown, fresh);
   }
-  if (followsLog) {
+}
+
+/** @returns {Promise<string | null>} why the page could not be updated, if it could not */
+async function refresh() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
+  if (!response.ok) {
+    return response.status === 401 ? "the token has changed, so reload the page" : `the server answers ${response.status}`;
+  }
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const isAtEnd = scrollY > 0 && scrollY + innerHeight >= document.body.scrollHeight - 40;
+  const followsLog = isAtEnd && document.getElementById("cancel") !== null;
+  for (const part of isPressed ? [] : document.querySelectorAll("[data-live]")) {
+    patch(part, page.getElementById(part.id) ?? part);
+  }
+  if (followsLog && !isPressed) {
     scrollTo(0, document.body.scrollHeight);
   }
+  return null;
 }
 
-/** @returns {Promise<boolean>} whether the server answered */
-async function refresh() {
-  const response = await fetch(location.href);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const part of document.querySelectorAll("[data-live]")) {
-    update(part, page.getElementById(part.id));
-  }
-  return response.ok;
-}
-
-while (document.querySelector("[data-live]")) {
+let updatedAt = new Date();
+const offline = document.getElementById("offline");
+while (offline !== null && document.querySelector("[data-live]:not(#config)")) {
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
   if (!document.hidden) {
-    document.getElementById("offline")?.toggleAttribute("hidden", await refresh().catch(() => false));
+    const trouble = await refresh().catch(() => "the server does not answer");
+    updatedAt = trouble === null ? new Date() : updatedAt;
+    const notice = trouble === null ? "" : `Updates stopped at ${updatedAt.toLocaleTimeString()}: ${trouble}.`;
+    // A screen reader would say it again each time that it is set.
+    if (offline.textContent !== notice) {
+      offline.textContent = notice;
+      offline.hidden = trouble === null;
+    }
   }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Flavor, User};
+use super::{Flavor, User, transfer};
 use crate::{NodeType, Record};
 
 #[derive(Default, Deserialize)]
@@ -25,6 +25,7 @@ impl Comment {
     pub(super) fn into_record(self, flavor: &Flavor, repository: &str) -> Record {
         let mut urls = self.issue_url.iter().chain(&self.pull_request_url);
         let issue: u64 = urls.find_map(|url| url.rsplit('/').next()?.parse().ok()).unwrap_or_default();
+        let fingerprint = transfer::fingerprint(flavor, self.created_at, self.user.as_ref());
         let attrs = json!({
             "body": self.body.unwrap_or_default(),
             "author": self.user.map(|user| user.login),
@@ -39,6 +40,7 @@ impl Comment {
             created_at: Some(self.created_at),
             updated_at: Some(self.updated_at),
             counts_against: Some(issue.to_string()),
+            fingerprint,
             ..Record::new(self.id.to_string(), Node::from_json(id, format!("{}.Comment", flavor.name), attrs))
         }
     }
@@ -48,5 +50,9 @@ pub(super) fn node_type(flavor: &Flavor) -> NodeType {
     let sample = Comment { user: Some(User::default()), html_url: Some(String::new()), ..Comment::default() }
         .into_record(flavor, "")
         .node;
-    NodeType { plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(), sample }
+    NodeType {
+        plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
+        caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
+        sample,
+    }
 }

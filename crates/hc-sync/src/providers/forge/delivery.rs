@@ -17,7 +17,7 @@ impl Webhook for Forge {
 
         let form = body.starts_with(b"payload=").then(|| url::form_urlencoded::parse(body).next()).flatten();
         let payload: Value =
-            serde_json::from_slice(form.as_ref().map_or(body, |(_, json)| json.as_bytes())).unwrap_or_default();
+            hc_json::parse(form.as_ref().map_or(body, |(_, json)| json.as_bytes())).unwrap_or_default();
         let Some(name) = payload["repository"]["full_name"].as_str() else { return Some(Vec::new()) };
         let key = |part| match part {
             Part::Issues => payload["issue"]["number"].as_u64().or(payload["pull_request"]["number"].as_u64()),

@@ -21,8 +21,9 @@ pub(super) struct Identity {
     created_at: Option<Timestamp>,
     #[serde(skip_serializing)]
     pub(super) has_issues: Option<bool>,
+    /// Set if Gitea keeps its issues elsewhere. `has_issues` is true all the same.
     #[serde(skip_serializing)]
-    pub(super) has_pull_requests: Option<bool>,
+    pub(super) external_tracker: Option<serde_json::Value>,
     /// Set for a repository that was made while its owner was being watched: all in it is news.
     #[serde(default)]
     pub(super) news_from: Option<Timestamp>,

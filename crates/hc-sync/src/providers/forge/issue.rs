@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Flavor;
+use super::{Flavor, transfer};
 use crate::{NodeType, Record};
 
 const PLAIN_ATTRS: &[&str] = &[
@@ -84,6 +84,7 @@ impl Issue {
         let assignee = self.assignees.iter().flatten().next().map(|user| user.login.clone());
         let assignees = sorted(self.assignees.into_iter().flatten().map(|user| user.login));
         let is_pull_request = self.pull_request.is_some();
+        let fingerprint = transfer::fingerprint(flavor, self.created_at, self.user.as_ref());
 
         let attrs: [(&str, Value); 17] = [
             ("number", self.number.into()),
@@ -112,6 +113,7 @@ impl Issue {
         Record {
             created_at: Some(self.created_at),
             updated_at: Some(self.updated_at),
+            fingerprint,
             ..Record::new(self.number.to_string(), node)
         }
     }
@@ -139,6 +141,7 @@ pub(super) fn node_types(flavor: &Flavor) -> Vec<NodeType> {
     let describe = |sample: Issue| NodeType {
         sample: sample.into_record(flavor, "").node,
         plain_attrs: PLAIN_ATTRS.iter().map(|attr| (*attr).to_owned()).collect(),
+        caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
     };
     vec![describe(issue), describe(pull_request)]
 }

@@ -156,7 +156,7 @@ impl Walk<'_> {
             // The server has forgotten the place where an earlier try broke off.
             (StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY, _) if is_resuming => Some(Detour::Restart),
             (StatusCode::GONE, _) => Some(Detour::IssuesDisabled),
-            (StatusCode::NOT_FOUND, _) if self.repository.is_code_only => Some(Detour::IssuesDisabled),
+            (StatusCode::NOT_FOUND, _) if self.repository.lacks_issues => Some(Detour::IssuesDisabled),
             (_, Body::Refusal(_)) => None,
             (_, Body::Unchanged) if response.url == *asked => None,
             // Before any news is believed, the name must still mean this repository.
@@ -205,7 +205,7 @@ impl Walk<'_> {
         }
         let resume = mark.filter(|mark| self.mode == Mode::First && mark.next.is_some()).cloned().zip(self.began);
         let cursor = resume.map(|resume| to_json(&Cursor { resume: Some(resume), ..Cursor::default() })).transpose()?;
-        self.pages.send(Page { records, cursor, began: identity.news_from.or(self.began) }).await
+        self.pages.send(Page { records, cursor, began: identity.news_from.or(self.began), total: None }).await
     }
 
     /// Every update before this had reached the listing when the pass began.

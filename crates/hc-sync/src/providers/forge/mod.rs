@@ -9,7 +9,9 @@ mod issue;
 mod listing;
 mod people;
 mod repository;
+mod teams;
 mod token;
+mod transfer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,6 +58,12 @@ pub(super) struct Flavor {
     pub(super) counts_pages: bool,
     /// The query for the token's own repositories, where a person's listing has only public ones.
     pub(super) own_repos: Option<&'static str>,
+    /// Whether an issue can be moved to another repository.
+    pub(super) has_transfers: bool,
+    /// Whether the answer about a person's permission leaves out what their teams grant.
+    pub(super) permission_omits_teams: bool,
+    /// The token that may ask who has write access.
+    pub(super) token_for_permissions: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -168,6 +176,10 @@ impl Provider for Forge {
 
     async fn login(&self, context: &Context) -> Result<Option<String>, Error> {
         Api::connect(self, context).await?.login().await
+    }
+
+    fn listing_may_be_wrong(&self) -> bool {
+        true
     }
 
     async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {

@@ -8,10 +8,11 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Flavor;
 use super::api::page_after;
 use super::repository::Repository;
 use crate::context::lock;
-use crate::http::Trail;
+use crate::http::{Response, Trail};
 use crate::{Error, People};
 
 /// Something that was done to an issue, under GitHub's name for it.
@@ -60,15 +61,35 @@ impl People for Repository {
             return Ok(*known);
         }
         let response = self.api.get::<Access>(&self.url(&["collaborators", login, "permission"]), None).await?;
-        // A 404 is for a login that is no user, such as an app's.
-        let can_write = response.status != StatusCode::NOT_FOUND
-            && ["owner", "admin", "maintain", "write"].contains(&self.api.value(response)?.permission.as_str());
+        let can_write = match response.status {
+            // The login is no user's, as an app's is not.
+            StatusCode::NOT_FOUND => false,
+            StatusCode::FORBIDDEN => return Err(self.may_not_ask(login, response)),
+            _ => {
+                let permission = self.api.value(response)?.permission;
+                grants_write(&permission)
+                    || (self.api.site.flavor.permission_omits_teams && self.writes_through_a_team(login).await?)
+            }
+        };
         lock(&self.writers).insert(login.to_owned(), can_write);
         Ok(can_write)
     }
 }
 
+pub(super) fn grants_write(permission: &str) -> bool {
+    ["owner", "admin", "maintain", "write"].contains(&permission)
+}
+
 impl Repository {
+    pub(super) fn may_not_ask<T>(&self, login: &str, refused: Response<T>) -> Error {
+        let Flavor { title, token_for_permissions, .. } = self.api.site.flavor;
+        let refusal = refused.value().err().unwrap_or_default();
+        Error::Source(format!(
+            "{title} answered {refusal} when asked whether {login} has write access; \
+             `by: write` needs {token_for_permissions}"
+        ))
+    }
+
     /// Oldest first. An issue that is gone has none.
     async fn events(&self, node: &Node) -> Result<Vec<Event>, Error> {
         let flavor = self.api.site.flavor;
@@ -104,7 +125,9 @@ impl Trace<'_> {
     /// an older one must not vouch for this change.
     fn person(&self, events: &[Event]) -> Option<String> {
         let is_relevant = |event: &&Event| {
-            [self.event, self.undone_by].contains(&event.name.as_str()) && event.item.as_deref() == self.item
+            // An event spells a label as it was spelt on that day.
+            let is_same_item = event.item.as_deref().map(str::to_lowercase) == self.item.map(str::to_lowercase);
+            [self.event, self.undone_by].contains(&event.name.as_str()) && is_same_item
         };
         events.iter().rfind(is_relevant).filter(|event| event.name == self.event)?.person.clone()
     }

@@ -9,10 +9,11 @@ use hc_diff::Node;
 use reqwest::StatusCode;
 use url::Url;
 
-use super::api::Api;
+use super::api::{Api, page_number};
 use super::comment::Comment;
 use super::discovery::{Identity, look_up};
 use super::issue::Issue;
+use super::transfer::Destination;
 use super::{Part, edges, listing};
 use crate::http::{Ask, Body, Response};
 use crate::{Edge, Ending, Error, Fate, Mode, Pages, People, Record, Scope};
@@ -21,8 +22,9 @@ pub(super) struct Repository {
     pub(super) api: Arc<Api>,
     pub(super) identity: Identity,
     pub(super) part: Part,
-    /// Whether its owner's listing has just said that it has neither issues nor pull requests.
-    pub(super) is_code_only: bool,
+    /// Whether its owner's listing has just said that it keeps no issues. Its listing is then a 404,
+    /// unless it has pull requests, which an empty repository or a mirror has not, whatever its settings.
+    pub(super) lacks_issues: bool,
     /// The name that led here, as the config has it.
     asked_as: String,
     /// Whether this sync has seen that the name still means this repository.
@@ -44,14 +46,14 @@ impl Repository {
 
     pub(super) fn listed(api: &Arc<Api>, identity: Identity, owner: &str) -> Self {
         let name = format!("{owner}/{}", identity.full_name.rsplit('/').next().unwrap_or_default());
-        let is_code_only = identity.has_issues == Some(false) && identity.has_pull_requests == Some(false);
-        Self { is_code_only, ..Self::new(api, identity, name, true) }
+        let lacks_issues = identity.has_issues == Some(false) || identity.external_tracker.is_some();
+        Self { lacks_issues, ..Self::new(api, identity, name, true) }
     }
 
     pub(super) fn part(&self, part: Part) -> Self {
         Self {
             part,
-            is_code_only: self.is_code_only,
+            lacks_issues: self.lacks_issues,
             ..Self::new(
                 &self.api,
                 self.identity.clone(),
@@ -66,7 +68,7 @@ impl Repository {
             api: api.clone(),
             identity,
             part: Part::Issues,
-            is_code_only: false,
+            lacks_issues: false,
             asked_as,
             is_verified: is_verified.into(),
             writers: Mutex::default(),
@@ -75,6 +77,11 @@ impl Repository {
 
     pub(super) fn url(&self, below: &[&str]) -> Url {
         self.api.url(["repos"].into_iter().chain(self.identity.full_name.split('/')).chain(below.iter().copied()))
+    }
+
+    /// The scope's key for this part of the repository with this id.
+    fn key_of(&self, repository_id: u64) -> String {
+        format!("{}:{}", self.api.site.prefix(self.part), self.api.url(["repositories", &repository_id.to_string()]))
     }
 
     /// The path of this part's listing, below the repository's.
@@ -137,7 +144,7 @@ impl Repository {
 #[async_trait]
 impl Scope for Repository {
     fn key(&self) -> String {
-        format!("{}:{}", self.api.site.prefix(self.part), self.api.url(["repositories", &self.identity.id.to_string()]))
+        self.key_of(self.identity.id)
     }
 
     fn name(&self) -> String {
@@ -160,14 +167,11 @@ impl Scope for Repository {
         let mut response = self.one(&self.url(&[self.path(), &[key]].concat())).await?;
         if let Some(target) = response.redirect() {
             // A transferred issue redirects to another repository's id, and a renamed one's to its own or to a name.
-            let id = target
-                .path()
-                .split_once("/repositories/")
-                .and_then(|(_, rest)| rest.split('/').next()?.parse::<u64>().ok());
-            let is_transfer =
-                id.is_some_and(|id| id != self.identity.id) && target.origin() == self.api.site.base.origin();
-            if id != Some(self.identity.id) {
-                return Ok(if is_transfer { Fate::Gone } else { Fate::Unknown });
+            let Some(Destination { repository_id, key }) = Destination::of(&target, &self.api.site.base) else {
+                return Ok(Fate::Unknown);
+            };
+            if repository_id != self.identity.id {
+                return Ok(Fate::Moved { scope: self.key_of(repository_id), key });
             }
             response = self.one(&target).await?;
         }
@@ -181,6 +185,21 @@ impl Scope for Repository {
             (StatusCode::NOT_FOUND | StatusCode::NO_CONTENT, ..) => Fate::Unknown,
             _ => Fate::Present(Box::new(self.api.value(response)?)),
         })
+    }
+
+    async fn was_moved_from(&self, node: &Node, earlier: &Node) -> Result<bool, Error> {
+        self.redirects_here(node, earlier).await
+    }
+
+    async fn estimate_size(&self) -> Option<u64> {
+        let mut url = self.url(self.path());
+        url.set_query(Some("state=all&sort=created&direction=desc&page=1&per_page=1&limit=1"));
+        let newest = self.page(&url, None).await.ok()?;
+        let stated = newest.header("x-total-count").and_then(|total| total.parse().ok());
+        let last_page = newest.link("last").ok()?.map(|last| page_number(&last) as u64);
+        // GitHub's listing of issues has neither, but issues are numbered from 1.
+        let is_numbered = self.part == Part::Issues;
+        stated.or(last_page).or_else(|| newest.value().ok()?.first().filter(|_| is_numbered)?.key.parse().ok())
     }
 
     fn edges(&self, node: &Node) -> Vec<Edge> {

@@ -83,6 +83,10 @@ impl Provider for Http {
         self.since.iter().cloned().collect()
     }
 
+    fn listing_may_be_wrong(&self) -> bool {
+        true
+    }
+
     async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
         vec![Reading::new(self.clone(), context).await.map(|reading| Arc::new(reading) as Arc<dyn Scope>)]
     }

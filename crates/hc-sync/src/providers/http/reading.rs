@@ -1,5 +1,7 @@
 //! One sync of an `http` source. Every page is set aside before any is committed.
 
+use std::sync::Mutex;
+
 use async_trait::async_trait;
 use hc_diff::lookup;
 use jiff::{SignedDuration, Timestamp};
@@ -9,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::Http;
 use super::request::{Blueprint, Position};
+use crate::context::lock;
 use crate::http::{Ask, Body, Client, Trail, complaint_in};
 use crate::providers::snapshot::Snapshot;
 use crate::store::to_json;
@@ -22,7 +25,7 @@ pub(super) struct Reading {
     blueprint: Blueprint,
     client: Client,
     /// A second listing, made only if the first lacks something.
-    second: OnceCell<Snapshot>,
+    second: OnceCell<Mutex<Snapshot>>,
 }
 
 /// It holds no URL, since that may hold a secret.
@@ -191,8 +194,12 @@ impl Scope for Reading {
     async fn reread(&self, key: &str, _: Option<&str>) -> Result<Fate, Error> {
         let again = async || {
             let listing = self.list(Timestamp::UNIX_EPOCH, None).await?;
-            listing.map(|listing| listing.snapshot).ok_or_else(|| Error::Source("it answered 304 unasked".to_owned()))
+            let listing = listing.ok_or_else(|| Error::Source("it answered 304 unasked".to_owned()))?;
+            Ok::<_, Error>(Mutex::new(listing.snapshot))
         };
-        Ok(if self.second.get_or_try_init(again).await?.has(key) { Fate::Unknown } else { Fate::Gone })
+        let second = self.second.get_or_try_init(again).await?;
+        let Some(mut record) = lock(second).get(&self.http.source, key)? else { return Ok(Fate::Gone) };
+        record.updated_at = self.changed_at(&record.node.attrs).ok().flatten();
+        Ok(Fate::Present(Box::new(record)))
     }
 }

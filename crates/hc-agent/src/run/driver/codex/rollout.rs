@@ -90,7 +90,7 @@ impl<'a> Rollout<'a> {
             let headers = text(&payload["input"]).lines().filter(|line| line.starts_with("*** "));
             return edit_of(headers.filter_map(|header| Some(header.split_once(" File: ")?.1)), self.run);
         }
-        let arguments: Value = serde_json::from_str(text(&payload["arguments"])).unwrap_or_default();
+        let arguments: Value = hc_json::parse(text(&payload["arguments"]).as_bytes()).unwrap_or_default();
         match arguments["cmd"].as_str() {
             Some(command) => ToolCall::new("Bash", command),
             None => ToolCall::with_arguments(name, &arguments),

@@ -1,0 +1,104 @@
+//! A `${VAR}` or a placeholder in a key that takes it for plain text.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::script::ROOTS;
+use super::{Place, Problem};
+
+/// What a key does with the two kinds of reference.
+struct Expansion {
+    /// Whether hardcopy, or else the shell that gets the text, replaces `${VAR}`.
+    variables: bool,
+    placeholders: bool,
+}
+
+/// `keys` leads to a value, and leaves out the indexes of lists.
+fn expansion(keys: &[&str]) -> Expansion {
+    let (variables, placeholders) = match keys {
+        ["hooks", "run" | "on_success" | "on_failure"] | ["views", "description"] => (true, true),
+        ["store"] | ["sources", "api_url" | "url" | "headers" | "body" | "run" | "webhook", ..] => (true, false),
+        ["hooks", "stdin" | "cwd" | "env", ..] | ["sources", "links", "match"] => (false, true),
+        ["views", "render", "path" | "template"] => (false, true),
+        _ => (false, false),
+    };
+    Expansion { variables, placeholders }
+}
+
+pub(super) fn lint(document: &Value) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    visit(document, &Place::default(), &[], &mut problems);
+    problems
+}
+
+fn visit(value: &Value, place: &Place, keys: &[&str], problems: &mut Vec<Problem>) {
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                visit(item, &place.at(index), keys, problems);
+            }
+        }
+        Value::Object(entries) => {
+            for (key, entry) in entries {
+                visit(entry, &place.at(key), &[keys, &[key]].concat(), problems);
+            }
+        }
+        Value::String(text) => problems.extend(lint_text(text, place, keys)),
+        _ => {}
+    }
+}
+
+fn lint_text(text: &str, place: &Place, keys: &[&str]) -> Vec<Problem> {
+    let Expansion { variables, placeholders } = expansion(keys);
+    let key = keys.get(1).or(keys.first()).copied().unwrap_or_default();
+    let warn = |span: Range<usize>, help: &str| {
+        let message = format!("`{}` is not expanded in `{key}`, and stays as it is written", &text[span.clone()]);
+        place.problem_in(text, span, message).help(help)
+    };
+    let mut problems = Vec::new();
+    if !variables && let Some(span) = find_variable(text) {
+        let help = match key {
+            "env" => "a command inherits its worker's variables; to rename one, begin `run` with `NEW=$OLD`",
+            _ => {
+                "variables are expanded in `store`, `api_url`, `url`, `headers`, `body` and `secret`, and by the shell"
+            }
+        };
+        problems.push(warn(span, help));
+    }
+    if !placeholders && let Some(span) = find_placeholder(text) {
+        let help = match key {
+            "group" => "hooks of one group take turns on each node already, so a fixed name is enough",
+            _ => "placeholders are filled in a hook's commands, `stdin`, `cwd` and `env`",
+        };
+        problems.push(warn(span, help));
+    }
+    problems
+}
+
+fn find_variable(text: &str) -> Option<Range<usize>> {
+    find_between(text, "${", "}", |name| !name.is_empty() && name.chars().all(is_in_name))
+}
+
+fn find_placeholder(text: &str) -> Option<Range<usize>> {
+    let begins_with_root = |expression: &str| {
+        expression.trim_start().split(|c| !is_in_name(c)).next().is_some_and(|root| ROOTS.contains(&root))
+    };
+    find_between(text, "{{", "}}", begins_with_root).or_else(|| find_between(text, "<<", ">>", begins_with_root))
+}
+
+fn find_between(text: &str, open: &str, close: &str, is_wanted: impl Fn(&str) -> bool) -> Option<Range<usize>> {
+    let mut start = 0;
+    for piece in text.split_inclusive(close) {
+        let inside = piece.strip_suffix(close).and_then(|piece| piece.rsplit_once(open));
+        if let Some((before, _)) = inside.filter(|(_, inside)| is_wanted(inside)) {
+            return Some(start + before.len()..start + piece.len());
+        }
+        start += piece.len();
+    }
+    None
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}

@@ -1,0 +1,50 @@
+//! The pages' templates. They escape every value, and none is ever marked as safe.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+use minijinja::Environment;
+use minijinja::value::Serde;
+use serde_json::Value;
+
+use crate::output::plural;
+use crate::output::time::ago;
+
+const SOURCES: [(&str, &str); 7] = [
+    ("layout.html", include_str!("templates/layout.html")),
+    ("parts.html", include_str!("templates/parts.html")),
+    ("overview.html", include_str!("templates/overview.html")),
+    ("run.html", include_str!("templates/run.html")),
+    ("node.html", include_str!("templates/node.html")),
+    ("search.html", include_str!("templates/search.html")),
+    ("message.html", include_str!("templates/message.html")),
+];
+
+static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.add_filter("ago", |time: &str| time.parse().map(ago).unwrap_or_default());
+    templates.add_filter("plural", plural::<u64>);
+    templates.add_filter("reveal", reveal);
+    SOURCES.into_iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
+    Ok(templates)
+});
+
+pub(super) fn render(name: &str, context: &Value) -> Result<String> {
+    let templates = TEMPLATES.as_ref().map_err(|error| anyhow!("{error}"))?;
+    Ok(templates.get_template(name)?.render(Serde(context))?)
+}
+
+/// Spells out the characters that a browser would hide or reorder by, and that an agent would read.
+fn reveal(text: &str) -> String {
+    let mut revealed = String::new();
+    for c in text.replace("\r\n", "\n").chars() {
+        let is_invisible = matches!(c,
+            '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
+        if is_invisible || (c.is_control() && !matches!(c, '\n' | '\t')) {
+            revealed.extend(c.escape_unicode());
+        } else {
+            revealed.push(c);
+        }
+    }
+    revealed
+}

@@ -1,0 +1,39 @@
+//! JSON as other programs write it, with errors that quote their place.
+//!
+//! JavaScript writes half a surrogate pair when it cuts a string in the middle of an emoji. Rust's
+//! strings cannot hold that half, so it is read as U+FFFD.
+//!
+//! ```
+//! let title: String = hc_json::parse(br#""x \ud83d""#)?;
+//! assert_eq!(title, "x \u{fffd}");
+//!
+//! let error = hc_json::parse::<Vec<u32>>(b"[1, 2,, 3]").unwrap_err();
+//! assert_eq!(error.to_string(), "expected value at line 1 column 7, near `[1, 2,, 3]`");
+//! # Ok::<(), hc_json::Error>(())
+//! ```
+
+mod error;
+mod surrogates;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::error::Error;
+
+/// Reads one document.
+pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    // Nearly all JSON needs no mending, and is spared the search.
+    serde_json::from_slice(json).or_else(|_| {
+        let mut mended = json.to_vec();
+        surrogates::mend(&mut mended);
+        serde_json::from_slice(&mended).map_err(|cause| Error::new(&cause, json))
+    })
+}
+
+/// Reads documents that follow one another. The text is mended in place.
+pub fn documents(json: &mut [u8]) -> impl Iterator<Item = Result<Value, Error>> {
+    surrogates::mend(json);
+    let json = &*json;
+    let documents = serde_json::Deserializer::from_slice(json).into_iter();
+    documents.map(|document| document.map_err(|cause| Error::new(&cause, json)))
+}

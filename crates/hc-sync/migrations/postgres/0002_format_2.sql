@@ -1,0 +1,15 @@
+-- As for SQLite, whose migration explains the columns.
+
+ALTER TABLE nodes ADD COLUMN fingerprint TEXT;
+UPDATE nodes SET fingerprint = (as_json(attrs) ->> 'created_at') || ' ' || coalesce(as_json(attrs) ->> 'author', '')
+    WHERE scope IN (SELECT id FROM scopes WHERE key LIKE 'github:%' OR key LIKE 'github-comments:%');
+CREATE INDEX nodes_by_fingerprint ON nodes (fingerprint) WHERE fingerprint IS NOT NULL;
+
+ALTER TABLE scopes ADD COLUMN missing BIGINT;
+ALTER TABLE scopes ADD COLUMN missing_of BIGINT;
+
+ALTER TABLE runs ADD COLUMN rerun_of BIGINT;
+ALTER TABLE runs ADD COLUMN rerun_as BIGINT;
+
+ALTER TABLE runs ADD COLUMN end_reported BIGINT NOT NULL DEFAULT 0;
+UPDATE runs SET end_reported = 1 WHERE silent = 1;
