@@ -11,7 +11,8 @@ const COMPLETIONS: [(&str, &str); 3] = [("bash", "hardcopy.bash"), ("zsh", "_har
 
 pub(crate) fn run() -> Result<()> {
     let built = cargo::release()?;
-    let (binary, dist) = (built.join("hardcopy"), built.with_file_name("dist"));
+    let binary = built.join("hardcopy");
+    let dist = built.with_file_name("dist");
     let name = format!("hardcopy-{}-{}-{}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, std::env::consts::OS);
     let staging = tempfile::tempdir()?;
     let folder = staging.path().join(&name);

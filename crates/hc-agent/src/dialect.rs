@@ -37,7 +37,8 @@ impl Dialect {
 
     /// The files that its hooks are usually in, whether they exist or not.
     pub fn files(self, project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
-        let (own, personal) = (|name| Some(project.join(name)), |name| home.map(|home| home.join(name)));
+        let own = |name| Some(project.join(name));
+        let personal = |name| home.map(|home| home.join(name));
         let mut files: Vec<PathBuf> = match self {
             Self::CodePuppy => [own(".claude/settings.json"), personal(".code_puppy/hooks.json"), None],
             Self::Claude => [

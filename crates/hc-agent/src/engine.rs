@@ -102,7 +102,9 @@ impl HookEngine {
 
     /// Runs the event's hooks. Dropping the future kills those that are running.
     pub async fn process_event(&self, event: &Event) -> Verdict {
-        let (dialect, calls, mut verdict) = (self.config.dialect, self.calls(event), Verdict::default());
+        let dialect = self.config.dialect;
+        let calls = self.calls(event);
+        let mut verdict = Verdict::default();
         if !calls.is_empty() {
             let stdin = event.stdin(if dialect == Dialect::Claude { "tool_response" } else { "tool_result" });
             let at_once = if dialect == Dialect::Claude { calls.len() } else { 1 };
@@ -133,7 +135,8 @@ impl HookEngine {
         names.extend(mcp_names.into_iter().filter(|name| name.starts_with("mcp__")));
         let mut files: Vec<Option<&str>> = event.files().into_iter().map(Some).collect();
         files.resize(files.len().max(1), None);
-        let (name, mut commands) = (event.name(), HashSet::new());
+        let name = event.name();
+        let mut commands = HashSet::new();
         let calls = self.hooks().iter().filter(|hook| hook.event == name).filter_map(|hook| {
             let file = *files.iter().find(|file| {
                 let subject = Subject { names: &names, file: **file };

@@ -80,7 +80,9 @@ impl Call<'_> {
     }
 
     pub(crate) async fn run(&self, stdin: &str) -> HookResult {
-        let (began, mut stdout, mut stderr) = (Instant::now(), Capped::default(), Capped::default());
+        let began = Instant::now();
+        let mut stdout = Capped::default();
+        let mut stderr = Capped::default();
         let given = Location { cwd: self.event.cwd().to_owned(), project: self.event.project() };
         let location = self.hook.locate(given, self.prefers_own_scripts);
         let exit = match self.command(stdin, &location) {

@@ -25,7 +25,8 @@ pub(crate) fn timeout(hook: &Hook, dialect: Dialect) -> Option<Error> {
 }
 
 pub(crate) fn matcher(hook: &Hook, dialect: Dialect, aliases: &Aliases) -> Option<Error> {
-    let (kind, written) = (Kind::of(&hook.event)?, hook.matcher.trim());
+    let kind = Kind::of(&hook.event)?;
+    let written = hook.matcher.trim();
     if hook.rule.is_some() && !kind.has_tool() {
         return Some(Error::new(
             format!("{}.if", hook.place),

@@ -34,7 +34,8 @@ impl Sessions {
                 Ok(Counter::Memory(counter.lock_owned().await))
             }
             Self::Shared(scratch) => {
-                let (scratch, key) = (scratch.clone(), format!("agent\0{session}\0{name}"));
+                let scratch = scratch.clone();
+                let key = format!("agent\0{session}\0{name}");
                 tokio::task::spawn_blocking(move || scratch.open(&key)).await?.map(Counter::Shared)
             }
         }

@@ -91,7 +91,8 @@ impl Verdict {
     pub(crate) fn add(&mut self, result: HookResult, hook: &Hook, event: &Event, dialect: Dialect) {
         let can_block = dialect == Dialect::CodePuppy || !UNSTOPPABLE.contains(&event.name());
         let HookResult { command, stdout, stderr, .. } = &result;
-        let (stdout, stderr) = (stdout.trim(), stderr.trim());
+        let stdout = stdout.trim();
+        let stderr = stderr.trim();
         let words = [stderr, stdout].into_iter().find(|words| !words.is_empty()).map(str::to_owned);
         let failure_blocks = hook.fails_closed && can_block && !event.is_stop();
         match result.exit_code.filter(|_| !result.is_missing) {
@@ -192,7 +193,8 @@ impl Verdict {
         }
         let earlier = self.reason.take().filter(|_| self.blocked);
         self.reason = Some(earlier.into_iter().chain([reason]).collect::<Vec<_>>().join("\n"));
-        (self.blocked, self.permission) = (true, None);
+        self.blocked = true;
+        self.permission = None;
     }
 
     /// Lets a stop go ahead after all.

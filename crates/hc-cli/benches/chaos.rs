@@ -58,7 +58,8 @@ fn main() -> Result<()> {
 impl Args {
     fn run(self) -> Result<()> {
         let github = GitHub::start();
-        let (binary, database) = (env!("CARGO_BIN_EXE_hardcopy"), self.postgres.then(|| Arc::new(Database::create())));
+        let binary = env!("CARGO_BIN_EXE_hardcopy");
+        let database = self.postgres.then(|| Arc::new(Database::create()));
         let machine = |_| database.iter().cloned().fold(Project::new(binary).on(&github), Project::in_database);
         let machines: Vec<_> = (0..if self.postgres { 4 } else { 1 }).map(machine).collect();
         machines.iter().for_each(|machine| machine.config(&config()));
@@ -66,7 +67,8 @@ impl Args {
         repos.iter().for_each(|repo| repo.seed(120, &LABELS));
         machines[0].run("sync").exits(0);
 
-        let (rng, faults) = (Rng::with_seed(self.seed), Mutex::new(Rng::with_seed(!self.seed)));
+        let rng = Rng::with_seed(self.seed);
+        let faults = Mutex::new(Rng::with_seed(!self.seed));
         github.intercept(move |_, proper| fault(faults.lock().map_or(0, |mut rng| rng.u8(..60)), proper));
         let mut storm = Storm {
             rng,

@@ -16,7 +16,8 @@ fn changed_fields(old: Value, new: Value, ignore: &[&str]) -> Vec<String> {
 
 #[test]
 fn an_array_is_one_change_with_both_whole_arrays() {
-    let (old, new) = (json!({ "labels": ["plan"] }), json!({ "labels": ["plan", "implement"] }));
+    let old = json!({ "labels": ["plan"] });
+    let new = json!({ "labels": ["plan", "implement"] });
     let change = NodeChange::between(Some(node(old.clone())), node(new.clone()), &[]);
     assert_eq!(
         json!(change),

@@ -79,7 +79,8 @@ impl Meta {
             for (file, (touch, recorded_at)) in
                 files.iter().filter(|file| file.path.starts_with(kind)).filter_map(|file| Some((file, turn?)))
             {
-                let (name, stamp) = (file.path.rsplit('/').next().unwrap_or_default(), format!("{:.9}", file.modified));
+                let name = file.path.rsplit('/').next().unwrap_or_default();
+                let stamp = format!("{:.9}", file.modified);
                 let is_its = |entry: &Value| {
                     entry["path"].as_str().is_some_and(|path| path == name || Path::new(path).ends_with(&file.path))
                 };

@@ -22,7 +22,8 @@ impl Status {
     }
 
     pub(crate) fn reminder(&self) -> Option<String> {
-        let (folder, rounds) = (self.folder.display(), self.idle_rounds);
+        let folder = self.folder.display();
+        let rounds = self.idle_rounds;
         let rounds =
             format!("{rounds} round{} (it is now at round {})", if rounds == 1 { "" } else { "s" }, self.round);
         self.is_stale().then(|| match self.idle_rounds >= self.firm_threshold {

@@ -65,7 +65,8 @@ impl Tracker {
             && let Err(cause) = self.end_turn(event, &mut verdict)
         {
             // A reminder that is not on record could be given for ever.
-            (verdict.blocked, verdict.reason) = (false, None);
+            verdict.blocked = false;
+            verdict.reason = None;
             verdict.warnings.push(scratch_error(cause).to_string());
         }
         verdict

@@ -41,7 +41,9 @@ impl Command {
         let mut process = tokio::process::Command::from(self.inline());
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = process.spawn().map_err(Error::Spawn)?;
-        let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let input = child.stdin.take();
+        let output = child.stdout.take();
+        let errors = child.stderr.take();
         let mut tree = KillOnDrop(child.id().and_then(Tree::led_by));
 
         let feed = async {
@@ -60,7 +62,8 @@ impl Command {
             }
         };
         let exit = {
-            let (mut end, mut feed) = (pin!(end), pin!(feed));
+            let mut end = pin!(end);
+            let mut feed = pin!(feed);
             let mut copied = pin!(async { tokio::try_join!(copy(output, stdout), copy(errors, stderr)) });
             let mut is_copied = false;
             let exit = loop {

@@ -36,7 +36,8 @@ impl Trigger {
     /// With none of the four flags it means `updated` if it has a transition, else `entered`.
     pub fn parse(written: &Value) -> Result<Self, Error> {
         let keys = written.as_object().ok_or_else(|| Error::expected("a map with at least `type`", written))?;
-        let (mut node_type, mut source) = (None, None);
+        let mut node_type = None;
+        let mut source = None;
         let mut flags = Vec::new();
         let mut conditions = Conditions::default();
         let mut transitions = Vec::new();

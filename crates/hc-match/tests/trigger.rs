@@ -75,7 +75,8 @@ fn transitions() {
 
 #[test]
 fn flags() {
-    let (outside, inside) = (json!({ "l": [] }), json!({ "l": ["x"] }));
+    let outside = json!({ "l": [] });
+    let inside = json!({ "l": ["x"] });
     let changes = [
         NodeChange::created(node(inside.clone())),
         update(outside, inside.clone()),

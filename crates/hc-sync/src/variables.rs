@@ -7,7 +7,8 @@ pub fn expand_variables(text: &str) -> Result<String, Error> {
 }
 
 pub(crate) fn expand_with(text: &str, mut note: impl FnMut(&str)) -> Result<String, Error> {
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         let (name, after) = after.split_once('}').ok_or_else(|| Error::Source("a `${` is never closed".to_owned()))?;
         let value =

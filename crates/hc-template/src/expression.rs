@@ -37,9 +37,11 @@ impl Placeholder {
             return Err(invalid(format!("a placeholder may hold at most {MAX_EXPRESSION_BYTES} bytes")));
         }
         // A final `quote` is applied here and not by minijinja, where `a ~ b | quote` would leave `a` bare.
-        let (mut inner, mut quotes) = (source.trim(), 0);
+        let mut inner = source.trim();
+        let mut quotes = 0;
         while let Some(rest) = inner.strip_suffix("quote").and_then(|rest| rest.trim_end().strip_suffix('|')) {
-            (inner, quotes) = (rest.trim_end(), quotes + 1);
+            inner = rest.trim_end();
+            quotes = quotes + 1;
         }
         let expression = ENVIRONMENT
             .compile_expression_owned(inner.to_owned())

@@ -92,7 +92,8 @@ pub(crate) fn identifier(text: &str) -> &str {
 
 /// The characters of an expression that are not part of a string literal.
 pub(crate) fn outside_strings(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut open_quote, mut escaped) = (None, false);
+    let mut open_quote = None;
+    let mut escaped = false;
     text.char_indices().filter(move |&(_, c)| {
         match open_quote {
             None if c == '"' || c == '\'' => open_quote = Some(c),

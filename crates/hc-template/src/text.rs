@@ -18,7 +18,8 @@ impl TextTemplate {
 
     pub(crate) fn render_with(&self, context: &Context, escape: impl Fn(String) -> String) -> Result<String, Error> {
         let Scanned { source, placeholders, .. } = &self.0;
-        let (mut text, mut copied) = (String::new(), 0);
+        let mut text = String::new();
+        let mut copied = 0;
         for placeholder in placeholders {
             text.push_str(&source[copied..placeholder.span.start]);
             text.push_str(&escape(placeholder.render(context)?));

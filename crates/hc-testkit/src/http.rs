@@ -118,7 +118,8 @@ impl Server {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port on loopback");
         let server = Self { address: listener.local_addr().expect("a bound address"), is_stopped: Arc::default() };
-        let (answer, is_stopped) = (Arc::new(answer), server.is_stopped.clone());
+        let answer = Arc::new(answer);
+        let is_stopped = server.is_stopped.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !is_stopped.load(Ordering::SeqCst)) {
                 let answer = answer.clone();

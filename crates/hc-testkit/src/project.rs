@@ -99,7 +99,8 @@ impl Project {
 
     /// Replaces a file in one step.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        let (path, draft) = (self.path(name), self.path(".draft"));
+        let path = self.path(name);
+        let draft = self.path(".draft");
         let written = fs::create_dir_all(path.parent().unwrap_or(&self.root));
         written
             .and_then(|()| fs::write(&draft, content))

@@ -6,7 +6,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 /// Asks until there is an answer, and panics with `what` if none comes.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
-    let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
+    let began = Instant::now();
+    let mut pause = Duration::from_millis(1);
     loop {
         if let Some(answer) = ask() {
             return answer;

@@ -10,7 +10,8 @@ pub fn to_string(value: &Value) -> Result<String, Error> {
 /// The map `value` as YAML in which each top-level key that `original` has with the same value
 /// keeps its text, comments included. A comment between two keys is kept in any case.
 pub fn rewrite(original: &str, value: &Value) -> Result<String, Error> {
-    let (mut left, mut text) = (value.as_object().cloned().unwrap_or_default(), String::new());
+    let mut left = value.as_object().cloned().unwrap_or_default();
+    let mut text = String::new();
     for block in blocks(&original.trim_start_matches('\u{feff}').replace("\r\n", "\n")) {
         let Ok(Value::Object(entries)) = parse(&block) else {
             text += &block;

@@ -9,8 +9,8 @@ pub(super) fn parse(written: &str, depth: usize) -> Result<Matcher, String> {
     if depth > MAX_DEPTH {
         return Err(format!("a matcher may be nested at most {MAX_DEPTH} deep"));
     }
-    let (written, parts) =
-        (written.trim(), |parts: Vec<&str>| parts.iter().map(|part| parse(part, depth + 1)).collect::<Result<_, _>>());
+    let written = written.trim();
+    let parts = |parts: Vec<&str>| parts.iter().map(|part| parse(part, depth + 1)).collect::<Result<_, _>>();
     let outside = outside_brackets(written)?;
     for (operator, join) in [("||", Matcher::AnyOf as fn(_) -> _), ("&&", Matcher::AllOf), ("|", Matcher::AnyOf)] {
         let sides = split(written, &outside, operator);
@@ -45,7 +45,9 @@ fn leaf(written: &str) -> Result<Matcher, String> {
 
 /// The offset of each character that is not escaped, and not inside `(…)` or `[…]` but for the opener.
 fn outside_brackets(text: &str) -> Result<Vec<usize>, String> {
-    let (mut outside, mut depth, mut in_class) = (Vec::new(), 0_usize, false);
+    let mut outside = Vec::new();
+    let mut depth = 0_usize;
+    let mut in_class = false;
     let mut chars = text.char_indices();
     while let Some((offset, c)) = chars.next() {
         if depth == 0 && !in_class {
@@ -63,7 +65,8 @@ fn outside_brackets(text: &str) -> Result<Vec<usize>, String> {
 }
 
 fn split<'a>(text: &'a str, outside: &[usize], operator: &str) -> Vec<&'a str> {
-    let (mut sides, mut start) = (Vec::new(), 0);
+    let mut sides = Vec::new();
+    let mut start = 0;
     for &offset in outside {
         if offset >= start && text[offset..].starts_with(operator) {
             sides.push(&text[start..offset]);

@@ -79,7 +79,8 @@ impl Rule {
 /// line that substitutes a command or has a here-document or comment, where they cannot be trusted.
 fn commands(line: &str) -> Vec<String> {
     let minds_quotes = !["$(", "`", "<<", "#", "$'"].iter().any(|opener| line.contains(opener));
-    let (mut quote, mut is_escaped) = (None, false);
+    let mut quote = None;
+    let mut is_escaped = false;
     let ends_command = |c: char| {
         match (std::mem::take(&mut is_escaped), quote, c) {
             (true, ..) => {}

@@ -105,7 +105,8 @@ async fn once_is_spent_by_a_success_in_each_session() {
 
 #[tokio::test]
 async fn a_stop_is_never_blocked_for_ever() {
-    let (engine, stop) = (engine(Claude, "Stop", json!(["exit 2"])), Event::new("Stop"));
+    let engine = engine(Claude, "Stop", json!(["exit 2"]));
+    let stop = Event::new("Stop");
     assert!(!engine.process_event(&stop.clone().with("stop_hook_active", true)).await.blocked);
     let mut blocked = 0;
     while blocked < 100 && engine.process_event(&stop).await.blocked {

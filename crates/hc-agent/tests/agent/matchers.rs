@@ -124,7 +124,8 @@ fn claude_rules() {
 
 #[test]
 fn a_matcher_that_cannot_be_parsed_is_an_error() {
-    let (deep, long) = (format!("{}a{}", "(".repeat(100), ")".repeat(100)), "a|".repeat(5000));
+    let deep = format!("{}a{}", "(".repeat(100), ")".repeat(100));
+    let long = "a|".repeat(5000);
     for matcher in ["(Edit", "Edit)", "Edit &&", "|| Edit", "Edit|", "()", "[a", "Bash(*)", "(a || b) c", &deep, &long]
     {
         assert_eq!(with_matcher(CodePuppy, matcher, None).unwrap_err().place, "PreToolUse[0].matcher", "{matcher}");

@@ -86,7 +86,8 @@ async fn neither_an_async_hook_nor_what_a_hook_leaves_behind_is_waited_for() {
     let wait = "until [ -e go ] || [ ! -d \"$PWD\" ]; do sleep 0.01; done";
     let handlers =
         json!([{ "command": format!("{wait}; cat >seen; exit 2"), "async": true }, format!("({wait}) & echo left")]);
-    let (engine, event) = (engine(Claude, "PreToolUse", handlers), bash("ls").with("cwd", folder.path().to_str()));
+    let engine = engine(Claude, "PreToolUse", handlers);
+    let event = bash("ls").with("cwd", folder.path().to_str());
     let verdict = tokio::time::timeout(Duration::from_secs(60), engine.process_event(&event)).await.unwrap();
     assert_eq!((verdict.blocked, verdict.results[1].stdout.as_str()), (false, "left\n"));
     std::fs::write(folder.path().join("go"), "").unwrap();

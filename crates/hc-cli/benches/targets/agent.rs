@@ -42,7 +42,8 @@ fn hardcopy(project: &Project, arguments: &str) -> Command {
 }
 
 pub(super) fn engine(bench: &mut Bench) -> Result<()> {
-    let (project, input) = (Project::new(&bench.binary), json!({ "file_path": "/home/ada/project/docs/notes.md" }));
+    let project = Project::new(&bench.binary);
+    let input = json!({ "file_path": "/home/ada/project/docs/notes.md" });
     project.write("hooks.json", config(MATCHERS.len()).to_string());
     project.write("event", json!({ "tool_name": "Read", "tool_input": input }).to_string());
     let cost = overhead(&project, "agent hook PreToolUse --settings hooks.json", "event", || Ok(Duration::ZERO))?;
@@ -53,8 +54,8 @@ pub(super) fn engine(bench: &mut Bench) -> Result<()> {
         cost.as_millis() < 3,
     );
 
-    let (engine, event) =
-        (HookEngine::new(Dialect::CodePuppy, &config(600))?, Event::new("PreToolUse").tool("Read", input));
+    let engine = HookEngine::new(Dialect::CodePuppy, &config(600))?;
+    let event = Event::new("PreToolUse").tool("Read", input);
     let each = median(1001, || {
         let began = Instant::now();
         anyhow::ensure!(engine.hooks_for(&event).is_empty(), "a matcher held");

@@ -11,7 +11,8 @@ use super::measure::{download, median, peak_megabytes, time, time_hardcopy};
 use super::{Bench, github_with};
 
 pub(super) fn one_repository(bench: &mut Bench) -> Result<()> {
-    let (github, large) = (github_with(10_000), github_with(100_000));
+    let github = github_with(10_000);
+    let large = github_with(100_000);
     // By turns, so that a busy moment of the machine's falls on both.
     let mut downloads = Vec::new();
     let ours = median(21, || {
@@ -24,7 +25,8 @@ pub(super) fn one_repository(bench: &mut Bench) -> Result<()> {
     bench.report("First sync of 10,000 issues", measured, "within 4×", times <= 4.0);
 
     let tenfold = median(3, || time_hardcopy(&bench.project(&large, ""), "sync"))?;
-    let (times, peak) = (tenfold.div_duration_f64(ours), peak_megabytes(&bench.project(&large, ""), "sync"));
+    let times = tenfold.div_duration_f64(ours);
+    let peak = peak_megabytes(&bench.project(&large, ""), "sync");
     let measured = format!("{tenfold:.1?}: {times:.1}× that time, in {peak:.0} MB");
     bench.report("First sync of 100,000 issues", measured, "at most 11×, under 50 MB", times <= 11.0 && peak < 50.0);
     Ok(())
@@ -43,7 +45,8 @@ pub(super) fn rival(bench: &mut Bench) -> Result<()> {
 pub(super) fn records(bench: &mut Bench) -> Result<()> {
     for (provider, keys) in [("file", "path: items.jsonl"), ("exec", "run: cat items.jsonl")] {
         let project = |records: usize| {
-            let (project, body) = (Project::new(&bench.binary), "Saving fails. ".repeat(30));
+            let project = Project::new(&bench.binary);
+            let body = "Saving fails. ".repeat(30);
             let record = |id| json!({ "id": id, "title": format!("Item {id}"), "labels": ["bug"], "body": body });
             project.write("items.jsonl", (0..records).map(|id| format!("{}\n", record(id))).collect::<String>());
             project.config(&format!("sources: [{{ name: items, provider: {provider}, type: Item, {keys} }}]"));
@@ -59,11 +62,13 @@ pub(super) fn records(bench: &mut Bench) -> Result<()> {
 }
 
 pub(super) fn many_repositories(bench: &mut Bench) -> Result<()> {
-    let (github, names) = (GitHub::start(), (0..100).map(|n| format!("acme/r{n}")).collect::<Vec<_>>());
+    let github = GitHub::start();
+    let names = (0..100).map(|n| format!("acme/r{n}")).collect::<Vec<_>>();
     names.iter().for_each(|name| github.repo(name).seed(20, &[]));
     github.set_latency(Duration::from_millis(50));
     let ours = time_hardcopy(&bench.project(&github, ""), "sync")?;
-    let (requests, most) = (github.take_served().len(), github.most_in_flight());
+    let requests = github.take_served().len();
+    let most = github.most_in_flight();
     let one_by_one = download(&github, &names)?.mul_f64(requests as f64 / names.len() as f64);
     let times = one_by_one.div_duration_f64(ours);
     let measured =
@@ -75,7 +80,8 @@ pub(super) fn many_repositories(bench: &mut Bench) -> Result<()> {
 /// It has no setting for the server, so the address is replaced in a private copy.
 fn github_to_sqlite(bench: &Bench, github: &GitHub) -> Result<Duration> {
     let project = Project::new(&bench.binary);
-    let (copy, utils) = (project.path("rival"), "rival/github_to_sqlite/utils.py");
+    let copy = project.path("rival");
+    let utils = "rival/github_to_sqlite/utils.py";
     // Bytecode from before the replacement would still ask the real GitHub.
     let install = "-m pip install --quiet --no-compile --no-warn-conflicts github-to-sqlite==2.9 --target";
     time(Command::new("python3").args(install.split(' ')).arg(&copy))?;

@@ -58,7 +58,8 @@ pub(super) fn megabytes(pid: u32, name: &str) -> Option<f64> {
 
 /// The most memory that a command had resident.
 pub(super) fn peak_megabytes(project: &Project, arguments: &str) -> f64 {
-    let (mut process, mut peak) = (project.spawn(arguments), 0.0);
+    let mut process = project.spawn(arguments);
+    let mut peak = 0.0;
     while process.is_running() {
         peak = megabytes(process.pid(), "VmHWM").unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(2));
@@ -79,7 +80,8 @@ pub(super) fn cpu_time(pid: u32) -> Result<Duration> {
 
 /// Fetches every page of each repository's issues over one connection, and reads none of them.
 pub(super) fn download(github: &GitHub, repos: &[String]) -> Result<Duration> {
-    let (began, origin) = (Instant::now(), github.url());
+    let began = Instant::now();
+    let origin = github.url();
     let mut connection = BufReader::new(TcpStream::connect(origin.trim_start_matches("http://"))?);
     for repo in repos {
         let mut next = Some(format!("/repos/{repo}/issues?state=all&per_page=100"));

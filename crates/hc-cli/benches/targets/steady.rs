@@ -22,7 +22,8 @@ pub(super) fn polls(bench: &mut Bench) -> Result<()> {
         billed += github.take_served().iter().filter(|served| served.status != 304).count();
         anyhow::Ok(cost)
     };
-    let (small, large) = (poll(100)?, poll(100_000)?);
+    let small = poll(100)?;
+    let large = poll(100_000)?;
     let measured = format!("{small:.0?} with 100 issues, {large:.0?} with 100,000; {billed} billed requests");
     bench.report(
         "A whole `sync` with nothing new",
@@ -35,7 +36,8 @@ pub(super) fn polls(bench: &mut Bench) -> Result<()> {
     let project = bench.project(&github, "");
     let mut watch = project.spawn("sync --watch");
     eventually("the baseline is taken", || watch.output().stdout.contains("baseline"));
-    let (before, spell) = (cpu_time(watch.pid())?, Duration::from_secs(10));
+    let before = cpu_time(watch.pid())?;
+    let spell = Duration::from_secs(10);
     std::thread::sleep(spell);
     let share = 100.0 * cpu_time(watch.pid())?.saturating_sub(before).div_duration_f64(spell);
 
@@ -48,7 +50,8 @@ pub(super) fn polls(bench: &mut Bench) -> Result<()> {
         });
         megabytes(watch.pid(), "VmRSS").context("no figure for memory")
     };
-    let (early, late) = (resident_after(500)?, resident_after(3000)?);
+    let early = resident_after(500)?;
+    let late = resident_after(3000)?;
     let measured = format!("{share:.2}% of a core; {early:.1} MB, and {late:.1} MB 3,000 polls later");
     bench.report("An idle `--watch`", measured, "no measurable CPU, no growth", share < 0.2 && late < early + 1.0);
     Ok(())
@@ -153,7 +156,8 @@ hooks: [{ name: go, on: { type: Item, created: true, updated: true }, run: 'true
         anyhow::ensure!(project.json("runs --limit 1")[0]["state"] == "succeeded", "the last change started nothing");
         Ok(cost)
     };
-    let (few, many) = (change_after(100)?, change_after(100_000)?);
+    let few = change_after(100)?;
+    let many = change_after(100_000)?;
     let measured = format!("{few:.0?} after 100 runs on its node, {many:.0?} after 100,000");
     bench.report("A whole `sync` that runs a hook for one change", measured, "no growth", many < few * 2);
     Ok(())

@@ -39,7 +39,9 @@ pub(super) fn workers(bench: &mut Bench) -> Result<()> {
         return Ok(());
     }
     let [one, two, four] = [1, 2, 4].map(|workers| runs_a_second(bench, workers));
-    let (one, two, four) = (one?, two?, four?);
+    let one = one?;
+    let two = two?;
+    let four = four?;
     println!("| Runs a second on PostgreSQL, with 1, 2 and 4 workers | {one:.0}, {two:.0} and {four:.0} | | |");
     Ok(())
 }

@@ -35,11 +35,13 @@ impl Args {
         let mut nothing = "No run is queued or running.".to_owned();
         if let Some(id) = self.run {
             let run = find_run(&reader.store, id).await?;
-            (selection.run, nothing) = (Some(run.id), format!("{} has already ended.", name(&run)));
+            selection.run = Some(run.id);
+            nothing = format!("{} has already ended.", name(&run));
         }
         if let Some(hook) = self.hook {
             check_hook(&reader, &hook).await?;
-            (nothing, selection.hook) = (format!("No run of {hook} is queued or running."), Some(hook));
+            nothing = format!("No run of {hook} is queued or running.");
+            selection.hook = Some(hook);
         }
 
         let Reader { project, config, store, printer, .. } = reader;

@@ -10,7 +10,8 @@ use crate::config::ConfigFile;
 use crate::output::{plural, report};
 
 pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
-    let (file, printer) = (ConfigFile::read(&globals.project()?.config_path)?, globals.printer());
+    let file = ConfigFile::read(&globals.project()?.config_path)?;
+    let printer = globals.printer();
     let config = file.compile_to_run()?;
     file.require_secrets(None, false)?;
     let mut warnings = config.lint(&file);
@@ -23,7 +24,8 @@ pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
     } else {
         warnings.iter().for_each(|warning| report(&format!("{}\n", warning.as_warning(&file))));
     }
-    let (sources, hooks) = (plural(config.sources.len(), "source"), plural(config.hooks.len(), "hook"));
+    let sources = plural(config.sources.len(), "source");
+    let hooks = plural(config.hooks.len(), "hook");
     let warnings =
         if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
     printer.remark(format!("{} is valid: {sources} and {hooks}{warnings}", file.shown_path()));

@@ -102,13 +102,12 @@ fn status(printer: Printer) -> Result<ExitCode> {
     let discussions = Discussion::below(&here);
     let readable =
         discussions.iter().filter_map(|discussion| discussion.status().inspect_err(|error| printer.error(error)).ok());
-    let (mut table, mut listed) = (Table::new(["DISCUSSION", "ROUND", "SINCE AN UPDATE", "STATE"]), Vec::new());
+    let mut table = Table::new(["DISCUSSION", "ROUND", "SINCE AN UPDATE", "STATE"]);
+    let mut listed = Vec::new();
     for status in readable {
         let folder = status.folder.strip_prefix(&here).ok().filter(|below| !below.as_os_str().is_empty());
-        let (folder, idle) = (
-            folder.unwrap_or(".".as_ref()).to_string_lossy(),
-            format!("{} of {}", status.idle_rounds, status.stale_threshold),
-        );
+        let folder = folder.unwrap_or(".".as_ref()).to_string_lossy();
+        let idle = format!("{} of {}", status.idle_rounds, status.stale_threshold);
         table.row([
             (&folder).into(),
             status.round.to_string().into(),

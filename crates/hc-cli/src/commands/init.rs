@@ -14,7 +14,8 @@ const TEMPLATE: &str = include_str!("init.yaml");
 const STAND_IN: &str = "OWNER/REPO";
 
 pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
-    let (path, printer) = (globals.config.as_deref().unwrap_or(Path::new(CONFIG_NAME)), globals.printer());
+    let path = globals.config.as_deref().unwrap_or(Path::new(CONFIG_NAME));
+    let printer = globals.printer();
     let repository = github_remote();
     let written = File::create_new(path).and_then(|mut file| file.write_all(config(repository.as_deref()).as_bytes()));
     let is_new = !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists);

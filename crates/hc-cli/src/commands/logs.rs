@@ -25,7 +25,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let Reader { project, config, store, printer, .. } = Reader::open_regardless(globals).await?;
-        let (mut printed, mut offset) = (0, 0);
+        let mut printed = 0;
+        let mut offset = 0;
         loop {
             // The run is read before its logs, so that nothing written before its end is missed.
             let run = find_run(&store, self.run).await?;
@@ -34,7 +35,8 @@ impl Args {
             let logs = project.files(&run).logs();
             for (index, (title, path)) in logs.iter().enumerate().skip(printed) {
                 if index > printed {
-                    (printed, offset) = (index, 0);
+                    printed = index;
+                    offset = 0;
                     printer.remark(dim(format!("--- {title} ---")));
                 }
                 let is_whole = is_last_look || index + 1 < logs.len();

@@ -32,7 +32,8 @@ impl Args {
             earlier.rerun_as = None;
         }
         let engine = engine.narrowed_to(&earlier.hook)?;
-        let (config, store) = (engine.config.current().await, &engine.store);
+        let config = engine.config.current().await;
+        let store = &engine.store;
         let stored = store.node_of(&earlier).await?;
         let subject = Subject {
             stored,

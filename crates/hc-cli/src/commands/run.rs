@@ -86,7 +86,8 @@ impl Args {
 
 /// On another type of node, its placeholders would be empty.
 fn of_its_type(hook: &Hook, stored: StoredNode) -> Result<StoredNode> {
-    let (id, found) = (&stored.node.id, &stored.node.node_type);
+    let id = &stored.node.id;
+    let found = &stored.node.node_type;
     match hook.trigger.as_ref().map(|trigger| trigger.node_type()).filter(|wanted| wanted != found) {
         Some(wanted) => Err(usage(format!("`{}` is for the type {wanted}, and {id} has the type {found}", hook.name))),
         None => Ok(stored),
@@ -98,7 +99,8 @@ async fn matching(hook: &Hook, store: &Store, catalog: &Catalog) -> Result<Vec<S
         .trigger
         .as_ref()
         .ok_or_else(|| usage(format!("`{}` has no `on`, so no node matches; name one", hook.name)))?;
-    let (mut subjects, mut after) = (Vec::new(), None);
+    let mut subjects = Vec::new();
+    let mut after = None;
     loop {
         let mut nodes = store.nodes_of_type(trigger.node_type(), after).await?;
         let Some(last) = nodes.last() else { return Ok(subjects) };
@@ -124,7 +126,8 @@ impl Manner {
         hook: &Hook,
         mut subjects: Vec<Subject>,
     ) -> Result<ExitCode> {
-        let (store, printer) = (&engine.store, engine.printer);
+        let store = &engine.store;
+        let printer = engine.printer;
         let catalog = store.catalog(&config.feeds()).await?;
         let wish = |subject: Subject, foreground: Option<&_>| {
             let sources = subject.stored.as_ref().map(|stored| catalog.sources_of(stored)).unwrap_or_default();

@@ -31,8 +31,9 @@ impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let reader = Reader::open_regardless(globals).await?;
         let mut filter = RunFilter::default();
-        (filter.hook, filter.state, filter.limit) =
-            (self.hook, self.state.map(|state| state.to_lowercase()), Some(self.limit.saturating_add(1)));
+        filter.hook = self.hook;
+        filter.state = self.state.map(|state| state.to_lowercase());
+        filter.limit = Some(self.limit.saturating_add(1));
 
         let mut runs = find_runs(&reader, filter, self.node.as_deref()).await?;
         let has_older = runs.len() > self.limit as usize;

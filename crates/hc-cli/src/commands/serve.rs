@@ -23,7 +23,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let (project, printer) = (globals.project()?, globals.printer());
+        let project = globals.project()?;
+        let printer = globals.printer();
         ConfigFile::read(&project.config_path)?.require_secrets(None, true)?;
         let engine = Arc::new(Engine::open(project, printer, self.share).await?);
         let mut options = hc_sync::SyncOptions::default();

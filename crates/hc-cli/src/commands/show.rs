@@ -27,8 +27,10 @@ impl Args {
         let stored = find_node(&store, &self.node).await?;
         let changes = store.history(stored.node_ref, CHANGES_SHOWN).await?;
         let mut filter = RunFilter::default();
-        (filter.node, filter.limit) = (Some(stored.node_ref), Some(RUNS_SHOWN));
-        let (runs, node) = (store.runs(&filter).await?, &stored.node);
+        filter.node = Some(stored.node_ref);
+        filter.limit = Some(RUNS_SHOWN);
+        let runs = store.runs(&filter).await?;
+        let node = &stored.node;
 
         if printer.json {
             let changes =

@@ -23,7 +23,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let reader = Reader::open_regardless(globals).await?;
-        let (Reader { project, config, store, .. }, printer) = (&reader, reader.printer);
+        let Reader { project, config, store, .. } = &reader;
+        let printer = reader.printer;
         let stored = find_node(store, &self.node).await?;
         let Explanation { heading, latest, verdicts } = explain(&reader, &stored, self.hook.as_deref()).await?;
 

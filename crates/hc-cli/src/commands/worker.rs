@@ -21,13 +21,15 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let (project, printer) = (globals.project()?, globals.printer());
+        let project = globals.project()?;
+        let printer = globals.printer();
         stamp_complaints();
         if self.detached {
             let config = ConfigFile::read_as(&project.config_path, Ok(std::io::stdin()))?;
             work_detached(&Engine::open_with(config, project, printer, self.share).await?).await?;
         } else {
-            let (engine, interrupts) = (Engine::open(project, printer, self.share).await?, Interrupts::catch()?);
+            let engine = Engine::open(project, printer, self.share).await?;
+            let interrupts = Interrupts::catch()?;
             printer.remark(time::stamp().then("working the queue; Ctrl-C stops that and leaves running hooks alone"));
             let ended = interrupts.allow(Dispatcher::new(&engine).await?.narrated().work_for_ever()).await;
             ended.map_or(Ok(()), Err)?;

@@ -31,7 +31,9 @@ struct State {
 
 impl LiveConfig {
     pub(crate) fn new(file: ConfigFile, printer: Printer) -> Result<Self> {
-        let (path, good_text, config) = (file.path.clone(), file.text.clone(), Arc::new(file.compile_to_run()?));
+        let path = file.path.clone();
+        let good_text = file.text.clone();
+        let config = Arc::new(file.compile_to_run()?);
         Ok(Self { path, printer, state: Mutex::new(State { seen: Some(file), good_text, config, error: None }) })
     }
 
@@ -66,7 +68,8 @@ impl LiveConfig {
         *seen = None;
         match file.and_then(|file| Ok((file.text.clone(), successor(seen.insert(file), config)?))) {
             Ok((text, next)) => {
-                (*good_text, *config) = (text, Arc::new(next));
+                *good_text = text;
+                *config = Arc::new(next);
                 *last_error = None;
                 seen.iter().for_each(ConfigFile::remember_as_good);
                 self.printer.remark(time::stamp().then("reloaded the config"));

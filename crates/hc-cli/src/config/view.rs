@@ -44,7 +44,8 @@ pub(crate) struct View {
 
 impl Written {
     pub(super) fn compile(self, place: &Place, root: &Path, earlier: &[View]) -> Result<View, Problem> {
-        let (name, folder) = (self.path.0.trim_end_matches('/').to_owned(), resolve(root, self.path.0.as_ref()));
+        let name = self.path.0.trim_end_matches('/').to_owned();
+        let folder = resolve(root, self.path.0.as_ref());
         // Names that strangers choose must not land beside the config or an agent's instructions.
         if root.starts_with(folder.canonicalize().unwrap_or(folder.clone())) {
             return Err(place.at("path").problem("a view needs a folder of its own, and not the project's"));

@@ -41,7 +41,9 @@ impl Crew {
     pub(super) fn take(&mut self, run: Run, config: &Arc<Config>) {
         let id = run.id;
         let must_stop = run.stop.is_some();
-        let (project, store, worker) = (self.project.clone(), self.store.clone(), self.worker.clone());
+        let project = self.project.clone();
+        let store = self.store.clone();
+        let worker = self.worker.clone();
         let supervisor =
             Supervisor { project, store, worker, config: config.clone(), run, is_foreground: self.is_foreground };
         self.tasks.spawn(id, |stop| supervisor.see_through(stop));

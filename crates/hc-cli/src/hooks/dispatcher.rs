@@ -104,7 +104,8 @@ impl<'a> Dispatcher<'a> {
     /// Works until `other` is done, and then to the end of its round: one that was cut short would
     /// lose track of whose turn it is.
     pub(crate) async fn work_beside<T>(&mut self, other: impl Future<Output = Result<T>>) -> Result<T> {
-        let (is_done, bell) = (Cell::new(false), &self.engine.bell);
+        let is_done = Cell::new(false);
+        let bell = &self.engine.bell;
         let other = async {
             let done = other.await;
             is_done.set(true);
@@ -216,7 +217,8 @@ impl<'a> Dispatcher<'a> {
             return Ok(());
         }
         let mut selection = Selection::default();
-        (selection.hook, selection.only_queued) = (Some(hook), true);
+        selection.hook = Some(hook);
+        selection.only_queued = true;
         self.engine.store.cancel(&selection, HOOK_REMOVED).await?.iter().for_each(|run| self.narrate(run, config));
         Ok(())
     }

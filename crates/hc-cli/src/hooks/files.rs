@@ -89,8 +89,8 @@ impl<'a> RunFiles<'a> {
     }
 
     pub(super) fn own_log(&self, part: Part) -> PathBuf {
-        let (Run { hook, queued_at, id, .. }, suffix) =
-            (self.run, if part == Part::Attempt(1) { String::new() } else { format!(".{part}") });
+        let Run { hook, queued_at, id, .. } = self.run;
+        let suffix = if part == Part::Attempt(1) { String::new() } else { format!(".{part}") };
         self.state_folder.join(LOGS).join(format!("{hook}-{}-{id}{suffix}.log", queued_at.strftime("%Y%m%dT%H%M%SZ")))
     }
 

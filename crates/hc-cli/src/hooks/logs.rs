@@ -15,7 +15,8 @@ impl RunFiles<'_> {
     /// Sends what the store lacks of a log. A long one that `has_ended` is sent anew.
     pub(crate) async fn send(&self, part: Part, store: &Store, has_ended: bool) -> Result<()> {
         let Ok(mut log) = File::open(self.own_log(part)) else { return Ok(()) };
-        let (sent, length) = (store.log_length(self.run.id, &part.to_string()).await?, log.metadata()?.len());
+        let sent = store.log_length(self.run.id, &part.to_string()).await?;
+        let length = log.metadata()?.len();
         let start = if length < sent || (has_ended && length >= MAYBE_TRIMMED) { 0 } else { sent };
         let mut bytes = Vec::new();
         log.seek(SeekFrom::Start(start))?;
@@ -28,7 +29,8 @@ impl RunFiles<'_> {
     /// Brings the copies of other machines' logs up to date.
     pub(crate) async fn fetch(&self, store: &Store) -> Result<()> {
         for part in self.parts().filter(|part| store.is_shared() && !self.own_log(*part).exists()) {
-            let (length, path) = (store.log_length(self.run.id, &part.to_string()).await?, self.copied_log(part));
+            let length = store.log_length(self.run.id, &part.to_string()).await?;
+            let path = self.copied_log(part);
             let have = path.metadata().map_or(0, |copy| copy.len());
             if length != have {
                 let start = if length < have { 0 } else { have };

@@ -83,7 +83,8 @@ impl Engine {
 
     /// Whether a run of this hook, or of any, is under way or is one that this process would start.
     pub(crate) async fn has_work(&self, hook: Option<&str>) -> Result<bool> {
-        let (config, queued) = (self.config.current().await, self.store.queued_hooks().await?);
+        let config = self.config.current().await;
+        let queued = self.store.queued_hooks().await?;
         let known = config.hooks.iter().map(|hook| hook.name.as_str());
         // A hook that is unknown here has its runs cancelled, unless another machine may know it.
         let is_left = |name: &&str| {

@@ -58,7 +58,8 @@ impl Planner for HookPlanner<'_> {
                 }
                 if fires(hook, change) {
                     let mut request = request(hook, Some(&change.node), batch.sources, self.foreground);
-                    (request.debounce, request.limit) = (hook.policy.debounce, hook.policy.limit);
+                    request.debounce = hook.policy.debounce;
+                    request.limit = hook.policy.limit;
                     if request.skip.is_none() {
                         request.skip = approval::refusal(hook, change, batch).await?;
                     }

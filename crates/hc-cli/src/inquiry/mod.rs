@@ -62,7 +62,8 @@ pub(crate) fn find_hook<'a>(config: &'a Config, name: &str) -> Result<&'a Hook> 
 /// Accepts a hook that has left the config, as long as it has runs.
 pub(crate) async fn check_hook(reader: &Reader, name: &str) -> Result<()> {
     let mut filter = RunFilter::default();
-    (filter.hook, filter.limit) = (Some(name.to_owned()), Some(1));
+    filter.hook = Some(name.to_owned());
+    filter.limit = Some(1);
     if reader.store.runs(&filter).await?.is_empty() {
         find_hook(&reader.config, name)?;
     }

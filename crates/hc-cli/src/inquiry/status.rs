@@ -46,7 +46,8 @@ pub(crate) struct SourceStatus {
 impl Status {
     /// `active` has only the first `most_queued` of the queued runs.
     pub(crate) async fn of(reader: &Reader, most_queued: u32) -> Result<Self> {
-        let (store, workers) = (&reader.store, reader.store.workers().await?);
+        let store = &reader.store;
+        let workers = reader.store.workers().await?;
         Ok(Self {
             sources: sources(reader).await?,
             active: store.active_runs(most_queued).await?,
@@ -61,7 +62,8 @@ impl Status {
     pub(crate) fn to_json(&self, project: &Project) -> Value {
         let workers: Vec<Value> =
             self.workers.iter().map(|worker| json!({ "name": worker.name, "seen_at": worker.seen_at })).collect();
-        let (active, recent) = (RunJson::list(&self.active, project), RunJson::list(&self.recent, project));
+        let active = RunJson::list(&self.active, project);
+        let recent = RunJson::list(&self.recent, project);
         json!({
             "sources": self.sources,
             "active": active,
@@ -97,7 +99,8 @@ async fn sources(Reader { config, store, .. }: &Reader) -> Result<Vec<SourceStat
 /// What the tables would not make plain.
 async fn notices(Reader { config, store, .. }: &Reader, has_workers: bool) -> Result<Vec<String>> {
     let mut skipped = RunFilter::default();
-    (skipped.state, skipped.limit) = (Some(Outcome::Skipped.name().to_owned()), Some(SKIPS_SEARCHED));
+    skipped.state = Some(Outcome::Skipped.name().to_owned());
+    skipped.limit = Some(SKIPS_SEARCHED);
     let is_current = |run: &Run| {
         let limit = config.hook(&run.hook).and_then(|hook| hook.policy.limit);
         limit.is_some_and(|limit| store.now().duration_since(run.queued_at).unsigned_abs() < limit.per)

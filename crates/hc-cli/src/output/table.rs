@@ -30,7 +30,8 @@ impl Table {
     pub(crate) fn print(self, printer: Printer) {
         let widths = self.widths(room());
         for row in self.rows {
-            let (mut line, mut owed) = (Text::default(), 0);
+            let mut line = Text::default();
+            let mut owed = 0;
             for (column, cell) in row.into_iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
                 let width = widths[column];
                 let cell =

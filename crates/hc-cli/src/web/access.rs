@@ -25,7 +25,8 @@ pub(super) struct Access {
 impl Access {
     /// Also returns what to add to the URL that is printed.
     pub(super) fn new(port: u16) -> Result<(Self, String)> {
-        let (own, mut random) = (std::env::var("HARDCOPY_TOKEN").ok().filter(|token| !token.is_empty()), [0; 16]);
+        let own = std::env::var("HARDCOPY_TOKEN").ok().filter(|token| !token.is_empty());
+        let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| anyhow!("cannot make a token: {error}"))?;
         let query = if own.is_some() { String::new() } else { format!("?token={}", hex::encode(random)) };
         let token = own.unwrap_or_else(|| hex::encode(random));
@@ -58,7 +59,8 @@ pub(super) async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let (access, headers) = (&site.access, request.headers());
+    let access = &site.access;
+    let headers = request.headers();
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     if query.get("token").is_some_and(|token| access.is_token(token)) && request.method().is_safe() {
         let secure = if header("x-forwarded-proto") == Some("https") { "; Secure" } else { "" };

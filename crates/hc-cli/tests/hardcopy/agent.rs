@@ -46,7 +46,8 @@ fn without_a_host_it_exits_0_or_1() {
         with_hook("PreToolUse", "Bash", json!({ "command": "grep -q safe && echo fine || { echo no >&2; exit 1; }" }));
     assert_eq!(hook(&project, "", shell_call("PreToolUse", "Bash", "safe")).exits(0).stdout, "fine\n");
     let blocked = hook(&project, "--json PreToolUse", json!({ "tool_name": "agent_run_shell_command" })).exits(1);
-    let (verdict, result) = (blocked.json(), &blocked.json()["results"][0]);
+    let verdict = blocked.json();
+    let result = &blocked.json()["results"][0];
     assert_eq!(
         json!([verdict["blocked"], verdict["reason"], verdict["feedback"], blocked.stderr]),
         json!([true, "no", [], "no\n"])
@@ -121,10 +122,8 @@ fn one_guard_serves_every_host_through_its_installed_bridge() {
 #[test]
 fn each_host_is_answered_in_its_own_words() {
     let specific = |specific: Value| format!("echo '{}'", json!({ "hookSpecificOutput": specific }));
-    let (ask, no) = (
-        specific(json!({ "permissionDecision": "ask", "permissionDecisionReason": "sure?" })),
-        "echo no >&2; exit 2".to_owned(),
-    );
+    let ask = specific(json!({ "permissionDecision": "ask", "permissionDecisionReason": "sure?" }));
+    let no = "echo no >&2; exit 2".to_owned();
     let rewrite = specific(json!({ "updatedInput": { "command": "ls" } }));
     let halt = r#"echo '{"continue": false}'"#.to_owned();
     for (event, command, host, own_name, pointer, expected) in [

@@ -60,7 +60,8 @@ fn a_new_issue_is_its_authors_unless_another_labelled_it() {
 #[test]
 fn text_that_was_swapped_around_an_approval_needs_a_rerun() {
     let (_github, repo, project) = guarded("write", "");
-    let (hers, ours) = (repo.open_as("eve", "Harmless", &[]), repo.open("Ours"));
+    let hers = repo.open_as("eve", "Harmless", &[]);
+    let ours = repo.open("Ours");
     project.settle("");
     for issue in [hers, ours] {
         issue.label("ada", "go");

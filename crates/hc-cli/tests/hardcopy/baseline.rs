@@ -58,7 +58,8 @@ fn a_repository_or_a_hook_that_is_added_fires_nothing_old() {
 #[test]
 fn a_repository_that_is_new_in_an_org_fires_for_its_new_issues_only() {
     let github = GitHub::start();
-    let (old, project) = (github.repo("elsewhere/tool"), project().on(&github));
+    let old = github.repo("elsewhere/tool");
+    let project = project().on(&github);
     old.seed(2, &["implement"]);
     github.repo("acme/web");
     project.config(&format!("sources: [{{ name: all, provider: github, orgs: [acme] }}]{IMPLEMENT}"));

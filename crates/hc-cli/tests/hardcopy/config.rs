@@ -49,7 +49,8 @@ fn a_wrong_config_exits_2_with_its_place_before_anything_syncs() {
         format!("{FILE_SOURCE}hooks:\n  - {{ name: a, run: x, on: {{ type: Item, by: write }} }}"),
         format!("hooks: {}", "[".repeat(5000)),
     ];
-    let (project, mut messages) = (local_project(), String::new());
+    let project = local_project();
+    let mut messages = String::new();
     for config in hooks.map(with_hook).into_iter().chain(others) {
         project.config(&config);
         writeln!(messages, "{}", project.run("sync").exits(2).stderr).unwrap();

@@ -67,10 +67,8 @@ fn records(settings: &str) -> Records {
     let served = Arc::<Mutex<Option<Vec<Value>>>>::default();
     let shared = served.clone();
     let server = Server::start(move |request| {
-        let (page, all) = (
-            request.query("page").map_or(0, |page| page.parse().expect("a number")),
-            shared.lock().expect("no panic").clone(),
-        );
+        let page = request.query("page").map_or(0, |page| page.parse().expect("a number"));
+        let all = shared.lock().expect("no panic").clone();
         let Some(all) = all else { return Reply::error(500, "Broken") };
         let reply = Reply::new(200, json!(all.chunks(2).nth(page)));
         if all.len() > 2 * (page + 1) {

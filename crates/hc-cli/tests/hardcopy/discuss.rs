@@ -159,7 +159,8 @@ fn cursor_calling_both_hooks_counts_once() {
 #[test]
 fn only_a_discussion_that_this_conversation_touched_is_written_to() {
     let project = set_up();
-    let (talk, other) = (Conversation::new(&project, false, "one"), Conversation::new(&project, false, "two"));
+    let talk = Conversation::new(&project, false, "one");
+    let other = Conversation::new(&project, false, "two");
     other.edit(&format!("{TOPIC}/outline.md"));
     project.write("chart/meta.yaml", "name: a chart\n");
     project.write("design/meta.yaml", "current_round: 1\n");
@@ -238,7 +239,8 @@ fn whatever_is_wrong_the_agent_goes_on_and_nothing_is_overwritten() {
             );
         }
     }
-    let (talk, path) = (Conversation::new(&project, false, "one"), format!("{TOPIC}/meta.yaml"));
+    let talk = Conversation::new(&project, false, "one");
+    let path = format!("{TOPIC}/meta.yaml");
     let refuses = |content: &str| {
         talk.edit(&format!("{TOPIC}/outline.md"));
         assert_eq!(talk.call(["Stop", ""], json!({})).says("meta.yaml").stdout, "{}\n");

@@ -118,7 +118,8 @@ fn each_run_is_fired_and_then_completed_or_failed_in_the_stream() {
 fn logs_and_streams_can_be_followed() {
     let project = with_job("run: echo first; hold; echo last");
     project.run("sync").exits(0);
-    let (mut logs, mut stream) = (project.spawn("logs 1 -f"), project.spawn("stream tail hardcopy.hooks -f"));
+    let mut logs = project.spawn("logs 1 -f");
+    let mut stream = project.spawn("stream tail hardcopy.hooks -f");
     eventually("the first line shows", || logs.output().stdout == "first\n");
     project.write("go", "");
     assert_eq!(logs.wait().exits(0).stdout, "first\nlast\n");

@@ -61,7 +61,8 @@ fn a_bad_file_is_an_error_that_changes_nothing() {
 
     // Each bad record stands past the first page, which must not be stored either.
     let pages: String = (3..2000).map(|id| format!(r#"{{"id": {id}}},"#)).collect();
-    let (deep, large) = (format!("{}{}", "[".repeat(70), "]".repeat(70)), "x".repeat(5 << 20));
+    let deep = format!("{}{}", "[".repeat(70), "]".repeat(70));
+    let large = "x".repeat(5 << 20);
     for (content, complaint) in [
         (String::new(), "empty"),
         (format!(r#"[{pages}{{"id": 1, "v"#), "items.json"),

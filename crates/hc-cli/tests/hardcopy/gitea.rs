@@ -15,8 +15,8 @@ struct Gitea {
 }
 
 fn call(method: &str, path: &str, body: Value) -> Value {
-    let (token, url) =
-        (format!("token {}", needed("HC_TEST_GITEA_TOKEN")), format!("{}/api/v1{path}", needed("HC_TEST_GITEA")));
+    let token = format!("token {}", needed("HC_TEST_GITEA_TOKEN"));
+    let url = format!("{}/api/v1{path}", needed("HC_TEST_GITEA"));
     fetch(method, &url, &[("authorization", &token), ("content-type", "application/json")], body.to_string()).json()
 }
 

@@ -52,7 +52,8 @@ fn edits_and_deletions_during_paging_lose_and_double_nothing() {
     (2..=320).for_each(|number| repo.issue(number).comment());
     // The first of page 2, which the deletions shift onto page 1 after that was read.
     repo.issue(102).label("ada", "implement");
-    let (meddler, is_done) = (repo.clone(), AtomicBool::new(false));
+    let meddler = repo.clone();
+    let is_done = AtomicBool::new(false);
     github.intercept(move |request, proper| {
         if request.listing_page() == Some(2) && !is_done.swap(true, SeqCst) {
             (10..15).for_each(|number| meddler.issue(number).delete());
@@ -70,7 +71,8 @@ fn edits_and_deletions_during_paging_lose_and_double_nothing() {
 fn a_deletion_during_the_first_pass_hides_no_issue() {
     let (github, repo, project) = on_github(EVERY_CHANGE);
     repo.seed(250, &[]);
-    let (meddler, is_done) = (repo.clone(), AtomicBool::new(false));
+    let meddler = repo.clone();
+    let is_done = AtomicBool::new(false);
     github.intercept(move |request, proper| {
         if request.listing_page() == Some(2) && !is_done.swap(true, SeqCst) {
             meddler.issue(5).delete();
@@ -132,7 +134,8 @@ fn of_two_overlapping_syncs_the_slower_takes_no_step_back() {
     repo.seed(1, &[]);
     project.settle("");
     repo.issue(1).retitle("ada", "older");
-    let (gate, is_holding) = (Arc::new(Barrier::new(2)), Arc::new(AtomicBool::new(false)));
+    let gate = Arc::new(Barrier::new(2));
+    let is_holding = Arc::new(AtomicBool::new(false));
     let shared = (gate.clone(), is_holding.clone());
     github.intercept(move |_, proper| {
         let reply = proper();

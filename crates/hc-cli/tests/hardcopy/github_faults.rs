@@ -101,7 +101,8 @@ fn no_request_follows_a_link_or_a_redirect_to_another_origin() {
         counter.fetch_add(1, SeqCst);
         Reply::new(200, "[]")
     });
-    let (link, location) = (format!("<{}/page2>; rel=\"next\"", other.url()), other.url());
+    let link = format!("<{}/page2>; rel=\"next\"", other.url());
+    let location = other.url();
     fails_and_catches_up(move |reply| reply.header("link", &link), "another origin");
     fails_and_catches_up(move |_| Reply::new(301, "").header("location", &location), "another origin");
     assert_eq!(visits.load(SeqCst), 0);

@@ -153,7 +153,8 @@ fn a_short_name_that_fits_two_nodes_is_refused() {
 #[test]
 fn two_sources_share_one_repository() {
     let github = GitHub::start();
-    let (issue, project) = (github.repo("acme/web").open("Shared"), project().on(&github));
+    let issue = github.repo("acme/web").open("Shared");
+    let project = project().on(&github);
     let sources =
         "sources:\n- { name: a, provider: github, repos: [acme/web] }\n- { name: b, provider: github, orgs: [acme]";
     let hooks = [("of-a", "source: a,"), ("of-b", "source: b,"), ("of-any", "")].map(|(name, source)| {

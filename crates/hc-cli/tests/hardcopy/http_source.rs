@@ -19,7 +19,8 @@ pub(crate) struct Api {
 }
 
 pub(crate) fn api(settings: &str, answer: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Api {
-    let (syncs, requests) = (Arc::<AtomicUsize>::default(), Arc::<Mutex<Vec<Request>>>::default());
+    let syncs = Arc::<AtomicUsize>::default();
+    let requests = Arc::<Mutex<Vec<Request>>>::default();
     let shared = (syncs.clone(), requests.clone());
     let server = Server::start(move |request| {
         shared.1.lock().expect("no panic").push(request.clone());

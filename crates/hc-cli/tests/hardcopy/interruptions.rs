@@ -23,7 +23,8 @@ async fn give_up_after<T>(mut waits: u32, call: impl Future<Output = T>) -> Opti
 
 #[tokio::test]
 async fn a_claim_that_is_dropped_anywhere_is_whole_or_absent_and_warns_of_nothing() {
-    let (folder, database) = (tempfile::tempdir().unwrap(), Database::for_suite());
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::for_suite();
     let log = folder.path().join("log");
     let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
     let _logging =

@@ -73,7 +73,8 @@ fn the_config_that_was_asked_for_works_unchanged() {
     let requirement = public_file("requirements/sync-hooks.md");
     let hooks = requirement.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
     let github = GitHub::start();
-    let (repo, project) = (github.repo("AprovanLabs/projects"), project().on(&github));
+    let repo = github.repo("AprovanLabs/projects");
+    let project = project().on(&github);
     project
         .config(&format!("sources: [{{ name: projects, provider: github, repos: [AprovanLabs/projects] }}]\n{hooks}"));
     project.write("docs/prompts/plan.md", "Plan it");

@@ -28,9 +28,11 @@ fn transcript(project: &Project, commands: &[&str], screen: &mut String) {
 #[test]
 fn a_day_with_an_agent() {
     let github = hc_testkit::GitHub::start();
-    let (repo, project) = (github.repo("acme/web"), local_project().on(&github));
+    let repo = github.repo("acme/web");
+    let project = local_project().on(&github);
     project.config(&format!("{}{HOOKS}", GITHUB_SOURCE.replace("20ms", "1h")));
-    let (issue, mut screen) = (repo.open_as("ada", "Add a dark mode", &["plan"]), String::new());
+    let issue = repo.open_as("ada", "Add a dark mode", &["plan"]);
+    let mut screen = String::new();
     issue.rewrite("The page is too bright.\nUse the system's setting.\n");
     repo.seed(1, &[]);
     transcript(&project, &["status", "sync", "run plan --matching --wait"], &mut screen);

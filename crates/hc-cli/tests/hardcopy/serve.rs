@@ -25,7 +25,8 @@ pub(crate) fn serve(project: &Project) -> (Process, String) {
 
 pub(crate) fn with_webhook(name: &str, hooks: &str) -> (GitHub, Repo, Project) {
     let github = GitHub::start();
-    let (repo, project) = (github.repo(name), project().on(&github).env("SECRET", "hush"));
+    let repo = github.repo(name);
+    let project = project().on(&github).env("SECRET", "hush");
     github.repo("acme/other");
     project.config(&format!("sources: [{{ name: issues, provider: github, repos: [{name}, acme/other], sync: {{ interval: 1h }}, webhook: {{ secret: '${{SECRET}}' }} }}]{hooks}"));
     (github, repo, project)

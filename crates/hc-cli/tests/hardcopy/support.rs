@@ -37,7 +37,8 @@ pub(crate) fn local_project() -> Project {
 /// A project that mirrors `acme/web` and has not synced yet.
 pub(crate) fn on_github(hooks: &str) -> (GitHub, Repo, Project) {
     let github = GitHub::start();
-    let (repo, project) = (github.repo("acme/web"), project().on(&github));
+    let repo = github.repo("acme/web");
+    let project = project().on(&github);
     project.config(&format!("{GITHUB_SOURCE}{hooks}"));
     (github, repo, project)
 }

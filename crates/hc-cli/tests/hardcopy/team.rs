@@ -226,7 +226,8 @@ fn store_copy_moves_everything_and_retires_the_old_store() {
 
 #[test]
 fn a_store_that_cannot_be_reached_is_named_without_its_password() {
-    let (project, port) = (local_project(), std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let project = local_project();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     project.config(&format!("store: postgres://ada:hunter2@{port}/work?sslpassword=hunter2"));
     for flags in ["", "-vv"] {
         let output =

@@ -34,7 +34,8 @@ fn by_name(query: &str) -> Project {
 #[test]
 fn sync_keeps_a_view_current_and_writes_only_what_changed() {
     let (_github, repo, project) = on_github(MY_ISSUES);
-    let (first, second) = (repo.open_as("ada", "One", &["bug"]), repo.open("Two"));
+    let first = repo.open_as("ada", "One", &["bug"]);
+    let second = repo.open("Two");
     first.rewrite("The body.");
     project.settle("");
     assert_eq!(
@@ -89,7 +90,8 @@ fn a_run_finds_the_view_current() {
 #[test]
 fn what_someone_else_wrote_is_kept_and_reported_until_forced() {
     let (_github, repo, project) = on_github(MY_ISSUES);
-    let (first, second) = (repo.open("One"), repo.open("Two"));
+    let first = repo.open("One");
+    let second = repo.open("Two");
     project.settle("");
     let theirs = ["titles/1.txt", "titles/2.txt", "titles/3.txt", "notes.md"].map(|file| format!("my-issues/{file}"));
     theirs.iter().for_each(|file| project.write(file, "mine"));

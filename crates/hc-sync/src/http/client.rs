@@ -149,7 +149,8 @@ impl Client {
             request = request.body(body.to_owned());
         }
         let mut reply = request.send().await.map_err(transport)?;
-        let (status, headers) = (reply.status(), std::mem::take(reply.headers_mut()));
+        let status = reply.status();
+        let headers = std::mem::take(reply.headers_mut());
         // The query is left out, since a server's link may spell a secret in any way.
         tracing::debug!(path = self.tell(url.path()), status = status.as_u16(), "{method}");
         if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {

@@ -84,7 +84,8 @@ impl Syncer {
         let turns = Semaphore::new(PARALLEL_SCOPES);
         let mut scopes = FuturesUnordered::new();
         for found in &found {
-            let (turns, source) = (&turns, sources[found.finders[0]]);
+            let turns = &turns;
+            let source = sources[found.finders[0]];
             scopes.push(async move {
                 let _turn = turns.acquire().await;
                 let mut counts = Counts::default();
@@ -124,7 +125,9 @@ impl Syncer {
         planner: &dyn Planner,
         counts: &mut Counts,
     ) -> Result<(), Error> {
-        let (mut scope, mut addresses, mut full) = (found.scope.clone(), found.addresses.clone(), options.full);
+        let mut scope = found.scope.clone();
+        let mut addresses = found.addresses.clone();
+        let mut full = options.full;
         let hints = options.hints.iter().filter(|hint| found.addresses.contains(&hint.address));
         let mut hinted: Vec<&str> = hints.filter_map(|hint| hint.key.as_deref()).collect();
         for _ in 0..MOST_PASSES {

@@ -77,11 +77,13 @@ impl Pass<'_> {
 
         // The provider has a task of its own, so that it fetches and parses while pages are stored.
         let (sender, mut receiver) = mpsc::channel(PAGES_AHEAD);
-        let (scope, cursor) = (self.scope.clone(), state.cursor.clone());
+        let scope = self.scope.clone();
+        let cursor = state.cursor.clone();
         let mut reader = JoinSet::new();
         reader.spawn(async move { scope.read(mode, cursor, Pages(sender)).await });
 
-        let (mut seen, mut pages) = (Seen::default(), Vec::new());
+        let mut seen = Seen::default();
+        let mut pages = Vec::new();
         while receiver.recv_many(&mut pages, PAGES_AHEAD).await > 0 {
             pages.iter().flat_map(|page| &page.records).for_each(|record| seen.insert(&record.key));
             let read = pages.iter().map(|page| page.records.len()).sum();
@@ -101,12 +103,14 @@ impl Pass<'_> {
             self.remove_unseen(&seen, coverage, &mut state, counts).await?;
         }
         if mode != Mode::Changes || cursor != state.cursor {
-            (state.name, state.cursor) = (Some(self.scope.name()), cursor);
+            state.name = Some(self.scope.name());
+            state.cursor = cursor;
             state.full_at = if mode == Mode::Changes { state.full_at } else { Some(self.store.now()) };
             self.store.end_pass(self.id, &state).await?;
         }
         for key in self.hinted {
-            let (prior, mut commit) = (self.store.priors(self.id, &[key]).await?.remove(*key), Commit::default());
+            let prior = self.store.priors(self.id, &[key]).await?.remove(*key);
+            let mut commit = Commit::default();
             let fate = self.comparer(&state).reread(key, prior.as_ref()).await?;
             self.comparer(&state).apply(fate, prior.as_ref(), &mut commit).await?;
             *counts += self.plan_and_commit(&commit, &mut state, None).await?;
@@ -136,10 +140,12 @@ impl Pass<'_> {
     }
 
     async fn compare_pages(&self, pages: Vec<Page>, state: &mut ScopeState) -> Result<Commit, Error> {
-        let (mut commit, mut records) = (Commit::default(), Vec::new());
+        let mut commit = Commit::default();
+        let mut records = Vec::new();
         for page in pages {
             if state.baseline_from.is_none() {
-                (state.baseline_from, commit.baseline_from) = (page.began, page.began);
+                state.baseline_from = page.began;
+                commit.baseline_from = page.began;
             }
             commit.cursor = page.cursor.or(commit.cursor);
             records.extend(page.records);

@@ -34,7 +34,8 @@ impl Format {
     }
 
     pub(super) fn read(self, bytes: impl Read, snapshot: &mut Snapshot) -> Result<(), String> {
-        let (reader, mut documents) = (text(bytes), 0);
+        let reader = text(bytes);
+        let mut documents = 0;
         let mut add = |document| {
             documents += 1;
             snapshot.add_document(document)

@@ -123,8 +123,8 @@ impl Scope for Exec {
     }
 
     async fn read(&self, _: Mode, _: Option<String>, pages: Pages) -> Result<Ending, Error> {
-        let (mut output, mut snapshot) =
-            (Spool(tempfile::tempfile().map_err(spool_error)?), Snapshot::new(&self.mapping)?);
+        let mut output = Spool(tempfile::tempfile().map_err(spool_error)?);
+        let mut snapshot = Snapshot::new(&self.mapping)?;
         succeed(&self.command, self.timeout, &mut output).await?;
         let checked = aside(move || {
             let from_start = || (&output.0).rewind().map(|()| &output.0).map_err(spool_error);

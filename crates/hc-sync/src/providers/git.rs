@@ -103,13 +103,15 @@ fn branch_or_tag(repository: &str, line: &str) -> Option<Record> {
     let [refname, object, peeled, subject, author, upstream, track] = line.split('\0').collect::<Vec<_>>()[..] else {
         return None;
     };
-    let (is_branch, name) = (refname.starts_with("refs/heads/"), refname.splitn(3, '/').nth(2)?);
+    let is_branch = refname.starts_with("refs/heads/");
+    let name = refname.splitn(3, '/').nth(2)?;
     let sha = if peeled.is_empty() { object } else { peeled };
     let mut attrs = json!({ "name": name, "repository": repository, "sha": sha, "subject": subject, "author": author });
     if is_branch {
         let count = |word| track.split(", ").find_map(|part| part.strip_prefix(word)?.parse::<u64>().ok()).unwrap_or(0);
         attrs["upstream"] = Some(upstream).filter(|upstream| !upstream.is_empty()).into();
-        (attrs["ahead"], attrs["behind"]) = (count("ahead ").into(), count("behind ").into());
+        attrs["ahead"] = count("ahead ").into();
+        attrs["behind"] = count("behind ").into();
     }
     let (kind, node_type) = if is_branch { ("branch", "git.Branch") } else { ("tag", "git.Tag") };
     Some(Record::new(refname, Node::from_json(format!("git:{kind}:{repository}:{name}"), node_type, attrs)))

@@ -40,7 +40,8 @@ impl Worker {
     /// under way, this worker takes over the ones on its machine: all, or `only_stopping` ones.
     /// Any others are lost, and are never started again.
     pub async fn adopt(&self, only_stopping: bool) -> Result<(), Error> {
-        let (store, mut is_in_doubt) = (&self.store, false);
+        let store = &self.store;
+        let mut is_in_doubt = false;
         let holders = "SELECT holder, min(silent), max(silent) FROM runs WHERE holder IS NOT NULL GROUP BY holder";
         for (holder, all_lost, any_lost) in sql(holders).all::<(String, i64, i64)>(&store.pool).await? {
             let [_, _, site, process, _] = holder.split('-').collect::<Vec<_>>()[..] else { continue };
@@ -110,7 +111,8 @@ impl Worker {
     }
 
     async fn give_up_on(&self, silent: &str) -> Result<(), Error> {
-        let (mut tx, now) = (self.store.begin().await?, self.store.now().as_millisecond());
+        let mut tx = self.store.begin().await?;
+        let now = self.store.now().as_millisecond();
         release_reserved(&mut tx, silent).await?;
         let follow_ups = "UPDATE runs SET silent = 2 WHERE holder = $1 AND silent = 0 AND state <> 'running'";
         sql(follow_ups).bind(silent).execute(&mut tx).await?;

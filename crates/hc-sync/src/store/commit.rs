@@ -144,7 +144,8 @@ impl Store {
             queue::cancel(&mut tx, &selection, &cancellation.reason, stamp.now).await?;
         }
         for (index, request) in &plan.runs {
-            let (subject, cause) = (subject(*index)?, Cause::Change(Box::new(commit.changes[*index].clone())));
+            let subject = subject(*index)?;
+            let cause = Cause::Change(Box::new(commit.changes[*index].clone()));
             match queue::admit(&mut tx, request, subject, &cause, stamp.now).await? {
                 Admitted::Queued(_) => counts.queued += 1,
                 Admitted::Skipped(_) => counts.skipped += 1,

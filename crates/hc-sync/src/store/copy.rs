@@ -47,7 +47,8 @@ impl Store {
         let (None, Some(team)) = (&self.team, &target.team) else {
             return refuse("only an SQLite store can be moved, and only to PostgreSQL");
         };
-        let (mut from, mut to) = (self.begin().await?, target.begin().await?);
+        let mut from = self.begin().await?;
+        let mut to = target.begin().await?;
         if sql("SELECT count(*) FROM runs WHERE live = 1 OR state = 'queued'").number(&mut from).await? > 0 {
             return refuse("runs are queued or running; wait for them with `hardcopy sync --wait`, or cancel them");
         }

@@ -35,7 +35,8 @@ impl Identity {
 
     /// Machines may share a name, and a folder may be copied, so it takes all three to be one site.
     pub(super) fn at(folder: &Path) -> std::io::Result<Self> {
-        let (identity, mut mark) = (Self::new(), String::new());
+        let identity = Self::new();
+        let mut mark = String::new();
         let mut file = std::fs::File::options().read(true).append(true).create(true).open(folder.join("site"))?;
         file.lock()?;
         if file.read_to_string(&mut mark)? == 0 {

@@ -96,8 +96,8 @@ impl Store {
     /// Up to `limit` nodes that `name` could mean, newest first: by exact id if there is one, else
     /// in any letter case by URL or by the end of an id, such as `web#12`.
     pub async fn find_nodes(&self, name: &str, limit: u32) -> Result<Vec<StoredNode>, Error> {
-        let (by_url, page) =
-            ("lower(url) = lower($1)", name.split(['#', '?']).next().unwrap_or(name).trim_end_matches('/'));
+        let by_url = "lower(url) = lower($1)";
+        let page = name.split(['#', '?']).next().unwrap_or(name).trim_end_matches('/');
         let by_end = "ref IN (SELECT ref FROM nodes WHERE lower(substr(':' || id, length(id) + 1 - length($1)))
                           IN (':' || lower($1), '/' || lower($1), '#' || lower($1)))";
         let loosely = if name.contains("://") {

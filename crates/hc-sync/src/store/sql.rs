@@ -123,7 +123,8 @@ macro_rules! on {
     ($sql:expr, $db:expr, |$text:ident, $values:ident, $executor:ident| $run:expr) => {{
         macro_rules! with {
             ($form:ident, $connection:expr) => {{
-                let (($text, $values), $executor) = ($sql.$form()?, $connection);
+                let ($text, $values) = $sql.$form()?;
+                let $executor = $connection;
                 $run
             }};
         }

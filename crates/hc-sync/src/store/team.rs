@@ -41,7 +41,8 @@ impl Lease {
         let upsert =
             "INSERT INTO workers VALUES ($1, $2, $3, $4, millis(now()), millis(now()) + $5) ON CONFLICT (process)
                       DO UPDATE SET seen_at = excluded.seen_at, expires_at = excluded.expires_at RETURNING seen_at";
-        let (holder, pid) = (&self.holder, std::process::id());
+        let holder = &self.holder;
+        let pid = std::process::id();
         let mut upsert = sql(upsert);
         upsert
             .bind(&holder.process)

@@ -153,7 +153,8 @@ fn units(scanned: &Scanned) -> Vec<(Unit, usize)> {
     let chars = |range: Range<usize>| {
         scanned.source[range.clone()].char_indices().map(move |(offset, c)| (Unit::Char(c), range.start + offset))
     };
-    let (mut units, mut copied) = (Vec::new(), 0);
+    let mut units = Vec::new();
+    let mut copied = 0;
     for (slot, placeholder) in scanned.placeholders.iter().enumerate() {
         units.extend(chars(copied..placeholder.span.start));
         units.push((Unit::Slot(slot), placeholder.span.start));

@@ -50,7 +50,8 @@ pub struct GitHub {
 impl GitHub {
     /// A server with no repositories. `ada` has write access to all that it will have.
     pub fn start() -> Self {
-        let (world, traffic) = (Arc::new(Mutex::new(World::new())), Arc::<Mutex<Traffic>>::default());
+        let world = Arc::new(Mutex::new(World::new()));
+        let traffic = Arc::<Mutex<Traffic>>::default();
         let shared = (world.clone(), traffic.clone());
         let server = Arc::new(Server::start(move |request| serve(request, &shared.0, &shared.1)));
         Self { world, traffic, server }

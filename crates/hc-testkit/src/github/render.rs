@@ -43,7 +43,9 @@ pub(super) fn issue(repo: &str, number: usize, content: &Content) -> String {
 }
 
 pub(super) fn comment(repo: &Repository, id: usize, content: &Content) -> String {
-    let (Content { created_at, updated_at, .. }, name, issue) = (content, &repo.name, repo.comments[id - 1].0);
+    let Content { created_at, updated_at, .. } = content;
+    let name = &repo.name;
+    let issue = repo.comments[id - 1].0;
     format!(
         r#"{{"id":{id},"html_url":"https://github.com/{name}/issues/{issue}#issuecomment-{id}","issue_url":"{API}/repos/{name}/issues/{issue}","user":{},"created_at":"{created_at}","updated_at":"{updated_at}","body":{}}}"#,
         user(&content.author),
@@ -52,7 +54,8 @@ pub(super) fn comment(repo: &Repository, id: usize, content: &Content) -> String
 }
 
 pub(super) fn user(login: &str) -> String {
-    let (url, id) = (format!("{API}/users/{login}"), login.bytes().map(usize::from).sum::<usize>());
+    let url = format!("{API}/users/{login}");
+    let id = login.bytes().map(usize::from).sum::<usize>();
     format!(
         r#"{{"login":"{login}","id":{id},"node_id":"MDQ6VXNlcjE=","avatar_url":"https://avatars.githubusercontent.com/u/{id}?v=4","gravatar_id":"","url":"{url}","html_url":"https://github.com/{login}","followers_url":"{url}/followers","following_url":"{url}/following{{/other_user}}","gists_url":"{url}/gists{{/gist_id}}","starred_url":"{url}/starred{{/owner}}{{/repo}}","subscriptions_url":"{url}/subscriptions","organizations_url":"{url}/orgs","repos_url":"{url}/repos","events_url":"{url}/events{{/privacy}}","received_events_url":"{url}/received_events","type":"User","user_view_type":"public","site_admin":false}}"#
     )

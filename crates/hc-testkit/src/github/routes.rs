@@ -50,8 +50,8 @@ fn below(world: &World, id: Option<usize>, path: &[&str], request: &Request) -> 
             })
         }
         ["issues", "comments"] => {
-            let (path, comments) =
-                (format!("/repositories/{id}/issues/comments"), repo.comments.iter().map(|(_, comment)| comment));
+            let path = format!("/repositories/{id}/issues/comments");
+            let comments = repo.comments.iter().map(|(_, comment)| comment);
             listing(&path, repo, comments, request, |id, copy| render::comment(repo, id, copy))
         }
         ["issues", "comments", id] => {
@@ -125,7 +125,8 @@ fn listing<'a>(
 
 fn numbered(request: &Request, all: Vec<String>) -> Reply {
     let (page, size) = paging(request);
-    let (items, has_more) = (all.chunks(size).nth(page - 1).unwrap_or_default(), all.len() > page * size);
+    let items = all.chunks(size).nth(page - 1).unwrap_or_default();
+    let has_more = all.len() > page * size;
     let reply = conditional(request, items, || items.to_vec());
     if has_more { link(reply, request, request.url.path(), None) } else { reply }
 }

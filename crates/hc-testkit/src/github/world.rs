@@ -74,7 +74,8 @@ impl World {
     pub(super) fn find_or_create(&mut self, name: &str) -> usize {
         self.find(name).unwrap_or_else(|| {
             let created_at = self.step();
-            let (name, writers) = (name.to_owned(), vec!["ada".to_owned()]);
+            let name = name.to_owned();
+            let writers = vec!["ada".to_owned()];
             self.repos.push(Repository {
                 name,
                 former_names: Vec::new(),

@@ -33,7 +33,8 @@ impl Parser<'_> {
         join: fn(Vec<Expr>) -> Expr,
         part: fn(&mut Self) -> Result<Expr, Error>,
     ) -> Result<Expr, Error> {
-        let (depth, mut parts) = (self.depth, vec![part(self)?]);
+        let depth = self.depth;
+        let mut parts = vec![part(self)?];
         while self.eat(word) {
             self.depth = depth;
             parts.push(part(self)?);
@@ -51,7 +52,9 @@ impl Parser<'_> {
 
     /// `a < b < c` is `a < b AND b < c`.
     fn comparison(&mut self) -> Result<Expr, Error> {
-        let (start, mut left, mut tests) = (self.at, self.predicate()?, Vec::new());
+        let start = self.at;
+        let mut left = self.predicate()?;
+        let mut tests = Vec::new();
         while let Some(symbol) = ["=", "<>", "!=", "<", "<=", ">", ">="].into_iter().find(|symbol| self.eat(symbol)) {
             // Each link of a chain holds a copy of its operand.
             if !tests.is_empty() && left.any(&|part| matches!(part, Expr::And(_))) {
@@ -70,7 +73,8 @@ impl Parser<'_> {
     }
 
     fn predicate(&mut self) -> Result<Expr, Error> {
-        let (start, mut left) = (self.at, self.atom()?);
+        let start = self.at;
+        let mut left = self.atom()?;
         let operators = [
             ("IN", Operator::In),
             ("CONTAINS", Operator::Contains),
@@ -112,7 +116,8 @@ impl Parser<'_> {
     }
 
     fn atom(&mut self) -> Result<Expr, Error> {
-        let (start, token) = (self.at, self.peek().clone());
+        let start = self.at;
+        let token = self.peek().clone();
         let is_variable = matches!(&token, Token::Word(word) if self.variables.contains_key(word));
         if let Some(refusal) = self.refusal().filter(|_| !is_variable) {
             return Err(refusal);

@@ -22,7 +22,8 @@ pub(super) enum Token {
 }
 
 pub(super) fn tokens(query: &str) -> Result<Vec<(Token, Range<usize>)>, Error> {
-    let (mut tokens, mut at) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut at = 0;
     while let Some(first) = query[at..].chars().next() {
         let rest = &query[at..];
         let skipped = match first {
@@ -72,7 +73,8 @@ fn token(first: char, rest: &str) -> Result<(Token, usize), String> {
 }
 
 fn text(quote: char, rest: &str) -> Result<(Token, usize), String> {
-    let (mut text, mut chars) = (String::new(), rest.char_indices().skip(1));
+    let mut text = String::new();
+    let mut chars = rest.char_indices().skip(1);
     while let Some((at, c)) = chars.next() {
         text.push(match c {
             _ if c == quote => return Ok((Token::Text(text), at + 1)),

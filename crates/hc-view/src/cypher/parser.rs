@@ -69,7 +69,9 @@ impl Parser<'_> {
         }
         let mut left = self.node(clause)?;
         while self.is("-") || self.is("<") {
-            let (points_left, edge, mut types) = (self.eat("<"), self.edges, Vec::new());
+            let points_left = self.eat("<");
+            let edge = self.edges;
+            let mut types = Vec::new();
             self.edges += 1;
             self.expect("-")?;
             if self.eat("[") {
@@ -91,7 +93,8 @@ impl Parser<'_> {
                 self.expect("]")?;
             }
             self.expect("-")?;
-            let (points_right, right) = (self.eat(">"), self.node(clause)?);
+            let points_right = self.eat(">");
+            let right = self.node(clause)?;
             let (from, to) = if points_left { (right, left) } else { (left, right) };
             clause.steps.push(Step { edge, from, to, is_directed: points_left != points_right, types });
             left = right;
@@ -139,7 +142,8 @@ impl Parser<'_> {
             return Err(self.unsupported(self.at, "`RETURN *`"));
         }
         let aliases = self.separated(|parser| {
-            let (start, column) = (parser.at, parser.column()?);
+            let start = parser.at;
+            let column = parser.column()?;
             let written = parser.text[parser.span(start)].to_owned();
             let alias = parser.eat("AS").then(|| parser.name().ok_or_else(|| parser.expected("a name"))).transpose()?;
             let name = alias.clone().unwrap_or(written);
@@ -161,7 +165,8 @@ impl Parser<'_> {
     }
 
     fn sort_key(&mut self) -> Result<(usize, bool), Error> {
-        let (start, key) = (self.at, self.column()?);
+        let start = self.at;
+        let key = self.column()?;
         let columns = &self.statement.columns;
         let index = columns.iter().position(|column| *column == key).unwrap_or(columns.len());
         if index == columns.len() {
@@ -179,7 +184,8 @@ impl Parser<'_> {
     }
 
     fn column(&mut self) -> Result<Expr, Error> {
-        let (start, column) = (self.at, self.expression()?);
+        let start = self.at;
+        let column = self.expression()?;
         let inner = if let Expr::Aggregate { of, .. } = &column { of } else { &column };
         if inner.any(&Expr::is_aggregate) {
             return Err(self.unsupported(start, "`count` or `collect` inside another expression"));
@@ -191,7 +197,8 @@ impl Parser<'_> {
     }
 
     fn plain_expression(&mut self) -> Result<Expr, Error> {
-        let (start, expression) = (self.at, self.expression()?);
+        let start = self.at;
+        let expression = self.expression()?;
         if expression.any(&Expr::is_aggregate) {
             Err(self.error(start, "`count` and `collect` belong in `RETURN`"))
         } else {

@@ -42,8 +42,12 @@ impl<'a> Translator<'a> {
 
     /// SQL whose every row is a JSON array in text, in which a node is its ref; and its parameters.
     pub(crate) fn translate(mut self) -> Result<(String, Vec<String>), Error> {
-        let (statement, dialect, from) = (self.statement, self.dialect, self.from()?);
-        let (mut inputs, mut outputs, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        let statement = self.statement;
+        let dialect = self.dialect;
+        let from = self.from()?;
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
+        let mut keys = Vec::new();
         for (index, column) in statement.columns.iter().enumerate() {
             let name = format!("c{index}");
             let (input, output) = match column {
@@ -72,9 +76,10 @@ impl<'a> Translator<'a> {
             .iter()
             .flat_map(|(index, descends)| self.sort_keys(&format!("c{index}"), *descends))
             .collect();
-        let (limit, skip) =
-            (self.count(&statement.limit)?.unwrap_or(i64::MAX / 2), self.count(&statement.skip)?.unwrap_or(0));
-        let (row, order) = (dialect.array(&returned), clause(" ORDER BY ", &order, ", "));
+        let limit = self.count(&statement.limit)?.unwrap_or(i64::MAX / 2);
+        let skip = self.count(&statement.skip)?.unwrap_or(0);
+        let row = dialect.array(&returned);
+        let order = clause(" ORDER BY ", &order, ", ");
         Ok((
             format!("SELECT CAST({row} AS TEXT) FROM ({rows}) AS result{order} LIMIT {limit} OFFSET {skip}"),
             self.params,

@@ -131,7 +131,8 @@ impl Translator<'_> {
             ),
         });
         let mut is_of_type = |name: &String| {
-            let (name, own) = (self.bind(name), format!("{edge}.type"));
+            let name = self.bind(name);
+            let own = format!("{edge}.type");
             // `HAS_LABEL` is that of any provider.
             format!("{own} = {name} OR substr({own}, length({own}) - length({name})) = '.' || {name}")
         };

@@ -75,12 +75,15 @@ impl Translator<'_> {
     }
 
     fn compare(&mut self, operator: Operator, [left, right]: &[Expr; 2]) -> Result<String, Error> {
-        let (dialect, known_text) = (self.dialect, self.constant(right).and_then(Value::as_str).map(str::to_owned));
+        let dialect = self.dialect;
+        let known_text = self.constant(right).and_then(Value::as_str).map(str::to_owned);
         if let (Operator::Equal, Expr::NodeId(node), Some(id)) = (operator, left, &known_text) {
             return Ok(format!("n{node}.id = {}", self.bind(id)));
         }
-        let (a, b) = (self.value(left)?, self.value(right)?);
-        let (text, part) = (dialect.text(&a), dialect.text(&b));
+        let a = self.value(left)?;
+        let b = self.value(right)?;
+        let text = dialect.text(&a);
+        let part = dialect.text(&b);
         Ok(match operator {
             Operator::Equal if known_text.is_some() => format!("{a} = {b}"),
             Operator::Equal => format!("{} = {}", dialect.identity(&a), dialect.identity(&b)),

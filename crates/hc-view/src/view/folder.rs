@@ -27,7 +27,8 @@ impl Folder<'_> {
 
     /// Replaces it in one step, so that an agent never reads half of it.
     pub(super) fn write(&self, path: &str, content: &str) -> io::Result<()> {
-        let (file, draft) = (self.0.join(path), self.0.join(DRAFT));
+        let file = self.0.join(path);
+        let draft = self.0.join(DRAFT);
         fs::create_dir_all(file.parent().unwrap_or(self.0))?;
         let _ = fs::remove_file(&draft);
         io::Write::write_all(&mut fs::File::create_new(&draft)?, content.as_bytes())?;

@@ -34,7 +34,8 @@ pub(super) async fn run(
     care: Care,
 ) -> Result<Refreshed, Error> {
     let (account, before) = ledger.account(&view.folder).await?;
-    let ((store_id, revision), now) = (store.revision().await?, store.now().as_second());
+    let (store_id, revision) = store.revision().await?;
+    let now = store.now().as_second();
     let renders: Vec<&String> = view.renders.iter().map(|render| &render.written).collect();
     let settings = digest(format!("{store_id} {:?} {params:?} {renders:?}", view.query.text));
     let is_thorough = care != Care::Changes
@@ -79,14 +80,16 @@ impl Refresh<'_> {
             affected.extend(&wanted);
             return Ok((affected, Vec::from_iter(wanted)));
         }
-        let (wanted, present) = (query.node_refs(store, params, None).await?, account.nodes().await?);
+        let wanted = query.node_refs(store, params, None).await?;
+        let present = account.nodes().await?;
         affected.extend(if since.is_some() { &wanted ^ &present } else { &wanted | &present });
         let wanted = wanted.intersection(&affected).copied().collect();
         Ok((affected, wanted))
     }
 
     async fn claims(&mut self, wanted: &[i64]) -> Result<Claims, Error> {
-        let (mut claims, view) = (Claims::new(), self.view);
+        let mut claims = Claims::new();
+        let view = self.view;
         for chunk in wanted.chunks(CHUNK) {
             for (node_ref, stored) in self.store.nodes_at(chunk).await? {
                 let context = context(&stored.node);
@@ -116,7 +119,8 @@ impl Refresh<'_> {
     }
 
     async fn remove(&mut self, entries: impl Iterator<Item = &Entry>) -> Result<(), Error> {
-        let (folder, mut gone) = (Folder(&self.view.folder), Vec::new());
+        let folder = Folder(&self.view.folder);
+        let mut gone = Vec::new();
         for entry in entries {
             let removed = folder.digest(&entry.path).and_then(|found| match found {
                 Some(found) if !self.may_replace(&entry.path, &found, Some(entry)) => Ok(false),
@@ -132,9 +136,11 @@ impl Refresh<'_> {
     }
 
     async fn write(&mut self, wanted: &[i64], claims: &Claims, entries: &HashMap<&str, &Entry>) -> Result<(), Error> {
-        let (view, folder) = (self.view, Folder(&self.view.folder));
+        let view = self.view;
+        let folder = Folder(&self.view.folder);
         for chunk in wanted.chunks(CHUNK) {
-            let (mut new_entries, mut files) = (Vec::new(), Vec::new());
+            let mut new_entries = Vec::new();
+            let mut files = Vec::new();
             for (node, stored) in self.store.nodes_at(chunk).await? {
                 let context = context(&stored.node);
                 for render in view.renders.iter().filter(|render| render.is_for(&stored.node)) {
@@ -153,7 +159,8 @@ impl Refresh<'_> {
                             continue;
                         }
                     };
-                    let (wanted, entry) = (digest(&content), entries.get(path.as_str()).copied());
+                    let wanted = digest(&content);
+                    let entry = entries.get(path.as_str()).copied();
                     let is_right = found.as_ref() == Some(&wanted);
                     if is_right || found.as_ref().is_none_or(|found| self.may_replace(&path, found, entry)) {
                         if !entry.is_some_and(|entry| is_right && (entry.node, &entry.digest) == (node, &wanted)) {

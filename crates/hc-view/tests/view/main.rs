@@ -29,7 +29,8 @@ struct Mirror {
 
 impl Mirror {
     fn new() -> Self {
-        let (folder, database) = (tempfile::tempdir().expect("a folder"), Database::for_suite());
+        let folder = tempfile::tempdir().expect("a folder");
+        let database = Database::for_suite();
         let runtime = tokio::runtime::Runtime::new().expect("a runtime");
         let store = runtime.block_on(async {
             match &database {

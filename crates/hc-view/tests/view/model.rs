@@ -77,7 +77,8 @@ impl Expr {
             Self::IsNull(inner) => return inner.value(nodes).is_null().into(),
             Self::Binary(operator, sides) => (*operator, sides.each_ref().map(|side| side.value(nodes))),
         };
-        let (texts, not) = (a.as_str().zip(b.as_str()), |truth: Option<bool>| truth.map(|truth| !truth));
+        let texts = a.as_str().zip(b.as_str());
+        let not = |truth: Option<bool>| truth.map(|truth| !truth);
         Value::from(match operator {
             "OR" => any([a.as_bool(), b.as_bool()].into_iter()),
             "AND" => not(any([not(a.as_bool()), not(b.as_bool())].into_iter())),
@@ -121,7 +122,8 @@ impl Query {
             } else {
                 " MATCH"
             };
-            let (left, right) = (if step.arrow == "<-" { "<" } else { "" }, if step.arrow == "->" { ">" } else { "" });
+            let left = if step.arrow == "<-" { "<" } else { "" };
+            let right = if step.arrow == "->" { ">" } else { "" };
             text += &format!(
                 "{opening} ({}){left}-[{}]-{right}({}{})",
                 NAMES[step.from],
@@ -180,7 +182,8 @@ impl Query {
         index: usize,
         candidates: impl Iterator<Item = &'a Value>,
     ) -> Vec<Row<'a>> {
-        let (step, mut rows) = (&self.steps[index], Vec::new());
+        let step = &self.steps[index];
+        let mut rows = Vec::new();
         for (near, far) in candidates.filter_map(|far| Some((nodes[step.from]?, far))) {
             let mut ways = [(near, far, "<-"), (far, near, "->")]
                 .into_iter()
@@ -209,7 +212,8 @@ impl Query {
 
 impl fmt::Display for Query {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (keys, last) = (format!("a.v, {} AS test", self.test), NAMES[self.steps.len()]);
+        let keys = format!("a.v, {} AS test", self.test);
+        let last = NAMES[self.steps.len()];
         let summary = format!("count(*), count(DISTINCT {last}), collect({last}.id)");
         let (columns, order) = match self.shape {
             3 => return f.write_str(&self.returning(&summary)),

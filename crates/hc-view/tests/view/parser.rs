@@ -8,7 +8,8 @@ const PIECES: &str = "MATCH OPTIONAL WHERE RETURN DISTINCT ORDER BY SKIP LIMIT A
 
 #[test]
 fn any_text_runs_or_is_refused_at_a_place_in_it() {
-    let (mirror, pieces) = (Mirror::new(), PIECES.split(' ').collect::<Vec<_>>());
+    let mirror = Mirror::new();
+    let pieces = PIECES.split(' ').collect::<Vec<_>>();
     mirror.load(&[serde_json::json!({ "id": 0, "kind": "A", "R": "A:0", "v": [1] })]);
     let edits = prop::collection::vec((any::<prop::sample::Index>(), 0..3_usize, prop::sample::select(pieces)), 1..4);
     let check = |(query, edits): (crate::model::Query, Vec<(prop::sample::Index, usize, &str)>)| {

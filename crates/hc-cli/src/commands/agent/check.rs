@@ -13,7 +13,8 @@ use crate::output::time::exactly;
 use crate::output::{Printer, Table, plural};
 
 pub(super) fn run(hooks: &Hooks, printer: Printer) -> Result<ExitCode> {
-    let (project, dialect) = (Event::new("SessionStart").project(), hooks.dialect());
+    let project = Event::new("SessionStart").project();
+    let dialect = hooks.dialect();
     let engine = hooks.engine(&project).map_err(|error| usage(error.to_string()))?;
     let mut warnings = engine.check(&project);
     warnings.extend(trust_warnings(&project));
@@ -28,8 +29,8 @@ pub(super) fn run(hooks: &Hooks, printer: Printer) -> Result<ExitCode> {
     }
     let mut table = Table::new(["EVENT", "MATCHER", "IF", "TIMEOUT", "ONCE", "COMMAND"]);
     for hook in engine.hooks() {
-        let (matcher, once) =
-            (if hook.matcher.is_empty() { "*" } else { &hook.matcher }, if hook.once { "yes" } else { "" });
+        let matcher = if hook.matcher.is_empty() { "*" } else { &hook.matcher };
+        let once = if hook.once { "yes" } else { "" };
         let condition = hook.condition.as_deref().unwrap_or_default();
         table.row([&hook.event, matcher, condition, &exactly(hook.timeout), once, &hook.command].map(Into::into));
     }
@@ -37,7 +38,8 @@ pub(super) fn run(hooks: &Hooks, printer: Printer) -> Result<ExitCode> {
         table.print(printer);
     }
     warnings.iter().for_each(|warning| printer.warn(warning));
-    let (count, files) = (plural(engine.hooks().len(), "hook"), plural(hooks.files(&project).len(), "file"));
+    let count = plural(engine.hooks().len(), "hook");
+    let files = plural(hooks.files(&project).len(), "file");
     printer.remark(format!(
         "{count} from {files}. In the {} dialect, exit {} blocks.",
         dialect.name(),

@@ -77,7 +77,8 @@ async fn try_out(args: &Args, project: &Project, printer: Printer) -> Result<Exi
         Store::open(copy).await?
     };
 
-    let (new_runs, bell) = (runs_from_now(&store).await?, Notify::new());
+    let new_runs = runs_from_now(&store).await?;
+    let bell = Notify::new();
     let witness = Witness { planner: HookPlanner::new(&config, None, &bell), seen: Mutex::default() };
     let report = progress::during(printer, Syncer::new(store.clone(), config.feeds()).sync(&options, &witness)).await;
     let mut runs = Vec::new();

@@ -47,7 +47,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let (project, printer) = (globals.project()?, globals.printer());
+        let project = globals.project()?;
+        let printer = globals.printer();
         ConfigFile::read(&project.config_path)?
             .require_secrets(Some(&self.source[..]).filter(|only| !only.is_empty()), false)?;
         if self.dry_run {
@@ -72,7 +73,8 @@ impl Args {
             return Err(unknown("source", name, names()));
         }
         let mut options = SyncOptions::default();
-        (options.only, options.full) = (Some(self.source.clone()).filter(|only| !only.is_empty()), self.full);
+        options.only = Some(self.source.clone()).filter(|only| !only.is_empty());
+        options.full = self.full;
         options.allow_deletes = self.allow_deletes;
         options.estimate_totals = progress::is_visible(printer);
         Ok(options)
@@ -116,7 +118,8 @@ impl Args {
 
 /// A filter for the runs that are yet to be queued.
 async fn runs_from_now(store: &Store) -> Result<RunFilter> {
-    let (mut newest, mut later) = (RunFilter::default(), RunFilter::default());
+    let mut newest = RunFilter::default();
+    let mut later = RunFilter::default();
     newest.limit = Some(1);
     later.after = store.runs(&newest).await?.first().map(|run| run.id);
     Ok(later)

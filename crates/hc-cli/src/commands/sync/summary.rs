@@ -26,7 +26,8 @@ pub(super) struct Summary {
 impl Summary {
     pub(super) fn new(Report { counts, sources, .. }: Report) -> Self {
         let Counts { created, updated, deleted, queued, skipped, .. } = counts;
-        let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+        let mut errors = Vec::new();
+        let mut warnings = Vec::new();
         for source in &sources {
             errors.extend(source.errors.iter().map(|error| format!("{}: {error}", source.name)));
             warnings.extend(source.warnings.iter().map(|warning| format!("{}: {warning}", source.name)));

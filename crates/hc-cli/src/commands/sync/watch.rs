@@ -48,7 +48,8 @@ impl Watch {
 
     pub(crate) async fn run(self: Arc<Self>) -> Result<ExitCode> {
         stamp_complaints();
-        let (interrupts, engine) = (Interrupts::catch()?, self.engine.clone());
+        let interrupts = Interrupts::catch()?;
+        let engine = self.engine.clone();
         let sources = plural(self.sources(&*engine.config.current().await).count(), "source");
         engine.printer.remark(
             time::stamp().then(format!("watching {sources}; Ctrl-C stops that and leaves running hooks alone")),
@@ -82,7 +83,8 @@ impl Watch {
                 loops.keys().for_each(|name| _ = loops.stop(name));
             }
             for source in self.sources(&config) {
-                let (watch, name) = (self.clone(), source.feed.name.clone());
+                let watch = self.clone();
+                let name = source.feed.name.clone();
                 loops.spawn(name.clone(), |stop| {
                     let memory = memories.remove(&name).unwrap_or_default();
                     watch.poll_until_stopped(name, source.interval, memory, stop)
@@ -134,7 +136,8 @@ impl Watch {
                 Ok(Some(summary)) => (summary.errors, summary.warnings),
                 Err(error) => (vec![format!("{name}: {error:#}")], Vec::new()),
             };
-            let (printer, is_new) = (self.engine.printer, |complaint: &&String| !memory.complaints.contains(complaint));
+            let printer = self.engine.printer;
+            let is_new = |complaint: &&String| !memory.complaints.contains(complaint);
             warnings.iter().filter(is_new).for_each(|warning| printer.warn(warning));
             errors.iter().filter(is_new).for_each(|error| printer.error(error));
             memory.complaints = [errors, warnings].concat();
@@ -158,7 +161,8 @@ impl Watch {
     }
 
     async fn poll(&self, options: &SyncOptions, is_first: bool, complaints: &[String]) -> Result<Summary> {
-        let (engine, printer) = (&*self.engine, self.engine.printer);
+        let engine = &*self.engine;
+        let printer = self.engine.printer;
         let (config, syncer) = self.syncer().await;
         let foreground = engine.store.worker().await?;
         let planner = HookPlanner::new(&config, Some(&foreground), &engine.bell);

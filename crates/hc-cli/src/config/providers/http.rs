@@ -35,7 +35,10 @@ pub(super) struct Written {
 impl Settings for Written {
     fn build(self, _: &str, setup: &Setup<'_>) -> Result<Source, Problem> {
         let mut http = Http::new(setup.name, self.url, mapping(self.r#type, self.id, self.items));
-        (http.method, http.cursor, http.more, http.since) = (self.method, self.cursor, self.more, self.since);
+        http.method = self.method;
+        http.cursor = self.cursor;
+        http.more = self.more;
+        http.since = self.since;
         http.headers = self.headers.into_iter().flatten().map(|(name, value)| (name, value.0)).collect();
         http.timeout = setup.timeout.unwrap_or(http.timeout);
         http.body =

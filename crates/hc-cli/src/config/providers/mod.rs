@@ -71,6 +71,7 @@ pub(super) fn build(provider: &str, settings: &Value, setup: &Setup<'_>) -> Resu
 
 fn mapping(node_type: String, id: Option<String>, items: Option<String>) -> Mapping {
     let mut mapping = Mapping::new(node_type);
-    (mapping.id, mapping.items) = (id.unwrap_or(mapping.id), items);
+    mapping.id = id.unwrap_or(mapping.id);
+    mapping.items = items;
     mapping
 }

@@ -20,7 +20,8 @@ pub(super) struct Api {
 
 impl Api {
     pub(super) async fn connect(forge: &Forge, context: &Context) -> Result<Self, Error> {
-        let (token, fixed) = (forge.token.get().await, forge.site.flavor.headers.iter());
+        let token = forge.token.get().await;
+        let fixed = forge.site.flavor.headers.iter();
         let mut headers: HeaderMap =
             fixed.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect();
         if let Some(token) = &token {
@@ -62,7 +63,8 @@ impl Api {
 
     /// Whose token it is, which is asked once for each token.
     pub(super) async fn login(&self) -> Result<Option<String>, Error> {
-        let (context, memo) = (&self.client.context, format!("login {}", self.client.identity()));
+        let context = &self.client.context;
+        let memo = format!("login {}", self.client.identity());
         let known = context.recall(&memo).await?;
         if known.is_some() || !self.has_token {
             return Ok(known);

@@ -114,15 +114,17 @@ async fn first_page(api: &Api, login: &str, is_person: bool) -> Url {
 async fn list(api: &Api, login: &str, before: Option<&Owner>) -> Result<Owner, Error> {
     let mut is_person = before.is_some_and(|owner| owner.is_person);
     let mut watched_since = before.map(|owner| owner.watched_since);
-    let (mut next, mut trail, mut pages) =
-        (Some(first_page(api, login, is_person).await), Trail::default(), Vec::new());
+    let mut next = Some(first_page(api, login, is_person).await);
+    let mut trail = Trail::default();
+    let mut pages = Vec::new();
     while let Some(url) = next {
         trail.visit(&url)?;
         let known = before.and_then(|owner| owner.pages.iter().find(|page| page.url == url.as_str()));
         let known = known.filter(|page| api.etag_tells_all(page.repositories.len(), page.next.is_some()));
         let response = api.get(&url, known.and_then(|page| page.etag.as_deref())).await?;
         if response.status == StatusCode::NOT_FOUND && !is_person && pages.is_empty() {
-            (is_person, next) = (true, Some(first_page(api, login, true).await));
+            is_person = true;
+            next = Some(first_page(api, login, true).await);
             continue;
         }
         watched_since.get_or_insert(response.date());

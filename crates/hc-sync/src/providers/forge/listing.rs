@@ -165,7 +165,8 @@ impl Walk<'_> {
     }
 
     fn open(&self, url: &Url, response: Response<Vec<Record>>) -> Result<(Mark, Vec<Record>), Error> {
-        let (etag, mut next) = (response.etag(), self.repository.api.next_page(&response)?);
+        let etag = response.etag();
+        let mut next = self.repository.api.next_page(&response)?;
         let items = self.repository.api.value(response)?;
         if let Some(created_at) = items.last().and_then(|last| last.created_at)
             && self.repository.part == Part::Comments
@@ -197,11 +198,13 @@ impl Walk<'_> {
 
     /// Hands over a page's items. With its `mark`, it is the walk's next page and not a second look.
     async fn send(&mut self, mut records: Vec<Record>, mark: Option<&Mark>) -> Result<(), Error> {
-        let (identity, horizon) = (&self.repository.identity, self.horizon());
+        let identity = &self.repository.identity;
+        let horizon = self.horizon();
         records.iter_mut().for_each(|record| record.may_be_stale = record.updated_at >= Some(horizon));
         if mark.is_some() {
             let recent = records.iter().filter(|record| record.may_be_stale).count();
-            (self.recent, self.settled) = (self.recent + recent, self.settled + records.len() - recent);
+            self.recent = self.recent + recent;
+            self.settled = self.settled + records.len() - recent;
         }
         let resume = mark.filter(|mark| self.mode == Mode::First && mark.next.is_some()).cloned().zip(self.began);
         let cursor = resume.map(|resume| to_json(&Cursor { resume: Some(resume), ..Cursor::default() })).transpose()?;

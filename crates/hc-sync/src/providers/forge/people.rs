@@ -95,7 +95,10 @@ impl Repository {
         let flavor = self.api.site.flavor;
         let mut first = self.url(&["issues", &node.attr("number").to_string(), flavor.events.0]);
         first.set_query(flavor.events.1);
-        let (mut next, mut trail, mut events, mut ids) = (Some(first), Trail::default(), Vec::new(), HashSet::new());
+        let mut next = Some(first);
+        let mut trail = Trail::default();
+        let mut events = Vec::new();
+        let mut ids = HashSet::new();
         while let Some(url) = next {
             trail.visit(&url)?;
             // Gitea gives `null` for none.
@@ -135,7 +138,8 @@ impl Trace<'_> {
 
 /// One for each part of a change. `None` is a part that leaves no event, as an edit of the body.
 fn traces(change: &Change) -> Vec<Option<Trace<'_>>> {
-    let (old, new) = (&change.old_value, &change.new_value);
+    let old = &change.old_value;
+    let new = &change.new_value;
     let toggle = |is_on: bool, on, off, item| {
         Some(if is_on { Trace { event: on, undone_by: off, item } } else { Trace { event: off, undone_by: on, item } })
     };

@@ -36,7 +36,8 @@ pub(super) struct Repository {
 impl Repository {
     pub(super) fn named(api: &Arc<Api>, identity: Identity, name: &str, is_verified: bool) -> Self {
         if identity.full_name != name {
-            let (now, forge) = (&identity.full_name, api.site.flavor.title);
+            let now = &identity.full_name;
+            let forge = api.site.flavor.title;
             api.client
                 .context
                 .warn(format!("{name} is called {now} on {forge}; update the config, and any `match` on it"));
@@ -90,7 +91,9 @@ impl Repository {
     }
 
     pub(super) async fn page(&self, url: &Url, etag: Option<&str>) -> Result<Response<Vec<Record>>, Error> {
-        let (api, flavor, name) = (&self.api, self.api.site.flavor, &self.identity.full_name);
+        let api = &self.api;
+        let flavor = self.api.site.flavor;
+        let name = &self.identity.full_name;
         Ok(match self.part {
             Part::Issues => api
                 .get::<Vec<Issue>>(url, etag)
@@ -121,7 +124,9 @@ impl Repository {
 
     /// It follows no redirect, since where that leads says what became of the item.
     async fn one(&self, url: &Url) -> Result<Response<Record>, Error> {
-        let (client, flavor, name) = (&self.api.client, self.api.site.flavor, &self.identity.full_name);
+        let client = &self.api.client;
+        let flavor = self.api.site.flavor;
+        let name = &self.identity.full_name;
         Ok(match self.part {
             Part::Issues => {
                 client.send_directly::<Issue>(Ask::get(url)).await?.map(|issue| issue.into_record(flavor, name))

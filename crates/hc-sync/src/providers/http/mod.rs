@@ -47,7 +47,8 @@ impl Http {
     /// The records at `url`. A node's id is `{source}:{id}`.
     pub fn new(source: &str, url: impl Into<String>, mapping: Mapping) -> Self {
         let (method, headers, body, cursor, more, since) = Default::default();
-        let (url, selectors) = (url.into(), vec![format!("http:{source}/")]);
+        let url = url.into();
+        let selectors = vec![format!("http:{source}/")];
         Self {
             url,
             method,

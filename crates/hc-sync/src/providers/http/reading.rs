@@ -62,7 +62,9 @@ impl Reading {
             let position = Position { cursor, since };
             Ok::<_, Error>((self.blueprint.url(position)?, self.blueprint.body(position)?))
         };
-        let (mut next, mut trail, mut began) = (Some(request(None)?), Trail::default(), None);
+        let mut next = Some(request(None)?);
+        let mut trail = Trail::default();
+        let mut began = None;
         while let Some((url, body)) = next {
             trail.visit((&url, &body))?;
             let ask = Ask { method: &self.blueprint.method, url: &url, body: body.as_deref(), etag: etag.take() };
@@ -70,8 +72,9 @@ impl Reading {
             if matches!(response.body, Body::Unchanged) {
                 return Ok(None);
             }
-            let (link, own_etag, began) =
-                (response.next_page()?, response.etag(), *began.get_or_insert(response.date()));
+            let link = response.next_page()?;
+            let own_etag = response.etag();
+            let began = *began.get_or_insert(response.date());
             let document = response.value().map_err(|refusal| Error::Source(format!("it answered {refusal}")))?;
             next = match &self.http.cursor {
                 Some(path) => self.next_cursor(&document, path).map(|cursor| request(Some(cursor))).transpose()?,

@@ -31,7 +31,8 @@ pub(super) struct Position<'a> {
 
 impl Blueprint {
     pub(super) fn new(http: &Http) -> Result<Self, Error> {
-        let (mut secrets, invalid) = (Vec::new(), |message: &str| Error::Source(message.to_owned()));
+        let mut secrets = Vec::new();
+        let invalid = |message: &str| Error::Source(message.to_owned());
         let written = format!("{} {}", http.url, http.body.clone().unwrap_or_default());
         for (setting, is_set, uses) in
             [("cursor", http.cursor.is_some(), CURSOR), ("since", http.since.is_some(), "{{since")]

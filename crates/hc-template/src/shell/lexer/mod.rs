@@ -239,7 +239,8 @@ impl Lexer<'_> {
     /// Reads up to `end` as a stretch of its own.
     fn enclosed_until(&mut self, end: usize, read: impl FnOnce(&mut Self) -> Lexed) -> Lexed {
         let outer = (self.end, self.enclosed);
-        (self.end, self.enclosed) = (end, true);
+        self.end = end;
+        self.enclosed = true;
         self.nested(read)?;
         (self.end, self.enclosed) = outer;
         Ok(())

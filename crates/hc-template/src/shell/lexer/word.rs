@@ -138,7 +138,8 @@ impl Lexer<'_> {
 
     /// From an opening bracket to its partner.
     pub(super) fn arithmetic(&mut self, open: char, close: char) -> Lexed {
-        let (start, mut depth) = (self.at, 0);
+        let start = self.at;
+        let mut depth = 0;
         while let Some(unit) = self.next() {
             refuse(unit.slot(), "is in arithmetic, which the shell evaluates", NO_ARITHMETIC)?;
             depth += i32::from(unit == Unit::Char(open)) - i32::from(unit == Unit::Char(close));
