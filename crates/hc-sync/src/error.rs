@@ -24,7 +24,31 @@ pub enum Error {
     },
 }
 
+/// What an [`Error`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The store.
+    Store,
+    /// A source, or its settings.
+    Source,
+    /// An environment variable that is not set.
+    Unset,
+    /// A server's rate limit.
+    RateLimited,
+}
+
 impl Error {
+    /// What it is about.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Store(_) => ErrorKind::Store,
+            Self::Source(_) => ErrorKind::Source,
+            Self::Unset(_) => ErrorKind::Unset,
+            Self::RateLimited { .. } => ErrorKind::RateLimited,
+        }
+    }
+
     /// Names the part of a source that failed.
     pub(crate) fn within(self, place: &str) -> Self {
         match self {

@@ -40,6 +40,7 @@ mod context;
 mod edge;
 mod error;
 mod http;
+mod node_type;
 mod pipeline;
 mod plan;
 mod provider;
@@ -53,11 +54,12 @@ mod webhook;
 pub use async_trait::async_trait;
 pub use context::Context;
 pub use edge::{Edge, Link};
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use jiff::Timestamp;
+pub use node_type::{NodeType, Role};
 pub use pipeline::{Counts, Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Plan, Planner, Progress};
-pub use provider::{Coverage, Ending, Fate, Mode, NodeType, Page, Pages, People, Provider, Record, Scope};
+pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
 pub use providers::{Exec, Files, Forge, Git, Http, Mapping};
 pub use queue::{
     Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Request, Run, RunFilter, RunId, Selection, State, Stop, Worker,

@@ -7,7 +7,7 @@ use hc_diff::{Change, Node};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use crate::{Context, Edge, Error, Webhook};
+use crate::{Context, Edge, Error, NodeType, Webhook};
 
 /// A kind of source, set up for one source. One of your own has all that the built-in ones have:
 /// the baseline, the diff, and runs that are queued once.
@@ -163,25 +163,6 @@ pub trait People: Send + Sync {
 
     /// Whether this login has write access to the scope.
     async fn can_write(&self, login: &str) -> Result<bool, Error>;
-}
-
-/// A type of node, described for checks of a config.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NodeType {
-    /// A node of this type with every attr filled in, or with none if they are not known.
-    pub sample: Node,
-    /// The attrs whose form the server fixes, such as a number or a URL. The rest are anyone's text.
-    pub plain_attrs: Vec<String>,
-    /// The attrs that hold names in which letter case means nothing, such as labels and logins.
-    pub caseless_attrs: Vec<String>,
-}
-
-impl NodeType {
-    /// A type with no attr known to be plain.
-    pub fn new(sample: Node) -> Self {
-        Self { sample, plain_attrs: Vec::new(), caseless_attrs: Vec::new() }
-    }
 }
 
 /// How much a pass should read.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Flavor, User, transfer};
-use crate::{NodeType, Record};
+use crate::{NodeType, Record, Role};
 
 #[derive(Default, Deserialize)]
 pub(super) struct Comment {
@@ -53,6 +53,7 @@ pub(super) fn node_type(flavor: &Flavor) -> NodeType {
     NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
-        sample,
+        role: Role::Comment,
+        ..NodeType::new(sample)
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Flavor, transfer};
-use crate::{NodeType, Record};
+use crate::{NodeType, Record, Role};
 
 const PLAIN_ATTRS: &[&str] = &[
     "number",
@@ -138,10 +138,11 @@ pub(super) fn node_types(flavor: &Flavor) -> Vec<NodeType> {
         ..Issue::default()
     };
     let pull_request = Issue { pull_request: Some(PullRequest::default()), ..issue.clone() };
-    let describe = |sample: Issue| NodeType {
-        sample: sample.into_record(flavor, "").node,
+    let describe = |sample: Issue, role| NodeType {
+        role,
         plain_attrs: PLAIN_ATTRS.iter().map(|attr| (*attr).to_owned()).collect(),
         caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
+        ..NodeType::new(sample.into_record(flavor, "").node)
     };
-    vec![describe(issue), describe(pull_request)]
+    vec![describe(issue, Role::Item), describe(pull_request, Role::PullRequest)]
 }

@@ -14,9 +14,9 @@ use super::comment::Comment;
 use super::discovery::{Identity, look_up};
 use super::issue::Issue;
 use super::transfer::Destination;
-use super::{Part, edges, listing};
+use super::{Part, edges, issue, listing};
 use crate::http::{Ask, Body, Response};
-use crate::{Edge, Ending, Error, Fate, Mode, Pages, People, Record, Scope};
+use crate::{Edge, Ending, Error, Fate, Mode, Pages, People, Record, Role, Scope};
 
 pub(super) struct Repository {
     pub(super) api: Arc<Api>,
@@ -140,7 +140,9 @@ impl Repository {
     /// Whether the token can list this type of node, so that a 404 for one means that it is gone.
     async fn can_list(&self, node_type: &str) -> Result<bool, Error> {
         let mut url = self.url(self.path());
-        let kind = if node_type.ends_with(".PullRequest") { "pulls" } else { "issues" };
+        let described = issue::node_types(self.api.site.flavor).into_iter().find(|it| it.sample.node_type == node_type);
+        let is_pull_request = described.is_some_and(|described| described.role == Role::PullRequest);
+        let kind = if is_pull_request { "pulls" } else { "issues" };
         url.set_query(Some(&format!("type={kind}&page=1&limit=1&per_page=1")));
         Ok(self.page(&url, None).await?.status.is_success())
     }

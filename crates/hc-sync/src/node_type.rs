@@ -1,0 +1,43 @@
+use hc_diff::Node;
+
+/// What a provider says about one type of node, so that no one has to judge it by its name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NodeType {
+    /// A node of this type with every attr filled in, or with none if they are not known.
+    pub sample: Node,
+    /// The part that it plays in its tracker.
+    pub role: Role,
+    /// The attrs whose form the server fixes, such as a number or a URL. The rest are anyone's text.
+    pub plain_attrs: Vec<String>,
+    /// The attrs that hold names in which letter case means nothing, such as labels and logins.
+    pub caseless_attrs: Vec<String>,
+    /// The attrs that say what is wanted. Whoever repeats a run is warned if these were edited since.
+    pub text_attrs: Vec<String>,
+}
+
+/// The part that a type of node plays in its tracker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// It stands by itself, as an issue or a row of a file does.
+    #[default]
+    Item,
+    /// It proposes a change to a repository.
+    PullRequest,
+    /// It is a remark on another node.
+    Comment,
+}
+
+impl NodeType {
+    /// An [item](Role::Item) whose text is in `title` and `body`, and of which nothing else is known.
+    pub fn new(sample: Node) -> Self {
+        Self {
+            sample,
+            role: Role::Item,
+            plain_attrs: Vec::new(),
+            caseless_attrs: Vec::new(),
+            text_attrs: vec!["title".to_owned(), "body".to_owned()],
+        }
+    }
+}
