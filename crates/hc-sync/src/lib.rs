@@ -62,11 +62,13 @@ pub use plan::{Batch, Plan, Planner, Progress};
 pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
 pub use providers::{Exec, Files, Forge, Git, Http, Mapping};
 pub use queue::{
-    Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Request, Run, RunFilter, RunId, Selection, State, Stop, Worker,
+    Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Request, Run, RunCount, RunFilter, Selection, State, Stop,
+    Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{
-    Catalog, ChangeId, Event, HOOKS_STREAM, Health, Hold, NodeRef, Store, StoredChange, StoredNode, WorkerInfo,
+    Catalog, ChangeId, Event, HOOKS_STREAM, Health, Hold, NodeRef, RunId, Store, StoredChange, StoredNode, Stream,
+    WorkerInfo,
 };
 pub use variables::expand_variables;
 pub use webhook::{Hint, Webhook};

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_sync::Event;
+use hc_sync::{Event, Stream};
 use serde_json::json;
 
 use super::FOLLOW_PAUSE;
@@ -36,20 +36,20 @@ impl Command {
         let streams = store.streams().await?;
         match self {
             Self::List if printer.json => {
-                let streams = streams
-                    .iter()
-                    .map(|(name, events, last)| json!({ "name": name, "events": events, "last_event": last }));
+                let streams = streams.iter().map(
+                    |stream| json!({ "name": stream.name, "events": stream.events, "last_event": stream.last_event }),
+                );
                 printer.json(&streams.collect::<Vec<_>>())?;
             }
             Self::List => {
                 let mut table = Table::new(["STREAM", "EVENTS", "LAST"]);
-                for (name, events, last) in streams {
-                    table.row([name.into(), events.to_string().into(), last.map(ago).unwrap_or_default().into()]);
+                for Stream { name, events, last_event, .. } in streams {
+                    table.row([name.into(), events.to_string().into(), last_event.map(ago).unwrap_or_default().into()]);
                 }
                 table.print(printer);
             }
-            Self::Tail { name, .. } if !streams.iter().any(|(known, ..)| *known == name) => {
-                return Err(unknown("stream", &name, streams.iter().map(|(known, ..)| known.as_str())));
+            Self::Tail { name, .. } if !streams.iter().any(|stream| stream.name == name) => {
+                return Err(unknown("stream", &name, streams.iter().map(|stream| stream.name.as_str())));
             }
             Self::Tail { name, lines, follow } => {
                 let mut position = store.position_before_last(&name, lines).await?;

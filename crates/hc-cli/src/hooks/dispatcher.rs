@@ -159,7 +159,7 @@ impl<'a> Dispatcher<'a> {
         let ended = tokio::select! {
             ended = self.crew.next(pause) => ended?,
             () = self.engine.bell.notified() => None,
-            () = self.engine.store.rung() => None,
+            () = self.engine.store.queue_changed() => None,
         };
         if ended.is_some() && config.concurrency.is_some() && self.others_wait(&config).await? {
             self.yields_until =

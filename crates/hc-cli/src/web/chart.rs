@@ -3,40 +3,41 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hc_sync::Store;
+use hc_sync::{Outcome, RunCount, Store};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 const HOURS: i64 = 24;
-const HOUR_SECS: i64 = 3600;
+const SECONDS_PER_HOUR: i64 = 3600;
 /// From the bottom up.
-const OUTCOMES: [&str; 6] = ["succeeded", "failed", "timed_out", "lost", "cancelled", "skipped"];
+const OUTCOMES: [Outcome; 6] =
+    [Outcome::Succeeded, Outcome::Failed, Outcome::TimedOut, Outcome::Lost, Outcome::Cancelled, Outcome::Skipped];
 
 /// Each bar's parts, with their places in percent of the tallest bar.
 pub(super) async fn of(store: &Store) -> Result<Value> {
-    let first = (store.now().as_second() / HOUR_SECS - (HOURS - 1)) * HOUR_SECS;
-    let tally = store.tally_runs(Timestamp::from_second(first)?, Duration::from_secs(HOUR_SECS.unsigned_abs())).await?;
-    let count = |hour: Option<i64>, outcome: Option<&str>| -> u64 {
-        let is_counted = |at: &Timestamp, state: &str| {
-            hour.is_none_or(|hour| at.as_second() == first + hour * HOUR_SECS)
-                && outcome.is_none_or(|outcome| outcome == state)
-        };
-        tally.iter().filter(|(at, state, _)| is_counted(at, state)).map(|(.., count)| count).sum()
+    let first_hour = store.now().as_second() / SECONDS_PER_HOUR - (HOURS - 1);
+    let since = Timestamp::from_second(first_hour * SECONDS_PER_HOUR)?;
+    let counts = store.count_ended(since, Duration::from_secs(SECONDS_PER_HOUR.unsigned_abs())).await?;
+    let hour_of = |count: &RunCount| count.from.as_second() / SECONDS_PER_HOUR - first_hour;
+    let sum = |is_counted: &dyn Fn(&RunCount) -> bool| -> u64 {
+        counts.iter().filter(|count| is_counted(count)).map(|count| count.count).sum()
     };
-    let tallest = (0..HOURS).map(|hour| count(Some(hour), None)).max().unwrap_or(0);
+
+    let tallest = (0..HOURS).map(|hour| sum(&|count| hour_of(count) == hour)).max().unwrap_or(0);
     let mut parts = Vec::new();
     for hour in 0..HOURS {
         let mut top = 100.0;
-        for (outcome, count) in OUTCOMES
-            .map(|outcome| (outcome, count(Some(hour), Some(outcome))))
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
-        {
-            let height = 100.0 * count as f64 / tallest as f64;
-            top -= height;
-            parts.push(json!({ "hour": hour, "ago": HOURS - 1 - hour, "outcome": outcome, "count": count, "top": top, "height": height }));
+        for outcome in OUTCOMES {
+            let count = sum(&|count| hour_of(count) == hour && count.outcome == outcome);
+            if count > 0 {
+                let height = 100.0 * count as f64 / tallest as f64;
+                top -= height;
+                let ago = HOURS - 1 - hour;
+                parts.push(json!({ "hour": hour, "ago": ago, "outcome": outcome.name(), "count": count, "top": top, "height": height }));
+            }
         }
     }
-    let totals = OUTCOMES.map(|outcome| json!({ "outcome": outcome, "count": count(None, Some(outcome)) }));
+    let totals =
+        OUTCOMES.map(|outcome| json!({ "outcome": outcome.name(), "count": sum(&|count| count.outcome == outcome) }));
     Ok(json!({ "hours": HOURS, "tallest": tallest, "parts": parts, "totals": totals }))
 }

@@ -13,3 +13,8 @@ ALTER TABLE runs ADD COLUMN rerun_as BIGINT;
 
 ALTER TABLE runs ADD COLUMN end_reported BIGINT NOT NULL DEFAULT 0;
 UPDATE runs SET end_reported = 1 WHERE silent = 1;
+
+UPDATE runs SET live = 0 WHERE silent > 0 AND stop = 'cancelled';
+
+ALTER TABLE runs ADD COLUMN hit_limit BIGINT NOT NULL DEFAULT 0;
+UPDATE runs SET hit_limit = 1 WHERE state = 'skipped' AND reason LIKE 'limit reached%';

@@ -15,3 +15,10 @@ ALTER TABLE runs ADD COLUMN rerun_as INTEGER;
 -- 1 once its end event is in the stream. A lost run can come back to life, and must not get a second.
 ALTER TABLE runs ADD COLUMN end_reported INTEGER NOT NULL DEFAULT 0;
 UPDATE runs SET end_reported = 1 WHERE silent = 1;
+
+-- A run in doubt that was cancelled stands in no other run's way.
+UPDATE runs SET live = 0 WHERE silent > 0 AND stop = 'cancelled';
+
+-- 1 if it was skipped for its `limit`.
+ALTER TABLE runs ADD COLUMN hit_limit INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET hit_limit = 1 WHERE state = 'skipped' AND reason LIKE 'limit reached%';

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::run::LIMIT_REASON;
-use crate::store::{Tx, millis, sql};
-use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Store};
+use super::lifecycle::Lifecycle;
+use super::row::{fetch_runs, is, select_runs};
+use crate::store::{Param, Tx, millis, sql};
+use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, State, Stop, Store};
 
 /// What to do when the hook is already queued or running for the node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +37,7 @@ impl Limit {
     }
 }
 
-/// A wish for one run, with the rules that it is subject to.
+/// A request for one run, with the rules that it is subject to.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Request {
@@ -70,25 +71,42 @@ pub(crate) struct Subject {
     pub(crate) tally: Option<String>,
 }
 
+impl Subject {
+    fn by_hand(node: Option<NodeRef>) -> Self {
+        Self { node, change: None, tally: None }
+    }
+}
+
 pub(crate) enum Admitted {
     Queued(RunId),
     Skipped(RunId),
     /// A run that had not started is now about this change.
-    Folded(RunId),
+    Debounced(RunId),
+}
+
+impl Admitted {
+    fn id(self) -> RunId {
+        let (Self::Queued(id) | Self::Skipped(id) | Self::Debounced(id)) = self;
+        id
+    }
+}
+
+/// Why a run is not queued.
+struct Skip {
+    reason: String,
+    is_for_limit: bool,
 }
 
 impl Store {
     /// Queues runs that a person asked for, all or none. Each id is of a queued or a skipped run.
-    pub async fn enqueue(&self, wishes: &[(Request, Option<NodeRef>, Cause)]) -> Result<Vec<RunId>, Error> {
+    pub async fn enqueue(&self, requests: &[(Request, Option<NodeRef>, Cause)]) -> Result<Vec<RunId>, Error> {
         let mut tx = self.begin().await?;
         let now = self.now().as_millisecond();
         let mut ids = Vec::new();
-        for (request, node, cause) in wishes {
-            let (Admitted::Queued(id) | Admitted::Skipped(id) | Admitted::Folded(id)) =
-                admit(&mut tx, request, &Subject { node: *node, change: None, tally: None }, cause, now).await?;
-            ids.push(id);
+        for (request, node, cause) in requests {
+            ids.push(admit(&mut tx, request, &Subject::by_hand(*node), cause, now).await?.id());
         }
-        tx.commit_and_ring().await?;
+        tx.commit_and_notify().await?;
         Ok(ids)
     }
 
@@ -102,12 +120,11 @@ impl Store {
             tx.rollback().await?;
             return Ok(latest);
         }
-        let subject = Subject { node: earlier.node, change: None, tally: None };
-        let (Admitted::Queued(id) | Admitted::Skipped(id) | Admitted::Folded(id)) =
-            admit(&mut tx, request, &subject, &cause, self.now().as_millisecond()).await?;
+        let now = self.now().as_millisecond();
+        let id = admit(&mut tx, request, &Subject::by_hand(earlier.node), &cause, now).await?.id();
         sql("UPDATE runs SET rerun_as = $2 WHERE id = $1").bind(earlier.id.0).bind(id.0).execute(&mut tx).await?;
         sql("UPDATE runs SET rerun_of = $2 WHERE id = $1").bind(id.0).bind(earlier.id.0).execute(&mut tx).await?;
-        tx.commit_and_ring().await?;
+        tx.commit_and_notify().await?;
         Ok(id)
     }
 }
@@ -120,20 +137,22 @@ pub(crate) async fn admit(
     now: i64,
 ) -> Result<Admitted, Error> {
     let admission = Admission { request, subject, cause, now, node: subject.node.map_or(0, |node| node.0) };
-    let mut skip = request.skip.clone();
-    if skip.is_none() {
-        if let Some(id) = admission.fold(tx).await? {
-            return Ok(Admitted::Folded(id));
-        }
-        skip = admission.obstacle(tx).await?;
+    if let Some(reason) = &request.skip {
+        return admission.insert(tx, Some(Skip { reason: reason.clone(), is_for_limit: false })).await;
     }
+    if let Some(id) = admission.debounce(tx).await? {
+        return Ok(Admitted::Debounced(id));
+    }
+    let skip = match admission.duplicate(tx).await? {
+        Some(skip) => Some(skip),
+        None => admission.over_limit(tx).await?,
+    };
     if skip.is_none() && request.if_running == IfRunning::Restart {
         let earlier =
             Selection { hook: Some(request.hook.clone()), node: Some(NodeRef(admission.node)), ..Selection::default() };
         super::cancel(tx, &earlier, "restarted for a newer change", now).await?;
     }
-    let id = admission.insert(tx, skip.as_deref()).await?;
-    Ok(if skip.is_some() { Admitted::Skipped(id) } else { Admitted::Queued(id) })
+    admission.insert(tx, skip).await
 }
 
 struct Admission<'a> {
@@ -149,73 +168,82 @@ impl Admission<'_> {
         self.now + self.request.debounce.map_or(0, millis)
     }
 
-    async fn fold(&self, tx: &mut Tx) -> Result<Option<RunId>, Error> {
+    /// Makes a run that has not started yet about this change instead, and has it wait anew.
+    async fn debounce(&self, tx: &mut Tx) -> Result<Option<RunId>, Error> {
         if self.request.debounce.is_none() {
             return Ok(None);
         }
-        let mut fold = sql(
+        let mut update = sql(format!(
             "UPDATE runs SET change = $3, change_id = $4, cause = $5, due_at = $6, reason = 'the latest of a burst of changes'
              WHERE id = (SELECT max(id) FROM runs WHERE node = $1 AND hook = $2
-                         AND finished_at IS NULL AND attempt = 0 AND change_id IS NOT NULL)
+                         AND {} AND attempt = 0 AND change_id IS NOT NULL)
              RETURNING id",
-        );
-        fold.bind(self.node)
-            .bind(&self.request.hook)
-            .bind(self.cause.name())
-            .bind(self.subject.change.map(|change| change.0));
-        Ok(fold.bind(self.cause.to_json().to_string()).bind(self.due_at()).value(tx).await?.map(RunId))
+            is::UNFINISHED
+        ));
+        update.bind(self.node).bind(&self.request.hook);
+        update.bind(self.cause.name()).bind(self.subject.change.map(|change| change.0));
+        update.bind(self.cause.to_json().to_string()).bind(self.due_at());
+        Ok(update.value(tx).await?.map(RunId))
     }
 
-    /// Why the run may not be queued.
-    async fn obstacle(&self, tx: &mut Tx) -> Result<Option<String>, Error> {
-        let hook = &self.request.hook;
-        if self.request.if_running == IfRunning::Skip {
-            // A run that is being cancelled will not do the work, so the new one waits for it.
-            let earlier = "SELECT id, state FROM (
-                               SELECT id, state, stop FROM runs WHERE node = $1 AND hook = $2 AND finished_at IS NULL UNION ALL
-                               SELECT id, state, stop FROM runs WHERE node = $1 AND hook = $2 AND live = 1 AND silent = 1
-                           ) AS active WHERE coalesce(stop, '') <> 'cancelled' ORDER BY id LIMIT 1";
-            if let Some((id, state)) =
-                sql(earlier).bind(self.node).bind(hook).all::<(i64, String)>(&mut *tx).await?.pop()
-            {
-                return Ok(Some(format!(
-                    "already {} as run {id}",
-                    if state == "lost" { "started, and perhaps still running," } else { &state }
-                )));
-            }
+    async fn duplicate(&self, tx: &mut Tx) -> Result<Option<Skip>, Error> {
+        if self.request.if_running != IfRunning::Skip {
+            return Ok(None);
         }
+        let same = "SELECT id FROM runs WHERE node = $1 AND hook = $2";
+        let unfinished = is::UNFINISHED;
+        let perhaps_running = is::PERHAPS_RUNNING;
+        let mut select =
+            select_runs(&format!("id IN ({same} AND {unfinished} UNION ALL {same} AND {perhaps_running}) ORDER BY id"));
+        let earlier = fetch_runs(select.bind(self.node).bind(&self.request.hook), tx).await?;
+        // A run that is being cancelled will not do the work, so the new one waits for it.
+        Ok(earlier.iter().find(|run| run.stop != Some(Stop::Cancel)).map(|run| {
+            let state = match run.state {
+                State::Ended { .. } => "started, and perhaps still running,",
+                state => state.name(),
+            };
+            Skip { reason: format!("already {state} as run {}", run.id), is_for_limit: false }
+        }))
+    }
+
+    async fn over_limit(&self, tx: &mut Tx) -> Result<Option<Skip>, Error> {
         let Some(Limit { runs, per }) = self.request.limit else { return Ok(None) };
         let mut recent = sql("SELECT count(*) FROM runs WHERE ");
         match &self.subject.tally {
             Some(tally) => recent.push("tally = ").push_bind(tally),
             None => recent.push("node = ").push_bind(self.node),
         };
-        recent.push(" AND hook = ").push_bind(hook);
-        recent.push(" AND (finished_at IS NULL OR attempt > 0) AND coalesce(started_at, queued_at) > ");
-        let recent = recent.push_bind(self.now - millis(per)).number(tx).await?;
+        recent.push(" AND hook = ").push_bind(&self.request.hook);
+        recent.push(&format!(" AND ({} OR attempt > 0) AND coalesce(started_at, queued_at) > ", is::UNFINISHED));
+        if recent.push_bind(self.now - millis(per)).number(tx).await? < i64::from(runs) {
+            return Ok(None);
+        }
         let per = jiff::SignedDuration::from_millis(millis(per));
         let place = if self.subject.tally.is_some() { "among this node and its siblings" } else { "on one node" };
-        Ok((recent >= i64::from(runs)).then(|| format!("{LIMIT_REASON}: at most {runs} in {per:#} {place}")))
+        Ok(Some(Skip { reason: format!("limit reached: at most {runs} in {per:#} {place}"), is_for_limit: true }))
     }
 
-    async fn insert(&self, tx: &mut Tx, skip: Option<&str>) -> Result<RunId, Error> {
-        let columns = "hook, node, node_id, tally, source, change, change_id, state, holder, reason, queued_at, due_at, finished_at, cause";
-        let row = [
-            (&self.request.hook).into(),
-            self.node.into(),
-            self.cause.node().map(|node| node.id.as_str()).into(),
-            (&self.subject.tally).into(),
-            (&self.request.source).into(),
-            self.cause.name().into(),
-            self.subject.change.map(|change| change.0).into(),
-            if skip.is_some() { "skipped" } else { "queued" }.into(),
-            self.request.reserved_for.as_deref().filter(|_| skip.is_none()).into(),
-            skip.into(),
-            self.now.into(),
-            self.due_at().into(),
-            skip.map(|_| self.now).into(),
-            self.cause.to_json().to_string().into(),
-        ];
-        sql(format!("INSERT INTO runs ({columns})")).push_rows([row]).push(" RETURNING id").number(tx).await.map(RunId)
+    async fn insert(&self, tx: &mut Tx, skip: Option<Skip>) -> Result<Admitted, Error> {
+        let lifecycle = match &skip {
+            Some(skip) => Lifecycle::skipped(&skip.reason, self.now),
+            None => Lifecycle::queued(self.request.reserved_for.clone(), self.due_at()),
+        };
+        let mut columns = lifecycle.columns();
+        columns.extend([
+            ("hook", (&self.request.hook).into()),
+            ("node", self.node.into()),
+            ("node_id", self.cause.node().map(|node| node.id.as_str()).into()),
+            ("tally", (&self.subject.tally).into()),
+            ("source", (&self.request.source).into()),
+            ("change", self.cause.name().into()),
+            ("change_id", self.subject.change.map(|change| change.0).into()),
+            ("queued_at", self.now.into()),
+            ("cause", self.cause.to_json().to_string().into()),
+            ("hit_limit", i64::from(skip.as_ref().is_some_and(|skip| skip.is_for_limit)).into()),
+        ]);
+        let (names, values): (Vec<&str>, Vec<Param>) = columns.into_iter().unzip();
+        let mut insert = sql(format!("INSERT INTO runs ({})", names.join(", ")));
+        let id = RunId(insert.push_rows([values]).push(" RETURNING id").number(tx).await?);
+        Ok(if skip.is_some() { Admitted::Skipped(id) } else { Admitted::Queued(id) })
     }
 }

@@ -1,7 +1,7 @@
-use serde_json::json;
-
-use super::{COLUMNS, fetch_runs};
-use crate::store::{Sql, emit, sql};
+use super::lifecycle::Event;
+use super::row::{fetch_runs, is, select_runs};
+use super::transition::transition;
+use crate::store::Sql;
 use crate::{Error, Run, Worker};
 
 /// The rules for starting one hook's runs. They hold across all workers.
@@ -30,55 +30,41 @@ impl Lane {
 }
 
 impl Worker {
-    /// Takes the oldest run that the lane lets start now, in one atomic statement.
+    /// Takes the oldest run that the lane lets start now. No other worker can take it too.
     pub async fn claim(&self, lane: &Lane) -> Result<Option<Run>, Error> {
         let mut tx = self.store.begin_unsorted().await?;
         let now = self.store.now().as_millisecond();
-
-        let mut claim =
-            sql("UPDATE runs SET state = 'running', live = 1, attempt = attempt + 1, exit_code = NULL, holder = ");
-        claim.push_bind(&self.name).push(", worker = ").push_bind(self.label()).push(", started_at = ").push_bind(now);
-        self.push_next_in(lane, now, claim.push(" WHERE id = ("));
-        claim
-            .push(if self.store.is_shared() { " FOR UPDATE SKIP LOCKED" } else { "" })
-            .push(") RETURNING ")
-            .push(COLUMNS);
-        let Some(run) = fetch_runs(&mut claim, &mut tx).await?.pop() else {
-            tx.rollback().await?;
-            return Ok(None);
-        };
-
-        if run.attempt == 1 {
-            let attrs = json!({ "hook": run.hook, "nodeId": run.node_id, "changeType": run.change });
-            emit(&mut tx, &run, "hook.fired", attrs, now).await?;
+        let next = fetch_runs(&mut self.select_next(lane, now), &mut tx).await?;
+        if next.is_empty() {
+            return tx.rollback().await.map(|()| None);
         }
-        tx.commit().await?;
-        Ok(Some(run))
+        let claimed = transition(&mut tx, next, Event::Claimed { by: self.id() }, now).await?.pop();
+        tx.commit().await.map(|()| claimed)
     }
 
-    fn push_next_in(&self, lane: &Lane, now: i64, sql: &mut Sql) {
-        let with_own = |others: &[String]| others.iter().cloned().chain([lane.hook.clone()]).collect::<Vec<_>>();
+    fn select_next(&self, lane: &Lane, now: i64) -> Sql {
+        let with_own_hook = |others: &[String]| others.iter().cloned().chain([lane.hook.clone()]).collect::<Vec<_>>();
+        let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::QUEUED));
 
         // A range of one hook: with `=`, PostgreSQL would walk the primary key past every finished run.
-        sql.push("SELECT id FROM runs AS next WHERE state = 'queued' AND hook BETWEEN ");
-        sql.push_bind(&lane.hook).push(" AND ").push_bind(&lane.hook);
-        sql.push(" AND due_at <= ").push_bind(now);
-        sql.push(" AND coalesce(holder, '') = ").push_bind(if lane.reserved { self.name.as_str() } else { "" });
+        select.push(" AND hook BETWEEN ").push_bind(&lane.hook).push(" AND ").push_bind(&lane.hook);
+        select.push(" AND due_at <= ").push_bind(now);
+        select.push(" AND coalesce(holder, '') = ").push_bind(if lane.reserved { self.name() } else { "" });
 
-        sql.push(" AND node NOT IN (SELECT node FROM runs WHERE live = 1 AND hook IN ");
-        sql.push_list(with_own(&lane.excludes));
-        sql.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook IN ");
-        sql.push_list(with_own(&lane.follows)).push(" AND other.finished_at IS NULL AND other.id < next.id)");
+        // Its node is free, and no earlier run waits for that node.
+        select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook IN ", is::OCCUPYING));
+        select.push_list(with_own_hook(&lane.excludes));
+        select.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook IN ");
+        select.push_list(with_own_hook(&lane.follows));
+        select.push(&format!(" AND other.{} AND other.id < next.id)", is::UNFINISHED));
 
         // A full lane makes the limit 0, so that its backlog is not even read.
-        let room = |limit: Option<u32>| limit.map_or(i64::MAX, i64::from);
-        sql.push(
-            " ORDER BY hook, id LIMIT CASE WHEN (SELECT count(*) FROM runs WHERE live = 1 AND silent = 0 AND hook = ",
-        )
-        .push_bind(&lane.hook);
-        sql.push(") < ").push_bind(room(lane.concurrency));
-        sql.push(" AND (SELECT count(*) FROM runs WHERE live = 1 AND silent = 0) < ")
-            .push_bind(room(lane.total_concurrency));
-        sql.push(" THEN 1 ELSE 0 END");
+        let cap = |concurrency: Option<u32>| concurrency.map_or(i64::MAX, i64::from);
+        let count_active = format!("SELECT count(*) FROM runs WHERE {}", is::ACTIVE);
+        select.push(&format!(" ORDER BY hook, id LIMIT CASE WHEN ({count_active} AND hook = ")).push_bind(&lane.hook);
+        select.push(") < ").push_bind(cap(lane.concurrency));
+        select.push(&format!(" AND ({count_active}) < ")).push_bind(cap(lane.total_concurrency));
+        select.push(" THEN 1 ELSE 0 END)");
+        select
     }
 }

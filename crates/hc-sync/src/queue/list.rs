@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{COLUMNS, fetch_runs};
-use crate::store::{Sql, millis, sql, time};
-use crate::{Error, NodeRef, Run, RunId, Store};
+use super::row::{fetch_runs, is, select_runs};
+use crate::store::{millis, sql, time};
+use crate::{Error, NodeRef, Outcome, Run, RunId, Store, StoredNode};
 
 /// Which runs to list. With nothing set, all.
 #[derive(Clone, Debug, Default)]
@@ -27,16 +27,36 @@ pub struct RunFilter {
     pub limit: Option<u32>,
 }
 
+/// How many runs ended in one way during one stretch of time.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RunCount {
+    /// When the stretch begins.
+    pub from: Timestamp,
+    /// How they ended.
+    pub outcome: Outcome,
+    /// How many did.
+    pub count: u64,
+}
+
 impl Store {
+    /// A run's node as it is now, if it has one.
+    pub async fn node_of(&self, run: &Run) -> Result<Option<StoredNode>, Error> {
+        match run.node {
+            Some(node) => self.node(node).await,
+            None => Ok(None),
+        }
+    }
+
     /// The run with this number.
     pub async fn run(&self, id: RunId) -> Result<Option<Run>, Error> {
-        Ok(fetch_runs(select("id = ").push_bind(id.0), &self.pool).await?.pop())
+        Ok(fetch_runs(select_runs("id = ").push_bind(id.0), &self.pool).await?.pop())
     }
 
     /// Runs, newest first.
     pub async fn runs(&self, filter: &RunFilter) -> Result<Vec<Run>, Error> {
         // The ids are picked from an index, so that only the rows that are shown are read.
-        let mut query = select("id IN (SELECT id FROM runs WHERE 1 = 1");
+        let mut query = select_runs("id IN (SELECT id FROM runs WHERE 1 = 1");
         if let Some(hook) = &filter.hook {
             query.push(" AND hook = ").push_bind(hook);
         }
@@ -71,41 +91,33 @@ impl Store {
         Ok(rows.into_iter().filter_map(|(id, title)| Some((RunId(id), title?))).collect())
     }
 
-    /// The runs under way, and then the first `most_queued` that wait, oldest first.
-    #[doc(hidden)]
-    pub async fn active_runs(&self, most_queued: u32) -> Result<Vec<Run>, Error> {
-        let mut query = select("id IN (SELECT id FROM runs WHERE live = 1 UNION ALL SELECT id FROM (");
-        query.push("SELECT id FROM runs WHERE state = 'queued' ORDER BY id LIMIT ").push_bind(i64::from(most_queued));
-        fetch_runs(query.push(") AS waiting) ORDER BY live DESC, id"), &self.pool).await
+    /// The runs under way, and then the first `max_queued` that wait, oldest first.
+    pub async fn active_runs(&self, max_queued: u32) -> Result<Vec<Run>, Error> {
+        let mut query = select_runs(&format!("id IN (SELECT id FROM runs WHERE {} UNION ALL ", is::OCCUPYING));
+        query.push(&format!("SELECT id FROM (SELECT id FROM runs WHERE {} ORDER BY id LIMIT ", is::QUEUED));
+        fetch_runs(query.push_bind(max_queued).push(") AS waiting) ORDER BY live DESC, id"), &self.pool).await
     }
 
     /// How many runs wait.
-    #[doc(hidden)]
     pub async fn count_queued(&self) -> Result<u64, Error> {
-        Ok(sql("SELECT count(*) FROM runs WHERE state = 'queued'").number(&self.pool).await?.unsigned_abs())
+        Ok(sql(format!("SELECT count(*) FROM runs WHERE {}", is::QUEUED)).number(&self.pool).await?.unsigned_abs())
     }
 
-    /// How many runs ended in each state, in each `step` from `since` on: the step's start, the state's name, the count.
-    #[doc(hidden)]
-    pub async fn tally_runs(&self, since: Timestamp, step: Duration) -> Result<Vec<(Timestamp, String, u64)>, Error> {
-        let tally =
-            "SELECT (finished_at - $1) / $2 * $2 + $1, state, count(*) FROM runs WHERE finished_at >= $1 GROUP BY 1, 2";
-        let rows = sql(tally)
-            .bind(since.as_millisecond())
-            .bind(millis(step).max(1))
-            .all::<(i64, String, i64)>(&self.readers)
-            .await?;
-        Ok(rows.into_iter().map(|(start, state, count)| (time(start), state, count.unsigned_abs())).collect())
+    /// How many runs ended in each way, in each stretch of length `step` from `since` on.
+    pub async fn count_ended(&self, since: Timestamp, step: Duration) -> Result<Vec<RunCount>, Error> {
+        let mut select = sql("SELECT (finished_at - $1) / $2 * $2 + $1, state, count(*) FROM runs
+                              WHERE finished_at >= $1 GROUP BY 1, 2");
+        select.bind(since.as_millisecond()).bind(millis(step).max(1));
+        let rows: Vec<(i64, String, i64)> = select.all(&self.readers).await?;
+        let counts = rows.into_iter().filter_map(|(from, state, count)| {
+            Some(RunCount { from: time(from), outcome: Outcome::named(&state)?, count: count.unsigned_abs() })
+        });
+        Ok(counts.collect())
     }
 
     /// The runs that ended last, newest first.
-    #[doc(hidden)]
     pub async fn recent_runs(&self, limit: u32) -> Result<Vec<Run>, Error> {
-        let mut query = select("finished_at IS NOT NULL AND live = 0 ORDER BY finished_at DESC, id DESC LIMIT ");
-        fetch_runs(query.push_bind(i64::from(limit)), &self.pool).await
+        let mut query = select_runs(is::OVER);
+        fetch_runs(query.push(" ORDER BY finished_at DESC, id DESC LIMIT ").push_bind(limit), &self.pool).await
     }
-}
-
-pub(super) fn select(condition: &str) -> Sql {
-    sql(format!("SELECT {COLUMNS} FROM runs WHERE {condition}"))
 }

@@ -1,14 +1,18 @@
-//! The runs in the store: `queued → running → succeeded | failed | timed_out | cancelled | lost`,
-//! or `skipped`. Each step is one transaction, with the event that reports it.
+//! The runs in the store. [`lifecycle`] says what may become of one, [`transition`] stores that with the
+//! event that reports it, and the other modules pick the runs that something happens to.
 
 mod admit;
 mod cancel;
 mod cause;
 mod claim;
 mod finish;
+mod lifecycle;
 mod list;
 mod pending;
+mod prune;
+mod row;
 mod run;
+mod transition;
 mod worker;
 
 pub(crate) use admit::{Admitted, Subject, admit};
@@ -18,7 +22,8 @@ pub(crate) use cancel::cancel;
 pub use cause::Cause;
 pub use claim::Lane;
 pub use finish::{Ended, Next};
-pub use list::RunFilter;
-pub(crate) use run::{COLUMNS, fetch_runs};
-pub use run::{Outcome, Run, RunId, State, Stop};
+pub use list::{RunCount, RunFilter};
+pub use run::{Outcome, Run, State, Stop};
 pub use worker::Worker;
+
+use crate::store::RunId;

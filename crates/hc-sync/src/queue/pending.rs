@@ -1,7 +1,6 @@
 //! What there is for a worker to do.
 
-use super::fetch_runs;
-use super::list::select;
+use super::row::{fetch_runs, is, select_runs};
 use crate::store::sql;
 use crate::{Error, Run, Store, Worker};
 
@@ -9,20 +8,23 @@ impl Store {
     /// Each hook with a run that waits, longest first, at a cost that does not follow their number.
     pub async fn queued_hooks(&self) -> Result<Vec<String>, Error> {
         // `>=` finds the same row as `=`, with which PostgreSQL could walk the primary key past every finished run.
-        let hooks = "WITH RECURSIVE hooks (name) AS (
-                       SELECT min(hook) FROM runs WHERE state = 'queued'
-                       UNION ALL
-                       SELECT (SELECT min(hook) FROM runs WHERE state = 'queued' AND hook > name) FROM hooks WHERE name IS NOT NULL
-                   ) SELECT name FROM hooks WHERE name IS NOT NULL
-                     ORDER BY (SELECT id FROM runs WHERE state = 'queued' AND hook >= name ORDER BY hook, id LIMIT 1)";
+        let hooks = format!(
+            "WITH RECURSIVE hooks (name) AS (
+                 SELECT min(hook) FROM runs WHERE {queued}
+                 UNION ALL
+                 SELECT (SELECT min(hook) FROM runs WHERE {queued} AND hook > name) FROM hooks WHERE name IS NOT NULL
+             ) SELECT name FROM hooks WHERE name IS NOT NULL
+               ORDER BY (SELECT id FROM runs WHERE {queued} AND hook >= name ORDER BY hook, id LIMIT 1)",
+            queued = is::QUEUED
+        );
         sql(hooks).column(&self.pool).await
     }
 
     /// Whether a run of this `hook`, or of any, is under way, or waits and is not of a `paused` one.
     pub async fn has_work(&self, hook: Option<&str>, paused: &[&str]) -> Result<bool, Error> {
         // One statement, or a run that is retried between two could be missed by both.
-        let mut query = sql("SELECT 1 FROM (SELECT hook FROM runs WHERE live = 1 AND silent = 0 UNION ALL ");
-        query.push("SELECT hook FROM runs WHERE state = 'queued' AND hook NOT IN ");
+        let mut query = sql(format!("SELECT 1 FROM (SELECT hook FROM runs WHERE {} UNION ALL ", is::ACTIVE));
+        query.push(&format!("SELECT hook FROM runs WHERE {} AND hook NOT IN ", is::QUEUED));
         query.push_list(paused.iter().copied()).push(") AS active");
         if let Some(hook) = hook {
             query.push(" WHERE hook = ").push_bind(hook);
@@ -34,7 +36,7 @@ impl Store {
 impl Worker {
     /// The oldest waiting run of each hook that is reserved for this worker, oldest first.
     pub async fn reserved(&self) -> Result<Vec<Run>, Error> {
-        let mut query = select("id IN (SELECT min(id) FROM runs WHERE live = 0 AND holder = ");
-        fetch_runs(query.push_bind(&self.name).push(" GROUP BY hook) ORDER BY id"), &self.store.pool).await
+        let mut query = select_runs(&format!("id IN (SELECT min(id) FROM runs WHERE {} AND holder = ", is::QUEUED));
+        fetch_runs(query.push_bind(self.name()).push(" GROUP BY hook) ORDER BY id"), &self.store.pool).await
     }
 }

@@ -1,26 +1,7 @@
-use std::fmt;
-
 use jiff::Timestamp;
 
-use crate::store::{Db, Sql, time};
-use crate::{ChangeId, Error, NodeRef};
-
-/// All but `cause`, which can be large.
-pub(crate) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, worker, stop, \
-                                  reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, \
-                                  rerun_of, rerun_as, end_reported";
-
-pub(super) const LIMIT_REASON: &str = "limit reached";
-
-/// A run's number, which is never used again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RunId(pub i64);
-
-impl fmt::Display for RunId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+use super::lifecycle::Lifecycle;
+use crate::store::{ChangeId, NodeRef, RunId};
 
 /// One firing of one hook, through all of its attempts.
 #[derive(Clone, Debug)]
@@ -46,7 +27,7 @@ pub struct Run {
     pub reason: Option<String>,
     /// How many attempts have begun.
     pub attempt: u32,
-    /// The process group of its command or follow-up, while there is one.
+    /// The pid, and process group, of its command or follow-up, while there is one.
     pub pid: Option<u32>,
     /// The machine and the pid of the worker that last looked after it.
     pub worker: Option<String>,
@@ -62,8 +43,8 @@ pub struct Run {
     pub rerun_of: Option<RunId>,
     /// The latest run that repeats or approves it.
     pub rerun_as: Option<RunId>,
-    /// Whether its end event is in the stream.
-    pub(crate) is_end_reported: bool,
+    pub(super) hit_limit: bool,
+    pub(super) lifecycle: Lifecycle,
 }
 
 /// How far a run is.
@@ -137,6 +118,10 @@ impl State {
 impl Outcome {
     const ALL: [Self; 6] = [Self::Succeeded, Self::Failed, Self::TimedOut, Self::Cancelled, Self::Lost, Self::Skipped];
 
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|outcome| outcome.name() == name)
+    }
+
     /// Such as `timed_out`.
     pub fn name(self) -> &'static str {
         match self {
@@ -173,76 +158,6 @@ impl Run {
 
     /// Whether it was skipped for its [`Limit`](crate::Limit).
     pub fn hit_limit(&self) -> bool {
-        self.outcome() == Some(Outcome::Skipped)
-            && self.reason.as_ref().is_some_and(|reason| reason.starts_with(LIMIT_REASON))
-    }
-}
-
-/// Runs a statement that selects or returns [`COLUMNS`].
-pub(crate) async fn fetch_runs<'a>(statement: &mut Sql, db: impl Into<Db<'a>>) -> Result<Vec<Run>, Error> {
-    statement.all(db).await?.into_iter().map(RunRow::into_run).collect()
-}
-
-#[derive(sqlx::FromRow)]
-struct RunRow {
-    id: i64,
-    hook: String,
-    node: i64,
-    node_id: Option<String>,
-    source: Option<String>,
-    change: String,
-    change_id: Option<i64>,
-    state: String,
-    live: i64,
-    silent: i64,
-    worker: Option<String>,
-    stop: Option<String>,
-    reason: Option<String>,
-    attempt: i64,
-    pid: Option<i64>,
-    exit_code: Option<i64>,
-    queued_at: i64,
-    due_at: i64,
-    started_at: Option<i64>,
-    finished_at: Option<i64>,
-    rerun_of: Option<i64>,
-    rerun_as: Option<i64>,
-    end_reported: i64,
-}
-
-impl RunRow {
-    fn into_run(self) -> Result<Run, Error> {
-        let state = match (Outcome::ALL.into_iter().find(|outcome| outcome.name() == self.state), self.finished_at) {
-            (Some(outcome), Some(at)) => State::Ended {
-                outcome,
-                exit_code: self.exit_code.map(|code| code as i32),
-                at: time(at),
-                following_up: self.live == 1 && self.silent == 0,
-            },
-            _ if self.state == "queued" => State::Queued { due_at: time(self.due_at) },
-            _ if self.state == "running" => State::Running,
-            _ => return Err(Error::damaged("a run has no known state")),
-        };
-        Ok(Run {
-            id: RunId(self.id),
-            hook: self.hook,
-            node: (self.node != 0).then_some(NodeRef(self.node)),
-            node_id: self.node_id,
-            source: self.source,
-            change: self.change,
-            change_id: self.change_id.map(ChangeId),
-            state,
-            reason: self.reason,
-            attempt: self.attempt as u32,
-            pid: self.pid.map(|pid| pid as u32),
-            worker: self.worker,
-            is_in_doubt: self.live == 1 && self.silent > 0,
-            stop: self.stop.map(|stop| if stop == "cancelled" { Stop::Cancel } else { Stop::Timeout }),
-            queued_at: time(self.queued_at),
-            started_at: self.started_at.map(time),
-            rerun_of: self.rerun_of.map(RunId),
-            rerun_as: self.rerun_as.map(RunId),
-            is_end_reported: self.end_reported == 1,
-        })
+        self.hit_limit
     }
 }

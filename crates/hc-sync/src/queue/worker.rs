@@ -1,8 +1,9 @@
 //! Who looks after which run, and what happens when they die or go silent.
 
-use super::finish::report_end;
-use super::{COLUMNS, fetch_runs};
-use crate::store::{Tx, sql};
+use super::lifecycle::{Event, Stage, WorkerId};
+use super::row::{fetch_runs, is, select_runs};
+use super::transition::transition;
+use crate::store::{Tx, WorkerName, sql};
 use crate::{Error, Hold, Run, RunId, Store};
 
 /// One supervisor of runs. Its runs are its own for exactly as long as this value lives: once it
@@ -10,8 +11,19 @@ use crate::{Error, Hold, Run, RunId, Store};
 #[derive(Debug)]
 pub struct Worker {
     pub(super) store: Store,
-    pub(super) name: String,
-    _sign_of_life: Hold,
+    name: String,
+    /// Its machine and pid.
+    label: String,
+    /// Other processes on this machine tell from this lock that the worker lives.
+    _lock: Hold,
+}
+
+/// A worker that has runs, as the store knows it.
+#[derive(sqlx::FromRow)]
+struct Holder {
+    name: String,
+    runs: i64,
+    runs_in_doubt: i64,
 }
 
 impl Store {
@@ -20,8 +32,8 @@ impl Store {
         if let Some(team) = &self.team {
             team.join().await?;
         }
-        let (name, hold) = self.hold_unique().await?;
-        Ok(Worker { store: self.clone(), name, _sign_of_life: hold })
+        let (name, lock) = self.lock_new_worker_name().await?;
+        Ok(Worker { store: self.clone(), name, label: self.identity.label(std::process::id()), _lock: lock })
     }
 }
 
@@ -41,33 +53,28 @@ impl Worker {
     /// Any others are lost, and are never started again.
     pub async fn adopt(&self, only_stopping: bool) -> Result<(), Error> {
         let store = &self.store;
-        let mut is_in_doubt = false;
-        let holders = "SELECT holder, min(silent), max(silent) FROM runs WHERE holder IS NOT NULL GROUP BY holder";
-        for (holder, all_lost, any_lost) in sql(holders).all::<(String, i64, i64)>(&store.pool).await? {
-            let [_, _, site, process, _] = holder.split('-').collect::<Vec<_>>()[..] else { continue };
-            if holder == self.name {
-                is_in_doubt |= any_lost > 0;
-            } else if site == store.identity.site && !store.is_alive(&holder)? {
-                self.take_over(&holder, only_stopping).await?;
-            } else if let Some(team) =
-                store.team.as_ref().filter(|_| all_lost == 0 && process != store.identity.process)
-                && team.is_silent(process).await?
-            {
-                self.give_up_on(&holder).await?;
+        let holders = "SELECT holder AS name, count(*) AS runs, count(nullif(silent, 0)) AS runs_in_doubt
+                       FROM runs WHERE holder IS NOT NULL GROUP BY holder";
+        let adopted = Event::Adopted { by: self.id() };
+        for holder in sql(holders).all::<Holder>(&store.pool).await? {
+            let Some(name) = WorkerName::parse(&holder.name) else { continue };
+            if holder.name == self.name {
+                // This worker was silent for a while, and another has given its runs up as lost.
+                if holder.runs_in_doubt > 0 {
+                    self.take_back().await?;
+                }
+            } else if name.site == store.identity.site && !store.is_alive(&holder.name)? {
+                self.relieve(&holder.name, adopted, |run| !only_stopping || run.stop.is_some()).await?;
+            } else if holder.runs_in_doubt < holder.runs && store.has_lease_expired(name.process).await? {
+                self.relieve(&holder.name, Event::LeaseExpired, |_| true).await?;
             }
-        }
-        if is_in_doubt {
-            let mut tx = store.begin().await?;
-            self.reclaim(&mut tx).await?;
-            tx.commit().await?;
         }
         Ok(())
     }
 
     /// Its runs whose command or follow-up is under way.
     pub async fn held(&self) -> Result<Vec<Run>, Error> {
-        let own = format!("SELECT {COLUMNS} FROM runs WHERE live = 1 AND silent = 0 AND holder = $1");
-        fetch_runs(sql(own).bind(&self.name), &self.store.pool).await
+        fetch_runs(select_runs(is::ACTIVE).push(" AND holder = ").push_bind(&self.name), &self.store.pool).await
     }
 
     /// Records that the run's process exists. A run with a pid is never started again.
@@ -76,58 +83,48 @@ impl Worker {
         sql(record).bind(run.0).bind(&self.name).bind(pid).execute(&self.store.pool).await.map(drop)
     }
 
-    /// Records that the run's process is about to be stopped for taking too long.
-    pub async fn record_timeout(&self, run: RunId) -> Result<(), Error> {
-        let record = "UPDATE runs SET stop = 'timed_out' WHERE id = $1 AND holder = $2 AND stop IS NULL";
-        sql(record).bind(run.0).bind(&self.name).execute(&self.store.pool).await.map(drop)
+    pub(super) fn id(&self) -> WorkerId<'_> {
+        WorkerId { name: &self.name, label: &self.label }
     }
 
-    pub(super) fn label(&self) -> String {
-        self.store.identity.label(std::process::id())
-    }
-
-    /// Has each run that was given up as lost, and each such follow-up, go on, since this worker can see its process.
-    pub(super) async fn reclaim(&self, tx: &mut Tx) -> Result<(), Error> {
-        let reclaim = "UPDATE runs SET state = 'running', live = 1, silent = 0, finished_at = NULL,
-                           reason = CASE WHEN stop = 'cancelled' THEN reason END WHERE holder = $1 AND silent = 1";
-        sql(reclaim).bind(&self.name).execute(&mut *tx).await?;
-        sql("UPDATE runs SET live = 1, silent = 0 WHERE holder = $1 AND silent = 2")
-            .bind(&self.name)
-            .execute(tx)
-            .await
-            .map(drop)
-    }
-
-    async fn take_over(&self, dead: &str, only_stopping: bool) -> Result<(), Error> {
+    /// Records an event of one of its runs. Returns the run as it then is, unless it is not this worker's.
+    pub(super) async fn record(&self, run: RunId, event: Event<'_>) -> Result<Option<Run>, Error> {
         let mut tx = self.store.begin().await?;
-        release_reserved(&mut tx, dead).await?;
-        let take = format!(
-            "UPDATE runs SET holder = $2, worker = $3 WHERE holder = $1{}",
-            if only_stopping { " AND stop IS NOT NULL" } else { "" }
-        );
-        sql(take).bind(dead).bind(&self.name).bind(self.label()).execute(&mut tx).await?;
-        self.reclaim(&mut tx).await?;
+        let now = self.store.now().as_millisecond();
+        let mut select = select_runs("id = $1 AND holder = $2");
+        let mut runs = fetch_runs(select.bind(run.0).bind(&self.name), &mut tx).await?;
+        if runs.iter().any(was_given_up) {
+            runs = transition(&mut tx, runs, Event::Adopted { by: self.id() }, now).await?;
+        }
+        let run = transition(&mut tx, runs, event, now).await?.pop();
+        tx.commit_and_notify().await.map(|()| run)
+    }
+
+    async fn take_back(&self) -> Result<(), Error> {
+        let mut tx = self.store.begin().await?;
+        let runs = runs_of(&mut tx, &self.name).await?;
+        transition(&mut tx, runs, Event::Adopted { by: self.id() }, self.store.now().as_millisecond()).await?;
         tx.commit().await
     }
 
-    async fn give_up_on(&self, silent: &str) -> Result<(), Error> {
+    /// Frees the runs that were reserved for another worker, and applies `event` to some of those under way.
+    async fn relieve(&self, holder: &str, event: Event<'_>, is_meant: impl Fn(&Run) -> bool) -> Result<(), Error> {
         let mut tx = self.store.begin().await?;
         let now = self.store.now().as_millisecond();
-        release_reserved(&mut tx, silent).await?;
-        let follow_ups = "UPDATE runs SET silent = 2 WHERE holder = $1 AND silent = 0 AND state <> 'running'";
-        sql(follow_ups).bind(silent).execute(&mut tx).await?;
-        let lose = format!(
-            "UPDATE runs SET state = 'lost', silent = 1, finished_at = $2, live = CASE WHEN stop = 'cancelled' THEN 0 ELSE 1 END,
-                 reason = CASE WHEN stop = 'cancelled' THEN reason ELSE 'its worker has gone silent; it may still be running' END
-             WHERE holder = $1 AND state = 'running' RETURNING {COLUMNS}"
-        );
-        for run in fetch_runs(sql(lose).bind(silent).bind(now), &mut tx).await? {
-            report_end(&mut tx, &run, now).await?;
-        }
-        tx.commit_and_ring().await
+        let runs = runs_of(&mut tx, holder).await?;
+        let (reserved, mut under_way): (Vec<Run>, Vec<Run>) =
+            runs.into_iter().partition(|run| matches!(run.lifecycle.stage, Stage::Queued { .. }));
+        under_way.retain(is_meant);
+        let freed = transition(&mut tx, reserved, Event::Unreserved, now).await?;
+        let changed = transition(&mut tx, under_way, event, now).await?;
+        if freed.is_empty() && changed.is_empty() { tx.rollback().await } else { tx.commit_and_notify().await }
     }
 }
 
-async fn release_reserved(tx: &mut Tx, holder: &str) -> Result<(), Error> {
-    sql("UPDATE runs SET holder = NULL WHERE holder = $1 AND state = 'queued'").bind(holder).execute(tx).await.map(drop)
+async fn runs_of(tx: &mut Tx, holder: &str) -> Result<Vec<Run>, Error> {
+    fetch_runs(select_runs("holder = $1 ORDER BY id").bind(holder), tx).await
+}
+
+fn was_given_up(run: &Run) -> bool {
+    matches!(run.lifecycle.stage, Stage::InDoubt { .. })
 }

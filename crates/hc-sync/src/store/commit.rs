@@ -149,14 +149,14 @@ impl Store {
             match queue::admit(&mut tx, request, subject, &cause, stamp.now).await? {
                 Admitted::Queued(_) => counts.queued += 1,
                 Admitted::Skipped(_) => counts.skipped += 1,
-                Admitted::Folded(_) => {}
+                Admitted::Debounced(_) => {}
             }
         }
 
         if plan.runs.is_empty() && plan.cancellations.is_empty() {
             tx.commit().await
         } else {
-            tx.commit_and_ring().await
+            tx.commit_and_notify().await
         }?;
         state.revision = revision;
         Ok(counts)

@@ -5,7 +5,7 @@ use std::path::Path;
 use futures_util::TryStreamExt;
 use serde_json::Value;
 
-use super::{Param, Pool, Tx, from_json, sql};
+use super::{Param, Tx, from_json, sql};
 use crate::{Error, Store};
 
 /// The memo that a store which has been moved is refused with.
@@ -28,12 +28,12 @@ const CHUNK: usize = 100;
 impl Store {
     /// Copies the whole store to a new SQLite file, and opens that.
     pub async fn copy_to(&self, path: impl AsRef<Path>) -> Result<Self, Error> {
-        let Pool::Postgres(pool) = &self.pool else {
+        if !self.is_shared() {
             sql("VACUUM INTO $1").bind(&*path.as_ref().to_string_lossy()).execute(&self.pool).await?;
             return Self::open(path).await;
-        };
+        }
         let copy = Self::open(path).await?;
-        let mut from = Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?);
+        let mut from = self.pool.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
         let mut to = copy.begin().await?;
         copy_tables(&mut from, &mut to).await?;
         to.commit().await?;
@@ -82,7 +82,7 @@ impl Store {
     }
 }
 
-/// One of the two is SQLite, which says what the columns are.
+/// One of the two databases is SQLite, and that one is asked for each table's columns.
 async fn copy_tables(from: &mut Tx, to: &mut Tx) -> Result<(), Error> {
     for (table, _) in TABLES.iter().rev() {
         sql(format!("DELETE FROM {table}")).execute(&mut *to).await?;

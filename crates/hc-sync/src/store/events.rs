@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Tx, from_json, sql, time};
-use crate::{Error, Run, RunId, Store};
+use crate::{Error, RunId, Store};
 
 /// The stream of `hook.fired`, `hook.completed` and `hook.failed`.
 pub const HOOKS_STREAM: &str = "hardcopy.hooks";
@@ -25,22 +25,43 @@ pub struct Event {
     pub at: Timestamp,
 }
 
+/// A stream of events.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stream {
+    /// Such as [`HOOKS_STREAM`].
+    pub name: String,
+    /// How many events it has.
+    pub events: u64,
+    /// When the last one happened.
+    pub last_event: Option<Timestamp>,
+}
+
+/// An event about a run, as it is added.
+pub(crate) struct NewEvent<'a> {
+    pub(crate) event_type: &'a str,
+    pub(crate) attrs: Value,
+    pub(crate) source_id: Option<&'a str>,
+    pub(crate) run: RunId,
+    pub(crate) at: i64,
+}
+
 impl Store {
-    /// Each stream with its number of events and the time of its last.
-    #[doc(hidden)]
-    pub async fn streams(&self) -> Result<Vec<(String, u64, Option<Timestamp>)>, Error> {
+    /// Every stream, by name.
+    pub async fn streams(&self) -> Result<Vec<Stream>, Error> {
         let each = "SELECT stream, count(*), max(at) FROM events GROUP BY stream ORDER BY stream";
-        let rows: Vec<(String, i64, i64)> = sql(each).all(&self.pool).await?;
-        let mut streams: Vec<_> =
-            rows.into_iter().map(|(name, count, last)| (name, count.unsigned_abs(), Some(time(last)))).collect();
-        if !streams.iter().any(|(name, ..)| name == HOOKS_STREAM) {
-            streams.push((HOOKS_STREAM.to_owned(), 0, None));
+        let rows: Vec<(String, i64, i64)> = sql(each).all(&self.readers).await?;
+        let mut streams = Vec::new();
+        for (name, events, last_event) in rows {
+            streams.push(Stream { name, events: events.unsigned_abs(), last_event: Some(time(last_event)) });
+        }
+        if !streams.iter().any(|stream| stream.name == HOOKS_STREAM) {
+            streams.push(Stream { name: HOOKS_STREAM.to_owned(), events: 0, last_event: None });
         }
         Ok(streams)
     }
 
     /// The position from which [`events_after`](Self::events_after) gives the last `count` events.
-    #[doc(hidden)]
     pub async fn position_before_last(&self, stream: &str, count: u32) -> Result<i64, Error> {
         let before = "SELECT id FROM events WHERE stream = $1 ORDER BY id DESC LIMIT 1 OFFSET $2";
         Ok(sql(before).bind(stream).bind(count).value(&self.pool).await?.unwrap_or(0))
@@ -58,9 +79,10 @@ impl Store {
 }
 
 /// Adds an event about a run, in the transaction that changes the run.
-pub(crate) async fn emit(tx: &mut Tx, run: &Run, event_type: &str, attrs: Value, now: i64) -> Result<(), Error> {
+pub(crate) async fn emit(tx: &mut Tx, event: NewEvent<'_>) -> Result<(), Error> {
+    let NewEvent { event_type, attrs, source_id, run, at } = event;
     let mut insert =
         sql("INSERT INTO events (stream, at, type, source_id, run, attrs) VALUES ($1, $2, $3, $4, $5, $6)");
-    insert.bind(HOOKS_STREAM).bind(now).bind(event_type).bind(&run.node_id).bind(run.id.0).bind(attrs.to_string());
+    insert.bind(HOOKS_STREAM).bind(at).bind(event_type).bind(source_id).bind(run.0).bind(attrs.to_string());
     insert.execute(tx).await.map(drop)
 }

@@ -5,10 +5,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Identity, Tx, sql};
+use super::{Tx, WorkerName, sql};
 use crate::{Error, Store};
 
-const LONGEST_POLL: Duration = Duration::from_millis(50);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A named lock that one holder has at a time. Dropping it lets go.
 pub struct Hold(Lock);
@@ -21,7 +21,7 @@ enum Lock {
 }
 
 impl Hold {
-    /// False once it is lost, as one in PostgreSQL is when the server restarts.
+    /// False once the lock is lost, which happens in PostgreSQL when the server restarts.
     pub async fn is_kept(&mut self) -> bool {
         let Lock::Advisory(tx) = &mut self.0 else { return true };
         matches!(tokio::time::timeout(Duration::from_secs(10), sql("SELECT 1").execute(tx)).await, Ok(Ok(_)))
@@ -30,10 +30,12 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if let Lock::File(file, discard) = &self.0 {
+        if let Lock::File(file, single_use_path) = &self.0 {
             // Closing would not do: a child between fork and exec shares the lock.
             let _ = file.unlock();
-            let _ = discard.as_ref().map(fs::remove_file);
+            if let Some(path) = single_use_path {
+                let _ = fs::remove_file(path);
+            }
         }
     }
 }
@@ -48,19 +50,21 @@ impl Store {
     /// Takes the lock called `name`, which must be fit for a file name, unless any user of the store has it.
     pub async fn try_hold(&self, name: &str) -> Result<Option<Hold>, Error> {
         let Some(team) = &self.team else { return self.try_hold_here(name) };
-        let mut tx =
-            Tx::Postgres(team.pool.begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0").await?);
+        let mut tx = team.pool.begin("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0").await?;
         let lock = "SELECT pg_try_advisory_xact_lock(hashtextextended(current_schema() || '/' || $1, 0))";
         Ok((sql(lock).bind(name).value(&mut tx).await? == Some(true)).then(|| Hold(Lock::Advisory(tx))))
     }
 
     /// As [`try_hold`](Self::try_hold), among the store's users on this machine.
-    #[doc(hidden)]
     pub fn try_hold_here(&self, name: &str) -> Result<Option<Hold>, Error> {
+        self.try_lock_file(name, false)
+    }
+
+    fn try_lock_file(&self, name: &str, is_single_use: bool) -> Result<Option<Hold>, Error> {
         let path = self.locks.join(name);
         let file = File::options().create(true).append(true).open(&path).map_err(|error| cannot_lock(&path, &error))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Hold(Lock::File(file, name.starts_with("worker-").then_some(path))))),
+            Ok(()) => Ok(Some(Hold(Lock::File(file, is_single_use.then_some(path))))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(cannot_lock(&path, &error)),
         }
@@ -73,24 +77,23 @@ impl Store {
                 return Ok(hold);
             }
             tokio::time::sleep(pause).await;
-            pause = LONGEST_POLL.min(pause * 2);
+            pause = MAX_POLL_INTERVAL.min(pause * 2);
         }
     }
 
-    /// Holds a name that no one else has, as a sign of life: `worker-{pid}-{site}-{process}-{number}`.
-    pub(crate) async fn hold_unique(&self) -> Result<(String, Hold), Error> {
-        let Identity { site, process, .. } = &*self.identity;
-        let name = format!("worker-{}-{site}-{process}-{:x}", std::process::id(), fastrand::u64(..));
+    /// Makes up a worker's name, and takes the lock by which others know that this worker lives.
+    pub(crate) async fn lock_new_worker_name(&self) -> Result<(String, Hold), Error> {
+        let name = self.identity.new_worker_name();
         loop {
-            match self.try_hold_here(&name)? {
+            match self.try_lock_file(&name, true)? {
                 Some(hold) => return Ok((name, hold)),
-                // Another process is having a look.
+                // Another process has the lock for an instant, to see whether anyone holds it.
                 None => tokio::task::yield_now().await,
             }
         }
     }
 
-    /// Whether the holder of a unique name lives.
+    /// Whether the worker of this name, on this machine, lives.
     pub(crate) fn is_alive(&self, name: &str) -> Result<bool, Error> {
         let path = self.locks.join(name);
         match File::open(&path).map_err(TryLockError::Error).and_then(|file| file.try_lock_shared()) {
@@ -101,23 +104,24 @@ impl Store {
         }
     }
 
-    /// The unique names whose holders live.
-    pub(crate) fn living(&self) -> Vec<String> {
-        self.unique_names().filter(|name| self.is_alive(name) == Ok(true)).collect()
+    pub(super) fn living_workers(&self) -> Vec<String> {
+        self.worker_names().filter(|name| self.is_alive(name) == Ok(true)).collect()
     }
 
     /// Removes the files of killed holders, except for a new one, which may be about to be locked.
     pub(crate) fn sweep_locks(&self) {
         let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
-        let dead = self.unique_names().filter(|name| self.is_alive(name) == Ok(false));
+        let dead = self.worker_names().filter(|name| self.is_alive(name) == Ok(false));
         for path in dead.map(|name| self.locks.join(name)).filter(|path| age(path) > Some(Duration::from_secs(60))) {
             let _ = fs::remove_file(path);
         }
     }
 
-    fn unique_names(&self) -> impl Iterator<Item = String> {
+    fn worker_names(&self) -> impl Iterator<Item = String> {
         let entries = fs::read_dir(&self.locks).into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| name.starts_with("worker-"))
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| WorkerName::parse(name).is_some())
     }
 }
 

@@ -15,8 +15,25 @@ use crate::{Error, Store};
 pub struct WorkerInfo {
     /// Its machine and pid, as in [`Run::worker`](crate::Run::worker).
     pub name: String,
-    /// When it last gave a sign of life.
+    /// When it was last known to be alive.
     pub seen_at: Timestamp,
+}
+
+const WORKER_PREFIX: &str = "worker-";
+
+/// The parts of a worker's name, which is `worker-{pid}-{site}-{process}-{random number}`.
+pub(crate) struct WorkerName<'a> {
+    pid: &'a str,
+    pub(crate) site: &'a str,
+    pub(crate) process: &'a str,
+}
+
+impl<'a> WorkerName<'a> {
+    pub(crate) fn parse(name: &'a str) -> Option<Self> {
+        let parts: Vec<&str> = name.strip_prefix(WORKER_PREFIX)?.split('-').collect();
+        let [pid, site, process, _] = parts[..] else { return None };
+        Some(Self { pid, site, process })
+    }
 }
 
 /// Who this process is among a store's users.
@@ -33,7 +50,8 @@ impl Identity {
         Self { site: "0".to_owned(), process: format!("{:016x}", fastrand::u64(..)), host }
     }
 
-    /// Machines may share a name, and a folder may be copied, so it takes all three to be one site.
+    /// A site is a host name, a folder, and a random mark in that folder. The mark tells apart two
+    /// machines of one name, and the path tells a folder from its copy.
     pub(super) fn at(folder: &Path) -> std::io::Result<Self> {
         let identity = Self::new();
         let mut mark = String::new();
@@ -47,6 +65,10 @@ impl Identity {
         Ok(Self { site: hex::encode(&site[..8]), ..identity })
     }
 
+    pub(super) fn new_worker_name(&self) -> String {
+        format!("{WORKER_PREFIX}{}-{}-{}-{:x}", std::process::id(), self.site, self.process, fastrand::u64(..))
+    }
+
     pub(crate) fn label(&self, pid: impl std::fmt::Display) -> String {
         format!("{}:{pid}", self.host)
     }
@@ -56,7 +78,7 @@ impl Store {
     /// The processes that are workers now.
     pub async fn workers(&self) -> Result<Vec<WorkerInfo>, Error> {
         let mut pids: Vec<String> =
-            self.living().iter().filter_map(|name| Some(name.split('-').nth(1)?.to_owned())).collect();
+            self.living_workers().iter().filter_map(|name| Some(WorkerName::parse(name)?.pid.to_owned())).collect();
         pids.sort();
         pids.dedup();
         let mut workers: Vec<_> =

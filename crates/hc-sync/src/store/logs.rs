@@ -4,8 +4,7 @@ use super::{Param, sql};
 use crate::{Error, RunId, Store};
 
 impl Store {
-    /// How many bytes it has of one `part` of a run's output, such as an attempt's.
-    #[doc(hidden)]
+    /// How many bytes the store has of a run's log called `part`. Only a [shared](Self::is_shared) store keeps logs.
     pub async fn log_length(&self, run: RunId, part: &str) -> Result<u64, Error> {
         if !self.is_shared() {
             return Ok(0);
@@ -15,7 +14,6 @@ impl Store {
     }
 
     /// Replaces a log from `start` on, which is 0 or its length.
-    #[doc(hidden)]
     pub async fn write_log(&self, run: RunId, part: &str, start: u64, bytes: Vec<u8>) -> Result<(), Error> {
         if self.is_shared() {
             let replace = "WITH later AS (DELETE FROM logs WHERE run = $1 AND part = $2 AND start > $3)
@@ -32,7 +30,6 @@ impl Store {
     }
 
     /// A log from `start` on.
-    #[doc(hidden)]
     pub async fn read_log(&self, run: RunId, part: &str, start: u64) -> Result<Vec<u8>, Error> {
         if !self.is_shared() {
             return Ok(Vec::new());

@@ -3,16 +3,17 @@
 mod commit;
 mod copy;
 mod edges;
+mod errors;
 mod events;
 mod graph;
 mod health;
 mod hold;
 mod identity;
+mod ids;
 mod logs;
 mod moves;
 mod nodes;
 mod open;
-mod prune;
 mod scopes;
 mod search;
 mod slow_read;
@@ -24,16 +25,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use commit::{Commit, Write};
-pub(crate) use events::emit;
-pub use events::{Event, HOOKS_STREAM};
+pub use events::{Event, HOOKS_STREAM, Stream};
+pub(crate) use events::{NewEvent, emit};
 pub use health::Health;
 pub use hold::Hold;
-pub(crate) use identity::Identity;
 pub use identity::WorkerInfo;
+pub(crate) use identity::{Identity, WorkerName};
+pub use ids::{ChangeId, NodeRef, RunId};
 use jiff::Timestamp;
 pub(crate) use moves::Twin;
 pub(crate) use nodes::Prior;
-pub use nodes::{ChangeId, NodeRef, StoredChange, StoredNode};
+pub use nodes::{StoredChange, StoredNode};
 pub use scopes::Catalog;
 pub(crate) use scopes::{Deletion, ScopeId, ScopeState};
 pub(crate) use sql::{Db, Param, Pool, Sql, Tx, sql};
@@ -74,29 +76,27 @@ impl Store {
         }
     }
 
-    /// Takes the write lock at once: a transaction that upgrades to it later cannot wait for it.
+    /// Takes the write lock at once, since SQLite does not wait for it in a transaction that has already read.
     pub(crate) async fn begin(&self) -> Result<Tx, Error> {
-        Ok(match &self.pool {
-            Pool::Sqlite(pool) => Tx::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
-            Pool::Postgres(pool) => Tx::Postgres(pool.begin_with(team::BEGIN_WRITING).await?),
-        })
+        self.pool.begin(if self.is_shared() { team::BEGIN_WRITING } else { "BEGIN IMMEDIATE" }).await
     }
 
-    /// As [`begin`](Self::begin), for statements of bounded size. SQLite then keeps what would undo
-    /// each in memory, where it would otherwise write it to a temporary file.
-    async fn begin_bounded(&self) -> Result<Tx, Error> {
-        let Pool::Sqlite(pool) = &self.pool else { return self.begin().await };
-        Ok(Tx::Sqlite(
-            pool.begin_with("PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE; PRAGMA temp_store = DEFAULT").await?,
-        ))
+    /// As [`begin`](Self::begin), for statements of bounded size. SQLite then keeps each
+    /// statement's undo journal in memory, and not in a temporary file.
+    pub(crate) async fn begin_bounded(&self) -> Result<Tx, Error> {
+        if self.is_shared() {
+            return self.begin().await;
+        }
+        self.pool.begin("PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE; PRAGMA temp_store = DEFAULT").await
     }
 
     /// As [`begin`](Self::begin), for taking the first row in an index's order. PostgreSQL would sort
     /// them all whenever its statistics do not yet know of a long queue.
     pub(crate) async fn begin_unsorted(&self) -> Result<Tx, Error> {
-        let Pool::Postgres(pool) = &self.pool else { return self.begin().await };
-        let begin = format!("{}; SET LOCAL enable_sort = off", team::BEGIN_WRITING);
-        Ok(Tx::Postgres(pool.begin_with(sqlx::AssertSqlSafe(begin)).await?))
+        if !self.is_shared() {
+            return self.begin().await;
+        }
+        self.pool.begin(&format!("{}; SET LOCAL enable_sort = off", team::BEGIN_WRITING)).await
     }
 
     pub(crate) async fn memo(&self, key: &str) -> Result<Option<String>, Error> {

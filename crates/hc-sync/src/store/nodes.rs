@@ -5,16 +5,8 @@ use std::collections::HashMap;
 use hc_diff::{Change, ChangeType, Node, NodeChange};
 use jiff::Timestamp;
 
-use super::{ScopeId, Sql, from_json, sql, time};
-use crate::{Error, Run, Store};
-
-/// A node's place in the store, which stays the same when its id changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct NodeRef(pub(crate) i64);
-
-/// A change's place in the store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ChangeId(pub(crate) i64);
+use super::{ChangeId, NodeRef, ScopeId, Sql, from_json, sql, time};
+use crate::{Error, Store};
 
 /// A node as the store has it.
 #[derive(Clone, Debug)]
@@ -117,9 +109,9 @@ impl Store {
         Ok(Vec::new())
     }
 
-    /// A run's node as it is now, if it has one.
-    pub async fn node_of(&self, run: &Run) -> Result<Option<StoredNode>, Error> {
-        Ok(self.nodes(sql(format!("{SELECT_NODES} WHERE ref = $1")).bind(run.node.map(|node| node.0))).await?.pop())
+    /// The node at this place, as it is now.
+    pub async fn node(&self, node: NodeRef) -> Result<Option<StoredNode>, Error> {
+        Ok(self.nodes(sql(format!("{SELECT_NODES} WHERE ref = $1")).bind(node.0)).await?.pop())
     }
 
     /// The next few nodes of a type that are not deleted, in the order that they arrived.

@@ -8,6 +8,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection};
 
 use super::copy::MOVED;
+use super::errors::store_error;
 use super::slow_read::DEFAULT_QUERY_TIMEOUT;
 use super::{Identity, Pool, Team, sql};
 use crate::{Error, Store};
@@ -15,11 +16,14 @@ use crate::{Error, Store};
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 
-/// No transaction of this crate's comes near it, so a longer wait is for another program.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// This crate's transactions are far shorter, so a longer wait means that another program has the lock.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a task may queue for one of SQLite's connections.
+const CONNECTION_WAIT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_SQLITE_READERS: u32 = 8;
 /// A client that is frozen or cut off must not keep the write lock, or a source, from the others.
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '15s'; SET tcp_keepalives_idle = 10;
+const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '15s'; SET tcp_keepalives_idle = 10;
     SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET client_min_messages = warning; SET jit = off;
     SET default_transaction_isolation = 'read committed'";
 
@@ -75,7 +79,7 @@ impl Store {
             .page_size(16 << 10)
             // 4 MiB. A log that is written over costs less to flush than one that grows.
             .pragma("wal_autocheckpoint", "256")
-            .busy_timeout(PATIENCE)
+            .busy_timeout(LOCK_TIMEOUT)
             // A claim that a power cut undid would start its command a second time.
             .synchronous(SqliteSynchronous::Full)
             // On macOS, a plain `fsync` leaves the data in the drive's cache.
@@ -85,19 +89,19 @@ impl Store {
             .disable_statement_logging();
         let readers = SqlitePoolOptions::new()
             .max_connections(MAX_SQLITE_READERS)
-            .acquire_timeout(PATIENCE * 20)
+            .acquire_timeout(CONNECTION_WAIT_TIMEOUT)
             .after_release(|connection, _| {
                 // The time limit of the last query must not end the next one.
                 Box::pin(async {
                     connection.lock_handle().await.map(|mut handle| handle.remove_progress_handler()).map(|()| true)
                 })
             })
-            .connect_lazy_with(options.clone().create_if_missing(false));
+            .connect_lazy_with(options.clone().create_if_missing(false).pragma("query_only", "ON"));
         // SQLite has one writer anyway, and tasks queue for a connection more fairly than for its lock.
         let pool = SqlitePoolOptions::new()
             .max_connections(1)
             .test_before_acquire(false)
-            .acquire_timeout(PATIENCE * 20)
+            .acquire_timeout(CONNECTION_WAIT_TIMEOUT)
             .idle_timeout(None)
             .max_lifetime(None)
             .connect_lazy_with(options);
@@ -111,11 +115,11 @@ impl Store {
             team: None,
         };
         // SQLite does not wait for its lock while it switches a new file to WAL.
-        let _alone = store.hold("open").await?;
-        let is_behind =
-            store.is_behind("SELECT name FROM sqlite_schema WHERE type = 'table'", &SQLITE_MIGRATIONS).await?;
+        let _lock = store.hold("open").await?;
+        let needs_migration =
+            store.needs_migration("SELECT name FROM sqlite_schema WHERE type = 'table'", &SQLITE_MIGRATIONS).await?;
         sql("PRAGMA journal_mode = WAL").execute(&store.pool).await?;
-        if is_behind {
+        if needs_migration {
             SQLITE_MIGRATIONS.run(&pool).await.map_err(cannot_migrate)?;
         }
         store.memo(MOVED).await?.map_or(Ok(store.clone()), |notice| Err(Error::Store(notice)))
@@ -127,17 +131,17 @@ impl Store {
         lease: Duration,
         name: &str,
     ) -> Result<Self, Error> {
-        // A pool would keep trying, and then not say what went wrong.
-        let first =
-            tokio::time::timeout(PATIENCE, options.connect()).await.map_err(|_| sqlx::Error::PoolTimedOut)??;
-        first.close().await?;
+        // One connection is tried first, since a pool would keep trying and then not say what went wrong.
+        let first = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
+        let first = first.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(store_error)?;
+        first.close().await.map_err(store_error)?;
         // Each scope that is being read and each source that is being watched takes one.
         let pool = PgPoolOptions::new()
             .max_connections(200)
-            .acquire_timeout(PATIENCE)
+            .acquire_timeout(CONNECT_TIMEOUT)
             .idle_timeout(Duration::from_secs(60))
             .after_connect(|connection, _| {
-                Box::pin(async move { sqlx::Executor::execute(connection, SESSION).await.map(drop) })
+                Box::pin(async move { sqlx::Executor::execute(connection, SESSION_SETTINGS).await.map(drop) })
             })
             .connect_lazy_with(options);
 
@@ -153,14 +157,14 @@ impl Store {
             team: Some(team.clone()),
         };
         let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
-        if store.is_behind(tables, &POSTGRES_MIGRATIONS).await? {
+        if store.needs_migration(tables, &POSTGRES_MIGRATIONS).await? {
             POSTGRES_MIGRATIONS.run(&pool).await.map_err(cannot_migrate)?;
         }
         team.set_clock().await?;
         Ok(store)
     }
 
-    async fn is_behind(&self, list_tables: &str, migrations: &Migrator) -> Result<bool, Error> {
+    async fn needs_migration(&self, list_tables: &str, migrations: &Migrator) -> Result<bool, Error> {
         let tables: Vec<String> = sql(list_tables).column(&self.pool).await?;
         let applied: Vec<(i64, Vec<u8>)> = match tables.iter().any(|table| table == "_sqlx_migrations") {
             true => sql("SELECT version, checksum FROM _sqlx_migrations ORDER BY version").all(&self.pool).await?,
@@ -192,7 +196,7 @@ fn cannot_create(cause: std::io::Error) -> Error {
 
 fn cannot_migrate(error: MigrateError) -> Error {
     match error {
-        MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => cause.into(),
+        MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => store_error(cause),
         other => Error::Store(format!("cannot migrate the store: {other}")),
     }
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use futures_util::TryStreamExt;
 use jiff::SignedDuration;
 
-use super::{Pool, Sql, Tx, millis, sql};
+use super::errors::store_error;
+use super::{Sql, Tx, millis, sql};
 use crate::{Error, Store};
 
 pub(super) const DEFAULT_QUERY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -46,20 +47,19 @@ impl Store {
     /// SQLite also gives up once `caller` is dropped, since no one waits for the answer then.
     async fn begin_limited(&self, began: Instant, caller: &Arc<()>) -> Result<Tx, Error> {
         let timeout = self.query_timeout;
-        match &self.readers {
-            Pool::Sqlite(pool) => {
-                let mut tx = pool.begin().await?;
-                let caller = Arc::downgrade(caller);
-                let may_go_on = move || caller.strong_count() > 0 && began.elapsed() < timeout;
-                tx.lock_handle().await?.set_progress_handler(INSTRUCTIONS_PER_CHECK, may_go_on);
-                Ok(Tx::Sqlite(tx))
-            }
-            Pool::Postgres(pool) => {
-                let mut tx = Tx::Postgres(pool.begin().await?);
-                let milliseconds = millis(timeout).saturating_add(1).min(i32::MAX.into()).to_string();
-                sql("SELECT set_config('statement_timeout', $1, true)").bind(milliseconds).execute(&mut tx).await?;
-                Ok(tx)
-            }
+        let mut tx = self.readers.begin(if self.is_shared() { "BEGIN READ ONLY" } else { "BEGIN" }).await?;
+        if let Tx::Sqlite(connection) = &mut tx {
+            let caller = Arc::downgrade(caller);
+            let may_go_on = move || caller.strong_count() > 0 && began.elapsed() < timeout;
+            connection
+                .lock_handle()
+                .await
+                .map_err(store_error)?
+                .set_progress_handler(INSTRUCTIONS_PER_CHECK, may_go_on);
+        } else {
+            let milliseconds = millis(timeout).saturating_add(1).min(i32::MAX.into()).to_string();
+            sql("SELECT set_config('statement_timeout', $1, true)").bind(milliseconds).execute(&mut tx).await?;
         }
+        Ok(tx)
     }
 }

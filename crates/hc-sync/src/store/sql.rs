@@ -1,13 +1,14 @@
-//! One statement for either database. This, `open`, `team` and the schemas are all that tell them apart.
+//! One statement, and one kind of transaction, for either database.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, AssertSqlSafe, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
+use super::errors::store_error;
 use crate::Error;
 
 /// Stands in the text for the next value. SQLite is slow to look up many numbered parameters.
@@ -42,23 +43,35 @@ impl<'a> From<&'a mut Tx> for Db<'a> {
     }
 }
 
+impl Pool {
+    /// Begins a transaction with these statements.
+    pub(crate) async fn begin(&self, statements: &str) -> Result<Tx, Error> {
+        let statements = AssertSqlSafe(statements.to_owned());
+        match self {
+            Self::Sqlite(pool) => pool.begin_with(statements).await.map(Tx::Sqlite),
+            Self::Postgres(pool) => pool.begin_with(statements).await.map(Tx::Postgres),
+        }
+        .map_err(store_error)
+    }
+}
+
 impl Tx {
     pub(crate) async fn commit(self) -> Result<(), Error> {
         match self {
-            Self::Sqlite(tx) => Ok(tx.commit().await?),
-            Self::Postgres(tx) => to_its_end(tx.commit()).await,
+            Self::Sqlite(tx) => tx.commit().await.map_err(store_error),
+            Self::Postgres(tx) => run_to_completion(tx.commit()).await,
         }
     }
 
     pub(crate) async fn rollback(self) -> Result<(), Error> {
         match self {
-            Self::Sqlite(tx) => Ok(tx.rollback().await?),
-            Self::Postgres(tx) => to_its_end(tx.rollback()).await,
+            Self::Sqlite(tx) => tx.rollback().await.map_err(store_error),
+            Self::Postgres(tx) => run_to_completion(tx.rollback()).await,
         }
     }
 
     /// Commits, and wakes the workers on other machines.
-    pub(crate) async fn commit_and_ring(mut self) -> Result<(), Error> {
+    pub(crate) async fn commit_and_notify(mut self) -> Result<(), Error> {
         if matches!(self, Self::Postgres(_)) {
             sql(format!("NOTIFY {}", super::team::CHANNEL)).execute(&mut self).await?;
         }
@@ -66,10 +79,10 @@ impl Tx {
     }
 }
 
-/// Goes on though the caller is dropped. If it were cut short, sqlx would take the transaction for
+/// Ends a transaction even if the caller is dropped. If that were cut short, sqlx would take the transaction for
 /// open and end it a second time, which PostgreSQL answers with a warning.
-async fn to_its_end(ending: impl Future<Output = sqlx::Result<()>> + Send + 'static) -> Result<(), Error> {
-    Ok(tokio::spawn(ending).await.map_err(|_| sqlx::Error::WorkerCrashed)??)
+async fn run_to_completion(ending: impl Future<Output = sqlx::Result<()>> + Send + 'static) -> Result<(), Error> {
+    tokio::spawn(ending).await.unwrap_or(Err(sqlx::Error::WorkerCrashed)).map_err(store_error)
 }
 
 pub(crate) trait Row:
@@ -80,6 +93,7 @@ pub(crate) trait Row:
 impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static> Row for T {}
 
 /// Null has a type too, for PostgreSQL's sake.
+#[derive(Clone, PartialEq)]
 pub(crate) enum Param {
     Integer(Option<i64>),
     Text(Option<String>),
@@ -123,7 +137,7 @@ macro_rules! on {
     ($sql:expr, $db:expr, |$text:ident, $values:ident, $executor:ident| $run:expr) => {{
         macro_rules! with {
             ($form:ident, $connection:expr) => {{
-                let ($text, $values) = $sql.$form()?;
+                let ($text, $values) = $sql.$form().map_err(store_error)?;
                 let $executor = $connection;
                 $run
             }};
@@ -176,13 +190,15 @@ impl Sql {
         self
     }
 
-    pub(crate) fn rows<'a, T: Row>(&mut self, db: impl Into<Db<'a>>) -> Result<BoxStream<'a, sqlx::Result<T>>, Error> {
+    pub(crate) fn rows<'a, T: Row>(&mut self, db: impl Into<Db<'a>>) -> Result<BoxStream<'a, Result<T, Error>>, Error> {
         let is_cached = self.is_cached;
-        Ok(on!(self, db.into(), |text, values, db| sqlx::query_as_with(text, values).persistent(is_cached).fetch(db)))
+        Ok(on!(self, db.into(), |text, values, db| sqlx::query_as_with(text, values).persistent(is_cached).fetch(db))
+            .map_err(store_error)
+            .boxed())
     }
 
     pub(crate) async fn all<'a, T: Row>(&mut self, db: impl Into<Db<'a>>) -> Result<Vec<T>, Error> {
-        Ok(futures_util::TryStreamExt::try_collect(self.rows(db)?).await?)
+        self.rows(db)?.try_collect().await
     }
 
     /// The only column of each row.
@@ -212,7 +228,8 @@ impl Sql {
         Ok(on!(self, db.into(), |text, values, db| sqlx::query_with(text, values)
             .persistent(is_cached)
             .execute(db)
-            .await?
+            .await
+            .map_err(store_error)?
             .rows_affected()))
     }
 
@@ -235,13 +252,16 @@ impl Sql {
         });
         let mut text = String::new();
         for (number, piece) in self.text.split(NEXT_VALUE).enumerate() {
-            let _ = if number == 0 { write!(text, "{piece}") } else { write!(text, "${number}{piece}") };
+            if number > 0 {
+                text.push_str(&format!("${number}"));
+            }
+            text.push_str(piece);
         }
         added.map(|()| (AssertSqlSafe(text), values)).map_err(sqlx::Error::Encode)
     }
 }
 
-/// PostgreSQL's text cannot hold one. Attrs lose nothing by this, since JSON spells it out.
+/// PostgreSQL's text cannot hold a NUL. Attrs lose nothing by this, since JSON writes a NUL as an escape.
 fn without_nul(text: &str) -> Cow<'_, str> {
     if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
 }

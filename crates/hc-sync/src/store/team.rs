@@ -1,4 +1,4 @@
-//! What only a store for many machines needs: one clock, leases, and a bell.
+//! What only a store for many machines needs: one clock, leases, and word of changes to the queue.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -18,11 +18,13 @@ pub(super) const CHANNEL: &str = "hardcopy";
 /// The lock is named for the schema, since one database may hold several stores.
 pub(super) const BEGIN_WRITING: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)";
 
+const EXPIRED_LEASE_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+
 pub(crate) struct Team {
     pub(super) name: String,
-    pub(super) pool: PgPool,
+    pub(super) pool: Pool,
     lease: Arc<Lease>,
-    bell: Arc<Notify>,
+    queue_changed: Arc<Notify>,
     /// Each task ends when its set is dropped.
     renewing: OnceCell<JoinSet<()>>,
     listening: OnceLock<JoinSet<()>>,
@@ -33,7 +35,7 @@ struct Lease {
     holder: Arc<Identity>,
     length: watch::Sender<Duration>,
     /// How far the server's clock is ahead of this machine's, in milliseconds.
-    skew: AtomicI64,
+    clock_skew: AtomicI64,
 }
 
 impl Lease {
@@ -54,7 +56,7 @@ impl Lease {
     }
 
     fn set_clock(&self, now: i64) {
-        self.skew.store(now - Timestamp::now().as_millisecond(), Relaxed);
+        self.clock_skew.store(now - Timestamp::now().as_millisecond(), Relaxed);
     }
 }
 
@@ -64,13 +66,13 @@ impl Team {
             pool: Pool::Postgres(pool.clone()),
             holder,
             length: watch::Sender::new(length),
-            skew: 0.into(),
+            clock_skew: 0.into(),
         });
         Self {
             name: name.to_owned(),
-            pool,
+            pool: Pool::Postgres(pool),
             lease,
-            bell: Arc::default(),
+            queue_changed: Arc::default(),
             renewing: OnceCell::new(),
             listening: OnceLock::new(),
         }
@@ -81,7 +83,7 @@ impl Team {
     }
 
     pub(super) fn now(&self) -> Timestamp {
-        time(Timestamp::now().as_millisecond() + self.lease.skew.load(Relaxed))
+        time(Timestamp::now().as_millisecond() + self.lease.clock_skew.load(Relaxed))
     }
 
     /// Takes a lease for this process, and keeps renewing it.
@@ -101,13 +103,6 @@ impl Team {
         };
         self.renewing.get_or_try_init(|| start).await.map(drop)
     }
-
-    /// Whether a process's lease has run out. After a restart of the server each has time to renew.
-    pub(crate) async fn is_silent(&self, process: &str) -> Result<bool, Error> {
-        let valid = "SELECT count(*) FROM workers WHERE process = $1
-                     AND greatest(expires_at, millis(pg_postmaster_start_time()) + expires_at - seen_at) > millis(now())";
-        Ok(sql(valid).bind(process).number(&self.lease.pool).await? == 0)
-    }
 }
 
 impl Store {
@@ -120,22 +115,46 @@ impl Store {
 
     /// Completes when a process on any machine may have queued, cancelled or ended a run. With
     /// SQLite it never does.
+    pub async fn queue_changed(&self) {
+        let (Some(team), Pool::Postgres(pool)) = (&self.team, &self.pool) else { return std::future::pending().await };
+        team.listening.get_or_init(|| JoinSet::from_iter([listen(pool.clone(), team.queue_changed.clone())]));
+        team.queue_changed.notified().await;
+    }
+
+    /// The earlier name of [`queue_changed`](Self::queue_changed).
+    #[deprecated = "use `queue_changed`"]
     pub async fn rung(&self) {
-        let Some(team) = &self.team else { return std::future::pending().await };
-        team.listening.get_or_init(|| JoinSet::from_iter([listen(team.pool.clone(), team.bell.clone())]));
-        team.bell.notified().await;
+        self.queue_changed().await;
+    }
+
+    /// Whether another process has failed to renew its lease. After a restart of the server, each has time to.
+    pub(crate) async fn has_lease_expired(&self, process: &str) -> Result<bool, Error> {
+        if !self.is_shared() || process == self.identity.process {
+            return Ok(false);
+        }
+        let valid = "SELECT count(*) FROM workers WHERE process = $1
+                     AND greatest(expires_at, millis(pg_postmaster_start_time()) + expires_at - seen_at) > millis(now())";
+        Ok(sql(valid).bind(process).number(&self.pool).await? == 0)
+    }
+
+    pub(crate) async fn forget_old_leases(&self) -> Result<(), Error> {
+        if self.is_shared() {
+            let cutoff = self.now().as_millisecond() - millis(EXPIRED_LEASE_RETENTION);
+            sql("DELETE FROM workers WHERE expires_at < $1").bind(cutoff).execute(&self.pool).await?;
+        }
+        Ok(())
     }
 }
 
-async fn listen(pool: PgPool, bell: Arc<Notify>) {
+async fn listen(pool: PgPool, queue_changed: Arc<Notify>) {
     loop {
         if let Ok(mut listener) = PgListener::connect_with(&pool).await
             && listener.listen(CHANNEL).await.is_ok()
         {
             // Once at the start too, for what was missed while there was no connection.
-            bell.notify_one();
+            queue_changed.notify_one();
             while listener.try_recv().await.is_ok() {
-                bell.notify_one();
+                queue_changed.notify_one();
             }
         }
         sleep(Duration::from_secs(1)).await;

@@ -1,0 +1,291 @@
+//! A run's life as a state machine. Nothing here knows of a database or a clock.
+//!
+//! ```text
+//!              ┌───────── retry ─────────┐
+//!              ▼                         │
+//!           Queued ── claim ──▶ Active(Attempt) ──▶ Active(FollowUp) ──▶ Ended
+//!              │                     ▲     │              ▲     │          ▲
+//!              │            it returns     │ its worker   │     │          │
+//!              │                     │     ▼ goes silent  │     ▼          │
+//!              │                InDoubt(Attempt)     InDoubt(FollowUp)     │
+//!              └───────────────────────── cancel ──────────────────────────┘
+//! ```
+//!
+//! An attempt with no follow-up goes straight to `Ended`, and a skipped run begins there.
+
+use super::{Ended, Next, Outcome, Stop};
+use crate::store::millis;
+
+const SILENT_WORKER: &str = "its worker has gone silent; it may still be running";
+
+/// All of a run that changes as it goes. Times are milliseconds since 1970.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Lifecycle {
+    pub(super) stage: Stage,
+    /// How many attempts have begun.
+    pub(super) attempt: u32,
+    pub(super) reason: Option<String>,
+    pub(super) exit_code: Option<i32>,
+    /// It does not start before this.
+    pub(super) due_at: i64,
+    pub(super) started_at: Option<i64>,
+    /// The machine and process that last looked after it, for people.
+    pub(super) worker_label: Option<String>,
+    pub(super) is_end_announced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Stage {
+    /// It waits for an attempt. If it is reserved, only the worker of that name may start it.
+    Queued {
+        reserved_for: Option<String>,
+    },
+    /// A worker supervises its process.
+    Active {
+        phase: Phase,
+        supervision: Supervision,
+    },
+    /// That worker's lease has run out, and the process may still be running. People see it as lost.
+    InDoubt {
+        phase: Phase,
+        supervision: Supervision,
+        since: i64,
+    },
+    Ended(End),
+}
+
+/// Which of a run's commands is under way.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Phase {
+    Attempt,
+    /// The one that follows this end.
+    FollowUp(End),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Supervision {
+    /// The name of the worker.
+    pub(super) holder: String,
+    /// Set once the process is to be stopped.
+    pub(super) stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct End {
+    pub(super) outcome: Outcome,
+    pub(super) at: i64,
+}
+
+/// Something that happens to a run.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Event<'a> {
+    Claimed {
+        by: WorkerId<'a>,
+    },
+    TimedOut,
+    AttemptEnded {
+        ended: &'a Ended,
+        next: Next,
+    },
+    FollowUpEnded {
+        remark: Option<&'a str>,
+    },
+    /// A person's cancel also stops a follow-up. That of `while` or a restart does not, since the run is over.
+    Cancelled {
+        reason: &'a str,
+        stops_follow_up: bool,
+    },
+    /// The worker that it was reserved for is gone.
+    Unreserved,
+    /// A worker that can see its process takes it over, or has it back after a silence.
+    Adopted {
+        by: WorkerId<'a>,
+    },
+    LeaseExpired,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct WorkerId<'a> {
+    pub(super) name: &'a str,
+    pub(super) label: &'a str,
+}
+
+/// What the event stream is told of a transition. Each run has at most one of each.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Announcement {
+    Fired,
+    Ended,
+}
+
+impl Lifecycle {
+    pub(super) fn queued(reserved_for: Option<String>, due_at: i64) -> Self {
+        Self {
+            stage: Stage::Queued { reserved_for },
+            attempt: 0,
+            reason: None,
+            exit_code: None,
+            due_at,
+            started_at: None,
+            worker_label: None,
+            is_end_announced: false,
+        }
+    }
+
+    pub(super) fn skipped(reason: &str, now: i64) -> Self {
+        let stage = Stage::Ended(End { outcome: Outcome::Skipped, at: now });
+        Self { stage, reason: Some(reason.to_owned()), ..Self::queued(None, now) }
+    }
+
+    /// The run after `event`, or `None` if the event means nothing at this stage.
+    pub(super) fn after(&self, event: Event<'_>, now: i64) -> Option<(Self, Option<Announcement>)> {
+        let mut run = self.clone();
+        run.stage = match (self.stage.clone(), event) {
+            (Stage::Queued { .. }, Event::Claimed { by }) => {
+                run.attempt += 1;
+                run.exit_code = None;
+                run.started_at = Some(now);
+                run.worker_label = Some(by.label.to_owned());
+                Stage::Active { phase: Phase::Attempt, supervision: Supervision::by(by.name) }
+            }
+            (Stage::Queued { .. }, Event::Unreserved) => Stage::Queued { reserved_for: None },
+            (Stage::Queued { .. }, Event::Cancelled { reason, .. }) => {
+                run.reason = Some(reason.to_owned());
+                Stage::Ended(End { outcome: Outcome::Cancelled, at: now })
+            }
+
+            (Stage::Active { phase, mut supervision }, Event::TimedOut) => {
+                supervision.stop.get_or_insert(Stop::Timeout);
+                Stage::Active { phase, supervision }
+            }
+            (Stage::Active { phase: Phase::Attempt, supervision }, Event::AttemptEnded { ended, next }) => {
+                run.end_attempt(supervision, ended, next, now)
+            }
+            (Stage::Active { phase: Phase::Attempt, supervision }, Event::Cancelled { reason, .. }) => {
+                if !supervision.is_cancelled() {
+                    run.reason = Some(reason.to_owned());
+                }
+                Stage::Active { phase: Phase::Attempt, supervision: supervision.cancelled() }
+            }
+            (Stage::Active { phase, supervision }, Event::Cancelled { stops_follow_up: true, .. }) => {
+                Stage::Active { phase, supervision: supervision.cancelled() }
+            }
+            (Stage::Active { phase, supervision }, Event::LeaseExpired) => {
+                if phase == Phase::Attempt && !supervision.is_cancelled() {
+                    run.reason = Some(SILENT_WORKER.to_owned());
+                }
+                Stage::InDoubt { phase, supervision, since: now }
+            }
+            (Stage::Active { phase, supervision }, Event::Adopted { by }) => {
+                run.worker_label = Some(by.label.to_owned());
+                Stage::Active { phase, supervision: supervision.taken_over_by(by.name) }
+            }
+
+            // It stops standing in the way of other runs, and is stopped should its worker return.
+            (Stage::InDoubt { phase, supervision, since }, Event::Cancelled { reason, .. })
+                if !supervision.is_cancelled() =>
+            {
+                run.reason = Some(reason.to_owned());
+                Stage::InDoubt { phase, supervision: supervision.cancelled(), since }
+            }
+            (Stage::InDoubt { phase, supervision, .. }, Event::Adopted { by }) => {
+                if phase == Phase::Attempt && !supervision.is_cancelled() {
+                    run.reason = None;
+                }
+                run.worker_label = Some(by.label.to_owned());
+                Stage::Active { phase, supervision: supervision.taken_over_by(by.name) }
+            }
+
+            (
+                Stage::Active { phase: Phase::FollowUp(end), .. } | Stage::InDoubt { phase: Phase::FollowUp(end), .. },
+                Event::FollowUpEnded { remark },
+            ) => {
+                let sentences: Vec<&str> = self.reason.as_deref().into_iter().chain(remark).collect();
+                run.reason = (!sentences.is_empty()).then(|| sentences.join("; "));
+                Stage::Ended(end)
+            }
+            _ => return None,
+        };
+        let announcement = run.announce(self);
+        Some((run, announcement))
+    }
+
+    fn end_attempt(&mut self, supervision: Supervision, ended: &Ended, next: Next, now: i64) -> Stage {
+        self.exit_code = ended.exit_code;
+        self.reason.clone_from(&ended.reason);
+        let end = End { outcome: ended.outcome, at: now };
+        let may_retry = !supervision.is_cancelled();
+        // A command that ended before the cancel reached it keeps its follow-up. But once a run was
+        // given up as lost and then cancelled, another run may have taken its place.
+        let may_follow_up = !(supervision.is_cancelled() && self.is_end_announced);
+        match next {
+            _ if ended.outcome == Outcome::Cancelled => Stage::Ended(end),
+            Next::Retry(pause) | Next::RetryHere(pause) if may_retry => {
+                self.due_at = now + millis(pause);
+                Stage::Queued { reserved_for: matches!(next, Next::RetryHere(_)).then_some(supervision.holder) }
+            }
+            Next::FollowUp if may_follow_up => {
+                Stage::Active { phase: Phase::FollowUp(end), supervision: Supervision::by(&supervision.holder) }
+            }
+            _ => Stage::Ended(end),
+        }
+    }
+
+    fn announce(&mut self, before: &Self) -> Option<Announcement> {
+        let has_fired = self.attempt > 0;
+        if has_fired && before.attempt == 0 {
+            return Some(Announcement::Fired);
+        }
+        if has_fired && self.stage.end().is_some() && !self.is_end_announced {
+            self.is_end_announced = true;
+            return Some(Announcement::Ended);
+        }
+        None
+    }
+}
+
+impl Stage {
+    /// How the run has ended, as far as anyone knows.
+    pub(super) fn end(&self) -> Option<End> {
+        match *self {
+            Self::Queued { .. } | Self::Active { phase: Phase::Attempt, .. } => None,
+            Self::InDoubt { phase: Phase::Attempt, since, .. } => Some(End { outcome: Outcome::Lost, at: since }),
+            Self::Active { phase: Phase::FollowUp(end), .. }
+            | Self::InDoubt { phase: Phase::FollowUp(end), .. }
+            | Self::Ended(end) => Some(end),
+        }
+    }
+
+    pub(super) fn supervision(&self) -> Option<&Supervision> {
+        match self {
+            Self::Active { supervision, .. } | Self::InDoubt { supervision, .. } => Some(supervision),
+            Self::Queued { .. } | Self::Ended(_) => None,
+        }
+    }
+
+    /// Whether it keeps other runs of its hook or group off its node.
+    pub(super) fn occupies_its_node(&self) -> bool {
+        match self {
+            Self::Active { .. } => true,
+            Self::InDoubt { supervision, .. } => !supervision.is_cancelled(),
+            Self::Queued { .. } | Self::Ended(_) => false,
+        }
+    }
+}
+
+impl Supervision {
+    fn by(holder: &str) -> Self {
+        Self { holder: holder.to_owned(), stop: None }
+    }
+
+    fn taken_over_by(self, holder: &str) -> Self {
+        Self { holder: holder.to_owned(), ..self }
+    }
+
+    fn cancelled(self) -> Self {
+        Self { stop: Some(Stop::Cancel), ..self }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.stop == Some(Stop::Cancel)
+    }
+}

@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use super::row::{COLUMNS, fetch_runs, is};
+use crate::store::{millis, sql};
+use crate::{Error, Run, Store};
+
+/// A deleted node is what stops a stale listing from bringing it back, so it stays at least this long.
+const MIN_DELETED_NODE_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl Store {
+    /// Forgets ended runs, changes, events and deleted nodes older than `retention`, and nothing
+    /// that an active run refers to. `discard` is called with each run, to remove its files.
+    pub async fn prune(&self, retention: Duration, mut discard: impl FnMut(&Run) + Send) -> Result<(), Error> {
+        let now = self.now().as_millisecond();
+        let cutoff = now - millis(retention);
+        let old_runs = format!("SELECT id FROM runs WHERE {} AND finished_at < $1 LIMIT 500", is::OVER);
+        loop {
+            let mut delete = sql(format!("DELETE FROM runs WHERE id IN ({old_runs}) RETURNING {COLUMNS}"));
+            let runs = fetch_runs(delete.bind(cutoff), &self.pool).await?;
+            if runs.is_empty() {
+                break;
+            }
+            runs.iter().for_each(&mut discard);
+        }
+
+        let old_events = format!(
+            "DELETE FROM events WHERE at < $1
+             AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = events.run AND NOT ({}))",
+            is::OVER
+        );
+        sql(old_events).bind(cutoff).execute(&self.pool).await?;
+        let old_changes =
+            "DELETE FROM changes WHERE at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE change_id = changes.id)";
+        sql(old_changes).bind(cutoff).execute(&self.pool).await?;
+        let deleted_nodes =
+            "DELETE FROM nodes WHERE deleted_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.node = nodes.ref)";
+        sql(deleted_nodes).bind(now - millis(retention.max(MIN_DELETED_NODE_RETENTION))).execute(&self.pool).await?;
+
+        self.forget_old_leases().await?;
+        self.sweep_locks();
+        Ok(())
+    }
+}

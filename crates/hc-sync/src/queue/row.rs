@@ -1,0 +1,188 @@
+//! A run as a row of the table `runs`. This is the one place that knows how a [`Stage`] is spelt there.
+
+use super::lifecycle::{End, Lifecycle, Phase, Stage, Supervision};
+use super::{Outcome, Run, RunId, State, Stop};
+use crate::Error;
+use crate::store::{ChangeId, Db, NodeRef, Param, Sql, sql, time};
+
+/// All but `cause`, which can be large.
+pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, holder, \
+    worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
+    end_reported, hit_limit";
+
+/// The conditions by which queries and indexes pick runs at some stage.
+pub(super) mod is {
+    pub(crate) const QUEUED: &str = "state = 'queued'";
+    /// Queued, or in an attempt that is not in doubt.
+    pub(crate) const UNFINISHED: &str = "finished_at IS NULL";
+    /// As [`Stage::occupies_its_node`](super::Stage::occupies_its_node).
+    pub(crate) const OCCUPYING: &str = "live = 1";
+    /// In an attempt or a follow-up that is not in doubt.
+    pub(crate) const ACTIVE: &str = "live = 1 AND silent = 0";
+    /// In an attempt that is in doubt, and not cancelled.
+    pub(crate) const PERHAPS_RUNNING: &str = "live = 1 AND silent = 1";
+    /// With nothing more to come.
+    pub(crate) const OVER: &str = "finished_at IS NOT NULL AND live = 0";
+}
+
+/// The values of `silent`.
+const HEARD_FROM: i64 = 0;
+const SILENT_IN_ATTEMPT: i64 = 1;
+const SILENT_IN_FOLLOW_UP: i64 = 2;
+
+/// The start of a statement that selects the runs for which `condition` holds.
+pub(super) fn select_runs(condition: &str) -> Sql {
+    sql(format!("SELECT {COLUMNS} FROM runs WHERE {condition}"))
+}
+
+/// Runs a statement that selects or returns [`COLUMNS`].
+pub(super) async fn fetch_runs<'a>(statement: &mut Sql, db: impl Into<Db<'a>>) -> Result<Vec<Run>, Error> {
+    statement.all(db).await?.into_iter().map(RunRow::into_run).collect()
+}
+
+#[derive(sqlx::FromRow)]
+struct RunRow {
+    id: i64,
+    hook: String,
+    node: i64,
+    node_id: Option<String>,
+    source: Option<String>,
+    change: String,
+    change_id: Option<i64>,
+    state: String,
+    live: i64,
+    silent: i64,
+    holder: Option<String>,
+    worker: Option<String>,
+    stop: Option<String>,
+    reason: Option<String>,
+    attempt: i64,
+    pid: Option<i64>,
+    exit_code: Option<i64>,
+    queued_at: i64,
+    due_at: i64,
+    started_at: Option<i64>,
+    finished_at: Option<i64>,
+    rerun_of: Option<i64>,
+    rerun_as: Option<i64>,
+    end_reported: i64,
+    hit_limit: i64,
+}
+
+impl RunRow {
+    fn into_run(self) -> Result<Run, Error> {
+        let lifecycle = Lifecycle {
+            stage: self.stage().ok_or_else(|| Error::damaged("a run has no known state"))?,
+            attempt: self.attempt as u32,
+            reason: self.reason,
+            exit_code: self.exit_code.map(|code| code as i32),
+            due_at: self.due_at,
+            started_at: self.started_at,
+            worker_label: self.worker,
+            is_end_announced: self.end_reported == 1,
+        };
+        let run = Run {
+            id: RunId(self.id),
+            hook: self.hook,
+            node: (self.node != 0).then_some(NodeRef(self.node)),
+            node_id: self.node_id,
+            source: self.source,
+            change: self.change,
+            change_id: self.change_id.map(ChangeId),
+            pid: self.pid.map(|pid| pid as u32),
+            queued_at: time(self.queued_at),
+            rerun_of: self.rerun_of.map(RunId),
+            rerun_as: self.rerun_as.map(RunId),
+            hit_limit: self.hit_limit == 1,
+            // `with_lifecycle` fills in the rest.
+            state: State::Running,
+            reason: None,
+            attempt: 0,
+            worker: None,
+            is_in_doubt: false,
+            stop: None,
+            started_at: None,
+            lifecycle: lifecycle.clone(),
+        };
+        Ok(run.with_lifecycle(lifecycle))
+    }
+
+    fn stage(&self) -> Option<Stage> {
+        if self.state == "queued" {
+            return Some(Stage::Queued { reserved_for: self.holder.clone() });
+        }
+        let end = Outcome::named(&self.state).zip(self.finished_at).map(|(outcome, at)| End { outcome, at });
+        let stop = self.stop.as_deref().map(|stop| if stop == "cancelled" { Stop::Cancel } else { Stop::Timeout });
+        let supervision = Supervision { holder: self.holder.clone().unwrap_or_default(), stop };
+        Some(match (self.silent, self.live) {
+            (SILENT_IN_ATTEMPT, _) => Stage::InDoubt { phase: Phase::Attempt, supervision, since: end?.at },
+            (SILENT_IN_FOLLOW_UP, _) => Stage::InDoubt { phase: Phase::FollowUp(end?), supervision, since: end?.at },
+            (_, 1) => Stage::Active { phase: end.map_or(Phase::Attempt, Phase::FollowUp), supervision },
+            _ => Stage::Ended(end?),
+        })
+    }
+}
+
+impl Lifecycle {
+    /// Its columns, each with its value.
+    pub(super) fn columns(&self) -> Vec<(&'static str, Param)> {
+        let supervision = self.stage.supervision();
+        let holder = match &self.stage {
+            Stage::Queued { reserved_for } => reserved_for.as_deref(),
+            _ => supervision.map(|supervision| supervision.holder.as_str()),
+        };
+        let silent = match self.stage {
+            Stage::InDoubt { phase: Phase::Attempt, .. } => SILENT_IN_ATTEMPT,
+            Stage::InDoubt { phase: Phase::FollowUp(_), .. } => SILENT_IN_FOLLOW_UP,
+            _ => HEARD_FROM,
+        };
+        let stop = supervision.and_then(|supervision| supervision.stop).map(|stop| match stop {
+            Stop::Cancel => "cancelled",
+            Stop::Timeout => "timed_out",
+        });
+        vec![
+            ("state", self.state().name().into()),
+            ("live", i64::from(self.stage.occupies_its_node()).into()),
+            ("silent", silent.into()),
+            ("holder", holder.into()),
+            ("stop", stop.into()),
+            ("finished_at", self.stage.end().map(|end| end.at).into()),
+            ("attempt", self.attempt.into()),
+            ("reason", (&self.reason).into()),
+            ("exit_code", self.exit_code.map(i64::from).into()),
+            ("due_at", self.due_at.into()),
+            ("started_at", self.started_at.into()),
+            ("worker", (&self.worker_label).into()),
+            ("end_reported", i64::from(self.is_end_announced).into()),
+        ]
+    }
+
+    /// How the public API shows its stage.
+    fn state(&self) -> State {
+        let is_active = matches!(self.stage, Stage::Active { .. });
+        match self.stage.end() {
+            Some(End { outcome, at }) => {
+                State::Ended { outcome, exit_code: self.exit_code, at: time(at), following_up: is_active }
+            }
+            None if is_active => State::Running,
+            None => State::Queued { due_at: time(self.due_at) },
+        }
+    }
+}
+
+impl Run {
+    pub(super) fn with_lifecycle(self, lifecycle: Lifecycle) -> Self {
+        let stage = &lifecycle.stage;
+        Self {
+            state: lifecycle.state(),
+            reason: lifecycle.reason.clone(),
+            attempt: lifecycle.attempt,
+            worker: lifecycle.worker_label.clone(),
+            is_in_doubt: matches!(stage, Stage::InDoubt { .. }) && stage.occupies_its_node(),
+            stop: stage.supervision().and_then(|supervision| supervision.stop),
+            started_at: lifecycle.started_at.map(time),
+            lifecycle,
+            ..self
+        }
+    }
+}

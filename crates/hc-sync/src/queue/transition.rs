@@ -1,0 +1,76 @@
+//! Puts runs through the state machine and stores the result. No other code changes a run's stage.
+
+use serde_json::{Value, json};
+
+use super::lifecycle::{Announcement, Event};
+use super::{Outcome, Run};
+use crate::Error;
+use crate::store::{NewEvent, Param, Tx, emit, sql};
+
+/// Well below any database's limit on parameters.
+const RUNS_PER_UPDATE: usize = 500;
+
+type Assignments = Vec<(&'static str, Param)>;
+
+/// Applies `event` to each run, and returns those that it meant something to, as they now are.
+/// The runs must have been read in this transaction, which holds the write lock.
+pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, now: i64) -> Result<Vec<Run>, Error> {
+    let mut changed = Vec::new();
+    let mut updates: Vec<(i64, Assignments)> = Vec::new();
+    for mut run in runs {
+        let Some((lifecycle, announcement)) = run.lifecycle.after(event, now) else { continue };
+        let columns_before = run.lifecycle.columns();
+        let mut assignments = lifecycle.columns();
+        assignments.retain(|column| !columns_before.contains(column));
+        if event.ends_the_process() {
+            run.pid = None;
+            assignments.push(("pid", Param::Integer(None)));
+        }
+        let run = run.with_lifecycle(lifecycle);
+        if let Some(announcement) = announcement {
+            announce(tx, &run, announcement, now).await?;
+        }
+        if !assignments.is_empty() {
+            updates.push((run.id.0, assignments));
+        }
+        changed.push(run);
+    }
+    // A cancel of a long queue makes the same change to every run, and so needs few statements.
+    for alike in updates.chunk_by(|(_, a), (_, b)| a == b).flat_map(|alike| alike.chunks(RUNS_PER_UPDATE)) {
+        let mut update = sql("UPDATE runs SET ");
+        for (index, (column, value)) in alike[0].1.iter().enumerate() {
+            update.push(if index == 0 { "" } else { ", " }).push(column).push(" = ").push_bind(value.clone());
+        }
+        update.push(" WHERE id IN ").push_list(alike.iter().map(|(id, _)| *id));
+        update.cached_if(alike.len() == 1).execute(&mut *tx).await?;
+    }
+    Ok(changed)
+}
+
+impl Event<'_> {
+    fn ends_the_process(self) -> bool {
+        matches!(self, Self::AttemptEnded { .. } | Self::FollowUpEnded { .. })
+    }
+}
+
+async fn announce(tx: &mut Tx, run: &Run, announcement: Announcement, now: i64) -> Result<(), Error> {
+    let (event_type, attrs) = match announcement {
+        Announcement::Fired => {
+            ("hook.fired", json!({ "hook": run.hook, "nodeId": run.node_id, "changeType": run.change }))
+        }
+        Announcement::Ended => end_event(run),
+    };
+    emit(tx, NewEvent { event_type, attrs, source_id: run.node_id.as_deref(), run: run.id, at: now }).await
+}
+
+fn end_event(run: &Run) -> (&'static str, Value) {
+    let has_succeeded = run.outcome() == Some(Outcome::Succeeded);
+    let mut attrs = json!({ "hook": run.hook });
+    if !has_succeeded {
+        attrs["error"] = run.reason.as_deref().unwrap_or(run.state.name()).into();
+    }
+    if let Some(code) = run.exit_code() {
+        attrs["exitCode"] = code.into();
+    }
+    (if has_succeeded { "hook.completed" } else { "hook.failed" }, attrs)
+}
