@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     agent, cancel, check, describe, discuss, init, logs, query, refresh, rerun, run, runs, serve, show, status, store,
     stream, sync, why, worker,
 };
-use crate::output::Printer;
-use crate::project::Project;
+use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
 
 /// Mirrors GitHub issues and other records, and runs the commands that their changes call for
@@ -22,36 +21,6 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
     #[command(flatten)]
     pub(crate) globals: Globals,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub(crate) struct Globals {
-    /// Act as if started in this folder
-    #[arg(short = 'C', global = true, value_name = "DIR")]
-    pub(crate) directory: Option<PathBuf>,
-    /// Use this config, and not the nearest hardcopy.yaml
-    #[arg(long, global = true, value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// Log each request to stderr; twice for more
-    #[arg(short, long, global = true, action = ArgAction::Count)]
-    pub(crate) verbose: u8,
-    /// Print only errors and what was asked for
-    #[arg(short, long, global = true, conflicts_with = "verbose")]
-    pub(crate) quiet: bool,
-}
-
-impl Globals {
-    pub(crate) fn printer(&self) -> Printer {
-        Printer { json: self.json, quiet: self.quiet }
-    }
-
-    pub(crate) fn project(&self) -> Result<Project> {
-        Project::locate(self.config.as_deref())
-    }
 }
 
 // Deferred, since an agent waits for `agent hook` at each step, and needs no other command's arguments.
@@ -134,8 +103,8 @@ impl Command {
             Self::Serve(args) => on_two_threads(async || args.run(globals).await),
             Self::Store(command) => on_one_thread(async || command.run(globals).await),
             Self::Schema => describe::schema(globals.printer()),
-            Self::Completions { shell } => describe::completions(shell, globals.printer()),
-            Self::Man { folder } => describe::man(&folder),
+            Self::Completions { shell } => describe::completions(Cli::command(), shell, globals.printer()),
+            Self::Man { folder } => describe::man(Cli::command(), &folder),
             Self::Agent(command) => on_one_thread(async || command.run(globals.printer()).await),
             Self::Discuss(command) => command.run(globals.printer()),
         }

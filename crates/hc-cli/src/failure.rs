@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 
-use hc_match::closest;
+use hc_engine::ErrorKind;
 
-use crate::config::ConfigError;
 use crate::output::{self, Printer};
 
 /// The exit status for a mistake in the arguments or the config.
@@ -19,25 +18,27 @@ pub(crate) fn usage(message: impl Into<String>) -> anyhow::Error {
     Usage(message.into()).into()
 }
 
-/// A name on the command line that is none of the `known` ones.
-pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> anyhow::Error {
-    let known: Vec<&str> = known.into_iter().collect();
-    usage(match closest(name, known.iter().copied()) {
-        Some(meant) => format!("there is no {what} `{name}`; did you mean `{meant}`?"),
-        None if known.is_empty() => format!("there is no {what} `{name}`, nor any other"),
-        None => format!("there is no {what} `{name}`; use one of: {}", known.join(", ")),
-    })
-}
+/// A mistake that has been drawn with a caret under it, and is ready to print.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", anstream::adapter::strip_str(.0))]
+pub(crate) struct Rendered(pub(crate) String);
 
 pub(crate) fn report(printer: Printer, error: &anyhow::Error) {
-    match error.downcast_ref() {
-        Some(ConfigError(rendered)) => output::report(rendered),
-        None => printer.error(error),
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(Rendered(rendered)), _) => output::report(rendered),
+        (_, Some(error)) => printer.engine_error(error),
+        _ => printer.error(error),
     }
 }
 
+/// Whether the user asked for something wrong, as opposed to something failing.
+pub(crate) fn is_mistake(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref().map(hc_engine::Error::kind);
+    error.is::<Usage>() || error.is::<Rendered>() || matches!(kind, Some(ErrorKind::Usage | ErrorKind::Config))
+}
+
 pub(crate) fn exit_code(error: &anyhow::Error) -> ExitCode {
-    if error.is::<Usage>() || error.is::<ConfigError>() { ExitCode::from(USAGE) } else { ExitCode::FAILURE }
+    if is_mistake(error) { ExitCode::from(USAGE) } else { ExitCode::FAILURE }
 }
 
 pub(crate) fn unless(has_failed: bool) -> ExitCode {

@@ -5,7 +5,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::prelude::*;
 
-use crate::cli::Globals;
+use crate::globals::Globals;
 use crate::output::Text;
 
 /// This project's own warnings, and those about the store's URL and `.pgpass`. Any other is of a
@@ -18,7 +18,7 @@ pub(crate) fn start(globals: &Globals) {
     let default = match (globals.quiet, globals.verbose) {
         (true, _) => "off",
         (false, 0) => USUAL,
-        (false, 1) => "warn,hc_sync=debug,hc_agent=debug",
+        (false, 1) => "warn,hc_sync=debug,hc_engine=debug,hc_agent=debug",
         (false, _) => "debug",
     };
     let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.is_empty());

@@ -3,16 +3,12 @@
 mod allocator;
 mod cli;
 mod commands;
-mod config;
 mod failure;
-mod hooks;
-mod inquiry;
+mod globals;
 mod logging;
 mod output;
-mod project;
 mod runtime;
 mod signals;
-mod views;
 mod web;
 
 use std::process::ExitCode;

@@ -1,25 +1,39 @@
 //! Runs a command's future, and closes the stores that it opened.
 
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use hc_engine::Engine;
+use hc_sync::Store;
 use tokio::runtime::Builder;
+
+static OPEN_STORES: Mutex<Vec<Store>> = Mutex::new(Vec::new());
+
+/// Has the engine's store closed when the command ends, however it does.
+pub(crate) fn close_at_exit(engine: Engine) -> Engine {
+    OPEN_STORES.lock().unwrap_or_else(PoisonError::into_inner).push(engine.store().clone());
+    engine
+}
 
 pub(crate) fn on_one_thread(command: impl AsyncFnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
     block_on(&mut Builder::new_current_thread(), command)
 }
 
-/// So that one can parse while another stores.
+/// Two threads let a sync parse one page while it stores another.
 pub(crate) fn on_two_threads(command: impl AsyncFnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
     block_on(Builder::new_multi_thread().worker_threads(2), command)
 }
 
-/// Inlined, every command would pay to touch the stack that the largest future needs.
+/// If this were inlined, every command would pay for the stack that the largest future needs.
 #[inline(never)]
 fn block_on(builder: &mut Builder, command: impl AsyncFnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
     let runtime = builder.enable_all().build().context("cannot start the runtime")?;
     let outcome = runtime.block_on(Box::pin(command()));
-    runtime.block_on(crate::project::close_stores());
+    let stores = std::mem::take(&mut *OPEN_STORES.lock().unwrap_or_else(PoisonError::into_inner));
+    for store in stores {
+        runtime.block_on(store.close());
+    }
     // After Ctrl-C, a file may still be being read for a sync that no one waits for.
     runtime.shutdown_background();
     outcome

@@ -1,4 +1,5 @@
 use anyhow::{Context, Result};
+use hc_engine::Engine;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// The status of a command that was interrupted before it was done, as a shell reports it.
@@ -28,4 +29,13 @@ impl Interrupts {
             () = self.received() => None,
         }
     }
+}
+
+/// The result of `work`, or `None` after Ctrl-C or TERM. What `work` leaves undone then goes to a detached worker.
+pub(crate) async fn hand_over_if_interrupted<T>(engine: &Engine, work: impl Future<Output = T>) -> Result<Option<T>> {
+    let done = Interrupts::catch()?.allow(work).await;
+    if done.is_none() {
+        engine.hand_over().await?;
+    }
+    Ok(done)
 }

@@ -6,13 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use hc_sync::Selection;
 
-use crate::cli::Globals;
-use crate::hooks::stop_abandoned;
-use crate::inquiry::{Reader, check_hook, find_run};
-use crate::output::run::{RunJson, name, sentence};
+use crate::globals::Globals;
+use crate::output::run::sentence;
 
 /// Well past the time from TERM to KILL.
-const PATIENCE: Duration = Duration::from_secs(20);
+const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 const RUNS_NAMED: usize = 50;
 
 #[derive(clap::Args)]
@@ -30,32 +28,31 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let reader = Reader::open_regardless(globals).await?;
+        let engine = globals.open_despite_errors().await?;
+        let printer = globals.printer();
         let mut selection = Selection::default();
-        let mut nothing = "No run is queued or running.".to_owned();
+        let mut nothing_to_cancel = "No run is queued or running.".to_owned();
         if let Some(id) = self.run {
-            let run = find_run(&reader.store, id).await?;
+            let run = engine.run(id).await?;
             selection.run = Some(run.id);
-            nothing = format!("{} has already ended.", name(&run));
+            nothing_to_cancel = format!("{} has already ended.", run.name());
         }
         if let Some(hook) = self.hook {
-            check_hook(&reader, &hook).await?;
-            nothing = format!("No run of {hook} is queued or running.");
+            nothing_to_cancel = format!("No run of {hook} is queued or running.");
             selection.hook = Some(hook);
         }
 
-        let Reader { project, config, store, printer, .. } = reader;
-        let mut runs = store.cancel(&selection, "stopped by `hardcopy cancel`").await?;
-        tokio::time::timeout(PATIENCE, stop_abandoned(&project, &store, &config, &mut runs)).await.context(
+        let runs = engine.cancel(&selection, "stopped by `hardcopy cancel`").await?;
+        let runs = tokio::time::timeout(STOP_TIMEOUT, engine.wait_until_stopped(&runs)).await.context(
             "the cancellation is stored, but a worker has not acted on it; is it suspended, or its machine down?",
         )??;
 
         if printer.json {
-            printer.json(&RunJson::list(&runs, &project))?;
+            printer.json(&runs)?;
         } else if runs.is_empty() {
-            printer.remark(nothing);
+            printer.remark(nothing_to_cancel);
         }
-        runs.iter().take(RUNS_NAMED).for_each(|run| printer.remark(sentence(run, &config)));
+        runs.iter().take(RUNS_NAMED).for_each(|run| printer.remark(sentence(run)));
         if runs.len() > RUNS_NAMED {
             printer.remark(format!("and {} more", runs.len() - RUNS_NAMED));
         }

@@ -3,31 +3,28 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hc_engine::Checked;
 use serde_json::json;
 
-use crate::cli::Globals;
-use crate::config::ConfigFile;
-use crate::output::{plural, report};
+use super::agent_lint;
+use crate::globals::Globals;
+use crate::output::{diagnostic, plural, report};
 
 pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
-    let file = ConfigFile::read(&globals.project()?.config_path)?;
+    let project = globals.project()?;
     let printer = globals.printer();
-    let config = file.compile_to_run()?;
-    file.require_secrets(None, false)?;
-    let mut warnings = config.lint(&file);
-    warnings.sort_by_cached_key(|warning| warning.line(&file));
+    let Checked { sources, hooks, warnings, .. } = project.check(agent_lint::lint)?;
     if printer.json {
-        let warnings = warnings
-            .iter()
-            .map(|warning| json!({ "line": warning.line(&file), "message": warning.message, "help": warning.help }));
-        printer.json(&json!({ "sources": config.sources.len(), "hooks": config.hooks.len(), "warnings": warnings.collect::<Vec<_>>() }))?;
+        let warnings = warnings.iter().map(|it| json!({ "line": it.line(), "message": it.message, "help": it.help }));
+        printer.json(&json!({ "sources": sources, "hooks": hooks, "warnings": warnings.collect::<Vec<_>>() }))?;
     } else {
-        warnings.iter().for_each(|warning| report(&format!("{}\n", warning.as_warning(&file))));
+        warnings.iter().for_each(|warning| report(&format!("{}\n", diagnostic::as_warning(warning))));
     }
-    let sources = plural(config.sources.len(), "source");
-    let hooks = plural(config.hooks.len(), "hook");
+    let path = diagnostic::short_path(project.config_path());
+    let sources = plural(sources, "source");
+    let hooks = plural(hooks, "hook");
     let warnings =
         if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
-    printer.remark(format!("{} is valid: {sources} and {hooks}{warnings}", file.shown_path()));
+    printer.remark(format!("{path} is valid: {sources} and {hooks}{warnings}"));
     Ok(ExitCode::SUCCESS)
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::agent::install::{apply, home, plan};
 use super::agent::one_of;
 use crate::failure;
-use crate::output::{Printer, Table, good, wary};
+use crate::output::{Printer, Table, caution, good};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -112,7 +112,7 @@ fn status(printer: Printer) -> Result<ExitCode> {
             (&folder).into(),
             status.round.to_string().into(),
             idle.into(),
-            if status.is_stale() { wary("stale") } else { good("current") },
+            if status.is_stale() { caution("stale") } else { good("current") },
         ]);
         listed.push(json!({
             "path": folder,

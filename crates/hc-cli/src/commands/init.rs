@@ -6,12 +6,12 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
+use hc_engine::CONFIG_NAME;
 
-use crate::cli::Globals;
-use crate::project::CONFIG_NAME;
+use crate::globals::Globals;
 
 const TEMPLATE: &str = include_str!("init.yaml");
-const STAND_IN: &str = "OWNER/REPO";
+const EXAMPLE_REPOSITORY: &str = "OWNER/REPO";
 
 pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
     let path = globals.config.as_deref().unwrap_or(Path::new(CONFIG_NAME));
@@ -42,13 +42,15 @@ pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
 
 fn config(repository: Option<&str>) -> String {
     match repository {
-        Some(name) => format!("# `hardcopy check` validates this file.\n\n{}", TEMPLATE.replace(STAND_IN, name)),
+        Some(name) => {
+            format!("# `hardcopy check` validates this file.\n\n{}", TEMPLATE.replace(EXAMPLE_REPOSITORY, name))
+        }
         None => {
             let comment_out =
                 |line: &str| if line.starts_with(' ') { format!("#{line}\n") } else { format!("{line}\n") };
             let example: String = TEMPLATE.lines().map(comment_out).collect();
             format!(
-                "# Name a repository in place of {STAND_IN}, and remove the first # of each line below.\n\n{example}"
+                "# Name a repository in place of {EXAMPLE_REPOSITORY}, and remove the first # of each line below.\n\n{example}"
             )
         }
     }

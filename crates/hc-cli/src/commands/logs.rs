@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use hc_engine::LogFile;
 
-use super::FOLLOW_PAUSE;
-use crate::cli::Globals;
-use crate::inquiry::{Reader, find_run};
+use super::FOLLOW_INTERVAL;
+use crate::globals::Globals;
 use crate::output::run::sentence;
 use crate::output::{Printer, Text, dim, report};
 
@@ -24,18 +24,18 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { project, config, store, printer, .. } = Reader::open_regardless(globals).await?;
-        let mut printed = 0;
+        let engine = globals.open_despite_errors().await?;
+        let printer = globals.printer();
+        let mut current_log = 0;
         let mut offset = 0;
         loop {
             // The run is read before its logs, so that nothing written before its end is missed.
-            let run = find_run(&store, self.run).await?;
-            let is_last_look = !self.follow || !run.is_active() || !printer.is_heard();
-            project.files(&run).fetch(&store).await?;
-            let logs = project.files(&run).logs();
-            for (index, (title, path)) in logs.iter().enumerate().skip(printed) {
-                if index > printed {
-                    printed = index;
+            let run = engine.run(self.run).await?;
+            let is_last_look = !self.follow || !run.is_active() || !printer.has_reader();
+            let logs = engine.logs(&run).await?;
+            for (index, LogFile { title, path, .. }) in logs.iter().enumerate().skip(current_log) {
+                if index > current_log {
+                    current_log = index;
                     offset = 0;
                     printer.remark(dim(format!("--- {title} ---")));
                 }
@@ -44,12 +44,12 @@ impl Args {
                     .with_context(|| format!("cannot read {}", path.display()))?;
             }
             if is_last_look {
-                if (printed, offset) == (0, 0) && !printer.quiet {
-                    report(&Text::from("There is no output: ").then(sentence(&run, &config)).painted());
+                if (current_log, offset) == (0, 0) && !printer.quiet {
+                    report(&Text::from("There is no output: ").then(sentence(&run)).painted());
                 }
                 return Ok(ExitCode::SUCCESS);
             }
-            tokio::time::sleep(FOLLOW_PAUSE).await;
+            tokio::time::sleep(FOLLOW_INTERVAL).await;
         }
     }
 }

@@ -21,7 +21,23 @@ pub(crate) mod sync;
 pub(crate) mod why;
 pub(crate) mod worker;
 
-mod attend;
+mod agent_lint;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use hc_engine::Engine;
+
+use crate::signals::hand_over_if_interrupted;
 
 /// How often a command that follows a log or a stream looks for more.
-const FOLLOW_PAUSE: std::time::Duration = std::time::Duration::from_millis(100);
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
+
+/// For work that ends only with an error. Ctrl-C is the usual way to stop it, and is a success.
+async fn until_interrupted(engine: &Engine, work: impl Future<Output = hc_engine::Error>) -> Result<ExitCode> {
+    match hand_over_if_interrupted(engine, work).await? {
+        Some(error) => Err(error.into()),
+        None => Ok(ExitCode::SUCCESS),
+    }
+}

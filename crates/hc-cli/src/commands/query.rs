@@ -10,11 +10,10 @@ use hc_sync::Store;
 use hc_view::{Error, Query};
 use serde_json::{Value, json};
 
-use crate::cli::Globals;
-use crate::config::ConfigError;
-use crate::inquiry::Reader;
+use crate::failure::Rendered;
+use crate::globals::Globals;
 use crate::output::{Printer, Table, Text, dim};
-use crate::views;
+use crate::runtime::close_at_exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,7 +23,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = param)]
     param: Vec<(String, Value)>,
     /// Give up after this long, such as 90s or 5m [default: the config's `query_timeout`, or 30s]
-    #[arg(long, value_name = "DURATION", value_parser = crate::config::parse_timeout)]
+    #[arg(long, value_name = "DURATION", value_parser = hc_engine::parse_duration)]
     timeout: Option<Duration>,
 }
 
@@ -36,9 +35,13 @@ fn param(written: &str) -> Result<(String, Value), &'static str> {
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let query = Query::parse(&self.cypher).map_err(|error| self.explain(error))?;
-        let Reader { config, store, printer, .. } = Reader::open(globals).await?;
-        let store = store.with_query_timeout(self.timeout.unwrap_or(config.query_timeout));
-        let params = views::params(&query, self.param.iter().cloned().collect(), &store, &config).await?;
+        let engine = close_at_exit(globals.project()?.open().await?);
+        let printer = globals.printer();
+        let mut store = engine.store().clone();
+        if let Some(timeout) = self.timeout {
+            store = store.with_query_timeout(timeout);
+        }
+        let params = engine.query_params(&query, self.param.iter().cloned().collect()).await?;
         let rows = query.run(&store, &params).await.map_err(|error| self.explain(error))?;
         if rows.iter().flatten().all(|cell| [json!(null), json!(0), json!([])].contains(cell)) {
             warn_of_absent_types(&query, &store, printer).await?;
@@ -61,7 +64,7 @@ impl Args {
         let Error::Query { message, span, .. } = error else { return error.into() };
         let caret =
             (span.end > 0).then(|| Snippet::source(&self.cypher).annotation(AnnotationKind::Primary.span(span)));
-        ConfigError(Renderer::styled().render(&[Level::ERROR.primary_title(message).elements(caret)])).into()
+        Rendered(Renderer::styled().render(&[Level::ERROR.primary_title(message).elements(caret)])).into()
     }
 }
 

@@ -6,11 +6,10 @@ use anyhow::Result;
 use hc_view::Care;
 use serde_json::json;
 
-use crate::cli::Globals;
-use crate::failure::{self, unknown};
-use crate::inquiry::Reader;
+use crate::failure;
+use crate::globals::Globals;
 use crate::output::{bold, plural};
-use crate::views;
+use crate::runtime::close_at_exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,23 +22,14 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { project, config, store, printer, .. } = Reader::open(globals).await?;
-        let chosen = match self.view.as_deref().map(|name| name.trim_end_matches('/')) {
-            None => &config.views,
-            Some(name) => {
-                let view = config.views.iter().find(|view| view.name == name);
-                std::slice::from_ref(
-                    view.ok_or_else(|| unknown("view", name, config.views.iter().map(|view| view.name.as_str())))?,
-                )
-            }
-        };
-        let outcome =
-            views::refresh(&project, &store, &config, chosen, if self.force { Care::Force } else { Care::Everything })
-                .await;
+        let engine = close_at_exit(globals.project()?.open().await?);
+        let printer = globals.printer();
+        let mode = if self.force { Care::Force } else { Care::Everything };
+        let outcome = engine.refresh_views(self.view.as_deref(), mode).await?;
         if printer.json {
             let views = outcome.views.iter().map(|(name, done)| json!({ "view": name, "written": done.written, "removed": done.removed, "kept": done.kept }));
             printer.json(&json!({ "views": views.collect::<Vec<_>>(), "errors": outcome.errors }))?;
-        } else if chosen.is_empty() {
+        } else if outcome.views.is_empty() && outcome.errors.is_empty() {
             printer.remark("The config has no views.");
         }
         for (name, done) in &outcome.views {

@@ -3,17 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_sync::{Catalog, Cause, NodeRef, Outcome, Run, Store, StoredNode};
+use hc_engine::{Engine, HookFilter, Preview, RunInfo, Target, Wait};
 
-use super::attend::{Wait, attend};
-use crate::cli::Globals;
-use crate::config::{Config, Hook};
-use crate::failure::{self, usage};
-use crate::hooks::{Engine, Share, request};
-use crate::inquiry::{find_hook, find_node};
-use crate::output::preview::Preview;
-use crate::output::run::{RunJson, excerpt, print_table};
-use crate::signals::INTERRUPTED;
+use crate::failure;
+use crate::globals::Globals;
+use crate::output::run::print_table;
+use crate::output::{Printer, preview};
+use crate::runtime::close_at_exit;
+use crate::signals::{INTERRUPTED, hand_over_if_interrupted};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,152 +22,80 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "node")]
     matching: bool,
     #[command(flatten)]
-    manner: Manner,
+    start: StartArgs,
 }
 
 #[derive(clap::Args)]
-pub(super) struct Manner {
+pub(super) struct StartArgs {
     /// Return only when the hook's runs have ended, and exit with 1 if one of these failed
     #[arg(long)]
     wait: bool,
     /// Print each command, and start nothing
     #[arg(long, conflicts_with = "wait")]
-    dry_run: bool,
+    pub(super) dry_run: bool,
     /// Start no background run here, and leave it to other workers
     #[arg(long)]
     queue_only: bool,
 }
 
-/// What one run is to be about.
-pub(super) struct Subject {
-    /// The node as it is now.
-    pub(super) stored: Option<StoredNode>,
-    pub(super) node_ref: Option<NodeRef>,
-    pub(super) cause: Cause,
-    /// The run that it repeats.
-    pub(super) earlier: Option<Run>,
-}
-
-impl Subject {
-    fn manual(stored: Option<StoredNode>) -> Self {
-        let cause = Cause::Manual(stored.as_ref().map(|stored| stored.node.clone()));
-        Self { node_ref: stored.as_ref().map(|stored| stored.node_ref), stored, cause, earlier: None }
-    }
-}
-
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let engine = self.manner.open(globals).await?.narrowed_to(&self.hook)?;
-        let config = engine.config.current().await;
-        let hook = find_hook(&config, &self.hook)?;
-        let subjects = match &self.node {
-            Some(name) => vec![Subject::manual(Some(of_its_type(hook, find_node(&engine.store, name).await?)?))],
-            None if self.matching => {
-                matching(hook, &engine.store, &engine.store.catalog(&config.feeds()).await?).await?
-            }
-            // Each placeholder would be empty, and `rm -rf work/{{attrs.number}}` would do harm.
-            None if hook.reads_its_node() => {
-                return Err(usage(format!(
-                    "`{}` has placeholders, so it needs a node; name one, or pass --matching",
-                    hook.name
-                )));
-            }
-            None => vec![Subject::manual(None)],
+        let engine = self.start.open(globals).await?;
+        let printer = globals.printer();
+        let target = match &self.node {
+            Some(name) => Target::Node(name),
+            None if self.matching => Target::Matching,
+            None => Target::Nothing,
         };
-        if subjects.is_empty() {
-            engine.printer.remark(format!("No stored node satisfies the `match` of {}.", hook.name));
+        let say_if_none = |count: usize| {
+            if count == 0 {
+                printer.remark(format!("No stored node satisfies the `match` of {}.", self.hook));
+            }
+        };
+        if self.start.dry_run {
+            let previews = engine.preview(&self.hook, target).await?;
+            say_if_none(previews.len());
+            return print_previews(printer, &previews);
         }
-        self.manner.start(&engine, &config, hook, subjects).await
+        let start = engine.start(&self.hook, target, self.start.wait());
+        let runs = hand_over_if_interrupted(&engine, start).await?.transpose()?;
+        if let Some(runs) = &runs {
+            say_if_none(runs.len());
+        }
+        self.start.report(printer, &engine, runs)
     }
 }
 
-/// On another type of node, its placeholders would be empty.
-fn of_its_type(hook: &Hook, stored: StoredNode) -> Result<StoredNode> {
-    let id = &stored.node.id;
-    let found = &stored.node.node_type;
-    match hook.trigger.as_ref().map(|trigger| trigger.node_type()).filter(|wanted| wanted != found) {
-        Some(wanted) => Err(usage(format!("`{}` is for the type {wanted}, and {id} has the type {found}", hook.name))),
-        None => Ok(stored),
-    }
-}
-
-async fn matching(hook: &Hook, store: &Store, catalog: &Catalog) -> Result<Vec<Subject>> {
-    let trigger = hook
-        .trigger
-        .as_ref()
-        .ok_or_else(|| usage(format!("`{}` has no `on`, so no node matches; name one", hook.name)))?;
-    let mut subjects = Vec::new();
-    let mut after = None;
-    loop {
-        let mut nodes = store.nodes_of_type(trigger.node_type(), after).await?;
-        let Some(last) = nodes.last() else { return Ok(subjects) };
-        after = Some(last.node_ref);
-        nodes.retain(|stored| {
-            let sources = catalog.sources_of(stored);
-            !sources.is_empty()
-                && hook.trigger_for(&sources).is_some_and(|trigger| trigger.selects(&stored.node, &sources))
-        });
-        subjects.extend(nodes.into_iter().map(|stored| Subject::manual(Some(stored))));
-    }
-}
-
-impl Manner {
+impl StartArgs {
     pub(super) async fn open(&self, globals: &Globals) -> Result<Engine> {
-        Engine::open(globals.project()?, globals.printer(), Share::all_unless(self.queue_only)).await
+        let filter = if self.queue_only { HookFilter::None } else { HookFilter::All };
+        Ok(close_at_exit(globals.project_with_worker(filter)?.open().await?))
     }
 
-    pub(super) async fn start(
-        &self,
-        engine: &Engine,
-        config: &Config,
-        hook: &Hook,
-        mut subjects: Vec<Subject>,
-    ) -> Result<ExitCode> {
-        let store = &engine.store;
-        let printer = engine.printer;
-        let catalog = store.catalog(&config.feeds()).await?;
-        let wish = |subject: Subject, foreground: Option<&_>| {
-            let sources = subject.stored.as_ref().map(|stored| catalog.sources_of(stored)).unwrap_or_default();
-            let node = subject.stored.as_ref().map(|stored| &stored.node);
-            (request(hook, node, &sources, foreground), subject.node_ref, subject.cause)
-        };
-        if self.dry_run {
-            let wishes = subjects.into_iter().map(|subject| wish(subject, None));
-            let previews: Vec<Preview> = wishes
-                .map(|(request, _, cause)| Preview::new(hook, &cause, request.source.as_deref(), request.skip))
-                .collect();
-            if printer.json {
-                printer.json(&previews)?;
-            } else {
-                previews.iter().for_each(|preview| preview.print(printer));
-            }
-            return Ok(ExitCode::SUCCESS);
-        }
+    pub(super) fn wait(&self) -> Wait {
+        if self.wait { Wait::UntilDone } else { Wait::ForForeground }
+    }
 
-        let wait = if self.wait { Wait::ForHook(&hook.name) } else { Wait::No };
-        let attended = attend(engine, wait, async |foreground| {
-            if let Some(earlier) = subjects.first().and_then(|subject| subject.earlier.clone()) {
-                let (request, ..) = wish(subjects.remove(0), Some(foreground));
-                return Ok(vec![store.rerun(&earlier, &request).await?]);
-            }
-            let wishes: Vec<_> = subjects.into_iter().map(|subject| wish(subject, Some(foreground))).collect();
-            Ok(store.enqueue(&wishes).await?)
-        });
-        let Some((ids, _)) = attended.await? else { return Ok(ExitCode::from(INTERRUPTED)) };
-        let mut runs: Vec<Run> = Vec::new();
-        for id in ids {
-            runs.extend(store.run(id).await?);
-        }
-
-        let was_awaited = self.wait || !hook.policy.background;
-        let failed: Vec<&Run> =
-            runs.iter().filter(|run| was_awaited && run.outcome().is_some_and(Outcome::is_failure)).collect();
+    /// Prints the runs that were started. There are none to print if the command was interrupted.
+    pub(super) fn report(&self, printer: Printer, engine: &Engine, runs: Option<Vec<RunInfo>>) -> Result<ExitCode> {
+        let Some(runs) = runs else { return Ok(ExitCode::from(INTERRUPTED)) };
         if printer.json {
-            printer.json(&RunJson::list(&runs, &engine.project))?;
+            printer.json(&runs)?;
         } else if !printer.quiet && !runs.is_empty() {
-            print_table(printer, &runs, &engine.project, config);
+            print_table(printer, &runs, engine.store());
         }
-        failed.iter().for_each(|run| printer.error(excerpt(run, &engine.project)));
-        Ok(failure::unless(!failed.is_empty()))
+        let awaited = runs.iter().filter(|run| self.wait || run.is_foreground());
+        let failures: Vec<String> = awaited.filter_map(RunInfo::failure).collect();
+        failures.iter().for_each(|failure| printer.error(failure));
+        Ok(failure::unless(!failures.is_empty()))
     }
+}
+
+pub(super) fn print_previews(printer: Printer, previews: &[Preview]) -> Result<ExitCode> {
+    if printer.json {
+        printer.json(&previews)?;
+    } else {
+        previews.iter().for_each(|it| preview::print(printer, it));
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -6,9 +6,8 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use hc_sync::{RunFilter, State};
 
-use crate::cli::Globals;
-use crate::inquiry::{Reader, find_runs};
-use crate::output::run::{RunJson, print_table};
+use crate::globals::Globals;
+use crate::output::run::print_table;
 use crate::output::{dim, report};
 
 #[derive(clap::Args)]
@@ -29,22 +28,25 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let reader = Reader::open_regardless(globals).await?;
+        let engine = globals.open_despite_errors().await?;
+        let printer = globals.printer();
         let mut filter = RunFilter::default();
         filter.hook = self.hook;
         filter.state = self.state.map(|state| state.to_lowercase());
         filter.limit = Some(self.limit.saturating_add(1));
+        if let Some(name) = &self.node {
+            filter.node = Some(engine.node(name).await?.node_ref);
+        }
 
-        let mut runs = find_runs(&reader, filter, self.node.as_deref()).await?;
+        let mut runs = engine.runs(&filter).await?;
         let has_older = runs.len() > self.limit as usize;
         runs.truncate(self.limit as usize);
-        let Reader { project, config, printer, .. } = reader;
         if printer.json {
-            printer.json(&RunJson::list(&runs, &project))?;
+            printer.json(&runs)?;
         } else if runs.is_empty() {
             printer.remark("No runs.");
         } else {
-            print_table(printer, &runs, &project, &config);
+            print_table(printer, &runs, engine.store());
             if has_older && !printer.quiet {
                 report(&dim(format!("These are the newest {}; --limit N lists more.", self.limit)).painted());
             }

@@ -6,9 +6,8 @@ use anyhow::Result;
 use hc_sync::RunFilter;
 use serde_json::{Value, json};
 
-use crate::cli::Globals;
-use crate::inquiry::{Reader, find_node};
-use crate::output::run::{RunJson, print_table};
+use crate::globals::Globals;
+use crate::output::run::print_table;
 use crate::output::time::ago;
 use crate::output::{Printer, bad, bold, change, dim};
 
@@ -23,13 +22,14 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { project, config, store, printer, .. } = Reader::open_regardless(globals).await?;
-        let stored = find_node(&store, &self.node).await?;
-        let changes = store.history(stored.node_ref, CHANGES_SHOWN).await?;
+        let engine = globals.open_despite_errors().await?;
+        let printer = globals.printer();
+        let stored = engine.node(&self.node).await?;
+        let changes = engine.store().history(stored.node_ref, CHANGES_SHOWN).await?;
         let mut filter = RunFilter::default();
         filter.node = Some(stored.node_ref);
         filter.limit = Some(RUNS_SHOWN);
-        let runs = store.runs(&filter).await?;
+        let runs = engine.runs(&filter).await?;
         let node = &stored.node;
 
         if printer.json {
@@ -41,7 +41,7 @@ impl Args {
                 "attrs": node.attrs,
                 "deleted_at": stored.deleted_at,
                 "changes": changes.collect::<Vec<_>>(),
-                "runs": RunJson::list(&runs, &project),
+                "runs": runs,
             }))?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -54,7 +54,7 @@ impl Args {
         }
         if !runs.is_empty() {
             printer.line("");
-            print_table(printer, &runs, &project, &config);
+            print_table(printer, &runs, engine.store());
         }
         Ok(ExitCode::SUCCESS)
     }

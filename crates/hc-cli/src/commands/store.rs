@@ -3,12 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_sync::RunFilter;
 
-use crate::cli::Globals;
-use crate::config::StoreLocation;
-use crate::failure::usage;
-use crate::inquiry::Reader;
+use crate::globals::Globals;
+use crate::runtime::close_at_exit;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -22,24 +19,14 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let Self::Copy { url } = self;
-        if !StoreLocation::is_postgres(&url) {
-            return Err(usage("the new store must be a postgres:// URL"));
-        }
-        let Reader { project, config, store, printer, .. } = Reader::open(globals).await?;
-        let target = project.open_store_at(&StoreLocation::Postgres(url), &config).await?;
-        store.move_to(&target).await?;
+        let runs = close_at_exit(globals.project()?.open().await?).move_store(&url).await?;
+        let printer = globals.printer();
         printer.remark(
-            "The store is moved, and the old one now refuses to be used. Set `store` in the config to that URL, and restart any watcher or worker.",
+            "The store is moved, and the old one now refuses to be used. \
+             Set `store` in the config to that URL, and restart any watcher or worker.",
         );
-
-        let runs = target.runs(&RunFilter::default()).await?;
-        for files in runs.iter().map(|run| project.files(run)) {
-            for part in files.parts() {
-                files.send(part, &target, true).await?;
-            }
-        }
         if printer.json {
-            printer.json(&serde_json::json!({ "runs": runs.len() }))?;
+            printer.json(&serde_json::json!({ "runs": runs }))?;
         }
         Ok(ExitCode::SUCCESS)
     }

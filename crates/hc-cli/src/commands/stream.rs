@@ -3,13 +3,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hc_engine::Error;
 use hc_sync::{Event, Stream};
 use serde_json::json;
 
-use super::FOLLOW_PAUSE;
-use crate::cli::Globals;
-use crate::failure::unknown;
-use crate::inquiry::Reader;
+use super::FOLLOW_INTERVAL;
+use crate::globals::Globals;
 use crate::output::time::ago;
 use crate::output::{Printer, Table, bold, dim};
 
@@ -32,7 +31,9 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let Reader { store, printer, .. } = Reader::open_regardless(globals).await?;
+        let engine = globals.open_despite_errors().await?;
+        let store = engine.store();
+        let printer = globals.printer();
         let streams = store.streams().await?;
         match self {
             Self::List if printer.json => {
@@ -49,16 +50,16 @@ impl Command {
                 table.print(printer);
             }
             Self::Tail { name, .. } if !streams.iter().any(|stream| stream.name == name) => {
-                return Err(unknown("stream", &name, streams.iter().map(|stream| stream.name.as_str())));
+                return Err(Error::unknown("stream", &name, streams.iter().map(|stream| stream.name.as_str())).into());
             }
             Self::Tail { name, lines, follow } => {
                 let mut position = store.position_before_last(&name, lines).await?;
-                while printer.is_heard() {
+                while printer.has_reader() {
                     let events = store.events_after(&name, position).await?;
                     events.iter().try_for_each(|event| print(event, printer))?;
                     match events.last() {
                         Some(last) => position = last.position,
-                        None if follow => tokio::time::sleep(FOLLOW_PAUSE).await,
+                        None if follow => tokio::time::sleep(FOLLOW_INTERVAL).await,
                         None => break,
                     }
                 }

@@ -3,13 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
+use hc_engine::{Explanation, Verdict};
 
-use crate::cli::Globals;
-use crate::inquiry::why::{Explanation, Verdict, explain};
-use crate::inquiry::{Reader, find_node};
-use crate::output::run::{RunJson, note, state, when};
-use crate::output::{Text, bold, change, dim, good};
+use crate::globals::Globals;
+use crate::output::run::{state, when};
+use crate::output::{Printer, Text, bold, change, dim, good};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,37 +20,30 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let reader = Reader::open_regardless(globals).await?;
-        let Reader { project, config, store, .. } = &reader;
-        let printer = reader.printer;
-        let stored = find_node(store, &self.node).await?;
-        let Explanation { heading, latest, verdicts } = explain(&reader, &stored, self.hook.as_deref()).await?;
-
+        let engine = globals.open_despite_errors().await?;
+        let printer = globals.printer();
+        let stored = engine.node(&self.node).await?;
+        let Explanation { latest, verdicts, .. } = engine.why(&stored, self.hook.as_deref()).await?;
         if printer.json {
-            let verdicts = verdicts.iter().map(|Verdict { hook, fired, reasons, last_run }| {
-                let last_run = last_run.as_ref().map(|run| RunJson::new(run, project));
-                json!({ "hook": hook, "fired": fired, "reasons": reasons, "last_run": last_run })
-            });
-            printer.json(&verdicts.collect::<Vec<_>>())?;
+            printer.json(&verdicts)?;
             return Ok(ExitCode::SUCCESS);
         }
-        printer.line(bold(&stored.node.id).then(heading));
-        latest.inspect(|latest| change::print(printer, &latest.changes));
-        for Verdict { hook, fired, reasons, last_run } in &verdicts {
-            printer.line(bold(format!("\n{hook} ")).then(if *fired { good("fired") } else { "did not fire".into() }));
-            reasons.iter().for_each(|reason| printer.line(format!("  {reason}")));
-            if let Some(run) = last_run {
-                let note = note(run, config).filter(|note| !reasons.iter().any(|reason| reason.ends_with(note)));
-                let details = format!(" {}{}", when(run), note.map(|note| format!(": {note}")).unwrap_or_default());
-                printer.line(
-                    Text::from("  ")
-                        .then(dim("latest: "))
-                        .then(format!("run {} ", run.id))
-                        .then(state(run))
-                        .then(details),
-                );
-            }
+        printer.line(bold(&stored.node.id).then(change::heading(&stored, latest.as_ref())));
+        if let Some(latest) = &latest {
+            change::print(printer, &latest.changes);
         }
+        verdicts.iter().for_each(|verdict| print_verdict(printer, verdict));
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn print_verdict(printer: Printer, Verdict { hook, fired, reasons, last_run, .. }: &Verdict) {
+    printer.line(bold(format!("\n{hook} ")).then(if *fired { good("fired") } else { "did not fire".into() }));
+    reasons.iter().for_each(|reason| printer.line(format!("  {reason}")));
+    if let Some(run) = last_run {
+        let is_printed_above = |note: &String| reasons.iter().any(|reason| reason.ends_with(note));
+        let note = run.note().filter(|note| !is_printed_above(note)).map(|note| format!(": {note}"));
+        let heading = Text::from("  ").then(dim("latest: ")).then(format!("run {} ", run.id));
+        printer.line(heading.then(state(run)).then(format!(" {}{}", when(run), note.unwrap_or_default())));
     }
 }

@@ -4,11 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cli::Globals;
-use crate::config::ConfigFile;
-use crate::hooks::{Dispatcher, Engine, Share, work_detached};
-use crate::output::{stamp_complaints, time};
-use crate::signals::Interrupts;
+use crate::globals::{Globals, HookFilterArgs};
+use crate::output::{Narrator, time};
+use crate::runtime::close_at_exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,25 +14,22 @@ pub(crate) struct Args {
     #[arg(long, hide = true)]
     detached: bool,
     #[command(flatten)]
-    share: Share,
+    hooks: HookFilterArgs,
 }
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let project = globals.project()?;
         let printer = globals.printer();
-        stamp_complaints();
+        let project = globals.project_with_worker(self.hooks.filter())?.observer(Narrator::long_running(printer));
         if self.detached {
-            let config = ConfigFile::read_as(&project.config_path, Ok(std::io::stdin()))?;
-            work_detached(&Engine::open_with(config, project, printer, self.share).await?).await?;
-        } else {
-            let engine = Engine::open(project, printer, self.share).await?;
-            let interrupts = Interrupts::catch()?;
-            printer.remark(time::stamp().then("working the queue; Ctrl-C stops that and leaves running hooks alone"));
-            let ended = interrupts.allow(Dispatcher::new(&engine).await?.narrated().work_for_ever()).await;
-            ended.map_or(Ok(()), Err)?;
-            engine.hand_over().await?;
+            close_at_exit(project.open_with_config(std::io::stdin()).await?).work_detached().await?;
+            return Ok(ExitCode::SUCCESS);
         }
-        Ok(ExitCode::SUCCESS)
+        let engine = close_at_exit(project.open().await?);
+        let work = async {
+            printer.remark(time::stamp().then("working the queue; Ctrl-C stops that and leaves running hooks alone"));
+            engine.work().await
+        };
+        super::until_interrupted(&engine, work).await
     }
 }

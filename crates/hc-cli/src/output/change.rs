@@ -1,12 +1,23 @@
 //! A change, as a diff.
 
 use hc_diff::Change;
+use hc_sync::{StoredChange, StoredNode};
 use serde_json::Value;
 
+use super::time::ago;
 use super::{Printer, Text, bad, dim, good};
 
 /// Text longer than this, or of several lines, is shown as a unified diff.
 const SHORT_TEXT: usize = 60;
+
+/// Completes a sentence about a node: ` was updated 5m ago`.
+pub(crate) fn heading(stored: &StoredNode, latest: Option<&StoredChange>) -> String {
+    match (latest, stored.changed_at) {
+        (Some(latest), _) => format!(" was {} {}", latest.change_type, ago(latest.at)),
+        (None, Some(at)) => format!(" last changed {}", ago(at)),
+        (None, None) => " has not changed since its baseline".to_owned(),
+    }
+}
 
 pub(crate) fn print(printer: Printer, changes: &[Change]) {
     for change in changes.iter().flat_map(Change::by_path) {

@@ -2,9 +2,12 @@
 //! characters, so that no title or log can steer a terminal.
 
 pub(crate) mod change;
+pub(crate) mod diagnostic;
+mod narrator;
 pub(crate) mod preview;
 pub(crate) mod progress;
 pub(crate) mod run;
+pub(crate) mod sync;
 mod table;
 mod text;
 pub(crate) mod time;
@@ -16,13 +19,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::Serialize;
 
+pub(crate) use self::narrator::Narrator;
 pub(crate) use self::table::Table;
-pub(crate) use self::text::{Text, bad, bold, dim, good, plural, wary};
+pub(crate) use self::text::{Text, bad, bold, caution, dim, good, plural};
 
 /// Why stdout takes no more. The command carries on, since a sync has more to do than to print.
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
-static IS_UNATTENDED: AtomicBool = AtomicBool::new(false);
+static HAS_TIMESTAMPS: AtomicBool = AtomicBool::new(false);
 
 /// How the user wants to be answered.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,7 +52,7 @@ impl Printer {
     pub(crate) fn json(self, value: &impl Serialize) -> serde_json::Result<()> {
         let mut line = String::new();
         for c in serde_json::to_string(value)?.chars() {
-            if text::is_hazard(c) {
+            if text::is_unsafe_to_print(c) {
                 line.push_str(&format!("\\u{:04x}", u32::from(c)));
             } else {
                 line.push(c);
@@ -60,16 +64,24 @@ impl Printer {
 
     pub(crate) fn warn(self, message: impl std::fmt::Display) {
         if !self.quiet {
-            complain(wary("warning: ").then(message.to_string()));
+            warn_or_error(caution("warning: ").then(message.to_string()));
         }
     }
 
     pub(crate) fn error(self, message: impl std::fmt::Display) {
-        complain(bad("error: ").then(format!("{message:#}")));
+        warn_or_error(bad("error: ").then(format!("{message:#}")));
+    }
+
+    /// As [`error`](Self::error), with a caret under a mistake in the config.
+    pub(crate) fn engine_error(self, error: &hc_engine::Error) {
+        match error.diagnostic() {
+            Some(mistake) => report(&diagnostic::as_error(mistake)),
+            None => self.error(error),
+        }
     }
 
     /// Whether anyone still reads stdout.
-    pub(crate) fn is_heard(self) -> bool {
+    pub(crate) fn has_reader(self) -> bool {
         STDOUT_FAILURE.get().is_none()
     }
 
@@ -80,7 +92,7 @@ impl Printer {
 
     /// Writes what is already escaped and painted.
     pub(crate) fn write(self, painted: &str) {
-        if self.is_heard()
+        if self.has_reader()
             && let Err(error) = progress::suspend(|| anstream::stdout().lock().write_all(painted.as_bytes()))
         {
             let _ = STDOUT_FAILURE.set(error);
@@ -89,12 +101,12 @@ impl Printer {
 }
 
 /// From now on each warning and error begins with its time, since it may be read days later.
-pub(crate) fn stamp_complaints() {
-    IS_UNATTENDED.store(true, Relaxed);
+pub(crate) fn timestamp_stderr() {
+    HAS_TIMESTAMPS.store(true, Relaxed);
 }
 
-fn complain(words: Text) {
-    report(&if IS_UNATTENDED.load(Relaxed) { time::stamp().then(words) } else { words }.painted());
+fn warn_or_error(words: Text) {
+    report(&if HAS_TIMESTAMPS.load(Relaxed) { time::stamp().then(words) } else { words }.painted());
 }
 
 /// Writes a line that is already escaped and painted to stderr.

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Printer, Text};
 
-const PATIENCE: Duration = Duration::from_millis(400);
+const DELAY: Duration = Duration::from_millis(400);
 const FRAME: Duration = Duration::from_millis(100);
 /// Until a listing says how long it is, the bar shows motion and not a share.
 const FRAMES: [&str; 9] =
@@ -22,6 +22,8 @@ static SHOWN: Mutex<Option<Shown>> = Mutex::new(None);
 
 struct Shown {
     bar: ProgressBar,
+    /// How many readings are under way. A watcher has one for each source.
+    readings: usize,
     /// By the name of the scope.
     tallies: HashMap<String, Tally>,
 }
@@ -54,8 +56,8 @@ pub(super) fn suspend<T>(print: impl FnOnce() -> T) -> T {
 }
 
 /// Counts records that were read, if a bar is up.
-pub(crate) fn advance(page: &Progress<'_>) {
-    let Some(Shown { bar, tallies }) = &mut *shown() else { return };
+pub(super) fn advance(page: &Progress<'_>) {
+    let Some(Shown { bar, tallies, .. }) = &mut *shown() else { return };
     let tally = tallies.entry(page.scope.to_owned()).or_default();
     tally.read += page.read as u64;
     tally.total = tally.total.max(page.total);
@@ -70,25 +72,33 @@ pub(crate) fn advance(page: &Progress<'_>) {
     bar.inc(page.read as u64);
 }
 
-/// Does `work` under a bar.
-pub(crate) async fn during<T>(printer: Printer, work: impl Future<Output = T>) -> T {
-    struct Cleared;
-    impl Drop for Cleared {
-        fn drop(&mut self) {
-            shown().take().inspect(|shown| shown.bar.finish_and_clear());
+pub(super) fn begin(printer: Printer) {
+    let mut shown = shown();
+    let shown = shown.get_or_insert_with(|| {
+        let bar = ProgressBar::hidden().with_style(style(WITHOUT_TOTAL));
+        if is_visible(printer) {
+            tokio::spawn(appear_after_delay());
+        }
+        Shown { bar, readings: 0, tallies: HashMap::new() }
+    });
+    shown.readings += 1;
+}
+
+pub(super) fn end() {
+    let mut shown = shown();
+    if let Some(Shown { bar, readings, .. }) = &mut *shown {
+        *readings -= 1;
+        if *readings == 0 {
+            bar.finish_and_clear();
+            *shown = None;
         }
     }
+}
 
-    let bar = ProgressBar::hidden().with_style(style(WITHOUT_TOTAL));
-    *shown() = Some(Shown { bar: bar.clone(), tallies: HashMap::new() });
-    let _cleared = Cleared;
-    let appear = async {
-        tokio::time::sleep(PATIENCE).await;
-        if !printer.quiet {
-            bar.set_draw_target(indicatif::ProgressDrawTarget::stderr());
-            bar.enable_steady_tick(FRAME);
-        }
-        std::future::pending().await
-    };
-    tokio::select! { done = work => done, never = appear => never }
+async fn appear_after_delay() {
+    tokio::time::sleep(DELAY).await;
+    if let Some(Shown { bar, .. }) = &*shown() {
+        bar.set_draw_target(indicatif::ProgressDrawTarget::stderr());
+        bar.enable_steady_tick(FRAME);
+    }
 }

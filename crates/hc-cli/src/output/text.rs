@@ -19,7 +19,7 @@ pub(crate) fn good(text: impl Display) -> Text {
     Text::styled(AnsiColor::Green.on_default(), text)
 }
 
-pub(crate) fn wary(text: impl Display) -> Text {
+pub(crate) fn caution(text: impl Display) -> Text {
     Text::styled(AnsiColor::Yellow.on_default(), text)
 }
 
@@ -33,7 +33,7 @@ pub(crate) fn plural<N: Display + PartialEq + From<u8>>(count: N, noun: &str) ->
 }
 
 /// Whether a terminal would act on it, or reorder the text around it.
-pub(super) fn is_hazard(c: char) -> bool {
+pub(super) fn is_unsafe_to_print(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -41,7 +41,7 @@ impl Text {
     fn styled(style: Style, text: impl Display) -> Self {
         let mut escaped = String::new();
         for c in text.to_string().replace("\r\n", "\n").chars() {
-            if is_hazard(c) && !matches!(c, '\n' | '\t') {
+            if is_unsafe_to_print(c) && !matches!(c, '\n' | '\t') {
                 escaped.extend(c.escape_default());
             } else {
                 escaped.push(c);

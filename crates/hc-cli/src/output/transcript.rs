@@ -2,7 +2,7 @@
 
 use hc_agent::{RunEvent, RunOutcome, RunResult};
 
-use super::{Printer, Text, bad, bold, dim, good, plural, wary};
+use super::{Printer, Text, bad, bold, caution, dim, good, plural};
 
 /// The columns of a tool's input. `--json` has all of it.
 const MAX_INPUT_WIDTH: usize = 160;
@@ -22,10 +22,10 @@ pub(crate) fn print(event: &RunEvent, printer: Printer) {
         RunEvent::Tool { tool, input, .. } => printer.remark(dim("> ").then(call(tool, input))),
         RunEvent::Refusal { tool, input, reason, flag, .. } => {
             let advice = flag.as_ref().map(|flag| format!("; to allow it, add {flag}")).unwrap_or_default();
-            let line = wary("! Refused ").then(call(tool, input)).then(format!(": {reason}{advice}"));
+            let line = caution("! Refused ").then(call(tool, input)).then(format!(": {reason}{advice}"));
             printer.remark(line.on_one_line());
         }
-        RunEvent::Notice { message, .. } => printer.remark(wary("! ").then(message)),
+        RunEvent::Notice { message, .. } => printer.remark(caution("! ").then(message)),
         RunEvent::Result(result) => print_result(result, printer),
         _ => {}
     }
@@ -57,8 +57,8 @@ fn print_result(result: &RunResult, printer: Printer) {
 fn totals(result: &RunResult) -> Text {
     let outcome = match result.outcome {
         RunOutcome::Finished => good("Finished"),
-        RunOutcome::Limited => wary("Limited"),
-        RunOutcome::Stopped => wary("Stopped"),
+        RunOutcome::Limited => caution("Limited"),
+        RunOutcome::Stopped => caution("Stopped"),
         _ => bad("Failed"),
     };
     let tokens = result.tokens;

@@ -4,35 +4,41 @@ use axum::body::Bytes;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use hc_sync::Selection;
+use hc_engine::{Preview, Wait};
+use hc_sync::{RunId, Selection};
+use sha2::{Digest, Sha256};
 
-use super::offer::Offer;
 use super::{Failure, State, pages, run_at};
 
-pub(super) async fn cancel(site: State, Path(id): Path<String>) -> Result<Redirect, Failure> {
-    let store = &site.engine.store;
-    let run = run_at(store, &id).await?;
+pub(super) async fn cancel(site: State, Path(id): Path<String>) -> Result<Response, Failure> {
+    let run = run_at(&site.engine, &id).await?;
     let mut selection = Selection::default();
     selection.run = Some(run.id);
-    store.cancel(&selection, "stopped from the page").await?;
-    site.engine.bell.notify_one();
-    Ok(Redirect::to(&format!("/runs/{}", run.id)))
+    site.engine.cancel(&selection, "stopped from the page").await?;
+    Ok(redirect_to(run.id))
 }
 
 pub(super) async fn rerun(site: State, Path(id): Path<String>, form: Bytes) -> Result<Response, Failure> {
-    let reader = site.engine.reader().await;
-    let earlier = run_at(&reader.store, &id).await?;
+    let earlier = run_at(&site.engine, &id).await?;
     if let Some(run) = earlier.rerun_as {
-        return Ok(Redirect::to(&format!("/runs/{run}")).into_response());
+        return Ok(redirect_to(run));
     }
-    let offer = Offer::of(&reader, &earlier).await?;
     // A script has been shown nothing, and sends no digest.
-    if form.strip_prefix(b"shown=").is_some_and(|shown| shown != offer.digest.as_bytes()) {
-        let words = "Nothing was started: the config has changed what this would run since the page showed it. \
+    if let Some(shown) = form.strip_prefix(b"shown=")
+        && shown != digest(&site.engine.preview_rerun(&earlier).await?).as_bytes()
+    {
+        let words = "Nothing was started: what this would run has changed since the page showed it. \
                      Go back, reload the page, and read it again.";
         return Ok(pages::message(StatusCode::CONFLICT, words));
     }
-    let run = reader.store.rerun(&earlier, &offer.request).await?;
-    site.engine.bell.notify_one();
-    Ok(Redirect::to(&format!("/runs/{run}")).into_response())
+    Ok(redirect_to(site.engine.rerun(&earlier, Wait::No).await?.id))
+}
+
+/// The button sends this back, so that what is approved is what was shown.
+pub(super) fn digest(preview: &Preview) -> String {
+    hex::encode(Sha256::digest(serde_json::json!([preview.command, preview.stdin, preview.variables]).to_string()))
+}
+
+fn redirect_to(run: RunId) -> Response {
+    Redirect::to(&format!("/runs/{run}")).into_response()
 }

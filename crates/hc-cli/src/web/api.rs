@@ -5,18 +5,17 @@ use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use hc_sync::{Run, RunFilter, RunId};
+use hc_engine::{Engine, RunInfo};
+use hc_sync::{RunFilter, RunId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::State;
-use crate::failure::{Usage, usage};
-use crate::inquiry::status::{MOST_QUEUED, Status};
-use crate::inquiry::{Reader, find_runs};
-use crate::output::run::RunJson;
+use crate::failure::{is_mistake, usage};
 
+pub(crate) const MAX_QUEUED_IN_JSON: u32 = 1000;
 const DEFAULT_RUNS: u32 = 50;
-const MOST_RUNS: u32 = 1000;
+const MAX_RUNS: u32 = 1000;
 
 /// What is empty filters nothing.
 #[derive(Default, Deserialize, Serialize)]
@@ -31,10 +30,10 @@ pub(super) struct Filter {
 
 impl Filter {
     /// The runs, and whether there are older ones.
-    pub(super) async fn runs(&self, reader: &Reader) -> anyhow::Result<(Vec<Run>, bool)> {
+    pub(super) async fn runs(&self, engine: &Engine) -> anyhow::Result<(Vec<RunInfo>, bool)> {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let limit = given(&self.limit).map_or(Ok(DEFAULT_RUNS), |limit| limit.parse());
-        let limit = limit.map_err(|_| usage("`limit` must be a whole number"))?.min(MOST_RUNS);
+        let limit = limit.map_err(|_| usage("`limit` must be a whole number"))?.min(MAX_RUNS);
         let before = given(&self.before).map(|before| before.parse().map(RunId)).transpose();
 
         let mut filter = RunFilter::default();
@@ -42,7 +41,10 @@ impl Filter {
         filter.state = given(&self.state);
         filter.before = before.map_err(|_| usage("`before` must be a run's number"))?;
         filter.limit = Some(limit + 1);
-        let mut runs = find_runs(reader, filter, given(&self.node).as_deref()).await?;
+        if let Some(name) = given(&self.node) {
+            filter.node = Some(engine.node(&name).await?.node_ref);
+        }
+        let mut runs = engine.runs(&filter).await?;
         let has_older = runs.len() > limit as usize;
         runs.truncate(limit as usize);
         Ok((runs, has_older))
@@ -50,22 +52,21 @@ impl Filter {
 }
 
 pub(super) async fn status(site: State) -> Response {
-    let status = Status::of(&site.engine.reader().await, MOST_QUEUED).await;
-    answer(status.map(|status| status.to_json(&site.engine.project)))
+    answer(site.engine.status(MAX_QUEUED_IN_JSON).await.map_err(Into::into))
 }
 
 pub(super) async fn runs(site: State, filter: Result<Query<Filter>, QueryRejection>) -> Response {
     let runs = match filter {
-        Ok(filter) => filter.runs(&site.engine.reader().await).await,
+        Ok(filter) => filter.runs(&site.engine).await,
         Err(rejection) => Err(usage(rejection.body_text())),
     };
-    answer(runs.map(|(runs, _)| RunJson::list(&runs, &site.engine.project)))
+    answer(runs.map(|(runs, _)| runs))
 }
 
 fn answer(outcome: anyhow::Result<impl Serialize>) -> Response {
     match outcome {
         Ok(found) => Json(found).into_response(),
-        Err(mistake) if mistake.is::<Usage>() => error(StatusCode::BAD_REQUEST, &mistake.to_string()),
+        Err(mistake) if is_mistake(&mistake) => error(StatusCode::BAD_REQUEST, &mistake.to_string()),
         Err(failure) => error(StatusCode::INTERNAL_SERVER_ERROR, &format!("{failure:#}")),
     }
 }

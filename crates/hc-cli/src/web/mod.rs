@@ -4,7 +4,6 @@ mod access;
 mod actions;
 mod api;
 mod chart;
-mod offer;
 mod pages;
 mod templates;
 mod webhook;
@@ -18,13 +17,12 @@ use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use hc_sync::{Run, Store};
+use hc_engine::{Engine, RunInfo};
 use tokio::net::TcpListener;
 
 use self::access::Access;
-use crate::failure::{Usage, usage};
-use crate::hooks::{Engine, Inboxes};
-use crate::inquiry::find_run;
+pub(crate) use self::api::MAX_QUEUED_IN_JSON;
+use crate::failure::{is_mistake, usage};
 
 pub(crate) struct Server {
     /// With the token, unless that is the user's own.
@@ -34,8 +32,7 @@ pub(crate) struct Server {
 }
 
 struct Site {
-    engine: Arc<Engine>,
-    inboxes: Inboxes,
+    engine: Engine,
     access: Access,
 }
 
@@ -45,13 +42,13 @@ type State = axum::extract::State<Arc<Site>>;
 struct Failure(anyhow::Error);
 
 impl Server {
-    pub(crate) async fn bind(address: &str, engine: Arc<Engine>, inboxes: Inboxes) -> Result<Self> {
+    pub(crate) async fn bind(address: &str, engine: Engine) -> Result<Self> {
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
         let address = listener.local_addr()?;
         let (access, query) = Access::new(address.port())?;
-        let site = Arc::new(Site { engine, inboxes, access });
+        let site = Arc::new(Site { engine, access });
         let router = Router::new()
             .route("/", get(pages::overview))
             .route("/runs/{id}", get(pages::run))
@@ -80,9 +77,9 @@ impl Server {
 }
 
 /// The run that a path's segment names.
-async fn run_at(store: &Store, segment: &str) -> Result<Run> {
+async fn run_at(engine: &Engine, segment: &str) -> Result<RunInfo> {
     let id = segment.parse().map_err(|_| usage(format!("there is no run `{segment}`; a run goes by its number")))?;
-    find_run(store, id).await
+    Ok(engine.run(id).await?)
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {
@@ -93,7 +90,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let status = if self.0.is::<Usage>() { StatusCode::NOT_FOUND } else { StatusCode::INTERNAL_SERVER_ERROR };
+        let status = if is_mistake(&self.0) { StatusCode::NOT_FOUND } else { StatusCode::INTERNAL_SERVER_ERROR };
         pages::message(status, &format!("{:#}", self.0))
     }
 }

@@ -7,17 +7,15 @@ use axum::extract::{Path, Query};
 use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use hc_diff::{Change, ChangeType, Node};
+use hc_engine::{Engine, RunInfo};
 use hc_sync::{Cause, Run, RunFilter};
 use serde_json::{Value, json};
 
 use super::api::{self, Filter};
-use super::offer::Offer;
-use super::{Failure, State, chart, run_at, templates};
+use super::{Failure, State, actions, chart, run_at, templates};
 use crate::failure::usage;
-use crate::hooks::end_of;
-use crate::inquiry::status::Status;
-use crate::inquiry::{Reader, find_node, why};
-use crate::output::run::{RunJson, note, sequel, when};
+use crate::output::change::heading;
+use crate::output::run::when;
 
 const LOG_BYTES_SHOWN: u64 = 256 << 10;
 const RUNS_OF_A_NODE: u32 = 20;
@@ -28,70 +26,73 @@ type Parameters = HashMap<String, String>;
 
 pub(super) async fn overview(site: State, filter: Result<Query<Filter>, QueryRejection>) -> Page {
     let Query(filter) = filter.map_err(|rejection| usage(rejection.body_text()))?;
-    let reader = site.engine.reader().await;
-    let status = Status::of(&reader, 0).await?;
-    let (runs, has_older, trouble) = match filter.runs(&reader).await {
+    let engine = &site.engine;
+    let status = engine.status(0).await?;
+    let (runs, has_older, trouble) = match filter.runs(engine).await {
         Ok((runs, has_older)) => (runs, has_older, None),
         Err(error) => (Vec::new(), false, Some(error.to_string())),
     };
-    let titles = reader.store.titles(&runs).await?;
+    let titles = engine.store().titles(runs.iter().map(|run| run.id).collect()).await?;
     let rows = runs.iter().map(|run| {
-        let mut row = shown(run, &reader);
+        let mut row = shown(run);
         row["title"] = json!(titles.get(&run.id));
         row
     });
     let context = json!({
-        "status": status.to_json(&reader.project),
-        "chart": chart::of(&reader.store).await?,
-        "hooks": reader.config.hooks.iter().map(|hook| &hook.name).collect::<Vec<_>>(),
+        "status": status,
+        "chart": chart::of(engine.store()).await?,
+        "hooks": engine.hooks().await,
         "states": hc_sync::State::NAMES,
         "filter": filter,
         "trouble": trouble,
         "runs": rows.collect::<Value>(),
         "has_older": has_older,
     });
-    render("overview.html", context, &reader)
+    render("overview.html", context, engine).await
 }
 
 pub(super) async fn run(site: State, Path(id): Path<String>) -> Page {
-    let reader = site.engine.reader().await;
-    let run = run_at(&reader.store, &id).await?;
-    let cause = reader.store.cause(run.id).await?;
-    let files = reader.project.files(&run);
-    files.fetch(&reader.store).await?;
-    let logs = files.logs().into_iter().map(|(title, log)| {
-        let is_cut = log.metadata().is_ok_and(|log| log.len() > LOG_BYTES_SHOWN);
-        json!({ "title": title, "text": end_of(&log, LOG_BYTES_SHOWN), "is_cut": is_cut })
+    let engine = &site.engine;
+    let run = run_at(engine, &id).await?;
+    let cause = engine.store().cause(run.id).await?;
+    let logs = engine.logs(&run).await?.into_iter().map(|log| {
+        let is_cut = log.path.metadata().is_ok_and(|file| file.len() > LOG_BYTES_SHOWN);
+        json!({ "title": log.title, "text": log.end(LOG_BYTES_SHOWN), "is_cut": is_cut })
     });
     let changes = match &cause {
         Cause::Change(change) => diff(change.change_type, &change.node, &change.changes),
         _ => json!([]),
     };
-    let offer = if can_cancel(&run) || run.rerun_as.is_some() {
-        Value::Null
-    } else {
-        Offer::of(&reader, &run)
-            .await
-            .map_or_else(|error| json!({ "error": format!("{error:#}") }), |offer| json!(offer))
-    };
+    let offer = if can_cancel(&run) || run.rerun_as.is_some() { Value::Null } else { offer(engine, &run).await };
     let context = json!({
-        "run": shown(&run, &reader),
+        "run": shown(&run),
         "node": cause.node(),
         "changes": changes,
         "offer": offer,
         "logs": logs.collect::<Value>(),
     });
-    render("run.html", context, &reader)
+    render("run.html", context, engine).await
+}
+
+/// What the button to run it again would start, or why nothing would.
+async fn offer(engine: &Engine, run: &Run) -> Value {
+    match engine.preview_rerun(run).await {
+        Err(error) => json!({ "error": error.to_string() }),
+        Ok(preview) => json!({
+            "error": preview.reason,
+            "command": preview.command,
+            "stdin": preview.stdin,
+            "variables": preview.variables,
+            "edited": preview.edited,
+            "digest": actions::digest(&preview),
+        }),
+    }
 }
 
 pub(super) async fn node(site: State, Query(query): Query<Parameters>) -> Page {
-    let reader = site.engine.reader().await;
-    let stored = find_node(&reader.store, query.get("id").map_or("", String::as_str)).await?;
-    let explanation = why::explain(&reader, &stored, None).await?;
-    let verdicts = explanation
-        .verdicts
-        .iter()
-        .map(|verdict| json!({ "hook": verdict.hook, "fired": verdict.fired, "reasons": verdict.reasons }));
+    let engine = &site.engine;
+    let stored = engine.node(query.get("id").map_or("", String::as_str)).await?;
+    let explanation = engine.why(&stored, None).await?;
     let attrs = stored
         .node
         .attrs
@@ -103,30 +104,30 @@ pub(super) async fn node(site: State, Query(query): Query<Parameters>) -> Page {
     let mut filter = RunFilter::default();
     filter.node = Some(stored.node_ref);
     filter.limit = Some(RUNS_OF_A_NODE + 1);
-    let runs = reader.store.runs(&filter).await?;
+    let runs = engine.runs(&filter).await?;
     let context = json!({
         "node": stored.node,
         "attrs": attrs.collect::<Value>(),
-        "heading": explanation.heading,
+        "heading": heading(&stored, explanation.latest.as_ref()),
         "changes": diff(ChangeType::Updated, &stored.node, changes),
-        "verdicts": verdicts.collect::<Value>(),
-        "runs": runs.iter().take(RUNS_OF_A_NODE as usize).map(|run| shown(run, &reader)).collect::<Value>(),
+        "verdicts": explanation.verdicts,
+        "runs": runs.iter().take(RUNS_OF_A_NODE as usize).map(shown).collect::<Value>(),
         "has_older": runs.len() > RUNS_OF_A_NODE as usize,
     });
-    render("node.html", context, &reader)
+    render("node.html", context, engine).await
 }
 
 pub(super) async fn search(site: State, Query(query): Query<Parameters>) -> Page {
-    let reader = site.engine.reader().await;
+    let engine = &site.engine;
     let words = query.get("q").map_or("", String::as_str);
-    let found = reader.store.search_nodes(words, NODES_FOUND + 1).await?;
+    let found = engine.store().search_nodes(words, NODES_FOUND + 1).await?;
     let nodes = found.iter().take(NODES_FOUND as usize).map(|stored| {
         let Node { id, node_type, .. } = &stored.node;
         json!({ "id": id, "type": node_type, "title": stored.node.attr("title"), "is_deleted": stored.deleted_at.is_some() })
     });
     let context =
         json!({ "q": words, "nodes": nodes.collect::<Value>(), "has_more": found.len() > NODES_FOUND as usize });
-    render("search.html", context, &reader)
+    render("search.html", context, engine).await
 }
 
 pub(super) async fn not_found(uri: Uri) -> Response {
@@ -158,8 +159,8 @@ fn render_message(status: StatusCode, words: &str, login: Value) -> Response {
     }
 }
 
-fn render(name: &str, mut context: Value, reader: &Reader) -> Page {
-    context["config_error"] = json!(reader.config_error);
+async fn render(name: &str, mut context: Value, engine: &Engine) -> Page {
+    context["config_error"] = json!(engine.config_error().await.map(|error| error.to_string()));
     Ok(Html(templates::render(name, &context)?))
 }
 
@@ -167,11 +168,11 @@ fn can_cancel(run: &Run) -> bool {
     run.is_active() || run.is_in_doubt
 }
 
-fn shown(run: &Run, reader: &Reader) -> Value {
-    let mut shown = json!(RunJson::new(run, &reader.project));
+fn shown(run: &RunInfo) -> Value {
+    let mut shown = json!(run);
     shown["when"] = when(run).into();
-    shown["note"] = note(run, &reader.config).into();
-    shown["sequel"] = sequel(run).into();
+    shown["note"] = run.note().into();
+    shown["rerun_note"] = run.rerun_note().into();
     shown["can_cancel"] = can_cancel(run).into();
     shown
 }

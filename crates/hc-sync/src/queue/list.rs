@@ -80,13 +80,13 @@ impl Store {
     }
 
     /// The title that each run's node had when the run was queued, for those that had one.
-    pub async fn titles(&self, runs: &[Run]) -> Result<HashMap<RunId, String>, Error> {
+    pub async fn titles(&self, runs: Vec<RunId>) -> Result<HashMap<RunId, String>, Error> {
         if runs.is_empty() {
             return Ok(HashMap::new());
         }
         let mut select =
             sql(format!("SELECT id, {} FROM runs WHERE id IN ", self.json_text("cause", "node.attrs.title")));
-        select.push_list(runs.iter().map(|run| run.id.0)).cached_if(false);
+        select.push_list(runs.iter().map(|run| run.0)).cached_if(false);
         let rows: Vec<(i64, Option<String>)> = select.all(&self.readers).await?;
         Ok(rows.into_iter().filter_map(|(id, title)| Some((RunId(id), title?))).collect())
     }

@@ -1,0 +1,81 @@
+//! Mistakes in the commands that start a coding agent.
+
+use hc_engine::{CommandText, Diagnostic};
+
+struct BareHost {
+    program: &'static str,
+    /// The arguments that make it run without a person.
+    headless: &'static [&'static str],
+    /// How each argument begins that may let the agent change something.
+    permissions: &'static [&'static str],
+}
+
+const HOSTS: &[BareHost] = &[
+    BareHost {
+        program: "claude",
+        headless: &["-p", "--print"],
+        permissions: &["--permission-", "--allowedTools", "--allowed-tools", "--dangerously-", "--settings"],
+    },
+    BareHost {
+        program: "codex",
+        headless: &["exec", "e"],
+        permissions: &[
+            "-s",
+            "--sandbox",
+            "--full-auto",
+            "--yolo",
+            "--dangerously-bypass-approvals",
+            "-p",
+            "--profile",
+            "sandbox_mode",
+            "default_permissions",
+        ],
+    },
+    BareHost {
+        program: "gemini",
+        headless: &["-p", "--prompt"],
+        permissions: &["-y", "--yolo", "--approval-mode", "--allowed-tools", "--policy"],
+    },
+];
+
+pub(super) fn lint(command: &CommandText<'_>) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    for words in command.template.commands() {
+        let mut words = words.iter().flatten().map(String::as_str);
+        let Some(path) = words.next() else { continue };
+        let arguments: Vec<&str> = words.collect();
+        let program = path.rsplit('/').next().unwrap_or(path);
+        let span = command.text.find(path).map_or(0..0, |start| start..start + path.len());
+        let mut warn = |message: &str, help: &str| warnings.push(command.warning(span.clone(), message, help));
+
+        if let Some(flag) = headless_without_permissions(program, &arguments) {
+            warn(
+                &format!("`{program} {flag}` has no permission flag, so it will change nothing and still exit 0"),
+                &format!("use `hardcopy agent run {program}`, with the prompt in `stdin`"),
+            );
+        }
+        if program != "hardcopy" || !arguments.windows(2).any(|pair| pair == ["agent", "run"]) {
+            continue;
+        }
+        if !command.has_stdin && !command.text.contains(['|', '<']) {
+            warn("the agent has no prompt", "give the hook a `stdin`");
+        }
+        let names_program = arguments.iter().any(|argument| argument.starts_with("--program"));
+        if let Some(host) = arguments.iter().find(|argument| HOSTS.iter().any(|host| host.program == **argument))
+            && !names_program
+            && !command.sets_path
+            && which::which(host).is_err()
+        {
+            warn(&format!("`{host}` is not on PATH"), "install it, or name it with --program");
+        }
+    }
+    warnings
+}
+
+/// The argument that makes this command a headless host, if nothing gives that host a permission.
+fn headless_without_permissions<'a>(program: &str, arguments: &[&'a str]) -> Option<&'a str> {
+    let host = HOSTS.iter().find(|host| host.program == program)?;
+    let is_permission = |argument: &&str| host.permissions.iter().any(|start| argument.starts_with(start));
+    let is_headless = |argument: &&str| host.headless.contains(&argument.split('=').next().unwrap_or(argument));
+    arguments.iter().copied().find(is_headless).filter(|_| !arguments.iter().any(is_permission))
+}

@@ -1,0 +1,105 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hc_exec::Job;
+use hc_sync::{Run, RunId, State};
+
+use super::LogFile;
+
+const LOGS: &str = "hooks";
+
+/// Where a run's logs and jobs are. Each name follows from the run, so none has to be stored.
+pub(crate) struct RunFiles<'a> {
+    state_folder: PathBuf,
+    pub(super) run: &'a Run,
+}
+
+/// A command of a run, which has a log and a job of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Attempt(u32),
+    FollowUp,
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Attempt(attempt) => attempt.fmt(f),
+            Self::FollowUp => f.write_str("follow-up"),
+        }
+    }
+}
+
+impl<'a> RunFiles<'a> {
+    pub(crate) fn new(state_folder: PathBuf, run: &'a Run) -> Self {
+        Self { state_folder, run }
+    }
+
+    /// Each of its commands that may have begun.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Part> + use<> {
+        (1..=self.run.attempt).map(Part::Attempt).chain(self.run.outcome().map(|_| Part::FollowUp))
+    }
+
+    /// The command that is under way, if any is.
+    pub(crate) fn current(&self) -> Part {
+        if let State::Ended { .. } = self.run.state { Part::FollowUp } else { Part::Attempt(self.run.attempt) }
+    }
+
+    /// Where a log is written, or else the copy of one that another machine wrote.
+    pub(crate) fn log(&self, part: Part) -> PathBuf {
+        Some(self.copied_log(part)).filter(|copy| copy.exists()).unwrap_or_else(|| self.own_log(part))
+    }
+
+    pub(crate) fn log_file(&self, part: Part) -> LogFile {
+        let title = if part == Part::FollowUp { part.to_string() } else { format!("attempt {part}") };
+        LogFile { title, path: self.log(part) }
+    }
+
+    pub(crate) fn logs(&self) -> Vec<LogFile> {
+        let has_begun = |part: &Part| *part != Part::FollowUp || self.log(*part).exists();
+        self.parts().filter(has_begun).map(|part| self.log_file(part)).collect()
+    }
+
+    pub(crate) fn latest_log(&self) -> Option<PathBuf> {
+        (self.run.attempt > 0).then(|| self.log(Part::Attempt(self.run.attempt)))
+    }
+
+    /// The job of the attempt or follow-up that is under way.
+    pub(crate) fn job(&self) -> Job {
+        Job::new(self.job_folder(self.current()), self.own_log(self.current()))
+    }
+
+    /// Removes its logs, and any job that a crash left behind.
+    pub(crate) fn discard(&self) {
+        for part in self.parts() {
+            let _ = fs::remove_file(self.log(part));
+            let _ = fs::remove_dir_all(self.job_folder(part));
+        }
+    }
+
+    pub(crate) fn own_log(&self, part: Part) -> PathBuf {
+        let Run { hook, queued_at, id, .. } = self.run;
+        let suffix = if part == Part::Attempt(1) { String::new() } else { format!(".{part}") };
+        self.state_folder.join(LOGS).join(format!("{hook}-{}-{id}{suffix}.log", queued_at.strftime("%Y%m%dT%H%M%SZ")))
+    }
+
+    pub(crate) fn copied_log(&self, part: Part) -> PathBuf {
+        self.own_log(part).with_extension("copy.log")
+    }
+
+    /// The name has the run's time in it, since a store that was deleted may have had a run with the same number.
+    fn job_folder(&self, part: Part) -> PathBuf {
+        self.state_folder.join("jobs").join(format!("{}-{}-{part}", self.run.id, self.run.queued_at.as_millisecond()))
+    }
+}
+
+/// Each log on this machine that has not been written to for so long, with the number of its run.
+pub(crate) fn idle_logs(state_folder: &Path, idle: Duration) -> Vec<(PathBuf, RunId)> {
+    let logs = fs::read_dir(state_folder.join(LOGS)).into_iter().flatten().flatten();
+    let idle = logs.filter_map(|log| {
+        let run = log.file_name().to_str()?.rsplit_once("Z-")?.1.split('.').next()?.parse().ok()?;
+        (log.metadata().ok()?.modified().ok()?.elapsed().ok()? > idle).then(|| (log.path(), RunId(run)))
+    });
+    idle.collect()
+}

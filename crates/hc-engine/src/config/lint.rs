@@ -1,0 +1,180 @@
+//! What is valid, and yet will never fire or is unsafe.
+
+use std::ops::Range;
+use std::path::Path;
+
+use hc_diff::Node;
+use hc_match::{Conditions, Lint, closest};
+use hc_sync::NodeType;
+use hc_template::{ShellTemplate, TextTemplate};
+
+use super::{Config, ConfigFile, Hook, Place, Problem, Script, unexpanded};
+use crate::diagnostic::Diagnostic;
+use crate::paths::resolve;
+
+/// One of a config's shell commands, for a caller that knows more of some programs than the engine does.
+#[non_exhaustive]
+pub struct CommandText<'a> {
+    /// As it is written.
+    pub text: &'a str,
+    /// As it was parsed.
+    pub template: &'a ShellTemplate,
+    /// Whether the config gives it a `stdin`.
+    pub has_stdin: bool,
+    /// Whether the config gives it a `PATH` of its own.
+    pub sets_path: bool,
+    place: &'a Place,
+    file: &'a ConfigFile,
+}
+
+impl CommandText<'_> {
+    /// A warning about this part of its `text`, in bytes.
+    pub fn warning(&self, span: Range<usize>, message: &str, help: &str) -> Diagnostic {
+        let span = if self.text.get(span.clone()).is_some() { span } else { 0..0 };
+        self.place.problem_in(self.text, span, message).help(help).into_diagnostic(self.file)
+    }
+}
+
+impl Config {
+    pub(crate) fn commands<'a>(&'a self, file: &'a ConfigFile) -> impl Iterator<Item = CommandText<'a>> {
+        self.hooks.iter().flat_map(move |hook| {
+            hook.scripts().map(move |script| CommandText {
+                text: &script.source,
+                template: &script.template,
+                has_stdin: hook.stdin.is_some(),
+                sets_path: hook.env.iter().any(|(name, _)| name == "PATH"),
+                place: &script.place,
+                file,
+            })
+        })
+    }
+
+    pub(crate) fn lint(&self, file: &ConfigFile) -> Vec<Diagnostic> {
+        let mut problems: Vec<Problem> = self.hooks.iter().flat_map(|hook| self.lint_hook(hook, file.root())).collect();
+        problems.extend(file.document().iter().flat_map(unexpanded::lint));
+        if self.sources.is_empty() {
+            let problem = Problem::at_offset(0, "the config has no source, so no change will ever start a hook");
+            problems.push(problem.help("add one under `sources`"));
+        }
+        problems.into_iter().map(|problem| problem.into_diagnostic(file)).collect()
+    }
+
+    fn lint_hook(&self, hook: &Hook, root: &Path) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let mut node_type = None;
+        if let Some(trigger) = &hook.trigger {
+            let on = hook.place.at("on");
+            let sources =
+                self.sources.iter().filter(|source| trigger.source().is_none_or(|name| name == source.name()));
+            let samples: Vec<Node> =
+                sources.flat_map(|source| &source.node_types).map(|given| given.sample.clone()).collect();
+            problems.extend(trigger.lint(&samples).into_iter().map(|lint| placed(lint, &on)));
+
+            if hook.by.is_none() && self.sources_for(trigger).any(|source| source.feed.provider.knows_people()) {
+                problems.push(
+                    on.key_problem(format!(
+                        "`{}` has no `by`, so anyone who can open an issue may start it",
+                        hook.name
+                    ))
+                    .help("add `by: write` under `on`, or `by: anyone` if that is meant"),
+                );
+            }
+            node_type = self.sources_for(trigger).find_map(|source| source.node_type(trigger.node_type()));
+        }
+        if let Some((conditions, node_type)) = hook.policy.only_while.as_ref().zip(node_type) {
+            let lints = conditions.lint(&node_type.sample.attrs);
+            problems.extend(lints.into_iter().map(|lint| placed(lint, &hook.place.at("while"))));
+        }
+        // With a trigger, this is an error already.
+        for attr in hook.policy.only_while.iter().filter(|_| hook.trigger.is_none()).flat_map(Conditions::attrs) {
+            if let Some(source) = self.sources.iter().find(|source| source.ignores(attr)) {
+                let message =
+                    format!("the source `{}` ignores `{attr}`, so a change to it cancels no run", source.name());
+                problems.push(hook.place.at("while").at(attr).key_problem(message));
+            }
+        }
+
+        for (template, source, place) in hook.templates() {
+            problems.extend(template.warnings().iter().map(|warning| place.template_problem(source, warning)));
+            problems.extend(unknown_attrs(template, source, place, node_type));
+        }
+        for script in hook.scripts() {
+            problems.extend(missing_programs(script, hook, root));
+            problems.extend(option_lookalikes(script, node_type));
+        }
+        problems
+    }
+}
+
+fn placed(lint: Lint, under: &Place) -> Problem {
+    let is_about_value = lint.path == ["type"];
+    let place = under.below(lint.path);
+    if is_about_value { place.problem(lint.message) } else { place.key_problem(lint.message) }.maybe_help(lint.help)
+}
+
+/// The attr that an expression begins with, and what follows it.
+fn leading_attr(expression: &str) -> Option<(&str, &str)> {
+    let path = expression.strip_prefix("attrs.").or_else(|| expression.strip_prefix("prior."))?;
+    Some(path.split_at(path.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(path.len())))
+}
+
+fn unknown_attrs(template: &TextTemplate, source: &str, place: &Place, node_type: Option<&NodeType>) -> Vec<Problem> {
+    let Some(sample) = node_type.map(|given| &given.sample).filter(|sample| !sample.attrs.is_empty()) else {
+        return Vec::new();
+    };
+    let unknown = template.expressions().filter_map(|(span, expression)| {
+        let (attr, _) = leading_attr(expression).filter(|(attr, _)| !sample.attrs.contains_key(*attr))?;
+        let help =
+            closest(attr, sample.attrs.keys().map(String::as_str)).map(|meant| format!("did you mean `{meant}`?"));
+        Some(place.problem_in(source, span, format!("a {} has no attr `{attr}`", sample.node_type)).maybe_help(help))
+    });
+    unknown.collect()
+}
+
+fn missing_programs(script: &Script, hook: &Hook, root: &Path) -> Vec<Problem> {
+    let cwd_varies = hook.cwd.as_ref().is_some_and(|cwd| cwd.template.as_text().expressions().next().is_some());
+    let cwd = hook.cwd.as_ref().map_or_else(|| root.to_owned(), |cwd| resolve(root, cwd.template.folder()));
+    let sets_path = hook.env.iter().any(|(name, _)| name == "PATH");
+
+    let mut programs = script.template.programs();
+    programs.sort();
+    programs.dedup();
+    // A run always finds this one.
+    programs.retain(|program| program != "hardcopy");
+    programs.retain(|program| if program.contains('/') { !cwd_varies } else { !sets_path });
+    programs.retain(|program| which::which_in(resolve_home(program), std::env::var_os("PATH"), &cwd).is_err());
+    let problems = programs.iter().map(|program| {
+        let span = script.source.find(program).map_or(0..0, |start| start..start + program.len());
+        let fault = if program.contains('/') { "is no executable file" } else { "is not on PATH" };
+        script.place.problem_in(&script.source, span, format!("`{program}` {fault}"))
+    });
+    problems.collect()
+}
+
+fn resolve_home(program: &str) -> std::path::PathBuf {
+    resolve(Path::new(""), Path::new(program))
+}
+
+fn option_lookalikes(script: &Script, node_type: Option<&NodeType>) -> Vec<Problem> {
+    let is_plain = |attr: &str| {
+        node_type.is_some_and(|given| {
+            given.plain_attrs.iter().any(|plain| plain == attr) || given.sample.attr(attr).is_array()
+        })
+    };
+    let is_free_text = |expression: &str| {
+        let last_filter = expression.rsplit('|').next().unwrap_or_default().trim();
+        let has_fixed_form = ["tojson", "length", "int"].contains(&last_filter);
+        !has_fixed_form
+            && leading_attr(expression).is_some_and(|(attr, rest)| !is_plain(attr) || rest.contains(['[', '|', '~']))
+    };
+    let exposed = script.template.leading_expressions().filter(|(_, expression)| is_free_text(expression));
+    let problems = exposed.map(|(span, expression)| {
+        let message =
+            format!("`{expression}` begins an argument, so text such as `--force` would be read as an option");
+        script
+            .place
+            .problem_in(&script.source, span, message)
+            .help("put `--` or some fixed text before it, or pass it on `stdin`")
+    });
+    problems.collect()
+}

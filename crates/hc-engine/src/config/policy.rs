@@ -1,0 +1,122 @@
+//! The keys of a hook that say when its runs may start and when they must end.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use hc_exec::Leftovers;
+use hc_match::Conditions;
+use hc_sync::{IfRunning, Limit};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::hook::Written;
+use super::scalars::Period;
+use super::{Place, Problem};
+
+const DEFAULT_CONCURRENCY: u32 = 8;
+const DEFAULT_BACKOFF: Duration = Duration::from_secs(30);
+const MAX_BACKOFF: Duration = Duration::from_secs(24 * 60 * 60);
+const DEFAULT_LIMIT: Limit = Limit::new(10, Duration::from_secs(60 * 60));
+
+/// Further attempts after a failure or a timeout.
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{ attempts: 3, backoff: 30s }`")]
+pub(super) struct WrittenRetry {
+    /// How many there are in all, the first included.
+    attempts: NonZeroU32,
+    /// The first pause, which doubles each time.
+    backoff: Option<Period>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum WrittenIfRunning {
+    #[default]
+    Skip,
+    Queue,
+    Restart,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum WrittenLeftovers {
+    #[default]
+    Keep,
+    Kill,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "`none`, or a map such as `{ runs: 10, per: 1h }`")]
+pub(super) struct WrittenLimit {
+    runs: NonZeroU32,
+    per: Option<Period>,
+}
+
+pub(crate) struct Policy {
+    pub(crate) paused: bool,
+    pub(crate) group: Option<String>,
+    pub(crate) background: bool,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) leftovers: Leftovers,
+    pub(crate) attempts: u32,
+    backoff: Duration,
+    pub(crate) concurrency: u32,
+    pub(crate) if_running: IfRunning,
+    pub(crate) debounce: Option<Duration>,
+    pub(crate) only_while: Option<Conditions>,
+    pub(crate) limit: Option<Limit>,
+}
+
+impl Policy {
+    pub(super) fn compile(written: &Written, place: &Place) -> Result<Self, Problem> {
+        let background = written.background.unwrap_or(true);
+        let debounce = written.debounce.map(|period| period.0).filter(|period| !period.is_zero());
+        if debounce.is_some() && !background {
+            return Err(place
+                .at("debounce")
+                .key_problem(
+                    "`debounce` waits for later syncs, but with `background: false` the sync waits for the run",
+                )
+                .help("remove one of the two"));
+        }
+        let only_while = written.only_while.as_ref().map(Conditions::parse).transpose();
+        Ok(Self {
+            paused: written.paused.unwrap_or(false),
+            group: written.group.as_ref().map(|group| group.0.clone()),
+            background,
+            timeout: Period::positive(written.timeout, &place.at("timeout"))?,
+            leftovers: match written.leftovers {
+                WrittenLeftovers::Keep => Leftovers::Keep,
+                WrittenLeftovers::Kill => Leftovers::Kill,
+            },
+            attempts: written.retry.map_or(1, |retry| retry.attempts.get()),
+            backoff: written.retry.and_then(|retry| retry.backoff).map_or(DEFAULT_BACKOFF, |period| period.0),
+            concurrency: written.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroU32::get),
+            if_running: match written.if_running {
+                WrittenIfRunning::Skip => IfRunning::Skip,
+                WrittenIfRunning::Queue => IfRunning::Queue,
+                WrittenIfRunning::Restart => IfRunning::Restart,
+            },
+            debounce,
+            only_while: only_while.map_err(|error| place.at("while").match_problem(error))?,
+            limit: limit(written.limit.as_ref(), &place.at("limit"))?,
+        })
+    }
+
+    /// The pause after so many attempts, unless that was the last.
+    pub(crate) fn pause_after(&self, attempt: u32) -> Option<Duration> {
+        let doubled = self.backoff.saturating_mul(2_u32.saturating_pow(attempt.saturating_sub(1)));
+        (attempt < self.attempts).then_some(doubled.min(MAX_BACKOFF.max(self.backoff)))
+    }
+}
+
+fn limit(written: Option<&Value>, place: &Place) -> Result<Option<Limit>, Problem> {
+    match written {
+        None => Ok(Some(DEFAULT_LIMIT)),
+        Some(Value::String(word)) if word.eq_ignore_ascii_case("none") => Ok(None),
+        Some(written) => {
+            let WrittenLimit { runs, per } = place.read(written, &[])?;
+            Ok(Some(Limit::new(runs.get(), Period::positive(per, &place.at("per"))?.unwrap_or(DEFAULT_LIMIT.per))))
+        }
+    }
+}

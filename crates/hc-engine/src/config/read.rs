@@ -1,0 +1,108 @@
+//! From a file to a [`Config`].
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Config, CustomProviders, Problem};
+use crate::error::{Error, ErrorKind, Result};
+
+const MAX_BYTES: usize = 1 << 20;
+
+/// A config's text, and what it takes to compile that.
+#[derive(Clone)]
+pub(crate) struct ConfigFile {
+    pub(super) path: PathBuf,
+    pub(crate) text: String,
+    pub(super) providers: CustomProviders,
+}
+
+impl ConfigFile {
+    pub(crate) fn read(path: &Path, providers: &CustomProviders) -> Result<Self> {
+        Self::read_from(File::open(path), path, providers)
+    }
+
+    /// What `content` gives, as if it were the file at `path`.
+    pub(crate) fn read_from(
+        content: std::io::Result<impl Read>,
+        path: &Path,
+        providers: &CustomProviders,
+    ) -> Result<Self> {
+        let unreadable = |cause| Error::new(ErrorKind::Config, format!("cannot read {}: {cause}", path.display()));
+        let content = content.map_err(unreadable)?;
+        let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
+        let mut text = String::new();
+        decoder.take(MAX_BYTES as u64 + 1).read_to_string(&mut text).map_err(unreadable)?;
+        if text.len() > MAX_BYTES {
+            let message = format!("{} is over the limit of {} MiB", path.display(), MAX_BYTES >> 20);
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        Ok(Self { path: path.to_owned(), text, providers: providers.clone() })
+    }
+
+    /// The same file as it is now.
+    pub(crate) fn read_again(&self) -> Result<Self> {
+        Self::read(&self.path, &self.providers)
+    }
+
+    pub(crate) fn compile(&self) -> Result<Config> {
+        self.document().and_then(|document| Config::compile(&document, self)).map_err(|problem| self.error(problem))
+    }
+
+    /// As [`compile`](Self::compile), and has the shell read each command, which takes a process each.
+    pub(crate) fn compile_to_run(&self) -> Result<Config> {
+        let config = self.compile()?;
+        super::script::check_syntax(&config).map_err(|problem| self.error(problem))?;
+        Ok(config)
+    }
+
+    /// Refuses a config in which one of these sources, or of all, needs a variable that is not set.
+    pub(crate) fn require_secrets(&self, only: Option<&[String]>, with_webhooks: bool) -> Result<()> {
+        for source in self.compile()?.sources {
+            let is_read = only.is_none_or(|only| only.contains(&source.feed.name));
+            let unset_webhook_secret = source.secret.filter(|_| with_webhooks).and_then(Result::err);
+            if let Some(problem) = source.unset.or(unset_webhook_secret).filter(|_| is_read) {
+                return Err(self.error(problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// The store and nothing else, from a config that may be broken in any other place.
+    pub(super) fn salvage(&self) -> Option<Config> {
+        let store_line = self.text.lines().find(|line| line.starts_with("store:"));
+        let document = hc_yaml::parse(&self.text).or_else(|_| hc_yaml::parse(store_line.unwrap_or_default())).ok()?;
+        Config::with_only_a_store(document["store"].as_str(), self.root()).ok()
+    }
+
+    fn error(&self, problem: Problem) -> Error {
+        problem.into_diagnostic(self).into()
+    }
+
+    pub(super) fn document(&self) -> Result<serde_json::Value, Problem> {
+        match hc_yaml::parse(&self.text) {
+            Ok(serde_json::Value::Null) => Err(Problem::at_offset(0, "the config is empty")
+                .help("remove it and run `hardcopy init` for one to start from")),
+            Ok(document) => Ok(document),
+            Err(error) => {
+                let line = self.text.lines().nth(error.line - 1).unwrap_or_default();
+                let help = if line.trim_start_matches(' ').starts_with('\t') {
+                    Some("indent with spaces; YAML does not allow tabs")
+                } else if line.contains(": {{") {
+                    Some("a value that begins with `{{` needs quotes around it")
+                } else {
+                    (line.matches(": ").count() > 1 && error.message.contains("mapping values"))
+                        .then_some("a value that holds `: ` needs quotes around it, or a line of its own below `|`")
+                };
+                Err(Problem::at_offset(error.offset, format!("invalid YAML: {}", error.message))
+                    .maybe_help(help.map(str::to_owned)))
+            }
+        }
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}

@@ -1,0 +1,89 @@
+//! A JSON Schema for editors, from the types that read the config.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
+
+use super::providers::PROVIDERS;
+
+/// A JSON Schema of `hardcopy.yaml`, for editors.
+pub fn schema() -> Value {
+    let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<super::Written>().to_value();
+    schema["title"] = "hardcopy.yaml".into();
+    schema
+}
+
+/// The common keys, together with those of one provider.
+pub(super) fn sources(generator: &mut SchemaGenerator) -> Schema {
+    let common = super::source::Written::json_schema(generator).to_value();
+    let kinds = PROVIDERS.iter().map(|kind| {
+        let mut own = (kind.schema)(generator).to_value();
+        for (key, property) in common["properties"].as_object().into_iter().flatten() {
+            own["properties"][key] = property.clone();
+        }
+        own["properties"]["provider"] = json!({ "const": kind.name });
+        own["required"] =
+            [&common, &own].iter().filter_map(|part| part["required"].as_array()).flatten().cloned().collect();
+        own
+    });
+    json_schema!({ "type": ["array", "null"], "items": { "oneOf": kinds.collect::<Vec<_>>() } })
+}
+
+pub(super) fn trigger(generator: &mut SchemaGenerator) -> Schema {
+    let flag = |description| json!({ "type": "boolean", "description": description });
+    let operators =
+        json!({ "added": true, "removed": true, "from": true, "to": true, "changed": { "type": "boolean" } });
+    json_schema!({
+        "type": ["object", "null"],
+        "required": ["type"],
+        "additionalProperties": false,
+        "properties": {
+            "type": { "type": "string", "description": "The type of node, such as `github.Issue`." },
+            "source": { "type": "string", "description": "Only nodes of this source." },
+            "created": flag("Fire for a new node."),
+            "updated": flag("Fire for a changed node."),
+            "deleted": flag("Fire for a node that is gone."),
+            "entered": flag("Fire when a node begins to satisfy `match`, whether it is new or was edited."),
+            "match": conditions(generator),
+            "transition": {
+                "description": "How attrs must have changed.",
+                "additionalProperties": { "type": "object", "properties": operators, "additionalProperties": false },
+            },
+            "by": { "description": "Who may start it.", "anyOf": [{ "enum": ["write", "anyone"] }, { "type": "array" }] },
+        },
+    })
+}
+
+pub(super) fn conditions(_: &mut SchemaGenerator) -> Schema {
+    let bound = json!({ "type": ["number", "string"] });
+    let operators = json!({
+        "contains": true, "pattern": { "type": "string" }, "in": { "type": "array" }, "not": true, "exists": { "type": "boolean" },
+        "gt": bound, "gte": bound, "lt": bound, "lte": bound,
+    });
+    json_schema!({ "type": ["object", "null"], "additionalProperties": { "properties": operators, "additionalProperties": false } })
+}
+
+pub(super) fn limit(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "anyOf": [{ "const": "none" }, generator.subschema_for::<super::policy::WrittenLimit>()] })
+}
+
+/// For a value that is read from any JSON, the types that it may have.
+macro_rules! of_types {
+    ($($name:ident: $types:tt,)*) => {
+        $(impl JsonSchema for super::scalars::$name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": $types })
+            }
+        })*
+    };
+}
+
+of_types! {
+    Period: ["number", "string"],
+    Words: ["string", "integer", "boolean"],
+    Names: ["array", "string"],
+}

@@ -1,0 +1,53 @@
+//! A hook's templates, each with its place for messages.
+
+use std::collections::HashSet;
+
+use hc_template::{PathTemplate, ShellTemplate, TextTemplate};
+
+use super::scalars::Words;
+use super::{Config, Place, Problem};
+
+pub(super) const ROOTS: &[&str] = &["id", "type", "attrs", "prior", "changes", "source"];
+
+pub(crate) struct Placed<T> {
+    pub(crate) template: T,
+    pub(super) source: String,
+    pub(super) place: Place,
+}
+
+pub(crate) type Script = Placed<ShellTemplate>;
+pub(super) type PlacedText = Placed<TextTemplate>;
+pub(super) type PlacedPath = Placed<PathTemplate>;
+
+type Parse<T> = fn(&str, &[&str]) -> Result<T, hc_template::Error>;
+
+impl<T> Placed<T> {
+    pub(super) fn compile(Words(source): Words, place: Place, parse: Parse<T>) -> Result<Self, Problem> {
+        match parse(&source, ROOTS) {
+            Ok(template) => Ok(Self { template, source, place }),
+            Err(error) => Err(place.template_problem(&source, &error)),
+        }
+    }
+
+    pub(super) fn optional(source: Option<Words>, place: Place, parse: Parse<T>) -> Result<Option<Self>, Problem> {
+        source.map(|source| Self::compile(source, place, parse)).transpose()
+    }
+}
+
+/// Has each hook's shell read its commands without running them.
+pub(super) fn check_syntax(config: &Config) -> Result<(), Problem> {
+    let mut checked = HashSet::new();
+    for hook in &config.hooks {
+        for script in hook.scripts().filter(|script| checked.insert((hook.shell, &script.source))) {
+            hook.shell.check_syntax(&script.template.outline()).map_err(|error| match error {
+                hc_exec::Error::Syntax { line, .. } => {
+                    let lines = script.source.split_inclusive('\n').take(line.unwrap_or(1));
+                    let end = lines.map(str::len).sum();
+                    script.place.problem_in(&script.source, end..end, error.to_string()).of_shell_syntax()
+                }
+                _ => hook.place.at("shell").problem(error.to_string()),
+            })?;
+        }
+    }
+    Ok(())
+}

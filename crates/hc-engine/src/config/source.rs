@@ -1,0 +1,149 @@
+//! An entry of `sources`: the settings that every provider has.
+
+use std::time::Duration;
+
+use hc_sync::{Initial, NodeType};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::providers::{self, Setup};
+use super::scalars::{Names, Period, Words, any_case, check_name, expand};
+use super::{ConfigFile, Place, Problem, link};
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
+pub(super) const COMMON_KEYS: &[&str] =
+    &["name", "provider", "sync", "initial", "ignore", "unordered", "allow_deletes", "links", "webhook"];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(expecting = "a source, with `name` and `provider`")]
+pub(super) struct Written {
+    /// What hooks and commands call it.
+    name: Words,
+    /// The kind of source.
+    provider: Words,
+    #[serde(default)]
+    sync: Option<WrittenSync>,
+    /// Whether hooks fire for the nodes that are there when it is first read.
+    #[serde(default, deserialize_with = "any_case")]
+    initial: WrittenInitial,
+    /// Attrs that are stored, but are no change.
+    ignore: Option<Names>,
+    /// Lists whose order is no change.
+    unordered: Option<Names>,
+    /// Whether a pass may delete ten or more nodes when that is over half of them.
+    allow_deletes: Option<bool>,
+    /// Edges from its nodes to those of any source.
+    links: Option<Vec<link::Written>>,
+    webhook: Option<WrittenWebhook>,
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+}
+
+/// Lets `hardcopy serve` take its server's deliveries.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{ secret: \"${WEBHOOK_SECRET}\" }`")]
+struct WrittenWebhook {
+    /// What they are signed with, as `${VAR}`.
+    secret: Words,
+}
+
+/// How often it is read.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{ interval: 60 }`")]
+struct WrittenSync {
+    /// From one poll to the next.
+    interval: Option<Period>,
+    /// From one reading of everything to the next.
+    full_interval: Option<Period>,
+    /// How long a server may stay silent.
+    timeout: Option<Period>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum WrittenInitial {
+    #[default]
+    Skip,
+    Fire,
+}
+
+pub(crate) struct Source {
+    pub(crate) feed: hc_sync::Source,
+    pub(crate) interval: Duration,
+    pub(super) node_types: Vec<NodeType>,
+    /// Its webhook's secret, if it has a webhook, or why that is missing.
+    pub(crate) secret: Option<Result<String, Problem>>,
+    /// Why it cannot be read in this environment.
+    pub(super) unset: Option<Problem>,
+}
+
+impl Source {
+    pub(super) fn compile(value: &Value, place: Place, file: &ConfigFile, earlier: &[Self]) -> Result<Self, Problem> {
+        let written: Written = place.read(value, &[])?;
+        let name = &written.name.0;
+        check_name(name, &place.at("name"), earlier.iter().map(Self::name))?;
+        let sync = written.sync.unwrap_or_default();
+        let period = |written, key| Period::positive(written, &place.at("sync").at(key));
+
+        let timeout = period(sync.timeout, "timeout")?;
+        let setup = Setup { name, root: file.root(), timeout, place: &place, unset: None.into() };
+        let mut feed = providers::build(&written.provider.0, &written.settings.into(), &setup, &file.providers)?;
+        feed.full_interval = period(sync.full_interval, "full_interval")?.unwrap_or(feed.full_interval);
+        feed.ignore = written.ignore.map_or(feed.ignore, |names| names.0);
+        feed.unordered = written.unordered.map_or(feed.unordered, |names| names.0);
+        feed.allow_deletes = written.allow_deletes.unwrap_or(feed.allow_deletes);
+        feed.initial = match written.initial {
+            WrittenInitial::Skip => Initial::Skip,
+            WrittenInitial::Fire => Initial::Fire,
+        };
+
+        for (index, link) in written.links.into_iter().flatten().enumerate() {
+            feed.links.push(link.compile(&place.at("links").at(index))?);
+        }
+        let secret = match (written.webhook, place.at("webhook")) {
+            (Some(_), place) if feed.provider.webhook().is_none() => {
+                return Err(place.key_problem("this provider has no webhook"));
+            }
+            (Some(webhook), place) if webhook.secret.0.is_empty() => {
+                return Err(place.at("secret").problem("a secret cannot be empty"));
+            }
+            (webhook, place) => webhook.map(|webhook| expand(&webhook.secret.0, &place.at("secret"))),
+        };
+
+        for other in earlier.iter().filter(|other| other.feed.overlaps(&feed)) {
+            if let Some(setting) = other.feed.disagreement(&feed) {
+                let message =
+                    format!("`{name}` and `{}` cover the same nodes, but differ in `{setting}`", other.name());
+                return Err(place
+                    .at(setting)
+                    .problem(message)
+                    .help("those nodes are stored once, so give both the same"));
+            }
+        }
+        let interval = period(sync.interval, "interval")?.unwrap_or(DEFAULT_INTERVAL);
+        Ok(Self { node_types: feed.provider.node_types(), feed, interval, secret, unset: setup.unset.take() })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.feed.name
+    }
+
+    pub(super) fn node_type(&self, name: &str) -> Option<&NodeType> {
+        self.node_types.iter().find(|node_type| node_type.sample.node_type == name)
+    }
+
+    /// The attrs of any of its types in which letter case means nothing.
+    pub(super) fn caseless_attrs(&self) -> Vec<String> {
+        self.node_types.iter().flat_map(|node_type| node_type.caseless_attrs.clone()).collect()
+    }
+
+    pub(super) fn ignores(&self, path: &str) -> bool {
+        // An ignored path goes through lists, so `checks.ran_at` also covers `checks.0.ran_at`.
+        let keys: Vec<&str> = path.split('.').filter(|key| key.parse::<usize>().is_err()).collect();
+        let is_within = |path: &str, ignored: &str| {
+            path.strip_prefix(ignored).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.feed.ignore.iter().any(|ignored| is_within(path, ignored) || is_within(&keys.join("."), ignored))
+    }
+}

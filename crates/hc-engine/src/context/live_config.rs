@@ -1,0 +1,89 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+
+use crate::config::{Config, ConfigFile};
+use crate::error::{Error, ErrorKind, Result};
+use crate::observe::{Event, Observer};
+
+/// An editor may write a file in pieces, and a piece can be a valid config with hooks missing.
+/// So a changed file is compiled only once it has stayed the same for this long.
+const SETTLE_TIME: Duration = Duration::from_millis(100);
+
+/// The config as it stands, for a process that outlasts edits. A broken edit is reported once, and
+/// the last good config stays.
+pub(crate) struct LiveConfig {
+    observer: Arc<dyn Observer>,
+    state: Mutex<State>,
+}
+
+struct State {
+    config: Arc<Config>,
+    /// What `config` was compiled from.
+    file: ConfigFile,
+    /// The file's text when it was last read, unless it could not be.
+    last_read: Option<String>,
+    /// What was wrong with that text.
+    error: Option<Error>,
+}
+
+impl LiveConfig {
+    /// With an `error`, `config` only stands in for a file that has it.
+    pub(crate) fn new(file: ConfigFile, config: Config, error: Option<Error>, observer: Arc<dyn Observer>) -> Self {
+        let last_read = if error.is_some() { text_of(&file.read_again()) } else { Some(file.text.clone()) };
+        Self { observer, state: Mutex::new(State { config: Arc::new(config), file, last_read, error }) }
+    }
+
+    /// The text of the config in force.
+    pub(crate) async fn text(&self) -> String {
+        self.state.lock().await.file.text.clone()
+    }
+
+    /// What was wrong with the file when it was last read.
+    pub(crate) async fn error(&self) -> Option<Error> {
+        self.state.lock().await.error.clone()
+    }
+
+    /// The same `Arc` for as long as the config is the same.
+    pub(crate) async fn current(&self) -> Arc<Config> {
+        let mut state = self.state.lock().await;
+        let mut text = text_of(&state.file.read_again());
+        if text == state.last_read {
+            return state.config.clone();
+        }
+        let file = loop {
+            tokio::time::sleep(SETTLE_TIME).await;
+            let file = state.file.read_again();
+            if std::mem::replace(&mut text, text_of(&file)) == text {
+                break file;
+            }
+        };
+        state.last_read = text;
+        state.error = file.and_then(|file| state.reload(file)).err();
+        self.observer.observe(state.error.as_ref().map_or(Event::ConfigReloaded, Event::ConfigRejected));
+        state.config.clone()
+    }
+
+    /// Whether the file now says something else than `config`, even if that is broken.
+    pub(crate) async fn is_outdated(&self, config: &Arc<Config>) -> bool {
+        !Arc::ptr_eq(config, &self.current().await) || self.error().await.is_some()
+    }
+}
+
+impl State {
+    fn reload(&mut self, file: ConfigFile) -> Result<()> {
+        let config = file.compile_to_run()?;
+        if config.store != self.config.store {
+            return Err(Error::new(ErrorKind::Config, "`store` has changed, which takes a restart"));
+        }
+        file.remember_as_good();
+        self.config = Arc::new(config);
+        self.file = file;
+        Ok(())
+    }
+}
+
+fn text_of(file: &Result<ConfigFile>) -> Option<String> {
+    file.as_ref().ok().map(|file| file.text.clone())
+}

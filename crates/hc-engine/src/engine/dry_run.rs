@@ -1,0 +1,111 @@
+//! The real pipeline, on a copy of the store that is thrown away.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use hc_diff::{Change, ChangeType};
+use hc_sync::{Batch, Plan, Planner, Progress, RunFilter, Store, SyncOptions, Syncer, async_trait};
+use serde::Serialize;
+
+use super::Project;
+use super::sync::{Reading, check_options};
+use crate::command::Preview;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::observe::SyncSummary;
+use crate::paths::PRIVATE_MODE;
+use crate::plan::HookPlanner;
+
+/// What a sync would do.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DryRun {
+    /// What it would store.
+    #[serde(flatten)]
+    pub summary: SyncSummary,
+    /// Each change that it would see.
+    pub changes: Vec<SeenChange>,
+    /// Each run that it would queue or skip.
+    pub runs: Vec<Preview>,
+}
+
+/// A change that a [`DryRun`] has seen.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SeenChange {
+    /// The id of its node.
+    pub node: String,
+    /// What happened.
+    #[serde(rename = "type")]
+    pub change_type: ChangeType,
+    /// The attrs that differ.
+    pub changes: Vec<Change>,
+}
+
+/// The usual planner, which also keeps the changes that it is shown.
+struct RecordingPlanner<'a> {
+    planner: HookPlanner<'a>,
+    seen: Mutex<Vec<SeenChange>>,
+}
+
+#[async_trait]
+impl Planner for RecordingPlanner<'_> {
+    async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, hc_sync::Error> {
+        let seen = batch.changes.iter().map(|change| SeenChange {
+            node: change.node.id.clone(),
+            change_type: change.change_type,
+            changes: change.changes.clone(),
+        });
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).extend(seen);
+        self.planner.plan(batch).await
+    }
+
+    fn committed(&self, page: &Progress<'_>) {
+        self.planner.committed(page);
+    }
+}
+
+impl Project {
+    /// Reads the sources and says what a sync would do. It stores nothing and starts nothing.
+    pub async fn dry_run(&self, options: &SyncOptions) -> Result<DryRun> {
+        let config = self.read_config()?.compile_to_run()?;
+        check_options(options, &config, &*self.observer)?;
+        let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE_MODE)).tempdir();
+        let scratch =
+            scratch.map_err(|cause| Error::system(format!("cannot make a folder for a copy of the store: {cause}")))?;
+        let store = self.copy_store(&config, &scratch.path().join("dry-run.db")).await?;
+
+        let mut newest = RunFilter::default();
+        newest.limit = Some(1);
+        let mut new_runs = RunFilter::default();
+        new_runs.after = store.runs(&newest).await?.first().map(|run| run.id);
+
+        let recorder = RecordingPlanner { planner: HookPlanner::new(&config, &*self.observer), seen: Mutex::default() };
+        let reading = Reading::begin(&*self.observer);
+        let report = Syncer::new(store.clone(), config.sync_sources()).sync(options, &recorder).await;
+        drop(reading);
+
+        let mut runs = Vec::new();
+        for run in store.runs(&new_runs).await?.into_iter().rev() {
+            if let Some(hook) = config.hook(&run.hook) {
+                let skip = run.reason.clone().filter(|_| !run.is_active());
+                runs.push(Preview::new(hook, &store.cause(run.id).await?, run.source.as_deref(), skip));
+            }
+        }
+        let summary = SyncSummary::new(report, recorder.planner.baseline());
+        Ok(DryRun { summary, changes: recorder.seen.into_inner().unwrap_or_default(), runs })
+    }
+
+    /// A project that has no store yet is not given one.
+    async fn copy_store(&self, config: &Config, copy: &Path) -> Result<Store> {
+        if !config.store.may_exist() {
+            return Ok(Store::open(copy).await?);
+        }
+        let store = self.open_store(config).await?;
+        let copied = store.copy_to(copy).await;
+        store.close().await;
+        Ok(copied?)
+    }
+}

@@ -1,0 +1,102 @@
+//! The public face. Each module adds its methods to [`Engine`].
+
+mod dry_run;
+mod find;
+mod graph;
+mod inbox;
+mod project;
+mod start;
+mod status;
+mod sync;
+mod watch;
+mod why;
+
+use hc_sync::{Run, Selection, Store};
+
+pub use self::dry_run::{DryRun, SeenChange};
+pub use self::inbox::Delivery;
+use self::inbox::Inboxes;
+pub use self::project::{Checked, Project};
+pub use self::start::Target;
+pub use self::status::{SourceStatus, Status};
+pub use self::why::{Explanation, Verdict};
+use crate::context::Context;
+use crate::error::Error;
+use crate::observe::RunInfo;
+use crate::worker::{Dispatcher, stop_abandoned, work_detached};
+
+/// An open [`Project`]. It reloads the config when its file changes. Clones share everything.
+///
+/// Any of its futures may be dropped. Commands that have started then go on, and the next worker
+/// on this machine takes them up.
+#[derive(Clone)]
+pub struct Engine {
+    context: Context,
+    inboxes: Inboxes,
+}
+
+impl Engine {
+    /// Its store, for what needs no config.
+    pub fn store(&self) -> &Store {
+        &self.context.store
+    }
+
+    /// What is wrong with the config's file, if the config in force is only the last good one.
+    pub async fn config_error(&self) -> Option<Error> {
+        self.context.config.current().await;
+        self.context.config.error().await
+    }
+
+    /// The names of its hooks.
+    pub async fn hooks(&self) -> Vec<String> {
+        self.context.config.current().await.hooks.iter().map(|hook| hook.name.clone()).collect()
+    }
+
+    /// Works the queue for ever. It returns only if it cannot begin, or if the store is removed.
+    pub async fn work(&self) -> Error {
+        match Dispatcher::new(&self.context).await {
+            Ok(mut dispatcher) => dispatcher.work_for_ever().await,
+            Err(error) => error,
+        }
+    }
+
+    /// Works as the [detached worker](Project::detached_worker): until the queue is empty, and not at
+    /// all if this machine has a worker for the same hooks.
+    pub async fn work_detached(&self) -> Result<(), Error> {
+        work_detached(&self.context).await
+    }
+
+    /// Starts a [detached worker](Project::detached_worker) if runs are queued or running and this
+    /// machine has no worker. Call it after dropping a future that was working the queue.
+    pub async fn hand_over(&self) -> Result<(), Error> {
+        self.context.hand_over().await
+    }
+
+    /// Cancels runs, and returns them. A queued run ends at once, and a running one when its worker has stopped it.
+    pub async fn cancel(&self, selection: &Selection, reason: &str) -> Result<Vec<RunInfo>, Error> {
+        if let Some(hook) = &selection.hook {
+            self.require_known_hook(hook).await?;
+        }
+        let runs = self.store().cancel(selection, reason).await?;
+        self.context.queue_changed.notify_one();
+        Ok(self.run_infos(runs).await)
+    }
+
+    /// Waits until these cancelled runs have stopped, and stops those that no living worker holds.
+    pub async fn wait_until_stopped(&self, runs: &[RunInfo]) -> Result<Vec<RunInfo>, Error> {
+        let mut runs: Vec<Run> = runs.iter().map(|run| Run::clone(run)).collect();
+        stop_abandoned(&self.context, &mut runs).await?;
+        Ok(self.run_infos(runs).await)
+    }
+
+    async fn run_infos(&self, runs: Vec<Run>) -> Vec<RunInfo> {
+        let config = self.context.config.current().await;
+        runs.into_iter().map(|run| self.context.run_info(run, &config)).collect()
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine").field("root", &self.context.root).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,190 @@
+//! Runs that a person asks for. They are spared `by`, `limit` and `debounce`.
+
+use std::sync::Arc;
+
+use hc_sync::{Catalog, Cause, NodeRef, Outcome, Request, Run, RunId, StoredNode, Worker};
+
+use super::Engine;
+use crate::command::Preview;
+use crate::config::{Config, Hook};
+use crate::error::{Error, Result};
+use crate::observe::{Event, RunInfo};
+use crate::plan::request;
+use crate::worker::{Wait, queue_and_wait};
+
+/// What a hook is started on.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Target<'a> {
+    /// No node.
+    Nothing,
+    /// The node with this [name](Engine::node).
+    Node(&'a str),
+    /// Every stored node that satisfies the hook's `match`.
+    Matching,
+}
+
+/// What one run is to be about.
+struct Subject {
+    /// The node as it is now.
+    stored: Option<StoredNode>,
+    cause: Cause,
+}
+
+impl Subject {
+    fn manual(stored: Option<StoredNode>) -> Self {
+        Self { cause: Cause::Manual(stored.as_ref().map(|stored| stored.node.clone())), stored }
+    }
+
+    fn request(&self, hook: &Hook, catalog: &Catalog, foreground: Option<&Worker>) -> Request {
+        let sources = self.stored.as_ref().map(|stored| catalog.sources_of(stored)).unwrap_or_default();
+        request(hook, self.stored.as_ref().map(|stored| &stored.node), &sources, foreground)
+    }
+
+    fn preview(&self, hook: &Hook, catalog: &Catalog) -> Preview {
+        let request = self.request(hook, catalog, None);
+        Preview::new(hook, &self.cause, request.source.as_deref(), request.skip)
+    }
+}
+
+impl Engine {
+    /// Queues a run of `hook` for each node that `target` means, and returns the runs as they are after the `wait`.
+    pub async fn start(&self, hook: &str, target: Target<'_>, wait: Wait) -> Result<Vec<RunInfo>> {
+        let config = self.context.config.current().await;
+        let hook = config.require_hook(hook)?;
+        let catalog = self.catalog(&config).await?;
+        let subjects = self.subjects(hook, target, &catalog).await?;
+        let worker = Arc::new(self.store().worker().await?);
+        let foreground = Some(&*worker).filter(|_| wait != Wait::No);
+
+        let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
+        for subject in subjects {
+            let request = subject.request(hook, &catalog, foreground);
+            requests.push((request, subject.stored.map(|stored| stored.node_ref), subject.cause));
+        }
+        self.queue_by_hand(hook, worker, async { Ok(self.store().enqueue(&requests).await?) }, wait).await
+    }
+
+    /// What [`start`](Self::start) would start.
+    pub async fn preview(&self, hook: &str, target: Target<'_>) -> Result<Vec<Preview>> {
+        let config = self.context.config.current().await;
+        let hook = config.require_hook(hook)?;
+        let catalog = self.catalog(&config).await?;
+        let subjects = self.subjects(hook, target, &catalog).await?;
+        Ok(subjects.iter().map(|subject| subject.preview(hook, &catalog)).collect())
+    }
+
+    /// Queues the change of an `earlier` run again, under today's config. For a skipped run, this is its approval.
+    ///
+    /// Nothing is queued if someone has rerun it since `earlier` was read, or has approved it at any
+    /// time. Their run is returned then.
+    pub async fn rerun(&self, earlier: &Run, wait: Wait) -> Result<RunInfo> {
+        let config = self.context.config.current().await;
+        let hook = config.require_hook(&earlier.hook)?;
+        let approval = self.approval_of(earlier).await?;
+        let worker = Arc::new(self.store().worker().await?);
+        let foreground = Some(&*worker).filter(|_| wait != Wait::No);
+        let request = self.subject_of(earlier).await?.request(hook, &self.catalog(&config).await?, foreground);
+
+        let queue = async {
+            let Some(approval) = approval else { return Ok(vec![self.store().rerun(earlier, &request).await?]) };
+            let id = earlier.id;
+            let warning = format!(
+                "run {id} was already approved as run {approval}; `hardcopy rerun {approval}` runs it once more"
+            );
+            self.context.emit(Event::Warning(&warning));
+            Ok(vec![approval])
+        };
+        let run = self.queue_by_hand(hook, worker, queue, wait).await?.pop();
+        run.ok_or_else(|| Error::usage(format!("the rerun of run {} has been pruned", earlier.id)))
+    }
+
+    /// What [`rerun`](Self::rerun) would start.
+    pub async fn preview_rerun(&self, earlier: &Run) -> Result<Preview> {
+        let config = self.context.config.current().await;
+        let subject = self.subject_of(earlier).await?;
+        let mut preview = subject.preview(config.require_hook(&earlier.hook)?, &self.catalog(&config).await?);
+        if let (Some(then), Some(now)) = (subject.cause.node(), &subject.stored)
+            && let Some(node_type) = config.node_type(&then.node_type)
+        {
+            let edited = node_type.text_attrs.iter().filter(|attr| then.attr(attr) != now.node.attr(attr));
+            preview.edited = edited.cloned().collect();
+        }
+        Ok(preview)
+    }
+
+    pub(super) async fn catalog(&self, config: &Config) -> Result<Catalog> {
+        Ok(self.store().catalog(&config.sync_sources()).await?)
+    }
+
+    async fn queue_by_hand(
+        &self,
+        hook: &Hook,
+        worker: Arc<Worker>,
+        queue: impl Future<Output = Result<Vec<RunId>>>,
+        wait: Wait,
+    ) -> Result<Vec<RunInfo>> {
+        let context = self.context.narrowed_to(&hook.name)?;
+        let (ids, _) = queue_and_wait(&context, worker, queue, wait, Some(&hook.name)).await?;
+        let mut runs = Vec::new();
+        for id in ids {
+            runs.extend(self.store().run(id).await?);
+        }
+        Ok(self.run_infos(runs).await)
+    }
+
+    /// The run that a skipped run was approved as. One that was itself skipped does not count.
+    async fn approval_of(&self, run: &Run) -> Result<Option<RunId>> {
+        let is_skipped = |run: &Run| run.outcome() == Some(Outcome::Skipped);
+        let Some(rerun) = run.rerun_as.filter(|_| is_skipped(run)) else { return Ok(None) };
+        let was_skipped_too = self.store().run(rerun).await?.as_ref().is_some_and(is_skipped);
+        Ok((!was_skipped_too).then_some(rerun))
+    }
+
+    async fn subject_of(&self, run: &Run) -> Result<Subject> {
+        Ok(Subject { stored: self.store().node_of(run).await?, cause: self.store().cause(run.id).await? })
+    }
+
+    async fn subjects(&self, hook: &Hook, target: Target<'_>, catalog: &Catalog) -> Result<Vec<Subject>> {
+        match target {
+            // Each placeholder would be empty, and `rm -rf work/{{attrs.number}}` would do harm.
+            Target::Nothing if hook.reads_its_node() => Err(Error::usage(format!(
+                "`{}` has placeholders, so it needs a node; name one, or pass --matching",
+                hook.name
+            ))),
+            Target::Nothing => Ok(vec![Subject::manual(None)]),
+            Target::Node(name) => Ok(vec![Subject::manual(Some(require_its_type(hook, self.node(name).await?)?))]),
+            Target::Matching => self.matching(hook, catalog).await,
+        }
+    }
+
+    async fn matching(&self, hook: &Hook, catalog: &Catalog) -> Result<Vec<Subject>> {
+        let Some(trigger) = &hook.trigger else {
+            return Err(Error::usage(format!("`{}` has no `on`, so no node matches; name one", hook.name)));
+        };
+        let matches = |stored: &StoredNode| {
+            let sources = catalog.sources_of(stored);
+            !sources.is_empty() && hook.trigger_for(&sources).is_some_and(|it| it.selects(&stored.node, &sources))
+        };
+        let mut subjects = Vec::new();
+        let mut after = None;
+        loop {
+            let nodes = self.store().nodes_of_type(trigger.node_type(), after).await?;
+            let Some(last) = nodes.last() else { return Ok(subjects) };
+            after = Some(last.node_ref);
+            subjects.extend(nodes.into_iter().filter(matches).map(|stored| Subject::manual(Some(stored))));
+        }
+    }
+}
+
+/// On another type of node, the hook's placeholders would be empty.
+fn require_its_type(hook: &Hook, stored: StoredNode) -> Result<StoredNode> {
+    let id = &stored.node.id;
+    let found = &stored.node.node_type;
+    match hook.trigger.as_ref().map(|trigger| trigger.node_type()).filter(|wanted| wanted != found) {
+        Some(wanted) => {
+            Err(Error::usage(format!("`{}` is for the type {wanted}, and {id} has the type {found}", hook.name)))
+        }
+        None => Ok(stored),
+    }
+}

@@ -1,0 +1,212 @@
+//! Polling for ever: a loop for each source, and a worker beside them.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hc_exec::{DedupMap, StopRequest};
+use hc_sync::{Hint, Hold, SyncOptions, Syncer};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Engine;
+use super::sync::{Reading, check_options};
+use crate::config::{Config, Source};
+use crate::error::{Error, Result};
+use crate::observe::{Event, SyncSummary};
+use crate::worker::run_reserved;
+
+const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How soon a watcher takes over from one that has died.
+const STANDBY_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+struct Watcher {
+    engine: Engine,
+    options: SyncOptions,
+    /// Kept for as long as its config is, since it holds the open connections.
+    syncer: Mutex<Option<(Arc<Config>, Arc<Syncer>)>>,
+}
+
+/// What a source's loop carries from poll to poll, and from one config to the next.
+#[derive(Default)]
+struct PollState {
+    polled_at: Option<Instant>,
+    /// Of several watchers, the one that holds this lock polls the source.
+    source_lock: Option<Hold>,
+    is_standing_by: bool,
+    /// The errors and warnings of the last poll, which are not reported again while they last.
+    reported: Vec<String>,
+}
+
+impl Engine {
+    /// Polls each source at its interval and works the queue, for ever. It returns only if it cannot
+    /// begin, or if the store is removed. Of `options`, only `only` outlasts each source's first poll.
+    pub async fn watch(&self, options: &SyncOptions) -> Error {
+        let config = self.context.config.current().await;
+        if let Err(error) = check_options(options, &config, &*self.context.observer) {
+            return error;
+        }
+        let watcher = Arc::new(Watcher { engine: self.clone(), options: options.clone(), syncer: Mutex::default() });
+        self.context.emit(Event::Watching(&watcher.sources(&config).map(Source::name).collect::<Vec<_>>()));
+        tokio::select! {
+            // The worker goes first, so that it is there for the runs of the first poll.
+            biased;
+            error = self.work() => error,
+            never = watcher.keep_a_loop_for_each_source() => match never {},
+        }
+    }
+}
+
+impl Watcher {
+    fn sources<'a>(&'a self, config: &'a Config) -> impl Iterator<Item = &'a Source> {
+        let is_watched =
+            |source: &&Source| self.options.only.as_ref().is_none_or(|only| only.contains(&source.feed.name));
+        config.sources.iter().filter(is_watched)
+    }
+
+    /// When the config changes, each loop ends between two polls, and a new one takes its place.
+    async fn keep_a_loop_for_each_source(self: Arc<Self>) -> Infallible {
+        let mut loops = DedupMap::new();
+        let mut states: HashMap<String, PollState> = HashMap::new();
+        let mut last_config = self.engine.context.config.current().await;
+        loop {
+            let config = self.engine.context.config.current().await;
+            if !Arc::ptr_eq(&config, &last_config) {
+                for name in loops.keys() {
+                    loops.stop(name);
+                }
+                last_config = config.clone();
+            }
+            for source in self.sources(&config) {
+                let name = source.name().to_owned();
+                loops.spawn(name.clone(), |stop| {
+                    let state = states.remove(&name).unwrap_or_default();
+                    self.clone().poll_until_stopped(name, source.interval, state, stop)
+                });
+            }
+            tokio::select! {
+                Some((name, state)) = loops.next() => {
+                    // The state of a source that has left the config is dropped, and its lock with it.
+                    if self.sources(&config).any(|source| source.name() == name) {
+                        states.insert(name, state);
+                    }
+                }
+                () = sleep(CONFIG_POLL_INTERVAL) => {}
+            }
+        }
+    }
+
+    async fn poll_until_stopped(
+        self: Arc<Self>,
+        name: String,
+        interval: Duration,
+        mut state: PollState,
+        mut stop: StopRequest,
+    ) -> PollState {
+        let inbox = self.engine.inboxes.of(&name);
+        loop {
+            let pause = if state.is_standing_by { STANDBY_POLL_INTERVAL } else { interval };
+            let next_poll = state.polled_at.map_or_else(Instant::now, |last| last + pause);
+            let polled = tokio::select! {
+                () = stop.received() => return state,
+                hints = inbox.take() => self.poll_for_webhook(&name, hints, &state).await.map(Some),
+                () = sleep_until(next_poll) => self.poll_on_schedule(&name, interval, &mut state).await,
+            };
+            match polled {
+                Ok(None) => {}
+                Ok(Some(summary)) => self.report(summary.errors, summary.warnings, &mut state),
+                Err(error) => self.report(vec![format!("{name}: {error}")], Vec::new(), &mut state),
+            }
+        }
+    }
+
+    fn report(&self, errors: Vec<String>, warnings: Vec<String>, state: &mut PollState) {
+        let is_new = |message: &&String| !state.reported.contains(message);
+        for warning in warnings.iter().filter(is_new) {
+            self.engine.context.emit(Event::Warning(warning));
+        }
+        for error in errors.iter().filter(is_new) {
+            self.engine.context.emit(Event::Error(error));
+        }
+        state.reported = [errors, warnings].concat();
+    }
+
+    async fn poll_for_webhook(&self, name: &str, hints: Vec<Hint>, state: &PollState) -> Result<SyncSummary> {
+        let mut options = SyncOptions::default();
+        options.only = Some(vec![name.to_owned()]);
+        options.hints = hints;
+        self.poll(&options, false, state).await
+    }
+
+    /// Returns `None` if another watcher polls the source.
+    async fn poll_on_schedule(
+        &self,
+        name: &str,
+        interval: Duration,
+        state: &mut PollState,
+    ) -> Result<Option<SyncSummary>> {
+        let is_first = state.polled_at.is_none() || state.is_standing_by;
+        state.polled_at = Some(Instant::now());
+        if !self.lock_source(name, state).await? {
+            return Ok(None);
+        }
+        // A watcher runs for weeks, so a flag such as `allow_deletes` must not hold for every poll.
+        let mut options = if is_first { self.options.clone() } else { SyncOptions::default() };
+        options.only = Some(vec![name.to_owned()]);
+        options.fresh_for = interval;
+        self.poll(&options, is_first, state).await.map(Some)
+    }
+
+    /// Returns whether this watcher has the source's lock.
+    async fn lock_source(&self, name: &str, state: &mut PollState) -> Result<bool> {
+        if let Some(lock) = &mut state.source_lock
+            && lock.is_kept().await
+        {
+            return Ok(true);
+        }
+        state.source_lock = None;
+        state.source_lock = self.engine.store().try_hold(&format!("source-{name}")).await?;
+        let has_lock = state.source_lock.is_some();
+        if !has_lock && !state.is_standing_by {
+            self.engine.context.emit(Event::StandingBy(name));
+        }
+        state.is_standing_by = !has_lock;
+        Ok(has_lock)
+    }
+
+    async fn poll(&self, options: &SyncOptions, is_first: bool, state: &PollState) -> Result<SyncSummary> {
+        let engine = &self.engine;
+        let context = &engine.context;
+        let (config, syncer) = self.syncer().await;
+        let foreground = Arc::new(context.store.worker().await?);
+
+        let reading = is_first.then(|| Reading::begin(&*context.observer));
+        let mut summary = engine.read_sources(&syncer, options, &config, Some(&foreground)).await;
+        drop(reading);
+        engine.write_views(&config, &mut summary).await;
+        let has_same_troubles = summary.errors.iter().chain(&summary.warnings).eq(&state.reported);
+        let is_news = is_first || summary.has_changes() || !has_same_troubles;
+        if is_news {
+            context.emit(Event::Synced(&summary));
+        }
+
+        for run in engine.run_infos(run_reserved(context, foreground).await?).await {
+            context.emit(Event::Run(&run));
+            summary.errors.extend(run.failure());
+        }
+        engine.prune(&config, &mut summary).await;
+        if is_news {
+            context.emit(Event::Polled(&summary));
+        }
+        Ok(summary)
+    }
+
+    async fn syncer(&self) -> (Arc<Config>, Arc<Syncer>) {
+        let config = self.engine.context.config.current().await;
+        let mut kept = self.syncer.lock().await;
+        kept.take_if(|(built_for, _)| !Arc::ptr_eq(built_for, &config));
+        let build = || (config.clone(), Arc::new(Syncer::new(self.engine.store().clone(), config.sync_sources())));
+        kept.get_or_insert_with(build).clone()
+    }
+}

@@ -1,0 +1,127 @@
+//! What each hook made of a node's latest change.
+
+use hc_diff::NodeChange;
+use hc_sync::{Outcome, Role, RunFilter, StoredChange, StoredNode};
+use serde::Serialize;
+
+use super::Engine;
+use crate::config::Config;
+use crate::error::Result;
+use crate::observe::RunInfo;
+
+/// How far back among a hook's runs on the node to look for the run of the latest change.
+const RUNS_SEARCHED: u32 = 100;
+
+/// What each hook made of a node's latest change.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// That change, unless there was none since the baseline or it has been pruned.
+    pub latest: Option<StoredChange>,
+    /// One for each hook.
+    pub verdicts: Vec<Verdict>,
+}
+
+/// What one hook made of a change. It serializes as `why --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The name of the hook.
+    pub hook: String,
+    /// Whether the change queued a run of it.
+    pub fired: bool,
+    /// Why it did not.
+    pub reasons: Vec<String>,
+    /// Its latest run on the node, whichever change that was for.
+    pub last_run: Option<RunInfo>,
+}
+
+/// What is known of the node.
+struct Facts<'a> {
+    stored: &'a StoredNode,
+    latest: Option<&'a StoredChange>,
+    sources: &'a [&'a str],
+    config: &'a Config,
+}
+
+impl Engine {
+    /// Explains what every hook, or `only` the one with this name, made of a node's latest change.
+    pub async fn why(&self, stored: &StoredNode, only: Option<&str>) -> Result<Explanation> {
+        let config = self.context.config.current().await;
+        let latest = self.store().history(stored.node_ref, 1).await?.pop();
+        let catalog = self.catalog(&config).await?;
+        let facts = Facts { stored, latest: latest.as_ref(), sources: &catalog.sources_of(stored), config: &config };
+
+        let mut filter = RunFilter::default();
+        filter.node = Some(stored.node_ref);
+        filter.limit = Some(RUNS_SEARCHED);
+        let mut hooks = match only {
+            Some(name) => vec![name.to_owned()],
+            None => self.hooks().await,
+        };
+        if hooks.is_empty() && self.config_error().await.is_some() {
+            // With no config to go by, the runs are all that is known of the hooks.
+            hooks = self.store().runs(&filter).await?.into_iter().map(|run| run.hook).collect();
+            hooks.sort();
+            hooks.dedup();
+        }
+        let mut verdicts = Vec::new();
+        for hook in hooks {
+            filter.hook = Some(hook.clone());
+            verdicts.push(facts.verdict(hook, self.runs(&filter).await?));
+        }
+        Ok(Explanation { latest, verdicts })
+    }
+}
+
+impl Facts<'_> {
+    /// The run that the store has for the change is the answer. Only if it has none is the trigger asked.
+    fn verdict(&self, hook: String, runs: Vec<RunInfo>) -> Verdict {
+        let own_run = self.latest.and_then(|latest| runs.iter().find(|run| run.change_id == Some(latest.id)));
+        let reasons = match own_run {
+            Some(run) if run.outcome() == Some(Outcome::Skipped) => {
+                vec![format!("skipped: {}", run.note().unwrap_or_default())]
+            }
+            Some(_) => Vec::new(),
+            None => self.misses(&hook),
+        };
+        Verdict { hook, fired: reasons.is_empty(), reasons, last_run: runs.into_iter().next() }
+    }
+
+    fn misses(&self, hook: &str) -> Vec<String> {
+        let Some(hook) = self.config.hook(hook) else { return vec!["the config in force has no such hook".to_owned()] };
+        let Some(trigger) = hook.trigger_for(self.sources) else {
+            return vec!["it has no `on`, so it runs only by hand".to_owned()];
+        };
+        let is_for_comments = self.config.node_type(trigger.node_type()).is_some_and(|it| it.role == Role::Comment);
+        if is_for_comments && trigger.node_type() != self.stored.node.node_type {
+            return vec![format!(
+                "it is for comments: ask about a comment's URL, or see `hardcopy runs --hook {}`",
+                hook.name
+            )];
+        }
+        let explain =
+            |change| trigger.explain(&change, self.sources).iter().map(ToString::to_string).collect::<Vec<_>>();
+        let node = self.stored.node.clone();
+        match (self.latest, self.stored.changed_at) {
+            (Some(latest), _) => match explain(latest.leading_to(node)) {
+                misses if misses.is_empty() => {
+                    vec![
+                        "the change matches now, but the hook was added or edited after the sync that saw it"
+                            .to_owned(),
+                    ]
+                }
+                misses => misses,
+            },
+            (None, Some(_)) => vec!["the latest change is older than `retention`, and is forgotten".to_owned()],
+            (None, None) => {
+                let baseline = "the node is part of the baseline, which fires no hook".to_owned();
+                let misses = explain(NodeChange::created(node));
+                let advice = misses.is_empty().then(|| {
+                    format!("to fire it: hardcopy run {} {}", hook.name, hc_template::quote(&self.stored.node.id))
+                });
+                [baseline].into_iter().chain(misses).chain(advice).collect()
+            }
+        }
+    }
+}

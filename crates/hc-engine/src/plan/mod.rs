@@ -1,0 +1,6 @@
+//! Which runs a change calls for, and which it ends.
+
+mod approval;
+mod planner;
+
+pub(crate) use self::planner::{HookPlanner, NODE_GONE, broken_while, request};

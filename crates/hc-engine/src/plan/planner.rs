@@ -1,0 +1,126 @@
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use hc_diff::{ChangeType, Node, NodeChange};
+use hc_sync::{Batch, Error, Plan, Planner, Progress, Request, Worker, async_trait};
+use tokio::sync::Notify;
+
+use super::approval;
+use crate::config::{Config, Hook};
+use crate::observe::{Baseline, BaselineHook, Event, Observer};
+
+pub(crate) const NODE_GONE: &str = "`while` does not hold: the node is gone";
+
+pub(crate) struct HookPlanner<'a> {
+    config: &'a Config,
+    observer: &'a dyn Observer,
+    /// The worker that foreground runs are reserved for.
+    foreground: Option<&'a Worker>,
+    queue_changed: Option<&'a Notify>,
+    has_cancelled: AtomicBool,
+    baseline_nodes: AtomicU64,
+    /// For each hook, in the config's order.
+    baseline_matches: Vec<AtomicU64>,
+}
+
+impl<'a> HookPlanner<'a> {
+    /// A planner whose runs no one is waiting to start, as in a dry run.
+    pub(crate) fn new(config: &'a Config, observer: &'a dyn Observer) -> Self {
+        Self {
+            config,
+            observer,
+            foreground: None,
+            queue_changed: None,
+            has_cancelled: false.into(),
+            baseline_nodes: 0.into(),
+            baseline_matches: config.hooks.iter().map(|_| AtomicU64::new(0)).collect(),
+        }
+    }
+
+    pub(crate) fn with_workers(self, foreground: Option<&'a Worker>, queue_changed: &'a Notify) -> Self {
+        Self { foreground, queue_changed: Some(queue_changed), ..self }
+    }
+
+    pub(crate) fn baseline(&self) -> Option<Baseline> {
+        let nodes = self.baseline_nodes.load(Relaxed);
+        let hooks = self.config.hooks.iter().zip(&self.baseline_matches).filter(|(hook, _)| hook.trigger.is_some());
+        let hooks = hooks.map(|(hook, matches)| BaselineHook {
+            name: hook.name.clone(),
+            matches: matches.load(Relaxed),
+            is_restricted: hook.restricted_to().is_some(),
+        });
+        (nodes > 0).then(|| Baseline { nodes, hooks: hooks.collect() })
+    }
+}
+
+#[async_trait]
+impl Planner for HookPlanner<'_> {
+    async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, Error> {
+        let fires = |hook: &Hook, change| {
+            hook.trigger_for(batch.sources).is_some_and(|trigger| trigger.matches(change, batch.sources))
+        };
+        let mut plan = Plan::default();
+        for (index, change) in batch.changes.iter().enumerate() {
+            for hook in &self.config.hooks {
+                if let Some(reason) = cancellation(hook, change, batch.sources) {
+                    tracing::debug!(hook = hook.name, node = change.node.id, reason, "any run is to be cancelled");
+                    plan.cancel(index, &hook.name, reason);
+                    self.has_cancelled.store(true, Relaxed);
+                }
+                if fires(hook, change) {
+                    let mut request = request(hook, Some(&change.node), batch.sources, self.foreground);
+                    request.debounce = hook.policy.debounce;
+                    request.limit = hook.policy.limit;
+                    if request.skip.is_none() {
+                        request.skip = approval::refusal(hook, change, batch).await?;
+                    }
+                    tracing::debug!(
+                        hook = hook.name,
+                        node = change.node.id,
+                        skipped = request.skip,
+                        "the hook matches"
+                    );
+                    plan.run(index, request);
+                }
+            }
+        }
+        self.baseline_nodes.fetch_add(batch.baseline.len() as u64, Relaxed);
+        for (hook, count) in self.config.hooks.iter().zip(&self.baseline_matches) {
+            count.fetch_add(batch.baseline.iter().filter(|change| fires(hook, change)).count() as u64, Relaxed);
+        }
+        Ok(plan)
+    }
+
+    fn committed(&self, page: &Progress<'_>) {
+        self.observer.observe(Event::PageStored(page));
+        let has_queue_changed = page.counts.queued > 0 || self.has_cancelled.load(Relaxed);
+        if has_queue_changed && let Some(queue_changed) = self.queue_changed {
+            queue_changed.notify_one();
+        }
+    }
+}
+
+/// A request for a run, without `by`, `debounce` and `limit`, which do not apply to a run that a person starts.
+pub(crate) fn request(hook: &Hook, node: Option<&Node>, sources: &[&str], foreground: Option<&Worker>) -> Request {
+    let named = hook.trigger.as_ref().and_then(|trigger| trigger.source()).filter(|name| sources.contains(name));
+    let is_foreground = !hook.policy.background && !hook.policy.paused;
+    let mut request = Request::new(&hook.name);
+    request.source = named.or(sources.first().copied()).map(str::to_owned);
+    request.skip = node.and_then(|node| broken_while(hook, node, sources));
+    request.if_running = hook.policy.if_running;
+    request.reserved_for = foreground.filter(|_| is_foreground).map(|worker| worker.name().to_owned());
+    request
+}
+
+fn cancellation(hook: &Hook, change: &NodeChange, sources: &[&str]) -> Option<String> {
+    hook.policy.only_while.as_ref()?;
+    match change.change_type {
+        ChangeType::Created => None,
+        ChangeType::Updated => broken_while(hook, &change.node, sources),
+        ChangeType::Deleted => Some(NODE_GONE.to_owned()),
+    }
+}
+
+pub(crate) fn broken_while(hook: &Hook, node: &Node, sources: &[&str]) -> Option<String> {
+    let misses = hook.while_for(sources)?.explain(&node.attrs);
+    misses.first().map(|miss| format!("`while` does not hold: {miss}"))
+}
