@@ -1,26 +1,35 @@
+use std::any::Any;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::http::Server;
 use crate::{Error, Store};
 
 /// What a [`Provider`](crate::Provider) may use during one sync of one source.
 #[derive(Clone)]
 pub struct Context {
     pub(crate) store: Store,
-    pub(crate) servers: Servers,
+    pub(crate) shared: SharedState,
     warnings: Arc<Mutex<BTreeSet<String>>>,
 }
 
-/// By origin. Sources on one server share its connections and its limits.
-pub(crate) type Servers = Arc<Mutex<HashMap<String, Arc<Server>>>>;
+/// Values that last as long as the syncer and that all its sources share, such as a server's connections.
+#[derive(Clone, Default)]
+pub(crate) struct SharedState(Arc<Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>>);
+
+impl SharedState {
+    /// The value under `key`, which `create` makes on first use. Each key must be used with one type only.
+    pub(crate) fn get_or_create<T: Any + Send + Sync>(&self, key: String, create: impl FnOnce() -> T) -> Arc<T> {
+        let value = lock(&self.0).entry(key).or_insert_with(|| Arc::new(create())).clone();
+        value.downcast().expect("each key is used with one type")
+    }
+}
 
 impl Context {
-    pub(crate) fn new(store: Store, servers: Servers) -> Self {
-        Self { store, servers, warnings: Arc::default() }
+    pub(crate) fn new(store: Store, shared: SharedState) -> Self {
+        Self { store, shared, warnings: Arc::default() }
     }
 
     /// What was last remembered under `key`, unless it has another shape by now.
@@ -43,7 +52,7 @@ impl Context {
     }
 }
 
-/// Every value under one of this crate's mutexes is whole between statements, so poison is harmless.
+/// Locks a mutex and ignores poisoning: no code in this crate leaves a locked value half-updated.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

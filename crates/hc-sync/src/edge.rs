@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hc_diff::Node;
 
-/// An id that is longer could not be indexed, and is no node's.
+/// No node has a longer id, and the database could not index one.
 const MAX_TARGET_BYTES: usize = 2000;
 
 /// An edge from a node. It names its target by id, so either end may arrive first.
@@ -17,7 +17,7 @@ pub struct Edge {
     pub(crate) implied: Option<Implied>,
 }
 
-/// A node as it is stored. Most edges lead to one that exists, so it should cost little to name.
+/// A target that exists only through its edges. Its attrs are kept as JSON text, which is cheap to build.
 #[derive(Clone, Debug)]
 pub(crate) struct Implied {
     pub(crate) node_type: String,
@@ -37,13 +37,13 @@ impl Edge {
         Self { implied: Some(Implied { node_type: node.node_type, attrs }), ..Self::to(edge_type, node.id) }
     }
 
-    /// Has it lead only to a node of this type.
+    /// Restricts the target to a node of this type.
     #[must_use]
     pub fn of_type(self, node_type: impl Into<String>) -> Self {
         Self { target_type: Some(node_type.into()), ..self }
     }
 
-    pub(crate) fn can_lead_anywhere(&self) -> bool {
+    pub(crate) fn has_valid_target(&self) -> bool {
         !self.target.is_empty() && self.target.len() <= MAX_TARGET_BYTES
     }
 }
@@ -58,7 +58,7 @@ pub struct Link {
 }
 
 impl Link {
-    /// `name` must change whenever `edge` does: that has the stored nodes linked anew.
+    /// `name` must change whenever `edge` does: a new name makes the next sync relink the stored nodes.
     pub fn new(name: impl Into<String>, edge: impl Fn(&Node) -> Option<Edge> + Send + Sync + 'static) -> Self {
         Self { name: name.into(), edge: Arc::new(edge) }
     }

@@ -55,10 +55,11 @@ pub use async_trait::async_trait;
 pub use context::Context;
 pub use edge::{Edge, Link};
 pub use error::{Error, ErrorKind};
+pub use http::{HttpClient, HttpOptions, HttpResponse};
 pub use jiff::Timestamp;
 pub use node_type::{NodeType, Role};
-pub use pipeline::{Counts, Report, SourceReport, SyncOptions, Syncer};
-pub use plan::{Batch, Plan, Planner, Progress};
+pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
+pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
 pub use providers::{Exec, Files, Forge, Git, Http, Mapping};
 pub use queue::{

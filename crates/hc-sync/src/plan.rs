@@ -1,9 +1,11 @@
 //! What the pipeline asks of its caller.
 
+use std::ops::AddAssign;
+
 use async_trait::async_trait;
 use hc_diff::NodeChange;
 
-use crate::{Counts, Error, People, Request};
+use crate::{Error, People, Request};
 
 /// Decides what should follow from each page of changes.
 #[async_trait]
@@ -49,6 +51,32 @@ pub struct Progress<'a> {
     pub total: Option<u64>,
     /// What was stored.
     pub counts: Counts,
+}
+
+/// What a sync stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// New nodes, those of a baseline included.
+    pub created: u64,
+    /// Changed nodes.
+    pub updated: u64,
+    /// Nodes that are gone.
+    pub deleted: u64,
+    /// New runs that wait to start.
+    pub queued: u64,
+    /// New runs that never will.
+    pub skipped: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.created += other.created;
+        self.updated += other.updated;
+        self.deleted += other.deleted;
+        self.queued += other.queued;
+        self.skipped += other.skipped;
+    }
 }
 
 /// What to commit with a page. Changes are named by their index in [`Batch::changes`].

@@ -223,7 +223,7 @@ pub struct Page {
     pub records: Vec<Record>,
     /// The cursor to store with them, if a pass can resume from here.
     pub cursor: Option<String>,
-    /// When the pass began, by the server's clock. What is made after a baseline began is news.
+    /// When the pass began, by the server's clock. What is made after a baseline began counts as a change.
     pub began: Option<Timestamp>,
     /// How many records the whole pass has, if that is known.
     pub total: Option<u64>,
@@ -243,7 +243,7 @@ pub struct Pages(pub(crate) mpsc::Sender<Page>);
 impl Pages {
     /// Hands over a page, and waits while the store is behind.
     pub async fn send(&self, mut page: Page) -> Result<(), Error> {
-        // Here, on the provider's thread, since the store's is the one that a long pass waits for.
+        // Serialise in the provider's task, since the task that stores pages is the bottleneck of a long pass.
         for record in &mut page.records {
             record.json = Some(crate::store::to_json(&record.node.attrs)?);
         }

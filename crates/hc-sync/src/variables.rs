@@ -1,19 +1,22 @@
 use crate::Error;
 
 /// Replaces each `${NAME}` with that environment variable, which must be set and not empty.
-#[doc(hidden)]
+///
+/// # Errors
+///
+/// [`Error::Unset`] for a variable with no value, and [`Error::Source`] for a `${` that is never closed.
 pub fn expand_variables(text: &str) -> Result<String, Error> {
     expand_with(text, |_| {})
 }
 
-pub(crate) fn expand_with(text: &str, mut note: impl FnMut(&str)) -> Result<String, Error> {
+pub(crate) fn expand_with(text: &str, mut on_value: impl FnMut(&str)) -> Result<String, Error> {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         let (name, after) = after.split_once('}').ok_or_else(|| Error::Source("a `${` is never closed".to_owned()))?;
         let value =
             std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| Error::Unset(name.to_owned()))?;
-        note(&value);
+        on_value(&value);
         expanded.extend([before, &value]);
         rest = after;
     }

@@ -1,4 +1,4 @@
-//! A server's word that something has changed, which is only ever a reason to look.
+//! Webhook deliveries. A delivery only says what to sync; its content is never stored.
 
 /// How a provider reads its server's deliveries.
 pub trait Webhook: Send + Sync {

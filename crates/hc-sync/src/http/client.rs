@@ -1,42 +1,42 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, IF_NONE_MATCH};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, IF_NONE_MATCH};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Body, Response, Server, complaint_in, root_cause};
+use super::{Body, Response, Server, error_message_in, root_cause};
 use crate::{Context, Error};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
-const ATTEMPTS: u32 = 4;
+const MAX_ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const MOST_REDIRECTS: usize = 5;
-/// Short pauses that one request sits out before it gives up.
-const MOST_PAUSES: usize = 3;
-const LONGEST_QUOTE: usize = 300;
+const MAX_REDIRECTS: usize = 5;
+/// How many short rate-limit pauses one request waits through before it fails.
+const MAX_PAUSES: usize = 3;
+const MAX_QUOTE_CHARS: usize = 300;
 
 pub(crate) struct Client {
     pub(crate) context: Context,
     server: Arc<Server>,
     connections: reqwest::Client,
-    base: Url,
+    pub(super) base: Url,
     headers: HeaderMap,
-    /// What no message may hold.
+    /// Values to mask in every message.
     secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Ask<'a> {
+pub(crate) struct Request<'a> {
     pub(crate) method: &'a Method,
     pub(crate) url: &'a Url,
     pub(crate) body: Option<&'a str>,
     pub(crate) etag: Option<&'a str>,
 }
 
-impl<'a> Ask<'a> {
+impl<'a> Request<'a> {
     pub(crate) fn get(url: &'a Url) -> Self {
         Self { method: &Method::GET, url, body: None, etag: None }
     }
@@ -44,25 +44,27 @@ impl<'a> Ask<'a> {
 
 enum Failure {
     /// Worth another try.
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
 }
 
 impl Client {
-    /// A client that gives up on a server after so much `silence`. Clients with one origin and
+    /// A client that gives up on a server that stays silent for `timeout`. Clients with one origin and
     /// the same secrets share their limits.
     pub(crate) async fn new(
         context: &Context,
         base: &Url,
         mut headers: HeaderMap,
         secrets: Vec<String>,
-        silence: Duration,
+        timeout: Duration,
     ) -> Result<Self, Error> {
-        headers.values_mut().for_each(|value| value.set_sensitive(true));
-        // Thirty-two bits tell tokens apart and give none away.
+        for value in headers.values_mut() {
+            value.set_sensitive(true);
+        }
+        // Eight hex digits are enough to tell tokens apart, and too few to reveal one.
         let server = Server::shared(context, &crate::digest(&(base.origin(), &secrets))[..8]);
-        let connections = server.connections(base, silence)?;
-        server.gate.recall(context).await?;
+        let connections = server.connections(base, timeout)?;
+        server.rate_limiter.load(context).await?;
         Ok(Self { context: context.clone(), server, connections, base: base.clone(), headers, secrets })
     }
 
@@ -72,8 +74,8 @@ impl Client {
     }
 
     /// Text from the server or a URL, made fit for a message: short, and with no secret in it.
-    pub(crate) fn tell(&self, text: &str) -> String {
-        self.mask(text).chars().take(LONGEST_QUOTE).collect()
+    pub(crate) fn sanitize(&self, text: &str) -> String {
+        self.mask(text).chars().take(MAX_QUOTE_CHARS).collect()
     }
 
     fn mask(&self, text: &str) -> String {
@@ -83,10 +85,10 @@ impl Client {
     }
 
     /// A request that follows redirects. The response's `url` is where it ended up.
-    pub(crate) async fn send<T: DeserializeOwned>(&self, ask: Ask<'_>) -> Result<Response<T>, Error> {
-        let mut url = ask.url.clone();
-        for _ in 0..=MOST_REDIRECTS {
-            let response = self.send_directly(Ask { url: &url, ..ask }).await?;
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
+        let mut url = request.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.send_without_redirects(Request { url: &url, ..request }).await?;
             match response.redirect() {
                 Some(target) => url = target,
                 None => return Ok(response),
@@ -96,69 +98,80 @@ impl Client {
     }
 
     /// A request that keeps to the rate limits, and follows no redirect.
-    pub(crate) async fn send_directly<T: DeserializeOwned>(&self, ask: Ask<'_>) -> Result<Response<T>, Error> {
-        if ask.url.origin() != self.base.origin() {
-            let elsewhere = self.tell(&ask.url.origin().ascii_serialization());
+    pub(crate) async fn send_without_redirects<T: DeserializeOwned>(
+        &self,
+        request: Request<'_>,
+    ) -> Result<Response<T>, Error> {
+        if request.url.origin() != self.base.origin() {
+            let elsewhere = self.sanitize(&request.url.origin().ascii_serialization());
             return Err(self.error(&format!("pointed to another origin, {elsewhere}, which is never followed")));
         }
-        let gate = &self.server.gate;
-        for _ in 0..=MOST_PAUSES {
-            let response = self.persevere(ask).await?;
+        let rate_limiter = &self.server.rate_limiter;
+        for _ in 0..=MAX_PAUSES {
+            let response = self.send_with_retries(request).await?;
             match (response.is_rate_limit(), response.until_reset()) {
-                (true, until_reset) => gate.close(response.retry_after().or(until_reset), &self.context).await?,
-                (false, None) => return gate.relax(&self.context).await.map(|()| response),
-                (false, until_reset) => return gate.close(until_reset, &self.context).await.map(|()| response),
+                (true, until_reset) => {
+                    rate_limiter.pause(response.retry_after().or(until_reset), &self.context).await?
+                }
+                (false, None) => return rate_limiter.reset_backoff(&self.context).await.map(|()| response),
+                (false, until_reset) => return rate_limiter.pause(until_reset, &self.context).await.map(|()| response),
             }
         }
         Err(self.error("keeps rate-limiting this client; the next sync tries again"))
     }
 
     /// One request, tried again after a fault of the network or the server.
-    async fn persevere<T: DeserializeOwned>(&self, ask: Ask<'_>) -> Result<Response<T>, Error> {
+    async fn send_with_retries<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
         let mut attempt = 1;
         loop {
-            // The gate comes after the turn: it may have closed while this request stood in line.
-            let turn = self.server.turns.acquire().await;
-            self.server.gate.pass(&self.origin()).await?;
-            match self.exchange(ask).await {
+            // Check the rate limit after getting the permit, since a pause may have begun while waiting for it.
+            let permit = self.server.permits.acquire().await;
+            self.server.rate_limiter.wait(&self.origin()).await?;
+            match self.send_once(request).await {
                 Ok(response) => return Ok(response),
-                Err(Failure::Passing(cause)) if attempt < ATTEMPTS => {
-                    tracing::debug!(cause = self.tell(&cause), "trying again")
+                Err(Failure::Transient(cause)) if attempt < MAX_ATTEMPTS => {
+                    tracing::debug!(cause = self.sanitize(&cause), "trying again")
                 }
-                Err(Failure::Passing(cause)) => {
-                    return Err(self
-                        .error(&format!("failed {ATTEMPTS} times: {}; the next sync tries again", self.tell(&cause))));
+                Err(Failure::Transient(cause)) => {
+                    return Err(self.error(&format!(
+                        "failed {MAX_ATTEMPTS} times: {}; the next sync tries again",
+                        self.sanitize(&cause)
+                    )));
                 }
-                Err(Failure::Lasting(predicate)) => return Err(self.error(&predicate)),
+                Err(Failure::Permanent(predicate)) => return Err(self.error(&predicate)),
             }
-            drop(turn);
+            drop(permit);
             tokio::time::sleep((FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(0.5 + fastrand::f64())).await;
             attempt += 1;
         }
     }
 
-    async fn exchange<T: DeserializeOwned>(
+    /// One attempt, with no retry, redirect or rate limiting.
+    async fn send_once<T: DeserializeOwned>(
         &self,
-        Ask { method, url, body, etag }: Ask<'_>,
+        Request { method, url, body, etag }: Request<'_>,
     ) -> Result<Response<T>, Failure> {
         let mut request = self.connections.request(method.clone(), url.clone()).headers(self.headers.clone());
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
         }
         if let Some(body) = body {
+            if !self.headers.contains_key(CONTENT_TYPE) {
+                request = request.header(CONTENT_TYPE, "application/json");
+            }
             request = request.body(body.to_owned());
         }
         let mut reply = request.send().await.map_err(transport)?;
         let status = reply.status();
         let headers = std::mem::take(reply.headers_mut());
         // The query is left out, since a server's link may spell a secret in any way.
-        tracing::debug!(path = self.tell(url.path()), status = status.as_u16(), "{method}");
+        tracing::debug!(path = self.sanitize(url.path()), status = status.as_u16(), "{method}");
         if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {
-            return Err(Failure::Passing(format!("it answered {status}")));
+            return Err(Failure::Transient(format!("it answered {status}")));
         }
         if let Some(reason) = refused_login(&headers) {
-            let reason = self.tell(reason);
-            return Err(Failure::Lasting(format!(
+            let reason = self.sanitize(reason);
+            return Err(Failure::Permanent(format!(
                 "refused the login (X-Seraph-LoginReason: {reason}); the token is wrong or has expired"
             )));
         }
@@ -167,20 +180,21 @@ impl Client {
             Vec::with_capacity(reply.content_length().map_or(0, |length| (length as usize).min(MAX_RESPONSE_BYTES)));
         while let Some(chunk) = reply.chunk().await.map_err(transport)? {
             if bytes.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                return Err(Failure::Lasting(format!(
+                return Err(Failure::Permanent(format!(
                     "sent a response over the limit of {} MiB",
                     MAX_RESPONSE_BYTES >> 20
                 )));
             }
             bytes.extend_from_slice(&chunk);
         }
-        let body = match status {
-            StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
-            _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
-            _ => Body::Refusal(
-                self.tell(complaint_in(&hc_json::parse::<Value>(&bytes).unwrap_or_default()).unwrap_or_default()),
-            ),
-        };
+        let body =
+            match status {
+                StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
+                _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
+                _ => Body::Refusal(self.sanitize(
+                    error_message_in(&hc_json::parse::<Value>(&bytes).unwrap_or_default()).unwrap_or_default(),
+                )),
+            };
         Ok(Response { url: url.clone(), status, headers, body })
     }
 
@@ -188,13 +202,13 @@ impl Client {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         if json.trim_ascii_start().starts_with(b"<") {
             let cause = "it answered with HTML and not JSON, as a proxy or a wrong URL would";
-            return Err(Failure::Passing(cause.to_owned()));
+            return Err(Failure::Transient(cause.to_owned()));
         }
         hc_json::parse(json).map_err(|error| {
             // A quote could cut a secret in two, and half a secret would not be recognised.
             let masked = self.mask(&String::from_utf8_lossy(json));
             let cause = hc_json::parse::<T>(masked.as_bytes()).err().map_or(error.message, |error| error.to_string());
-            Failure::Passing(format!("its answer is not the JSON expected ({cause})"))
+            Failure::Transient(format!("its answer is not the JSON expected ({cause})"))
         })
     }
 
@@ -208,7 +222,7 @@ impl Client {
 }
 
 fn transport(error: reqwest::Error) -> Failure {
-    Failure::Passing(if error.is_timeout() { "it timed out".to_owned() } else { root_cause(&error.without_url()) })
+    Failure::Transient(if error.is_timeout() { "it timed out".to_owned() } else { root_cause(&error.without_url()) })
 }
 
 /// Jira answers a bad token with 200 and what a stranger may see. Only this header gives it away.

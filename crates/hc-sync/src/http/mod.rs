@@ -2,45 +2,47 @@
 //! ever goes to the configured origin, so no token can be led elsewhere.
 
 mod client;
-mod gate;
+mod public;
+mod rate_limiter;
 mod response;
-mod trail;
+mod visited_pages;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub(crate) use client::{Ask, Client};
-use gate::Gate;
-pub(crate) use response::{Body, Response, complaint_in};
+pub(crate) use client::{Client, Request};
+pub use public::{HttpClient, HttpOptions, HttpResponse};
+use rate_limiter::RateLimiter;
+pub(crate) use response::{Body, Response, error_message_in};
 use tokio::sync::Semaphore;
-pub(crate) use trail::Trail;
 use url::{Host, Url};
+pub(crate) use visited_pages::VisitedPages;
 
 use crate::context::lock;
 use crate::{Context, Error};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_IN_FLIGHT: usize = 8;
+const MAX_IN_FLIGHT: usize = 8;
 
 /// What all the clients of one origin and token share.
 pub(crate) struct Server {
     identity: String,
     /// By timeout, since each source has its own.
     connections: Mutex<HashMap<Duration, reqwest::Client>>,
-    turns: Semaphore,
-    gate: Gate,
+    permits: Semaphore,
+    rate_limiter: RateLimiter,
 }
 
 impl Server {
     fn shared(context: &Context, identity: &str) -> Arc<Self> {
         let new = || Self {
             connections: Mutex::default(),
-            turns: Semaphore::new(MOST_IN_FLIGHT),
-            gate: Gate::new(identity),
+            permits: Semaphore::new(MAX_IN_FLIGHT),
+            rate_limiter: RateLimiter::new(identity),
             identity: identity.to_owned(),
         };
-        lock(&context.servers).entry(identity.to_owned()).or_insert_with(|| Arc::new(new())).clone()
+        context.shared.get_or_create(format!("http server {identity}"), new)
     }
 
     fn connections(&self, base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
@@ -52,13 +54,13 @@ impl Server {
     }
 }
 
-fn connections(base: &Url, silence: Duration) -> Result<reqwest::Client, Error> {
+fn connections(base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("hardcopy/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(silence)
-        .read_timeout(silence)
-        .timeout(silence.saturating_mul(10));
+        .connect_timeout(timeout)
+        .read_timeout(timeout)
+        .timeout(timeout.saturating_mul(10));
     if is_loopback(base) {
         builder = builder.no_proxy();
         if base.scheme() == "http" {

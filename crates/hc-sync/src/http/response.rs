@@ -46,7 +46,7 @@ impl<T> Response<T> {
         }
     }
 
-    /// Any other 403 is a matter of permission. Linear says it with a 400.
+    /// Whether this is a rate limit: a 429, or a 403 (from Linear, a 400) whose message or headers say so.
     pub(super) fn is_rate_limit(&self) -> bool {
         let Body::Refusal(message) = &self.body else { return false };
         let says_so =
@@ -111,7 +111,7 @@ impl<T> Response<T> {
 }
 
 /// The words of an error, wherever a JSON API may put them.
-pub(crate) fn complaint_in(document: &serde_json::Value) -> Option<&str> {
+pub(crate) fn error_message_in(document: &serde_json::Value) -> Option<&str> {
     let places = [
         "/message",
         "/error",

@@ -84,7 +84,7 @@ impl Comparer<'_> {
             let priors = self.store.priors(scope, &[key]).await?;
             Ok::<_, Error>(priors.values().any(|prior| prior.deleted_at.is_none()))
         };
-        // In this order, or a node that is taken over between the two reads would seem to be in both.
+        // Read the new scope first. Otherwise a node that moves between the two reads would seem to be in both.
         let is_stored_twice = is_stored(new_scope, new_key).await? && is_stored(self.id, key).await?;
         Ok(if is_stored_twice { Fate::Gone } else { fate })
     }
@@ -117,8 +117,8 @@ impl Comparer<'_> {
 
     /// The stored nodes that these new records may have been moved from, by fingerprint.
     async fn twins<'r>(&self, new: impl IntoIterator<Item = &'r Record>) -> Result<HashMap<String, Vec<Twin>>, Error> {
-        // A baseline fires nothing, so it is spared the search.
-        let may_fire = |record: &&Record| self.state.name.is_some() || self.is_news(record);
+        // Baseline records fire no hooks, so there is no need to find out whether they were moved.
+        let may_fire = |record: &&Record| self.state.name.is_some() || self.is_newly_created(record);
         let fingerprints: Vec<&str> =
             new.into_iter().filter(may_fire).filter_map(|record| record.fingerprint.as_deref()).collect();
         self.store.twins(self.id, &fingerprints).await
@@ -142,13 +142,13 @@ impl Comparer<'_> {
                 write.edges = self.edges(&record.node);
                 write.counts_against = record.counts_against;
                 write.moved_from = Some(twin.node_ref());
-                return Ok(self.judge_update(write, earlier, record.node));
+                return Ok(self.compare_update(write, earlier, record.node));
             }
         }
         self.compare(record, None)
     }
 
-    fn judge_update(&self, write: Write, prior: Node, node: Node) -> Verdict {
+    fn compare_update(&self, write: Write, prior: Node, node: Node) -> Verdict {
         let comparison = Comparison::new().ignore(&self.source.ignore).unordered(&self.source.unordered);
         match comparison.change(prior, node) {
             Some(change) => Verdict::Changed(write, change),
@@ -157,7 +157,7 @@ impl Comparer<'_> {
     }
 
     fn compare(&self, mut record: Record, prior: Option<&Prior>) -> Result<Verdict, Error> {
-        let is_news = self.is_news(&record);
+        let is_newly_created = self.is_newly_created(&record);
         let mut write = match record.json.take() {
             Some(json) => Write::with_json(record.key.clone(), &record.node, version(&record), json),
             None => Write::new(record.key.clone(), &record.node, version(&record))?,
@@ -174,21 +174,21 @@ impl Comparer<'_> {
         write.counts_against = record.counts_against;
         write.fingerprint = record.fingerprint;
         Ok(match prior {
-            None if !is_news => Verdict::Baseline(write, NodeChange::created(record.node)),
+            None if !is_newly_created => Verdict::Baseline(write, NodeChange::created(record.node)),
             None | Some(Prior { deleted_at: Some(_), .. }) => Verdict::Changed(write, NodeChange::created(record.node)),
-            Some(prior) => self.judge_update(write, self.renamed(prior.node()?, &record.node), record.node),
+            Some(prior) => self.compare_update(write, self.renamed(prior.node()?, &record.node), record.node),
         })
     }
 
     fn edges(&self, node: &Node) -> Vec<Edge> {
         let mut edges = self.scope.edges(node);
         edges.extend(self.links.iter().filter_map(|link| (link.edge)(node)));
-        edges.retain(Edge::can_lead_anywhere);
+        edges.retain(Edge::has_valid_target);
         edges
     }
 
     /// Whether a node that the store has never had is new to the world, and not only to the store.
-    fn is_news(&self, record: &Record) -> bool {
+    fn is_newly_created(&self, record: &Record) -> bool {
         let baseline_is_done = self.state.name.is_some();
         match (self.state.baseline_from, record.created_at, record.updated_at) {
             _ if self.source.initial == Initial::Fire => true,

@@ -13,17 +13,18 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
+use tracing::{Instrument, debug_span};
 
 use self::pass::{Outcome, Pass};
-pub use self::report::{Counts, Report, SourceReport};
-use crate::context::{Servers, lock};
+pub use self::report::{Report, SourceReport};
+use crate::context::{SharedState, lock};
 use crate::store::ScopeId;
-use crate::{Context, Error, Hint, Link, Planner, Scope, Source, Store};
+use crate::{Context, Counts, Error, Hint, Link, Planner, Scope, Source, Store};
 
 /// Scopes read at once in one sync.
 const PARALLEL_SCOPES: usize = 8;
 /// Bounds a provider that keeps asking for another pass, or a name that keeps moving.
-const MOST_PASSES: usize = 4;
+const MAX_PASSES: usize = 4;
 
 /// What one sync should do. By default, every source's changes.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +48,7 @@ pub struct SyncOptions {
 pub struct Syncer {
     store: Store,
     sources: Vec<Source>,
-    servers: Servers,
+    shared: SharedState,
     /// When each scope was last read without error, and for which source.
     last_read: Mutex<HashMap<i64, (Instant, String)>>,
 }
@@ -63,15 +64,19 @@ impl Syncer {
     /// A syncer for all of a store's sources, even if it will only be asked for some: a change
     /// that one of them reads belongs to every one that covers its scope.
     pub fn new(store: Store, sources: Vec<Source>) -> Self {
-        Self { store, sources, servers: Servers::default(), last_read: Mutex::default() }
+        Self { store, sources, shared: SharedState::default(), last_read: Mutex::default() }
     }
 
     /// Brings the store up to date. A source or scope that fails does not hold up the others.
     pub async fn sync(&self, options: &SyncOptions, planner: &dyn Planner) -> Report {
+        self.sync_sources(options, planner).instrument(debug_span!("sync")).await
+    }
+
+    async fn sync_sources(&self, options: &SyncOptions, planner: &dyn Planner) -> Report {
         let is_wanted = |source: &&Source| options.only.as_ref().is_none_or(|names| names.contains(&source.name));
         let sources: Vec<&Source> = self.sources.iter().filter(is_wanted).collect();
         let contexts: Vec<Context> =
-            sources.iter().map(|_| Context::new(self.store.clone(), self.servers.clone())).collect();
+            sources.iter().map(|_| Context::new(self.store.clone(), self.shared.clone())).collect();
         let mut report = Report::new(&sources);
 
         let listings =
@@ -81,15 +86,16 @@ impl Syncer {
         let is_partial = found.iter().any(is_hinted);
         found.retain(|found| !is_partial || is_hinted(found));
 
-        let turns = Semaphore::new(PARALLEL_SCOPES);
+        let permits = Semaphore::new(PARALLEL_SCOPES);
         let mut scopes = FuturesUnordered::new();
         for found in &found {
-            let turns = &turns;
+            let permits = &permits;
             let source = sources[found.finders[0]];
             scopes.push(async move {
-                let _turn = turns.acquire().await;
+                let _permit = permits.acquire().await;
                 let mut counts = Counts::default();
-                let result = self.sync_scope(found, source, options, planner, &mut counts).await;
+                let span = debug_span!("scope", source = source.name, scope = found.scope.name());
+                let result = self.sync_scope(found, source, options, planner, &mut counts).instrument(span).await;
                 (found, counts, result.err().map(|error| error.within(&found.scope.name())))
             });
         }
@@ -99,7 +105,7 @@ impl Syncer {
 
         for (source, context) in report.sources.iter_mut().zip(&contexts) {
             source.warnings = context.warnings();
-            // That a part of a source is well says nothing of the rest.
+            // A sync of only the hinted scopes says nothing about the health of the whole source.
             if !is_partial && let Err(error) = self.store.record_health(&source.name, source.error_summary()).await {
                 source.add_error(error);
             }
@@ -110,7 +116,7 @@ impl Syncer {
     /// The login behind the first source that has one. It is asked for once, and then remembered.
     pub async fn login(&self) -> Result<Option<String>, Error> {
         for source in &self.sources {
-            if let Some(login) = source.provider.login(&Context::new(self.store.clone(), self.servers.clone())).await? {
+            if let Some(login) = source.provider.login(&Context::new(self.store.clone(), self.shared.clone())).await? {
                 return Ok(Some(login));
             }
         }
@@ -130,11 +136,11 @@ impl Syncer {
         let mut full = options.full;
         let hints = options.hints.iter().filter(|hint| found.addresses.contains(&hint.address));
         let mut hinted: Vec<&str> = hints.filter_map(|hint| hint.key.as_deref()).collect();
-        for _ in 0..MOST_PASSES {
+        for _ in 0..MAX_PASSES {
             let (id, known) = self.store.register_scope(&scope.key(), &addresses).await?;
             let covering = self.covering(source, &known)?;
-            // From fetch to commit, or the slower of two syncs would compare an old copy with a new one.
-            let _alone = self.store.hold(&format!("scope-{}", id.0)).await?;
+            // Hold the lock from fetch to commit, or the slower of two syncs would compare an old copy with a new one.
+            let _scope_lock = self.store.hold(&format!("scope-{}", id.0)).await?;
             if !full && self.is_fresh(id, source, options.fresh_for) {
                 return Ok(());
             }
@@ -153,8 +159,14 @@ impl Syncer {
                 planner,
             };
             match pass.run(full, counts).await? {
-                Outcome::Again => (full, hinted) = (false, Vec::new()),
-                Outcome::Moved(successor) => (addresses, scope) = (successor.addresses(), successor),
+                Outcome::Again => {
+                    full = false;
+                    hinted.clear();
+                }
+                Outcome::Moved(successor) => {
+                    addresses = successor.addresses();
+                    scope = successor;
+                }
                 Outcome::UpToDate => {
                     lock(&self.last_read).insert(id.0, (Instant::now(), source.name.clone()));
                     return Ok(());

@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tracing::{Instrument, Span, debug};
 
 use super::compare::{Comparer, KEYS_PER_READ};
 use crate::store::{Commit, Deletion, Prior, ScopeId, ScopeState};
@@ -67,7 +68,7 @@ impl Pass<'_> {
         let mut state = self.store.scope_state(self.id).await?;
         self.relink(&mut state).await?;
         let mode = self.mode(&state, force_full);
-        tracing::debug!(scope = self.scope.name(), ?mode, "reading");
+        debug!(?mode, "pass started");
         if mode == Mode::Full {
             self.store.begin_full_pass(self.id).await?;
         }
@@ -80,26 +81,35 @@ impl Pass<'_> {
         let scope = self.scope.clone();
         let cursor = state.cursor.clone();
         let mut reader = JoinSet::new();
-        reader.spawn(async move { scope.read(mode, cursor, Pages(sender)).await });
+        reader.spawn(async move { scope.read(mode, cursor, Pages(sender)).await }.instrument(Span::current()));
 
         let mut seen = Seen::default();
         let mut pages = Vec::new();
         while receiver.recv_many(&mut pages, PAGES_AHEAD).await > 0 {
-            pages.iter().flat_map(|page| &page.records).for_each(|record| seen.insert(&record.key));
+            for record in pages.iter().flat_map(|page| &page.records) {
+                seen.insert(&record.key);
+            }
             let read = pages.iter().map(|page| page.records.len()).sum();
             let total = pages.iter().find_map(|page| page.total).or(estimate);
             let commit = self.compare_pages(std::mem::take(&mut pages), &mut state).await?;
-            *counts += self.plan_and_commit(&commit, &mut state, Some(PagesRead { read, total })).await?;
+            let stored = self.plan_and_commit(&commit, &mut state, Some(PagesRead { read, total })).await?;
+            let Counts { created, updated, deleted, queued, skipped } = stored;
+            debug!(read, created, updated, deleted, queued, skipped, "page stored");
+            *counts += stored;
         }
         let ending =
             reader.join_all().await.pop().ok_or_else(|| Error::Source("the provider gave no result".to_owned()))??;
         let (coverage, cursor, again) = match ending {
-            Ending::Moved(successor) => return Ok(Outcome::Moved(successor)),
+            Ending::Moved(successor) => {
+                debug!(to = successor.name(), "pass ended, since the scope has moved");
+                return Ok(Outcome::Moved(successor));
+            }
             Ending::Done { coverage, cursor, again } => (coverage, cursor, again),
         };
 
-        // A first pass may have resumed, and so not have seen what earlier tries did.
-        if coverage == Coverage::Snapshot || (coverage == Coverage::Listing && mode != Mode::First) {
+        // A first pass may have resumed after a failure, so a node that it did not see may still exist.
+        let saw_everything = coverage == Coverage::Snapshot || (coverage == Coverage::Listing && mode != Mode::First);
+        if saw_everything {
             self.remove_unseen(&seen, coverage, &mut state, counts).await?;
         }
         if mode != Mode::Changes || cursor != state.cursor {
@@ -116,8 +126,11 @@ impl Pass<'_> {
             *counts += self.plan_and_commit(&commit, &mut state, None).await?;
         }
         if let Some(deletion) = state.refused_deletion {
+            debug!(missing = deletion.missing, of = deletion.of, "mass deletion still refused");
             return Err(deletion.refusal());
         }
+        let Counts { created, updated, deleted, queued, skipped } = *counts;
+        debug!(?coverage, again, created, updated, deleted, queued, skipped, "pass ended");
         Ok(if again { Outcome::Again } else { Outcome::UpToDate })
     }
 
@@ -164,7 +177,7 @@ impl Pass<'_> {
         if rules == state.links {
             return Ok(());
         }
-        // No rules are these, so a crash halfway has it done again whatever they are by then.
+        // Store a value that matches no rule set, so that a crash before the end makes the next sync relink everything.
         self.store.set_links(self.id, "?").await?;
         let mut after = String::new();
         while let Some(priors) = self.next_stored(&mut after, |_| true).await? {
@@ -187,6 +200,7 @@ impl Pass<'_> {
         let of = state.refused_deletion.map_or(state.nodes, |earlier| earlier.of);
         let deletion = Deletion { missing: gone.len() as i64, of };
         if deletion.is_mass_deletion() && !self.allows_deletes() {
+            debug!(missing = deletion.missing, of, "mass deletion refused");
             self.store.set_refused_deletion(self.id, Some(deletion)).await?;
             return Err(deletion.refusal());
         }
@@ -234,7 +248,7 @@ impl Pass<'_> {
         self.source.allow_deletes || self.options.allow_deletes
     }
 
-    /// Those of the next few stored nodes that are wanted and not deleted.
+    /// The next batch of stored nodes past the key `after`, without the unwanted and the deleted. `None` at the end.
     async fn next_stored(
         &self,
         after: &mut String,

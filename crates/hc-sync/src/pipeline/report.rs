@@ -1,32 +1,4 @@
-use std::ops::AddAssign;
-
-use crate::{Error, Source};
-
-/// What a sync stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counts {
-    /// New nodes, those of a baseline included.
-    pub created: u64,
-    /// Changed nodes.
-    pub updated: u64,
-    /// Nodes that are gone.
-    pub deleted: u64,
-    /// New runs that wait to start.
-    pub queued: u64,
-    /// New runs that never will.
-    pub skipped: u64,
-}
-
-impl AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.created += other.created;
-        self.updated += other.updated;
-        self.deleted += other.deleted;
-        self.queued += other.queued;
-        self.skipped += other.skipped;
-    }
-}
+use crate::{Counts, Error, Source};
 
 /// How a sync went.
 #[derive(Clone, Debug)]
@@ -63,7 +35,9 @@ impl Report {
         self.counts += counts;
         for index in sources {
             self.sources[*index].counts += counts;
-            error.iter().for_each(|error| self.sources[*index].add_error(error.clone()));
+            if let Some(error) = &error {
+                self.sources[*index].add_error(error.clone());
+            }
         }
     }
 }

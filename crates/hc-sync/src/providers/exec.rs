@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_exec::{Command, Exit};
 
 use super::documents::Format;
-use super::snapshot::{Snapshot, aside, spool_error};
-use crate::{Context, Coverage, Ending, Error, Mapping, Mode, NodeType, Page, Pages, Provider, Scope};
+use super::snapshot::{Snapshot, run_blocking, spool_error};
+use super::snapshot_source::{SnapshotSource, impl_provider};
+use crate::{Ending, Error, Mapping, Mode, Pages, Scope};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const MAX_OUTPUT_BYTES: u64 = 2 << 30;
@@ -23,19 +23,17 @@ const STDERR_KEPT: usize = 1000;
 /// A command that fails, takes too long or prints nothing is an error that changes nothing.
 #[derive(Clone, Debug)]
 pub struct Exec {
-    source: String,
+    source: SnapshotSource,
     command: Command,
-    mapping: Mapping,
     timeout: Duration,
-    selectors: Vec<String>,
 }
 
 impl Exec {
     /// `script` is run by `sh` in `folder`. A node's id is `{source}:{id}`.
     pub fn new(source: &str, folder: impl Into<PathBuf>, script: &str, mapping: Mapping) -> Self {
         let command = Command::new(script).cwd(folder).without_git_repository();
-        let selectors = vec![format!("exec:{source}/")];
-        Self { source: source.to_owned(), command, mapping, timeout: DEFAULT_TIMEOUT, selectors }
+        let source = SnapshotSource::new("exec", source, mapping);
+        Self { source, command, timeout: DEFAULT_TIMEOUT }
     }
 
     /// Sets how long the command may take: five minutes by default.
@@ -46,12 +44,12 @@ impl Exec {
 }
 
 /// Runs a command that must succeed, and returns the end of its stderr.
-pub(super) async fn succeed(
+pub(super) async fn run_checked(
     command: &Command,
     timeout: Duration,
     stdout: &mut (dyn Write + Send),
 ) -> Result<String, Error> {
-    let mut stderr = End::default();
+    let mut stderr = StderrTail::default();
     let exit = command.run(timeout, stdout, &mut stderr).await.map_err(|error| Error::Source(error.to_string()))?;
     let said = String::from_utf8_lossy(stderr.0.make_contiguous()).trim().to_owned();
     let fate = match exit {
@@ -64,9 +62,9 @@ pub(super) async fn succeed(
 }
 
 #[derive(Default)]
-struct End(VecDeque<u8>);
+struct StderrTail(VecDeque<u8>);
 
-impl Write for End {
+impl Write for StderrTail {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.extend(bytes);
         self.0.drain(..self.0.len().saturating_sub(STDERR_KEPT));
@@ -93,29 +91,12 @@ impl Write for Spool {
     }
 }
 
-#[async_trait]
-impl Provider for Exec {
-    fn selectors(&self) -> &[String] {
-        &self.selectors
-    }
-
-    fn node_types(&self) -> Vec<NodeType> {
-        vec![self.mapping.describe()]
-    }
-
-    fn listing_may_be_wrong(&self) -> bool {
-        true
-    }
-
-    async fn scopes(&self, _: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-        vec![Ok(Arc::new(self.clone()))]
-    }
-}
+impl_provider!(Exec, listing_may_be_wrong: true);
 
 #[async_trait]
 impl Scope for Exec {
     fn key(&self) -> String {
-        format!("exec:{}", self.source)
+        self.source.scope_key.clone()
     }
 
     fn name(&self) -> String {
@@ -124,15 +105,14 @@ impl Scope for Exec {
 
     async fn read(&self, _: Mode, _: Option<String>, pages: Pages) -> Result<Ending, Error> {
         let mut output = Spool(tempfile::tempfile().map_err(spool_error)?);
-        let mut snapshot = Snapshot::new(&self.mapping)?;
-        succeed(&self.command, self.timeout, &mut output).await?;
-        let checked = aside(move || {
+        let mut snapshot = Snapshot::new(&self.source.mapping)?;
+        run_checked(&self.command, self.timeout, &mut output).await?;
+        let checked = run_blocking(move || {
             let from_start = || (&output.0).rewind().map(|()| &output.0).map_err(spool_error);
             let format = Format::of_json(from_start()?);
             format.read(from_start()?, &mut snapshot).map_err(|cause| Error::Source(format!("its output: {cause}")))?;
             Ok(snapshot)
         });
-        checked.await?.send(&self.source, &pages, Page::new).await?;
-        Ok(Ending::done(Coverage::Snapshot, None))
+        self.source.send(checked.await?, &pages, None).await
     }
 }

@@ -4,19 +4,19 @@ use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::documents::Format;
-use super::snapshot::{Snapshot, aside};
-use crate::{Context, Coverage, Ending, Error, Mapping, Mode, NodeType, Page, Pages, Provider, Scope};
+use super::snapshot::{Snapshot, run_blocking};
+use super::snapshot_source::{SnapshotSource, impl_provider};
+use crate::{Coverage, Ending, Error, Mapping, Mode, Pages, Scope};
 
 /// A file written this recently could be written again with no change to its times.
 const SETTLING_SECS: i64 = 2;
 /// How often files that change meanwhile are read in one sync.
-const MOST_READS: usize = 3;
+const MAX_READS: usize = 3;
 
 /// The `file` provider. Each sync is a snapshot: a record that is no longer there is deleted.
 ///
@@ -24,11 +24,9 @@ const MOST_READS: usize = 3;
 /// nothing.
 #[derive(Clone, Debug)]
 pub struct Files {
-    source: String,
+    source: SnapshotSource,
     root: PathBuf,
     pattern: String,
-    mapping: Mapping,
-    selectors: Vec<String>,
 }
 
 /// What the files' metadata says of their content.
@@ -42,13 +40,13 @@ impl Files {
     /// The files that the glob `pattern` finds from `root`. A node's id is `{source}:{id}`.
     pub fn new(source: &str, root: impl Into<PathBuf>, pattern: &str, mapping: Mapping) -> Result<Self, Error> {
         glob::Pattern::new(pattern).map_err(|error| Error::Source(format!("invalid glob: {}", error.msg)))?;
-        let selectors = vec![format!("file:{source}/")];
-        Ok(Self { source: source.to_owned(), root: root.into(), pattern: pattern.to_owned(), mapping, selectors })
+        let source = SnapshotSource::new("file", source, mapping);
+        Ok(Self { source, root: root.into(), pattern: pattern.to_owned() })
     }
 
     /// The records unless `cursor` shows that they are the same, and the next cursor.
     fn read_all(&self, cursor: Option<String>) -> Result<(Option<Snapshot>, Option<String>), Error> {
-        for _ in 0..MOST_READS {
+        for _ in 0..MAX_READS {
             let paths = self.paths()?;
             let stamp = self.stamp(&paths)?;
             let digest = format!("{:016x}", stamp.digest);
@@ -65,7 +63,7 @@ impl Files {
     }
 
     fn snapshot(&self, paths: &[PathBuf]) -> Result<Snapshot, Error> {
-        let mut snapshot = Snapshot::new(&self.mapping)?;
+        let mut snapshot = Snapshot::new(&self.source.mapping)?;
         for path in paths {
             let file = File::open(path).map_err(|cause| self.error_in(path, cause))?;
             format(path).read(file, &mut snapshot).map_err(|cause| self.error_in(path, cause))?;
@@ -90,7 +88,7 @@ impl Files {
 
     fn stamp(&self, paths: &[PathBuf]) -> Result<Stamp, Error> {
         let mut digest = DefaultHasher::new();
-        (&self.mapping.node_type, &self.mapping.id, &self.mapping.items).hash(&mut digest);
+        (&self.source.mapping.node_type, &self.source.mapping.id, &self.source.mapping.items).hash(&mut digest);
         let mut last_written = 0;
         for path in paths {
             let file = path.metadata().map_err(|error| self.error_in(path, error))?;
@@ -113,25 +111,12 @@ fn format(path: &Path) -> Format {
     }
 }
 
-#[async_trait]
-impl Provider for Files {
-    fn selectors(&self) -> &[String] {
-        &self.selectors
-    }
-
-    fn node_types(&self) -> Vec<NodeType> {
-        vec![self.mapping.describe()]
-    }
-
-    async fn scopes(&self, _: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-        vec![Ok(Arc::new(self.clone()))]
-    }
-}
+impl_provider!(Files, listing_may_be_wrong: false);
 
 #[async_trait]
 impl Scope for Files {
     fn key(&self) -> String {
-        format!("file:{}", self.source)
+        self.source.scope_key.clone()
     }
 
     fn name(&self) -> String {
@@ -140,9 +125,8 @@ impl Scope for Files {
 
     async fn read(&self, mode: Mode, cursor: Option<String>, pages: Pages) -> Result<Ending, Error> {
         let files = self.clone();
-        let (snapshot, cursor) = aside(move || files.read_all(cursor.filter(|_| mode == Mode::Changes))).await?;
+        let (snapshot, cursor) = run_blocking(move || files.read_all(cursor.filter(|_| mode == Mode::Changes))).await?;
         let Some(snapshot) = snapshot else { return Ok(Ending::done(Coverage::Changes, cursor)) };
-        snapshot.send(&self.source, &pages, Page::new).await?;
-        Ok(Ending::done(Coverage::Snapshot, cursor))
+        self.source.send(snapshot, &pages, cursor).await
     }
 }

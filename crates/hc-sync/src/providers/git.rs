@@ -9,7 +9,7 @@ use hc_diff::Node;
 use hc_exec::Command;
 use serde_json::json;
 
-use super::exec::succeed;
+use super::exec::run_checked;
 use crate::{Context, Coverage, Ending, Error, Mode, NodeType, Page, Pages, Provider, Record, Scope};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -91,7 +91,7 @@ impl Repository {
         }
         let command = Command::new(script).cwd(&self.folder).env("LC_ALL", "C").without_git_repository();
         let mut output = Vec::new();
-        match succeed(&command, TIMEOUT, &mut output).await? {
+        match run_checked(&command, TIMEOUT, &mut output).await? {
             // A ref that git cannot read is left out, which must not pass for a deletion.
             warning if warning.contains("ignoring broken ref") => Err(Error::Source(warning)),
             _ => Ok(String::from_utf8_lossy(&output).into_owned()),

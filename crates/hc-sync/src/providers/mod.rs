@@ -11,6 +11,7 @@ mod documents;
 mod forge;
 mod mapping;
 mod snapshot;
+mod snapshot_source;
 
 pub use exec::Exec;
 pub use file::Files;

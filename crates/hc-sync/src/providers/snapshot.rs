@@ -116,8 +116,8 @@ pub(super) fn spool_error(cause: impl std::fmt::Display) -> Error {
     Error::Source(cannot_spool(cause))
 }
 
-/// Does work that takes long without holding up the other sources.
-pub(super) async fn aside<T: Send + 'static>(
+/// Runs slow, blocking work on another thread, so that it does not hold up the other sources.
+pub(super) async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Source(error.to_string()))?

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::{Forge, Site, Token, User};
-use crate::http::{Ask, Body, Client, Response};
+use crate::http::{Body, Client, Request, Response};
 use crate::{Context, Error};
 
 pub(super) struct Api {
@@ -50,7 +50,7 @@ impl Api {
 
     /// A request that follows redirects. The response's `url` is where it ended up.
     pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url, etag: Option<&str>) -> Result<Response<T>, Error> {
-        let response = self.client.send(Ask { etag, ..Ask::get(url) }).await;
+        let response = self.client.send(Request { etag, ..Request::get(url) }).await;
         match &response {
             Ok(response) if response.status == StatusCode::UNAUTHORIZED => self.token.forget().await,
             Err(Error::RateLimited { .. }) if !self.has_token => {
@@ -87,7 +87,7 @@ impl Api {
     }
 
     /// An ETag is of a page's items alone, so that of a full last page would hide a new page behind it.
-    pub(super) fn etag_tells_all(&self, items: usize, has_next: bool) -> bool {
+    pub(super) fn can_trust_etag(&self, items: usize, has_next: bool) -> bool {
         has_next || items < self.site.flavor.page_size
     }
 

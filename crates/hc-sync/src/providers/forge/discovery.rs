@@ -12,7 +12,7 @@ use super::Part;
 use super::api::Api;
 use super::repository::Repository;
 use crate::Error;
-use crate::http::{Body, Trail};
+use crate::http::{Body, VisitedPages};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Identity {
@@ -101,7 +101,7 @@ pub(super) async fn owned_by(api: &Arc<Api>, login: &str) -> Result<Vec<Reposito
 
 async fn first_page(api: &Api, login: &str, is_person: bool) -> Url {
     let flavor = api.site.flavor;
-    // An app's token is nobody's, and is refused the question.
+    // An app's token belongs to no user, so asking for its login fails. That counts as another owner.
     let is_own = async || api.login().await.is_ok_and(|own| own.is_some_and(|own| own.eq_ignore_ascii_case(login)));
     let (mut url, query) = match flavor.own_repos {
         Some(own) if is_person && is_own().await => (api.url(["user", "repos"]), format!("{own}&{}", flavor.paging)),
@@ -115,12 +115,12 @@ async fn list(api: &Api, login: &str, before: Option<&Owner>) -> Result<Owner, E
     let mut is_person = before.is_some_and(|owner| owner.is_person);
     let mut watched_since = before.map(|owner| owner.watched_since);
     let mut next = Some(first_page(api, login, is_person).await);
-    let mut trail = Trail::default();
+    let mut visited = VisitedPages::default();
     let mut pages = Vec::new();
     while let Some(url) = next {
-        trail.visit(&url)?;
+        visited.visit(&url)?;
         let known = before.and_then(|owner| owner.pages.iter().find(|page| page.url == url.as_str()));
-        let known = known.filter(|page| api.etag_tells_all(page.repositories.len(), page.next.is_some()));
+        let known = known.filter(|page| api.can_trust_etag(page.repositories.len(), page.next.is_some()));
         let response = api.get(&url, known.and_then(|page| page.etag.as_deref())).await?;
         if response.status == StatusCode::NOT_FOUND && !is_person && pages.is_empty() {
             is_person = true;

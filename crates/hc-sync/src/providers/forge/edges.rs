@@ -7,7 +7,7 @@ use super::{Flavor, is_name};
 use crate::edge::{Edge, Implied};
 
 /// So that one stranger's body cannot add thousands of rows.
-const MOST_REFERENCES: usize = 100;
+const MAX_REFERENCES: usize = 100;
 
 pub(super) fn of(node: &Node, flavor: &Flavor, repository: &str) -> Vec<Edge> {
     let forge = flavor.name;
@@ -41,10 +41,7 @@ pub(super) fn of(node: &Node, flavor: &Flavor, repository: &str) -> Vec<Edge> {
         .flat_map(references)
         .map(|(other, number)| format!("{forge}:{}#{number}", other.unwrap_or(repository)));
     edges.extend(
-        referred
-            .filter(|id| *id != node.id)
-            .take(MOST_REFERENCES)
-            .map(|id| Edge::to(format!("{forge}.REFERENCES"), id)),
+        referred.filter(|id| *id != node.id).take(MAX_REFERENCES).map(|id| Edge::to(format!("{forge}.REFERENCES"), id)),
     );
     edges
 }

@@ -82,14 +82,13 @@ enum Part {
 
 impl Forge {
     pub(super) fn new(flavor: &'static Flavor, base: Url, token: Token) -> Self {
-        let (repos, orgs, selectors) = Default::default();
         Self {
             site: Site { flavor, base },
             token: Arc::new(token),
-            repos,
-            orgs,
+            repos: Vec::new(),
+            orgs: Vec::new(),
             parts: &[Part::Issues],
-            selectors,
+            selectors: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
         }
     }

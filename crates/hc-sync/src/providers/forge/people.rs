@@ -12,7 +12,7 @@ use super::Flavor;
 use super::api::page_after;
 use super::repository::Repository;
 use crate::context::lock;
-use crate::http::{Response, Trail};
+use crate::http::{Response, VisitedPages};
 use crate::{Error, People};
 
 /// Something that was done to an issue, under GitHub's name for it.
@@ -24,7 +24,7 @@ pub(in crate::providers) struct Event {
 }
 
 /// The event that a change should have left, and its opposite.
-struct Trace<'a> {
+struct ExpectedEvent<'a> {
     event: &'static str,
     undone_by: &'static str,
     item: Option<&'a str>,
@@ -41,14 +41,14 @@ impl People for Repository {
     }
 
     async fn editors(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<String>>, Error> {
-        // These move with `state` and `assignees`, whose events speak for them.
-        let is_echo = |change: &&Change| {
+        // These fields change along with `state` and `assignees`, whose events already name the editor.
+        let is_side_effect = |change: &&Change| {
             changes.len() > 1 && ["closed_at", "state_reason", "assignee"].contains(&change.field.as_str())
         };
-        let traces: Vec<Option<Trace<'_>>> =
-            changes.iter().filter(|change| !is_echo(change)).flat_map(traces).collect();
-        let events = if traces.iter().any(Option::is_some) { self.events(node).await? } else { Vec::new() };
-        Ok(traces.iter().map(|trace| trace.as_ref()?.person(&events)).collect())
+        let expected_events: Vec<Option<ExpectedEvent<'_>>> =
+            changes.iter().filter(|change| !is_side_effect(change)).flat_map(expected_events).collect();
+        let events = if expected_events.iter().any(Option::is_some) { self.events(node).await? } else { Vec::new() };
+        Ok(expected_events.iter().map(|trace| trace.as_ref()?.person(&events)).collect())
     }
 
     async fn can_write(&self, login: &str) -> Result<bool, Error> {
@@ -62,9 +62,9 @@ impl People for Repository {
         }
         let response = self.api.get::<Access>(&self.url(&["collaborators", login, "permission"]), None).await?;
         let can_write = match response.status {
-            // The login is no user's, as an app's is not.
+            // The login is not a user's. It may be an app's.
             StatusCode::NOT_FOUND => false,
-            StatusCode::FORBIDDEN => return Err(self.may_not_ask(login, response)),
+            StatusCode::FORBIDDEN => return Err(self.permission_query_error(login, response)),
             _ => {
                 let permission = self.api.value(response)?.permission;
                 grants_write(&permission)
@@ -81,7 +81,7 @@ pub(super) fn grants_write(permission: &str) -> bool {
 }
 
 impl Repository {
-    pub(super) fn may_not_ask<T>(&self, login: &str, refused: Response<T>) -> Error {
+    pub(super) fn permission_query_error<T>(&self, login: &str, refused: Response<T>) -> Error {
         let Flavor { title, token_for_permissions, .. } = self.api.site.flavor;
         let refusal = refused.value().err().unwrap_or_default();
         Error::Source(format!(
@@ -96,11 +96,11 @@ impl Repository {
         let mut first = self.url(&["issues", &node.attr("number").to_string(), flavor.events.0]);
         first.set_query(flavor.events.1);
         let mut next = Some(first);
-        let mut trail = Trail::default();
+        let mut visited = VisitedPages::default();
         let mut events = Vec::new();
         let mut ids = HashSet::new();
         while let Some(url) = next {
-            trail.visit(&url)?;
+            visited.visit(&url)?;
             // Gitea gives `null` for none.
             let response = self.api.get::<Option<Vec<Value>>>(&url, None).await?;
             if response.status == StatusCode::GONE
@@ -123,9 +123,9 @@ impl Repository {
     }
 }
 
-impl Trace<'_> {
-    /// If the latest word on the matter is the opposite, the event sought has not shown yet, and
-    /// an older one must not vouch for this change.
+impl ExpectedEvent<'_> {
+    /// Who caused the latest matching event. If that is the opposite event, the expected one has not
+    /// appeared yet, and an older one must not be credited with this change.
     fn person(&self, events: &[Event]) -> Option<String> {
         let is_relevant = |event: &&Event| {
             // An event spells a label as it was spelt on that day.
@@ -137,11 +137,15 @@ impl Trace<'_> {
 }
 
 /// One for each part of a change. `None` is a part that leaves no event, as an edit of the body.
-fn traces(change: &Change) -> Vec<Option<Trace<'_>>> {
+fn expected_events(change: &Change) -> Vec<Option<ExpectedEvent<'_>>> {
     let old = &change.old_value;
     let new = &change.new_value;
     let toggle = |is_on: bool, on, off, item| {
-        Some(if is_on { Trace { event: on, undone_by: off, item } } else { Trace { event: off, undone_by: on, item } })
+        Some(if is_on {
+            ExpectedEvent { event: on, undone_by: off, item }
+        } else {
+            ExpectedEvent { event: off, undone_by: on, item }
+        })
     };
     let each_item = |on, off| {
         let added = only_in(new, old).map(|item| toggle(true, on, off, Some(item)));

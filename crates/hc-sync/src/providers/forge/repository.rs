@@ -15,7 +15,7 @@ use super::discovery::{Identity, look_up};
 use super::issue::Issue;
 use super::transfer::Destination;
 use super::{Part, edges, issue, listing};
-use crate::http::{Ask, Body, Response};
+use crate::http::{Body, Request, Response};
 use crate::{Edge, Ending, Error, Fate, Mode, Pages, People, Record, Role, Scope};
 
 pub(super) struct Repository {
@@ -26,7 +26,7 @@ pub(super) struct Repository {
     /// unless it has pull requests, which an empty repository or a mirror has not, whatever its settings.
     pub(super) lacks_issues: bool,
     /// The name that led here, as the config has it.
-    asked_as: String,
+    configured_name: String,
     /// Whether this sync has seen that the name still means this repository.
     is_verified: AtomicBool,
     /// Who may write, for the length of one sync.
@@ -58,19 +58,19 @@ impl Repository {
             ..Self::new(
                 &self.api,
                 self.identity.clone(),
-                self.asked_as.clone(),
+                self.configured_name.clone(),
                 self.is_verified.load(Ordering::Relaxed),
             )
         }
     }
 
-    fn new(api: &Arc<Api>, identity: Identity, asked_as: String, is_verified: bool) -> Self {
+    fn new(api: &Arc<Api>, identity: Identity, configured_name: String, is_verified: bool) -> Self {
         Self {
             api: api.clone(),
             identity,
             part: Part::Issues,
             lacks_issues: false,
-            asked_as,
+            configured_name,
             is_verified: is_verified.into(),
             writers: Mutex::default(),
         }
@@ -111,29 +111,31 @@ impl Repository {
         if self.is_verified.swap(true, Ordering::Relaxed) {
             return Ok(None);
         }
-        let now = look_up(&self.api, &self.asked_as).await?;
+        let now = look_up(&self.api, &self.configured_name).await?;
         if now.id != self.identity.id {
-            self.api
-                .client
-                .context
-                .warn(format!("{} is another repository than before, and begins with a new baseline", self.asked_as));
+            self.api.client.context.warn(format!(
+                "{} is another repository than before, and begins with a new baseline",
+                self.configured_name
+            ));
         }
         let has_moved = (now.id, &now.full_name) != (self.identity.id, &self.identity.full_name);
-        Ok(has_moved.then(|| Self::named(&self.api, now, &self.asked_as, true).part(self.part)))
+        Ok(has_moved.then(|| Self::named(&self.api, now, &self.configured_name, true).part(self.part)))
     }
 
     /// It follows no redirect, since where that leads says what became of the item.
-    async fn one(&self, url: &Url) -> Result<Response<Record>, Error> {
+    async fn get_record(&self, url: &Url) -> Result<Response<Record>, Error> {
         let client = &self.api.client;
         let flavor = self.api.site.flavor;
         let name = &self.identity.full_name;
         Ok(match self.part {
-            Part::Issues => {
-                client.send_directly::<Issue>(Ask::get(url)).await?.map(|issue| issue.into_record(flavor, name))
-            }
-            Part::Comments => {
-                client.send_directly::<Comment>(Ask::get(url)).await?.map(|comment| comment.into_record(flavor, name))
-            }
+            Part::Issues => client
+                .send_without_redirects::<Issue>(Request::get(url))
+                .await?
+                .map(|issue| issue.into_record(flavor, name)),
+            Part::Comments => client
+                .send_without_redirects::<Comment>(Request::get(url))
+                .await?
+                .map(|comment| comment.into_record(flavor, name)),
         })
     }
 
@@ -159,7 +161,7 @@ impl Scope for Repository {
     }
 
     fn addresses(&self) -> Vec<String> {
-        [&self.identity.full_name, &self.asked_as].map(|name| self.api.site.address(self.part, name)).into()
+        [&self.identity.full_name, &self.configured_name].map(|name| self.api.site.address(self.part, name)).into()
     }
 
     fn naming_attrs(&self) -> &[&str] {
@@ -171,7 +173,7 @@ impl Scope for Repository {
     }
 
     async fn reread(&self, key: &str, stored_type: Option<&str>) -> Result<Fate, Error> {
-        let mut response = self.one(&self.url(&[self.path(), &[key]].concat())).await?;
+        let mut response = self.get_record(&self.url(&[self.path(), &[key]].concat())).await?;
         if let Some(target) = response.redirect() {
             // A transferred issue redirects to another repository's id, and a renamed one's to its own or to a name.
             let Some(Destination { repository_id, key }) = Destination::of(&target, &self.api.site.base) else {
@@ -180,7 +182,7 @@ impl Scope for Repository {
             if repository_id != self.identity.id {
                 return Ok(Fate::Moved { scope: self.key_of(repository_id), key });
             }
-            response = self.one(&target).await?;
+            response = self.get_record(&target).await?;
         }
         let may_be_deleted = self.part == Part::Comments || self.api.site.flavor.deleted_issue_is_404;
         Ok(match (response.status, &response.body, stored_type) {

@@ -26,7 +26,7 @@ impl Team {
 
 impl Repository {
     pub(super) async fn writes_through_a_team(&self, login: &str) -> Result<bool, Error> {
-        // Any token may ask this, so a stranger's change never fails for the want of a stronger one.
+        // Any token may make this check, so a stranger is rejected without a token that can read teams.
         if !self.can_be_assigned(login).await? {
             return Ok(false);
         }
@@ -63,7 +63,7 @@ impl Repository {
         let team = self.api.get::<IgnoredAny>(&self.api.url(["teams", &id]), None).await?;
         match (member.status, team.status.is_success()) {
             (StatusCode::NOT_FOUND, true) => Ok(false),
-            _ => Err(self.may_not_ask(login, member)),
+            _ => Err(self.permission_query_error(login, member)),
         }
     }
 }

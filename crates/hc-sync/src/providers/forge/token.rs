@@ -5,7 +5,7 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 /// A helper may wait for a keyring that no one will unlock.
-const HELPER_PATIENCE: Duration = Duration::from_secs(10);
+const HELPER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A token, from the first of some variables that is set, or else from a program that prints it.
 pub(in crate::providers) struct Token {
@@ -45,7 +45,7 @@ impl Token {
     async fn ask_helper(&self) -> Option<String> {
         let (program, arguments) = self.helper.split_first()?;
         let output = Command::new(program).args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
-        let output = tokio::time::timeout(HELPER_PATIENCE, output).await.ok()?.ok()?;
+        let output = tokio::time::timeout(HELPER_TIMEOUT, output).await.ok()?.ok()?;
         non_empty(&String::from_utf8_lossy(&output.stdout)).filter(|_| output.status.success())
     }
 }

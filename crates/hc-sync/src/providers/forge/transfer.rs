@@ -8,7 +8,7 @@ use url::Url;
 use super::repository::Repository;
 use super::{Flavor, Part, User};
 use crate::Error;
-use crate::http::Ask;
+use crate::http::Request;
 
 /// Where a redirect leads.
 pub(super) struct Destination {
@@ -40,7 +40,7 @@ impl Repository {
         let earlier_repository = earlier.attr("repository").as_str().unwrap_or_default().split('/');
         let url = self.api.url(["repos"].into_iter().chain(earlier_repository).chain(["issues", &earlier_number]));
 
-        let response = self.api.client.send_directly::<IgnoredAny>(Ask::get(&url)).await?;
+        let response = self.api.client.send_without_redirects::<IgnoredAny>(Request::get(&url)).await?;
         let Some(target) = response.redirect() else { return Ok(false) };
         let number = issue_number(node);
         let is_here_by_id = Destination::of(&target, &self.api.site.base)

@@ -9,8 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use self::reading::Reading;
-use self::request::Blueprint;
+use self::reading::HttpScope;
+use self::request::RequestTemplate;
 use crate::http::DEFAULT_TIMEOUT;
 use crate::{Context, Error, Mapping, NodeType, Provider, Scope};
 
@@ -46,17 +46,16 @@ pub struct Http {
 impl Http {
     /// The records at `url`. A node's id is `{source}:{id}`.
     pub fn new(source: &str, url: impl Into<String>, mapping: Mapping) -> Self {
-        let (method, headers, body, cursor, more, since) = Default::default();
         let url = url.into();
         let selectors = vec![format!("http:{source}/")];
         Self {
             url,
-            method,
-            headers,
-            body,
-            cursor,
-            more,
-            since,
+            method: None,
+            headers: Vec::new(),
+            body: None,
+            cursor: None,
+            more: None,
+            since: None,
             timeout: DEFAULT_TIMEOUT,
             source: source.to_owned(),
             mapping,
@@ -66,7 +65,7 @@ impl Http {
 
     /// Finds, without the network, what a sync would find wrong with the request.
     pub fn check(&self) -> Result<(), Error> {
-        Blueprint::new(self).map(drop)
+        RequestTemplate::new(self).map(drop)
     }
 }
 
@@ -89,6 +88,6 @@ impl Provider for Http {
     }
 
     async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-        vec![Reading::new(self.clone(), context).await.map(|reading| Arc::new(reading) as Arc<dyn Scope>)]
+        vec![HttpScope::new(self.clone(), context).await.map(|reading| Arc::new(reading) as Arc<dyn Scope>)]
     }
 }

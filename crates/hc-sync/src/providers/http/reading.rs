@@ -10,9 +10,9 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::Http;
-use super::request::{Blueprint, Position};
+use super::request::{Position, RequestTemplate};
 use crate::context::lock;
-use crate::http::{Ask, Body, Client, Trail, complaint_in};
+use crate::http::{Body, Client, Request, VisitedPages, error_message_in};
 use crate::providers::snapshot::Snapshot;
 use crate::store::to_json;
 use crate::{Context, Coverage, Ending, Error, Fate, Mode, Page, Pages, Record, Scope};
@@ -20,9 +20,9 @@ use crate::{Context, Coverage, Ending, Error, Fate, Mode, Page, Pages, Record, S
 /// How late a change may show.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 
-pub(super) struct Reading {
+pub(super) struct HttpScope {
     http: Http,
-    blueprint: Blueprint,
+    template: RequestTemplate,
     client: Client,
     /// A second listing, made only if the first lacks something.
     second: OnceCell<Mutex<Snapshot>>,
@@ -31,7 +31,7 @@ pub(super) struct Reading {
 /// It holds no URL, since that may hold a secret.
 #[derive(Default, Serialize, Deserialize)]
 struct Cursor {
-    /// Of the settings that it is good for.
+    /// A digest of the settings. The cursor is ignored once they change.
     request: String,
     /// The latest change that has been seen.
     latest: Option<Timestamp>,
@@ -42,17 +42,17 @@ struct Listing {
     snapshot: Snapshot,
     pages: usize,
     latest: Option<Timestamp>,
-    /// Of a lone page, since that of one page says nothing of another.
+    /// Set only for a listing of one page, since one page's ETag says nothing about the others.
     etag: Option<String>,
 }
 
-impl Reading {
+impl HttpScope {
     pub(super) async fn new(http: Http, context: &Context) -> Result<Self, Error> {
-        let blueprint = Blueprint::new(&http)?;
-        let base = blueprint.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH })?;
+        let template = RequestTemplate::new(&http)?;
+        let base = template.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH })?;
         let client =
-            Client::new(context, &base, blueprint.headers.clone(), blueprint.secrets.clone(), http.timeout).await?;
-        Ok(Self { http, blueprint, client, second: OnceCell::new() })
+            Client::new(context, &base, template.headers.clone(), template.secrets.clone(), http.timeout).await?;
+        Ok(Self { http, template, client, second: OnceCell::new() })
     }
 
     /// `None` if the ETag still holds.
@@ -60,15 +60,16 @@ impl Reading {
         let mut listing = Listing { snapshot: Snapshot::new(&self.http.mapping)?, pages: 0, latest: None, etag: None };
         let request = |cursor: Option<&Value>| {
             let position = Position { cursor, since };
-            Ok::<_, Error>((self.blueprint.url(position)?, self.blueprint.body(position)?))
+            Ok::<_, Error>((self.template.url(position)?, self.template.body(position)?))
         };
         let mut next = Some(request(None)?);
-        let mut trail = Trail::default();
+        let mut visited = VisitedPages::default();
         let mut began = None;
         while let Some((url, body)) = next {
-            trail.visit((&url, &body))?;
-            let ask = Ask { method: &self.blueprint.method, url: &url, body: body.as_deref(), etag: etag.take() };
-            let response = self.client.send::<Value>(ask).await?;
+            visited.visit((&url, &body))?;
+            let page_request =
+                Request { method: &self.template.method, url: &url, body: body.as_deref(), etag: etag.take() };
+            let response = self.client.send::<Value>(page_request).await?;
             if matches!(response.body, Body::Unchanged) {
                 return Ok(None);
             }
@@ -81,11 +82,11 @@ impl Reading {
                 None => link.map(|url| (url, body)),
             };
             let count =
-                self.add(document, began, &mut listing).map_err(|cause| Error::Source(self.client.tell(&cause)))?;
+                self.add(document, began, &mut listing).map_err(|cause| Error::Source(self.client.sanitize(&cause)))?;
             listing.pages += 1;
             // A page of a round size may be full, and its ETag would hide a new page behind it.
             let may_be_full = count >= 10 && count.is_multiple_of(5);
-            listing.etag = own_etag.filter(|_| listing.pages == 1 && !may_be_full && self.blueprint.method == "GET");
+            listing.etag = own_etag.filter(|_| listing.pages == 1 && !may_be_full && self.template.method == "GET");
         }
         Ok(Some(listing))
     }
@@ -100,18 +101,18 @@ impl Reading {
     fn add(&self, document: Value, began: Timestamp, listing: &mut Listing) -> Result<usize, String> {
         let mapping = &self.http.mapping;
         let is_record = mapping.items.is_none() && mapping.key_of(&document).is_some();
-        let has_failed = ["error", "errors", "errorMessages"].iter().any(|key| is_something(&document[key]))
+        let has_failed = ["error", "errors", "errorMessages"].iter().any(|key| is_non_empty(&document[key]))
             || document["ok"] == false;
         if has_failed && !is_record {
             return Err(format!(
                 "it answered with an error: {}",
-                complaint_in(&document).unwrap_or("it gave no reason")
+                error_message_in(&document).unwrap_or("it gave no reason")
             ));
         }
         let mut records = mapping.records_in(document)?;
         let count = records.len();
         for attrs in records.iter().filter_map(Value::as_object) {
-            // One that changed during the listing says nothing of what changed before it, on an earlier page.
+            // Cap the time at the listing's start, or the next sync would skip changes to pages that were already read.
             listing.latest = listing.latest.max(self.changed_at(attrs)?.map(|at| at.min(began)));
         }
         // An insertion can push a record from one page onto the next.
@@ -138,7 +139,7 @@ impl Reading {
     }
 }
 
-fn is_something(value: &Value) -> bool {
+fn is_non_empty(value: &Value) -> bool {
     match value {
         Value::Bool(flag) => *flag,
         Value::String(text) => !text.is_empty(),
@@ -153,7 +154,7 @@ fn with_overlap(latest: Timestamp) -> Timestamp {
 }
 
 #[async_trait]
-impl Scope for Reading {
+impl Scope for HttpScope {
     fn key(&self) -> String {
         format!("http:{}", self.http.source)
     }
@@ -178,9 +179,9 @@ impl Scope for Reading {
 
         let latest = known.latest.max(listing.latest);
         let page = |mut records: Vec<Record>| {
-            records
-                .iter_mut()
-                .for_each(|record| record.updated_at = self.changed_at(&record.node.attrs).ok().flatten());
+            for record in &mut records {
+                record.updated_at = self.changed_at(&record.node.attrs).ok().flatten();
+            }
             Page { began: latest.map(with_overlap).filter(|_| mode == Mode::First), ..Page::new(records) }
         };
         listing.snapshot.send(&self.http.source, &pages, page).await?;

@@ -13,7 +13,7 @@ use crate::Error;
 const CURSOR: &str = "{{cursor}}";
 
 /// The settings with their variables filled in.
-pub(super) struct Blueprint {
+pub(super) struct RequestTemplate {
     url: String,
     body: Option<Value>,
     pub(super) method: Method,
@@ -29,7 +29,7 @@ pub(super) struct Position<'a> {
     pub(super) since: Timestamp,
 }
 
-impl Blueprint {
+impl RequestTemplate {
     pub(super) fn new(http: &Http) -> Result<Self, Error> {
         let mut secrets = Vec::new();
         let invalid = |message: &str| Error::Source(message.to_owned());
@@ -41,17 +41,16 @@ impl Blueprint {
                 return Err(invalid(&format!("`{setting}` and {{{{{setting}}}}} in `url` or `body` need each other")));
             }
         }
-        if ["{{cursor}}", "{{since}}", "{{since_ms}}"]
-            .iter()
-            .fold(http.url.clone(), |url, known| url.replace(known, ""))
-            .contains("{{")
-        {
+        let without_known = http.url.replace(CURSOR, "").replace("{{since}}", "").replace("{{since_ms}}", "");
+        if without_known.contains("{{") {
             return Err(invalid("`url` may have {{cursor}}, {{since}} and {{since_ms}}, and no other placeholder"));
         }
 
         let json = HeaderValue::from_static("application/json");
         let mut headers = HeaderMap::from_iter([(ACCEPT, json.clone())]);
-        headers.extend(http.body.as_ref().map(|_| (CONTENT_TYPE, json)));
+        if http.body.is_some() {
+            headers.insert(CONTENT_TYPE, json);
+        }
         for (name, value) in &http.headers {
             let header = HeaderName::try_from(name).ok().zip(expand(value, &mut secrets)?.trim().parse().ok());
             let (name, value) =
@@ -59,12 +58,12 @@ impl Blueprint {
             headers.insert(name, value);
         }
         let method = http.method.as_deref().unwrap_or(if http.body.is_some() { "POST" } else { "GET" }).to_uppercase();
-        let blueprint = Self {
+        let template = Self {
             url: expand(http.url.trim(), &mut secrets)?,
             body: http
                 .body
                 .as_ref()
-                .map(|body| each_text(body, &mut |text| expand(text, &mut secrets).map(Value::from)))
+                .map(|body| map_strings(body, &mut |text| expand(text, &mut secrets).map(Value::from)))
                 .transpose()?,
             method: [Method::GET, Method::POST]
                 .into_iter()
@@ -73,7 +72,7 @@ impl Blueprint {
             headers,
             secrets,
         };
-        blueprint.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH }).map(|_| blueprint)
+        template.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH }).map(|_| template)
     }
 
     /// On the first page, a parameter that holds the cursor is left out.
@@ -101,7 +100,7 @@ impl Blueprint {
                 text => position.fill(text, str::to_owned).into(),
             })
         };
-        self.body.as_ref().map(|body| Ok(each_text(body, &mut fill)?.to_string())).transpose()
+        self.body.as_ref().map(|body| Ok(map_strings(body, &mut fill)?.to_string())).transpose()
     }
 }
 
@@ -115,12 +114,12 @@ impl Position<'_> {
     }
 }
 
-fn each_text(value: &Value, change: &mut impl FnMut(&str) -> Result<Value, Error>) -> Result<Value, Error> {
+fn map_strings(value: &Value, change: &mut impl FnMut(&str) -> Result<Value, Error>) -> Result<Value, Error> {
     match value {
         Value::String(text) => change(text),
-        Value::Array(items) => items.iter().map(|item| each_text(item, change)).collect(),
+        Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
         Value::Object(entries) => {
-            entries.iter().map(|(key, value)| Ok((key.clone(), each_text(value, change)?))).collect()
+            entries.iter().map(|(key, value)| Ok((key.clone(), map_strings(value, change)?))).collect()
         }
         other => Ok(other.clone()),
     }

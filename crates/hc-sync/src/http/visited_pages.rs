@@ -4,19 +4,19 @@ use std::hash::Hash;
 use crate::Error;
 
 /// A million items at a hundred a page. A server that offers more is inventing links.
-const MOST_PAGES: usize = 10_000;
+const MAX_PAGES: usize = 10_000;
 
 /// The pages that one listing has led to, so that it cannot go on for ever.
 #[derive(Default)]
-pub(crate) struct Trail(HashSet<String>);
+pub(crate) struct VisitedPages(HashSet<String>);
 
-impl Trail {
+impl VisitedPages {
     pub(crate) fn visit(&mut self, request: impl Hash) -> Result<(), Error> {
         if !self.0.insert(crate::digest(&request)) {
             return Err(Error::Source("the server's pages lead in a circle".to_owned()));
         }
-        if self.0.len() > MOST_PAGES {
-            return Err(Error::Source(format!("a listing is over the limit of {MOST_PAGES} pages")));
+        if self.0.len() > MAX_PAGES {
+            return Err(Error::Source(format!("a listing is over the limit of {MAX_PAGES} pages")));
         }
         Ok(())
     }

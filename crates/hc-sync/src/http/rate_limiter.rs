@@ -1,4 +1,4 @@
-//! A server's wish to be left alone for a while, which outlasts the process.
+//! Pauses requests to a server that has rate-limited us. The pause is stored, so other processes obey it too.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -10,13 +10,13 @@ use crate::context::lock;
 use crate::{Context, Error};
 
 /// A sync sits out a pause this long. A longer one is an error, and a later sync carries on.
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 /// The first pause when the server does not say how long. It doubles while the refusals go on.
-const BLIND_PAUSE_SECS: i64 = 60;
-/// So that one wild header cannot silence a source for good.
-const LONGEST_PAUSE_SECS: i64 = 24 * 60 * 60;
+const DEFAULT_PAUSE_SECS: i64 = 60;
+/// Caps a pause, so that one absurd header cannot disable a source for ever.
+const MAX_PAUSE_SECS: i64 = 24 * 60 * 60;
 
-pub(super) struct Gate {
+pub(super) struct RateLimiter {
     memo: String,
     state: Mutex<State>,
 }
@@ -24,16 +24,17 @@ pub(super) struct Gate {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct State {
     closed_until: Timestamp,
+    /// How many pauses in a row had no length from the server.
     blind_pauses: u32,
 }
 
-impl Gate {
+impl RateLimiter {
     pub(super) fn new(key: &str) -> Self {
         Self { memo: format!("rate-limit {key}"), state: Mutex::default() }
     }
 
-    /// Learns what earlier and other processes were told.
-    pub(super) async fn recall(&self, context: &Context) -> Result<(), Error> {
+    /// Loads a pause that an earlier or concurrent process stored.
+    pub(super) async fn load(&self, context: &Context) -> Result<(), Error> {
         if let Some(stored) = context.recall::<State>(&self.memo).await? {
             let mut state = lock(&self.state);
             if stored.closed_until > state.closed_until {
@@ -43,18 +44,18 @@ impl Gate {
         Ok(())
     }
 
-    /// Closes it for so many seconds, or for a growing time if the server did not say.
-    pub(super) async fn close(&self, seconds: Option<i64>, context: &Context) -> Result<(), Error> {
+    /// Pauses for so many seconds, or for a growing time if the server did not say.
+    pub(super) async fn pause(&self, seconds: Option<i64>, context: &Context) -> Result<(), Error> {
         let now = Timestamp::now();
         let closed = {
             let mut state = lock(&self.state);
             let seconds = match seconds {
-                Some(seconds) => seconds.clamp(1, LONGEST_PAUSE_SECS),
-                // Another request of the same volley has reported this already.
+                Some(seconds) => seconds.clamp(1, MAX_PAUSE_SECS),
+                // A concurrent request has already started this pause.
                 None if state.closed_until > now => return Ok(()),
                 None => {
                     state.blind_pauses += 1;
-                    BLIND_PAUSE_SECS << (state.blind_pauses - 1).min(6)
+                    DEFAULT_PAUSE_SECS << (state.blind_pauses - 1).min(6)
                 }
             };
             state.closed_until = state.closed_until.max(now + SignedDuration::from_secs(seconds));
@@ -64,7 +65,7 @@ impl Gate {
     }
 
     /// Notes that the server answers again.
-    pub(super) async fn relax(&self, context: &Context) -> Result<(), Error> {
+    pub(super) async fn reset_backoff(&self, context: &Context) -> Result<(), Error> {
         let relaxed = {
             let mut state = lock(&self.state);
             if state.blind_pauses == 0 || state.closed_until > Timestamp::now() {
@@ -76,11 +77,12 @@ impl Gate {
         context.remember(&self.memo, &relaxed).await
     }
 
-    pub(super) async fn pass(&self, server: &str) -> Result<(), Error> {
+    /// Waits for the pause to end, or fails if that would take too long.
+    pub(super) async fn wait(&self, server: &str) -> Result<(), Error> {
         loop {
             let until = lock(&self.state).closed_until;
             let Ok(wait) = Duration::try_from(until.duration_since(Timestamp::now())) else { return Ok(()) };
-            if wait > PATIENCE {
+            if wait > MAX_RATE_LIMIT_WAIT {
                 return Err(Error::RateLimited { server: server.to_owned(), until });
             }
             tracing::warn!("{server} has rate-limited this client; waiting until {until:.0}");
