@@ -37,7 +37,9 @@ impl Aliases {
             self.0.push(vec![tool.to_owned()]);
         }
         let same = self.0.iter_mut().filter(|names| names.iter().any(|name| name == tool));
-        same.for_each(|names| names.push(alias.to_owned()));
+        for names in same {
+            names.push(alias.to_owned());
+        }
         self
     }
 

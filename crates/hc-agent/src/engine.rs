@@ -13,7 +13,7 @@ use crate::sessions::Sessions;
 use crate::{Aliases, Dialect, Error, Event, Hook, HookResult, Scratch, Verdict, lint};
 
 /// For a host that does not say when a stop comes of an earlier one.
-const MOST_BLOCKED_STOPS: u32 = 8;
+const MAX_BLOCKED_STOPS: u32 = 8;
 
 /// Runs the hooks that an event calls for.
 #[derive(Debug)]
@@ -112,7 +112,9 @@ impl HookEngine {
                 let results = join_all(calls.iter().map(|call| self.run_unless_spent(call, &stdin))).await;
                 for (call, (result, trouble)) in calls.iter().zip(results) {
                     verdict.warnings.extend(trouble);
-                    result.into_iter().for_each(|result| verdict.add(result, call.hook, event, dialect));
+                    if let Some(result) = result {
+                        verdict.add(result, call.hook, event, dialect);
+                    }
                 }
                 if verdict.blocked {
                     break;
@@ -175,8 +177,8 @@ impl HookEngine {
         }
         let counted = self.sessions.counter(event.session(), &format!("{}\0{}", event.name(), event.text("cwd"))).await;
         let counted = counted.and_then(|mut blocked| {
-            if verdict.blocked && blocked.get() >= MOST_BLOCKED_STOPS {
-                verdict.release(&format!("since it was sent back {MOST_BLOCKED_STOPS} times in a row"));
+            if verdict.blocked && blocked.get() >= MAX_BLOCKED_STOPS {
+                verdict.release(&format!("since it was sent back {MAX_BLOCKED_STOPS} times in a row"));
             }
             blocked.set(if verdict.blocked { blocked.get() + 1 } else { 0 })
         });

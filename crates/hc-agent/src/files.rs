@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 const MAX_BYTES: u64 = 64 << 20;
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// Reads a JSON object of up to 64 MiB, as hosts write one: it may begin with a byte order mark.
-#[doc(hidden)]
 pub fn read_json(reader: impl Read) -> io::Result<Map<String, Value>> {
     parse_object(&read_text(reader)?)
 }
@@ -33,10 +32,9 @@ pub(crate) fn parse_object(text: &str) -> io::Result<Map<String, Value>> {
 }
 
 /// Replaces a file in one step, through any symbolic link, and keeps its permissions.
-#[doc(hidden)]
 pub fn write_atomically(path: &Path, content: &str) -> io::Result<()> {
     let target = std::iter::successors(Some(path.to_owned()), |link| Some(link.parent()?.join(link.read_link().ok()?)));
-    let target: PathBuf = target.take(MOST_LINKS).last().unwrap_or_default();
+    let target: PathBuf = target.take(MAX_LINKS).last().unwrap_or_default();
     let folder = target.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;

@@ -16,7 +16,6 @@ pub struct Scratch(PathBuf);
 
 /// A note, which no other process can open until this is dropped.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Note(File);
 
 impl Scratch {
@@ -31,13 +30,11 @@ impl Scratch {
     }
 
     /// Whether there is a note under `key`.
-    #[doc(hidden)]
     pub fn has(&self, key: &str) -> bool {
         self.0.join(digest(key)).exists()
     }
 
     /// Opens the note under `key`, which may be any text, and waits for whoever has it open.
-    #[doc(hidden)]
     pub fn open(&self, key: &str) -> io::Result<Note> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         let folder = self.0.symlink_metadata()?;

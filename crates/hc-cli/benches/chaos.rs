@@ -13,7 +13,7 @@ use hc_testkit::{Database, GitHub, Issue, Process, Project, Reply, Repo, needed}
 
 /// A label is never removed, so that each one that is added must start exactly one command.
 const LABELS: [&str; 3] = ["plan", "implement", "review"];
-const MOST_PROCESSES: usize = 4;
+const MAX_PROCESSES: usize = 4;
 const KILLS_FOR_EACH_RESTART: usize = 60;
 const COMMANDS: [&str; 6] = ["sync", "sync", "sync --wait", "sync --watch", "sync --full", "worker"];
 
@@ -62,9 +62,13 @@ impl Args {
         let database = self.postgres.then(|| Arc::new(Database::create()));
         let machine = |_| database.iter().cloned().fold(Project::new(binary).on(&github), Project::in_database);
         let machines: Vec<_> = (0..if self.postgres { 4 } else { 1 }).map(machine).collect();
-        machines.iter().for_each(|machine| machine.config(&config()));
+        for machine in machines.iter() {
+            machine.config(&config());
+        }
         let repos = ["acme/web", "acme/api"].map(|name| github.repo(name));
-        repos.iter().for_each(|repo| repo.seed(120, &LABELS));
+        for repo in repos.iter() {
+            repo.seed(120, &LABELS);
+        }
         machines[0].run("sync").exits(0);
 
         let rng = Rng::with_seed(self.seed);
@@ -146,14 +150,16 @@ impl Storm {
         }
         // Listings lag for less than the ten minutes that are promised.
         if self.rng.u8(..10) == 0 {
-            self.issues.iter().for_each(|(issue, ..)| issue.catch_up());
+            for (issue, ..) in self.issues.iter() {
+                issue.catch_up();
+            }
             self.github.pass_minutes(self.rng.i64(0..5));
         }
     }
 
     fn start(&mut self) {
         self.processes.retain_mut(Process::is_running);
-        if self.processes.len() < MOST_PROCESSES {
+        if self.processes.len() < MAX_PROCESSES {
             let machine = &self.machines[self.rng.usize(..self.machines.len())];
             self.processes.push(machine.spawn(COMMANDS[self.rng.usize(..COMMANDS.len())]));
         }
@@ -178,14 +184,20 @@ impl Storm {
     fn judge(mut self) -> Result<()> {
         self.processes.clear();
         self.github.behave();
-        self.issues.iter().for_each(|(issue, ..)| issue.catch_up());
+        for (issue, ..) in self.issues.iter() {
+            issue.catch_up();
+        }
         // Only the machine that started a run can tell how it ended.
         let _workers: Vec<_> = self.machines.iter().map(|machine| machine.spawn("worker")).collect();
         // A plain sync: a full one would paper over a cursor that had run ahead.
-        self.machines.iter().for_each(|machine| drop(machine.run("sync --wait").exits(0)));
+        for machine in self.machines.iter() {
+            drop(machine.run("sync --wait").exits(0));
+        }
 
         let mut balance: BTreeMap<String, i64> = self.expected.iter().map(|line| (line.clone(), -1)).collect();
-        self.machines.iter().flat_map(Project::ran).for_each(|line| *balance.entry(line).or_default() += 1);
+        for line in self.machines.iter().flat_map(Project::ran) {
+            *balance.entry(line).or_default() += 1;
+        }
         let (missed, doubled): (Vec<_>, Vec<_>) =
             balance.iter().filter(|(_, off)| **off != 0).partition(|(_, off)| **off < 0);
         let runs = self.machines[0].json("runs --limit 1000000");

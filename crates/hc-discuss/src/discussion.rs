@@ -76,7 +76,7 @@ impl Discussion {
     /// Brings `meta.yaml` up to date with a conversation's turn.
     pub(crate) fn record(&self, touch: &Touch, is_new_round: bool) -> Result<Status, Error> {
         // The folder is what is locked, since the file is replaced.
-        let _alone = File::open(&self.folder)
+        let _lock = File::open(&self.folder)
             .and_then(|folder| folder.lock().map(|()| folder))
             .map_err(|cause| self.error(cause))?;
         let (mut meta, before) = self.load()?;

@@ -89,7 +89,7 @@ impl Meta {
                     || match place.map(|place| entries[place]["last_modified"].as_str().unwrap_or_default()) {
                         Some(known) if known.len() == stamp.len() && known.ends_with('Z') => known != stamp,
                         None if older_round.is_none() => true,
-                        // No exact time is on record, so it counts if it is clearly newer than the record.
+                        // No exact time is recorded, so the file counts as changed only if it is clearly newer than the record.
                         _ => {
                             file.modified > touch.since
                                 || recorded_at.is_some_and(|at| file.modified.duration_since(at) > SAME_CHECKOUT)

@@ -22,7 +22,7 @@ struct Conversation {
     /// What that stop counted, for a continuation to look at again.
     counted: BTreeMap<PathBuf, Touch>,
     was_reminded: bool,
-    /// What tells that stop from others, where the host gives anything.
+    /// The identity of that stop event, if the host provides one.
     last_stop: Value,
 }
 
@@ -97,7 +97,9 @@ impl Tracker {
         }
         verdict.blocked = !reminders.is_empty();
         verdict.reason = verdict.blocked.then(|| reminders.join("\n\n"));
-        counted.values_mut().for_each(|touch| touch.files.clear());
+        for touch in counted.values_mut() {
+            touch.files.clear();
+        }
         save(&note, &Conversation { touched: BTreeMap::new(), counted, was_reminded: verdict.blocked, last_stop: stop })
     }
 

@@ -21,7 +21,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Exit {
-    /// By itself, with this status. A signal counts as 128 plus its number.
+    /// The command exited with this status. A signal counts as 128 plus its number.
     Code(i32),
     /// Its time ran out, and it was ended with every process that it started.
     TimedOut,

@@ -55,7 +55,9 @@ impl Shell {
             .spawn()
             .map_err(Error::Spawn)?;
         // The shell stops reading at the first mistake, which its exit status reports.
-        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(script.as_bytes()));
+        if let Some(mut stdin) = child.stdin.take() {
+            let _ = stdin.write_all(script.as_bytes());
+        }
         let output = child.wait_with_output().map_err(Error::Spawn)?;
         if output.status.success() {
             return Ok(());

@@ -29,6 +29,18 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// What the error is about.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::File { .. } => ErrorKind::File,
+            Self::Spawn(_) => ErrorKind::Spawn,
+            Self::Output(_) => ErrorKind::Output,
+            Self::Syntax { .. } => ErrorKind::Syntax,
+        }
+    }
+}
+
 pub(crate) trait AtPath<T> {
     fn at(self, path: &Path) -> Result<T, Error>;
 }
@@ -37,4 +49,18 @@ impl<T> AtPath<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|cause| Error::File { path: path.to_owned(), cause })
     }
+}
+
+/// What an [`Error`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// One of a job's own files.
+    File,
+    /// Starting the process.
+    Spawn,
+    /// Reading the command's output.
+    Output,
+    /// The script's shell syntax.
+    Syntax,
 }

@@ -46,7 +46,7 @@ const DEFAULT_LOG_CAP: u64 = 16 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// By itself, with this status. A signal counts as 128 plus its number.
+    /// The command exited with this status. A signal counts as 128 plus its number.
     Exited(i32),
     /// After [`Job::stop`], with its status unless it had to be killed or never started.
     Stopped(Option<i32>),
@@ -105,7 +105,7 @@ impl Job {
 
     /// Whether any process has started or stopped this job.
     pub fn has_started(&self) -> Result<bool, Error> {
-        // The lock comes first: a keeper that has ended by then has left its marker.
+        // Check the lock before the marker: a keeper that has released the lock has already written its marker.
         Ok(self.is_alive()? || self.has("started") || self.has("stopped"))
     }
 
@@ -124,7 +124,7 @@ impl Job {
             match lock.try_lock() {
                 _ if self.has("started") || self.has("stopped") => return Ok(()),
                 Ok(()) => break,
-                // Either another process is having a look, or a keeper is about to leave its marker.
+                // The lock is held by another process that is checking the job, or by a keeper about to write its marker.
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
                 Err(TryLockError::Error(cause)) => return Err(cause).at(&lock_path),
             }
@@ -283,7 +283,7 @@ impl Job {
 
     fn trim_log(&self) -> Result<(), Error> {
         if fs::metadata(&self.log).is_ok_and(|log| log.len() > self.log_cap) {
-            // Paused, or lines written during the move would be cut off with the old end.
+            // Pause the command, or lines that it writes during the trim would be lost.
             self.signal(Signal::STOP)?;
             let trimmed = log::trim_log(&self.log, self.log_cap);
             self.signal(Signal::CONT)?;

@@ -35,7 +35,7 @@ mod tree;
 pub use attached::Exit;
 pub use command::{Command, Shell};
 pub use dedup::{DedupMap, StopRequest};
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use job::{Job, Leftovers, Outcome};
 pub use log::trim_log;
 pub use process::{Output, Process};

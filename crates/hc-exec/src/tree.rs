@@ -20,7 +20,7 @@ const MAX_KILL_ROUNDS: usize = 100;
 #[derive(Debug)]
 pub(crate) struct Tree {
     leader: Pid,
-    /// Remembered, since the table no longer leads to them once the leader has exited.
+    /// Kept here, since the process table cannot link descendants to a leader that has exited.
     seen: HashSet<Identity>,
 }
 
@@ -89,7 +89,9 @@ impl Tree {
             if survivors.is_empty() {
                 break;
             }
-            survivors.iter().for_each(|member| signal(member, Signal::KILL));
+            for member in survivors.iter() {
+                signal(member, Signal::KILL);
+            }
         }
         self.signal_group(Signal::KILL);
     }

@@ -51,7 +51,6 @@ pub(crate) fn each_entry<T>(
 }
 
 /// The known name that was most likely meant, if any is close, for a "did you mean".
-#[doc(hidden)]
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let distances = known.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));

@@ -41,7 +41,7 @@ impl Placeholder {
         let mut quotes = 0;
         while let Some(rest) = inner.strip_suffix("quote").and_then(|rest| rest.trim_end().strip_suffix('|')) {
             inner = rest.trim_end();
-            quotes = quotes + 1;
+            quotes += 1;
         }
         let expression = ENVIRONMENT
             .compile_expression_owned(inner.to_owned())

@@ -3,8 +3,8 @@ use std::path::{Component, Path, PathBuf};
 use crate::{Context, Error, TextTemplate};
 
 /// In bytes. Few file systems take a name of more than 255.
-const LONGEST_VALUE: usize = 120;
-const LONGEST_NAME: usize = 255;
+const MAX_VALUE_LENGTH: usize = 120;
+const MAX_NAME_LENGTH: usize = 255;
 
 /// A template for a path, which no value can lead out of the folder that its fixed part names.
 ///
@@ -55,10 +55,11 @@ impl PathTemplate {
         let path = self.text.render_with(context, |value| {
             let is_unfit = |(at, c): (usize, char)| c.is_control() || "/\\".contains(c) || (at == 0 && c == '.');
             let fit: String = value.char_indices().map(|(at, c)| if is_unfit((at, c)) { '_' } else { c }).collect();
-            if fit.is_empty() { "_".to_owned() } else { shortened(&fit, LONGEST_VALUE) }
+            if fit.is_empty() { "_".to_owned() } else { shortened(&fit, MAX_VALUE_LENGTH) }
         })?;
         let root = if path.starts_with('/') { "/" } else { "" };
-        let names = path.split('/').filter(|name| !["", "."].contains(name)).map(|name| shortened(name, LONGEST_NAME));
+        let names =
+            path.split('/').filter(|name| !["", "."].contains(name)).map(|name| shortened(name, MAX_NAME_LENGTH));
         Ok([root.to_owned()].into_iter().chain(names).collect())
     }
 

@@ -67,7 +67,9 @@ impl Project {
         let folder = tempfile::tempdir_in(parent).expect("a temporary folder");
         let root = folder.path().canonicalize().expect("a real path").join("ada's project");
         let project = Self { binary, root, env: Vec::new(), processes: 0.into(), database: None, _folder: folder };
-        PROGRAMS.iter().for_each(|(name, script)| project.program(name, script));
+        for (name, script) in PROGRAMS.iter() {
+            project.program(name, script);
+        }
         project
     }
 

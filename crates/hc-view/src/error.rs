@@ -22,7 +22,28 @@ pub enum Error {
 }
 
 impl Error {
+    /// What the error is about.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Query { .. } => ErrorKind::Query,
+            Self::Store(_) => ErrorKind::Store,
+            Self::View(_) => ErrorKind::View,
+        }
+    }
+
     pub(crate) fn query(span: Range<usize>, message: impl Into<String>) -> Self {
         Self::Query { message: message.into(), span }
     }
+}
+
+/// What an [`Error`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A query, or its parameters.
+    Query,
+    /// The store.
+    Store,
+    /// A view's settings or files.
+    View,
 }

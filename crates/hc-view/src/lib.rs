@@ -2,7 +2,7 @@
 //!
 //! ```
 //! use hc_sync::{Files, Mapping, Source, Store, Syncer};
-//! use hc_view::{Care, Ledger, Params, Query, Render, View};
+//! use hc_view::{RefreshMode, Ledger, Params, Query, Render, View};
 //! use serde_json::json;
 //!
 //! # #[tokio::main]
@@ -20,7 +20,7 @@
 //! let pages = vec![Render::template("{{attrs.id}}.txt", "born in {{attrs.born}}")?];
 //! let view = View::new(here.join("people"), Query::parse("MATCH (p:Person) RETURN p")?, pages)?;
 //! let ledger = Ledger::open(here.join("views.db")).await?;
-//! view.refresh(&store, &ledger, &Params::new(), Care::Changes).await?;
+//! view.refresh(&store, &ledger, &Params::new(), RefreshMode::Changes).await?;
 //! assert_eq!(std::fs::read_to_string(here.join("people/alan.txt"))?, "born in 1912");
 //! # Ok(())
 //! # }
@@ -32,6 +32,8 @@ mod query;
 mod sql;
 mod view;
 
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use query::{Params, Query};
-pub use view::{Care, Ledger, Refreshed, Render, View};
+/// The former name of [`RefreshMode`].
+pub use view::RefreshMode as Care;
+pub use view::{Ledger, RefreshMode, Refreshed, Render, View};

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::cypher::{self, Expr, Statement};
 use crate::sql::{Dialect, Translator};
 
-const MOST_ROWS: usize = 1_000_000;
+const MAX_ROWS: usize = 1_000_000;
 
 /// The values of a query's parameters, by their names without the `$`.
 pub type Params = Map<String, Value>;
@@ -53,14 +53,12 @@ impl Query {
         Ok(rows)
     }
 
-    /// The type that each of its nodes is first given.
-    #[doc(hidden)]
+    /// The node types that the query names. For a node with several, only the first.
     pub fn node_types(&self) -> BTreeSet<&str> {
         self.statement.node_types.iter().flatten().map(String::as_str).collect()
     }
 
-    /// The types that its edges are given, with or without a provider's name before them.
-    #[doc(hidden)]
+    /// The edge types that the query names, as written: with or without a provider's prefix.
     pub fn edge_types(&self) -> BTreeSet<&str> {
         let steps = self.statement.clauses.iter().flat_map(|clause| &clause.steps);
         steps.flat_map(|step| &step.types).map(String::as_str).collect()
@@ -112,10 +110,10 @@ impl Query {
         let mut rows = Vec::new();
         let take = |row: String| {
             rows.push(serde_json::from_str(&row));
-            rows.len() <= MOST_ROWS
+            rows.len() <= MAX_ROWS
         };
         store.select(&sql, &values, take).await?;
-        if rows.len() > MOST_ROWS {
+        if rows.len() > MAX_ROWS {
             return Err(Error::query(
                 0..0,
                 "the result is over the limit of a million rows; narrow it, or add `LIMIT`",
@@ -134,7 +132,9 @@ impl Query {
                 (column, cell) => (column, std::slice::from_mut(cell)),
             };
             if matches!(kind, Expr::Node(_) | Expr::Edge(_)) {
-                values.iter_mut().filter(|value| !value.is_null()).for_each(|value| visit(kind, value));
+                for value in values.iter_mut().filter(|value| !value.is_null()) {
+                    visit(kind, value);
+                }
             }
         }
     }

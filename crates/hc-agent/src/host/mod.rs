@@ -171,7 +171,9 @@ impl Answer {
         if let Some(specific) = object.get_mut("hookSpecificOutput").and_then(Value::as_object_mut) {
             specific.retain(|_, value| !value.is_null());
         }
-        object.as_object_mut().into_iter().for_each(|object| object.retain(|_, value| !is_empty(value)));
+        if let Some(object) = object.as_object_mut() {
+            object.retain(|_, value| !is_empty(value));
+        }
         Self { stdout: Some(object), ..Self::default() }
     }
 }

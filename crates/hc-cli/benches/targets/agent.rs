@@ -67,8 +67,12 @@ pub(super) fn engine(bench: &mut Bench) -> Result<()> {
 
 pub(super) fn discuss(bench: &mut Bench) -> Result<()> {
     let project = Project::new(&bench.binary);
-    (0..20_000).for_each(|n| project.write(&format!("src/{}/{n}.rs", n % 100), ""));
-    (0..20).for_each(|n| project.write(&format!(".discuss/topic/decisions/{n}.md"), "Decided"));
+    for n in 0..20_000 {
+        project.write(&format!("src/{}/{n}.rs", n % 100), "");
+    }
+    for n in 0..20 {
+        project.write(&format!(".discuss/topic/decisions/{n}.md"), "Decided");
+    }
     project.write(".discuss/topic/outline.md", "# Topic");
     project.write(".discuss/topic/meta.yaml", "config: { stale_threshold: 1000 }");
     project.write(

@@ -64,7 +64,9 @@ pub(super) fn records(bench: &mut Bench) -> Result<()> {
 pub(super) fn many_repositories(bench: &mut Bench) -> Result<()> {
     let github = GitHub::start();
     let names = (0..100).map(|n| format!("acme/r{n}")).collect::<Vec<_>>();
-    names.iter().for_each(|name| github.repo(name).seed(20, &[]));
+    for name in names.iter() {
+        github.repo(name).seed(20, &[]);
+    }
     github.set_latency(Duration::from_millis(50));
     let ours = time_hardcopy(&bench.project(&github, ""), "sync")?;
     let requests = github.take_served().len();

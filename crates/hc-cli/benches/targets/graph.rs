@@ -16,7 +16,9 @@ pub(super) fn queries_and_views(bench: &mut Bench) -> Result<()> {
     let github = github_with(100_000);
     let repo = github.repo("acme/web");
     let project = bench.project(&github, "");
-    (1..=100).for_each(|n| repo.issue(n * 1000).label("ada", "rare"));
+    for n in 1..=100 {
+        repo.issue(n * 1000).label("ada", "rare");
+    }
     github.pass_minutes(60);
     time_hardcopy(&project, "sync")?;
 

@@ -8,8 +8,8 @@ use super::{Expr, Match, Operator, Statement, Step};
 use crate::Error;
 
 const MAX_BYTES: usize = 16 << 10;
-const MOST_VARIABLES: usize = 32;
-const MOST_COLUMNS: usize = 64;
+const MAX_VARIABLES: usize = 32;
+const MAX_COLUMNS: usize = 64;
 /// Cypher that is left out, which is refused by name.
 const UNSUPPORTED: &[&str] =
     &["WITH", "UNWIND", "UNION", "CALL", "FOREACH", "LOAD", "USE", "CASE", "EXISTS", "XOR", "EXPLAIN", "PROFILE"];
@@ -103,9 +103,9 @@ impl Parser<'_> {
     }
 
     fn node(&mut self, clause: &mut Match) -> Result<usize, Error> {
-        if self.statement.node_types.len() + self.edges >= MOST_VARIABLES {
+        if self.statement.node_types.len() + self.edges >= MAX_VARIABLES {
             return Err(
-                self.error(self.at, format!("a query may have at most {MOST_VARIABLES} nodes and relationships"))
+                self.error(self.at, format!("a query may have at most {MAX_VARIABLES} nodes and relationships"))
             );
         }
         self.expect("(")?;
@@ -190,8 +190,8 @@ impl Parser<'_> {
         if inner.any(&Expr::is_aggregate) {
             return Err(self.unsupported(start, "`count` or `collect` inside another expression"));
         }
-        if self.statement.columns.len().max(self.statement.order.len()) >= MOST_COLUMNS {
-            return Err(self.error(start, format!("a query may have at most {MOST_COLUMNS} columns")));
+        if self.statement.columns.len().max(self.statement.order.len()) >= MAX_COLUMNS {
+            return Err(self.error(start, format!("a query may have at most {MAX_COLUMNS} columns")));
         }
         Ok(column)
     }
@@ -275,7 +275,7 @@ impl Parser<'_> {
         self.error(start, format!("{what} is not supported"))
     }
 
-    /// The refusal of the next token by its name, if it is Cypher that is left out.
+    /// An error that names the next token, if that is a Cypher feature that is not supported.
     pub(super) fn refusal(&self) -> Option<Error> {
         let among = |words: &[&'static str]| words.iter().copied().find(|word| self.is(word));
         let write =

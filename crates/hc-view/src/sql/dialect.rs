@@ -70,7 +70,7 @@ impl Dialect {
         }
     }
 
-    /// What is equal in SQL just when the values are, as `1` and `1.0` are.
+    /// A SQL expression for comparing values, under which `1` equals `1.0`.
     pub(super) fn identity(self, value: &str) -> String {
         match self {
             Sqlite => format!("coalesce({}, {value})", self.number(value)),

@@ -1,4 +1,4 @@
-//! From a [`Statement`] to one `SELECT`. No text of the query's is ever part of the SQL.
+//! From a [`Statement`] to one `SELECT`. Text from the query never appears in the SQL.
 
 mod dialect;
 mod pattern;
@@ -36,8 +36,17 @@ impl<'a> Translator<'a> {
         sizes: HashMap<&'a str, i64>,
         recent: Option<(usize, i64)>,
     ) -> Self {
-        let (params, bound_nodes, starts, edges) = Default::default();
-        Self { statement, given, dialect, sizes, recent, params, bound_nodes, starts, edges }
+        Self {
+            statement,
+            given,
+            dialect,
+            sizes,
+            recent,
+            params: Vec::new(),
+            bound_nodes: HashSet::new(),
+            starts: HashSet::new(),
+            edges: HashMap::new(),
+        }
     }
 
     /// SQL whose every row is a JSON array in text, in which a node is its ref; and its parameters.

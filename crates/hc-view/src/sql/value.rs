@@ -6,7 +6,7 @@ use super::{Dialect, Translator};
 use crate::Error;
 use crate::cypher::{Expr, Operator};
 
-/// An operand is written out more than once, so nesting multiplies.
+/// The SQL repeats each operand, so its size grows exponentially with nesting.
 const MAX_SQL_BYTES: usize = 256 << 10;
 
 impl Translator<'_> {

@@ -32,7 +32,11 @@ impl Folder<'_> {
         fs::create_dir_all(file.parent().unwrap_or(self.0))?;
         let _ = fs::remove_file(&draft);
         io::Write::write_all(&mut fs::File::create_new(&draft)?, content.as_bytes())?;
-        fs::rename(&draft, file).inspect_err(|_| _ = fs::remove_file(&draft))
+        let renamed = fs::rename(&draft, file);
+        if renamed.is_err() {
+            let _ = fs::remove_file(&draft);
+        }
+        renamed
     }
 
     /// Removes it, and each folder that this leaves empty.

@@ -25,7 +25,7 @@ pub struct View {
 /// How much a refresh looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Care {
+pub enum RefreshMode {
     /// The nodes that have changed since the last refresh, and once a day all.
     Changes,
     /// Every file.
@@ -68,9 +68,9 @@ impl View {
         store: &Store,
         ledger: &Ledger,
         params: &Params,
-        care: Care,
+        mode: RefreshMode,
     ) -> Result<Refreshed, Error> {
-        refresh::run(self, store, ledger, params, care).await
+        refresh::run(self, store, ledger, params, mode).await
     }
 }
 

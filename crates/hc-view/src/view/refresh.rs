@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use hc_sync::Store;
 
 use super::folder::Folder;
-use super::ledger::{Account, Entry, Progress};
+use super::ledger::{Entry, Progress, ViewLedger};
 use super::render::context;
-use super::{Care, Ledger, Refreshed, View, digest};
+use super::{Ledger, RefreshMode, Refreshed, View, digest};
 use crate::{Error, Params};
 
-/// A deleted node is kept at least this long, so a view that is no older has missed none.
-const THOROUGH_EVERY_SECS: i64 = 24 * 60 * 60;
+/// The store keeps deleted nodes at least this long, so a view refreshed this often misses no deletion.
+const FULL_REFRESH_INTERVAL_SECS: i64 = 24 * 60 * 60;
 const CHUNK: usize = 500;
-const MOST_ERRORS: usize = 10;
+const MAX_ERRORS: usize = 10;
 
 struct Refresh<'a> {
     view: &'a View,
     store: &'a Store,
-    account: Account<'a>,
-    care: Care,
+    view_ledger: ViewLedger<'a>,
+    mode: RefreshMode,
     done: Refreshed,
 }
 
@@ -31,26 +31,30 @@ pub(super) async fn run(
     store: &Store,
     ledger: &Ledger,
     params: &Params,
-    care: Care,
+    mode: RefreshMode,
 ) -> Result<Refreshed, Error> {
-    let (account, before) = ledger.account(&view.folder).await?;
+    let (view_ledger, before) = ledger.lock_view(&view.folder).await?;
     let (store_id, revision) = store.revision().await?;
     let now = store.now().as_second();
     let renders: Vec<&String> = view.renders.iter().map(|render| &render.written).collect();
     let settings = digest(format!("{store_id} {:?} {params:?} {renders:?}", view.query.text));
-    let is_thorough = care != Care::Changes
-        || (settings != before.settings || revision < before.revision)
-        || ((now - before.thorough_at).abs() >= THOROUGH_EVERY_SECS || !view.folder.is_dir());
-    if !is_thorough && revision == before.revision {
+    let settings_changed = settings != before.settings;
+    let is_full_refresh_due = (now - before.thorough_at).abs() >= FULL_REFRESH_INTERVAL_SECS;
+    let is_full = mode != RefreshMode::Changes
+        || settings_changed
+        || revision < before.revision
+        || is_full_refresh_due
+        || !view.folder.is_dir();
+    if !is_full && revision == before.revision {
         return Ok(Refreshed::default());
     }
     std::fs::create_dir_all(&view.folder)
         .map_err(|cause| Error::View(format!("cannot create {}: {cause}", view.folder.display())))?;
 
-    let mut refresh = Refresh { view, store, account, care, done: Refreshed::default() };
-    let (affected, wanted) = refresh.survey(params, (!is_thorough).then_some(before.revision)).await?;
+    let mut refresh = Refresh { view, store, view_ledger, mode, done: Refreshed::default() };
+    let (affected, wanted) = refresh.find_affected(params, (!is_full).then_some(before.revision)).await?;
     let mut claims = refresh.claims(&wanted).await?;
-    let entries = refresh.account.entries(&affected, &claims.keys().collect::<Vec<_>>()).await?;
+    let entries = refresh.view_ledger.entries(&affected, &claims.keys().collect::<Vec<_>>()).await?;
     for entry in entries.iter().filter(|entry| !affected.contains(&entry.node)) {
         refresh.claim(&mut claims, entry.path.clone(), entry.node).await?;
     }
@@ -59,8 +63,12 @@ pub(super) async fn run(
 
     if refresh.done.errors.is_empty() {
         refresh
-            .account
-            .record(&Progress { settings, revision, thorough_at: if is_thorough { now } else { before.thorough_at } })
+            .view_ledger
+            .save_progress(&Progress {
+                settings,
+                revision,
+                thorough_at: if is_full { now } else { before.thorough_at },
+            })
             .await?;
     }
     Ok(refresh.done)
@@ -68,8 +76,8 @@ pub(super) async fn run(
 
 impl Refresh<'_> {
     /// The nodes whose files may be wrong, and those of them that belong in the view.
-    async fn survey(&self, params: &Params, since: Option<i64>) -> Result<(BTreeSet<i64>, Vec<i64>), Error> {
-        let Self { view: View { query, .. }, store, account, .. } = self;
+    async fn find_affected(&self, params: &Params, since: Option<i64>) -> Result<(BTreeSet<i64>, Vec<i64>), Error> {
+        let Self { view: View { query, .. }, store, view_ledger, .. } = self;
         let written = match since {
             Some(revision) => store.written_since(revision).await?,
             None => Vec::new(),
@@ -81,7 +89,7 @@ impl Refresh<'_> {
             return Ok((affected, Vec::from_iter(wanted)));
         }
         let wanted = query.node_refs(store, params, None).await?;
-        let present = account.nodes().await?;
+        let present = view_ledger.nodes().await?;
         affected.extend(if since.is_some() { &wanted ^ &present } else { &wanted | &present });
         let wanted = wanted.intersection(&affected).copied().collect();
         Ok((affected, wanted))
@@ -108,7 +116,7 @@ impl Refresh<'_> {
         if !claims.contains_key(&path) {
             claims.insert(path, Some(node));
         } else if let Some(Some(other)) =
-            claims.insert(path.clone(), None).filter(|_| self.done.errors.len() < MOST_ERRORS)
+            claims.insert(path.clone(), None).filter(|_| self.done.errors.len() < MAX_ERRORS)
         {
             let ids: Vec<String> =
                 self.store.nodes_at(&[other, node]).await?.into_iter().map(|(_, stored)| stored.node.id).collect();
@@ -132,7 +140,7 @@ impl Refresh<'_> {
                 Err(cause) => self.fail(&entry.path, cause),
             }
         }
-        self.account.strike(&gone).await
+        self.view_ledger.remove_entries(&gone).await
     }
 
     async fn write(&mut self, wanted: &[i64], claims: &Claims, entries: &HashMap<&str, &Entry>) -> Result<(), Error> {
@@ -171,11 +179,13 @@ impl Refresh<'_> {
                                 prior: found.unwrap_or_default(),
                             });
                         }
-                        files.extend((!is_right).then_some((path, content)));
+                        if !is_right {
+                            files.push((path, content));
+                        }
                     }
                 }
             }
-            self.account.enter(&new_entries).await?;
+            self.view_ledger.save_entries(&new_entries).await?;
             for (path, content) in files {
                 match folder.write(&path, &content) {
                     Ok(()) => self.done.written += 1,
@@ -188,13 +198,16 @@ impl Refresh<'_> {
 
     /// Whether the file is as this view left it. If not, it is noted as kept.
     fn may_replace(&mut self, path: &str, found: &str, entry: Option<&Entry>) -> bool {
-        let may = self.care == Care::Force || entry.is_some_and(|entry| entry.digest == found || entry.prior == found);
-        self.done.kept.extend((!may).then(|| self.view.folder.join(path)));
+        let may =
+            self.mode == RefreshMode::Force || entry.is_some_and(|entry| entry.digest == found || entry.prior == found);
+        if !may {
+            self.done.kept.push(self.view.folder.join(path));
+        }
         may
     }
 
     fn fail(&mut self, place: &str, cause: impl std::fmt::Display) {
-        if self.done.errors.len() < MOST_ERRORS {
+        if self.done.errors.len() < MAX_ERRORS {
             self.done.errors.push(format!("{place}: {cause}"));
         }
     }

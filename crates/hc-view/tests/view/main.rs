@@ -96,8 +96,8 @@ fn a_view_that_follows_changes_is_what_a_fresh_one_would_be() {
             graph.retain(|node| node["kind"] != NODE_TYPES[step % 2]);
             graph.extend(other.iter().filter(|node| node["kind"] == NODE_TYPES[step % 2]).cloned());
             mirror.load(&graph);
-            refresh(hc_view::Care::Changes)?;
-            let left = refresh(hc_view::Care::Everything)?;
+            refresh(hc_view::RefreshMode::Changes)?;
+            let left = refresh(hc_view::RefreshMode::Everything)?;
             prop_assert_eq!(
                 (left.written, left.removed, left.kept.len(), left.errors.len()),
                 (0, 0, 0, 0),

@@ -259,7 +259,9 @@ impl Lexer<'_> {
     }
 
     fn next(&mut self) -> Option<Unit> {
-        self.peek().inspect(|_| self.at += 1)
+        let unit = self.peek()?;
+        self.at += 1;
+        Some(unit)
     }
 
     fn starts_with(&self, text: &str) -> bool {

@@ -80,7 +80,9 @@ impl Lexer<'_> {
             Some(Unit::Char('`')) => self.backticks(start)?,
             Some(Unit::Char('$')) if self.dollar(start, quoting)? => {}
             other => {
-                other.inspect(|unit| self.place(*unit, quoting));
+                if let Some(unit) = other {
+                    self.place(unit, quoting);
+                }
                 word.0.extend(other);
                 return Ok(());
             }
