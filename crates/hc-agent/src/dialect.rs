@@ -58,7 +58,7 @@ impl Dialect {
     ///
     /// A project's file may be above that folder in its git checkout, or in a worktree's main checkout.
     pub fn find_files(self, folder: &Path, home: Option<&Path>) -> Vec<PathBuf> {
-        // A link that leads nowhere is a guard that is missing, and should be an error for its reader.
+        // Include a dangling symlink, so that reading it fails instead of silently dropping its guards.
         let is_there = |file: &PathBuf| file.symlink_metadata().is_ok();
         let projects = project_folders(folder);
         let own = self.files(folder, None);

@@ -109,7 +109,7 @@ impl HookEngine {
             let stdin = event.stdin(if dialect == Dialect::Claude { "tool_response" } else { "tool_result" });
             let at_once = if dialect == Dialect::Claude { calls.len() } else { 1 };
             for calls in calls.chunks(at_once) {
-                let results = join_all(calls.iter().map(|call| self.run_unless_spent(call, &stdin))).await;
+                let results = join_all(calls.iter().map(|call| self.run_unless_once_used(call, &stdin))).await;
                 for (call, (result, trouble)) in calls.iter().zip(results) {
                     verdict.warnings.extend(trouble);
                     if let Some(result) = result {
@@ -121,7 +121,7 @@ impl HookEngine {
                 }
             }
             if event.is_stop() {
-                self.keep_from_looping(event, &mut verdict).await;
+                self.limit_blocked_stops(event, &mut verdict).await;
             }
         }
         if event.name() == "SessionEnd" {
@@ -142,7 +142,7 @@ impl HookEngine {
         let calls = self.hooks().iter().filter(|hook| hook.event == name).filter_map(|hook| {
             let file = *files.iter().find(|file| {
                 let subject = Subject { names: &names, file: **file };
-                // Claude Code ignores the matcher of an event that has nothing to try it on.
+                // Claude Code ignores matchers on events that have no field to match against.
                 (hook.selector.matches(subject) || (is_claude && names.is_empty()))
                     && hook.rule.as_ref().is_none_or(|rule| rule.holds(subject, event))
             })?;
@@ -151,8 +151,8 @@ impl HookEngine {
         calls.filter(|call| !call.is_recursive() && (!is_claude || commands.insert(&call.hook.command))).collect()
     }
 
-    /// A guard runs even if its `once` cannot be kept track of, and the trouble is returned.
-    async fn run_unless_spent(&self, call: &Call<'_>, stdin: &str) -> (Option<HookResult>, Option<String>) {
+    /// If the state of a `once` hook cannot be read or saved, the hook still runs, and a warning is returned.
+    async fn run_unless_once_used(&self, call: &Call<'_>, stdin: &str) -> (Option<HookResult>, Option<String>) {
         let Hook { once, place, command, .. } = call.hook;
         if !once {
             return (Some(call.run(stdin).await), None);
@@ -168,7 +168,7 @@ impl HookEngine {
         (Some(result), kept.err().map(|cause| format!("cannot keep track of `once`: {cause}")))
     }
 
-    async fn keep_from_looping(&self, event: &Event, verdict: &mut Verdict) {
+    async fn limit_blocked_stops(&self, event: &Event, verdict: &mut Verdict) {
         if verdict.halts {
             // To halt is to let it stop.
             verdict.blocked = false;

@@ -14,7 +14,7 @@ use crate::{Dialect, Event, Hook, HookResult};
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// Linux passes no variable of 128 KiB, and macOS limits them all together.
 const MAX_VARIABLE_BYTES: usize = 100 << 10;
-/// Digests of the hooks that this process runs below, so that one that calls the engine ends.
+/// Names the digests of the hooks that started this process, so that a hook that calls the engine cannot recurse.
 const ANCESTORS: &str = "HC_AGENT_HOOKS";
 /// What Code Puppy fills in, as `${file}` or `$file`.
 const VARIABLES: [&str; 3] = ["file", "tool_name", "event_type"];
@@ -81,8 +81,8 @@ impl Call<'_> {
 
     pub(crate) async fn run(&self, stdin: &str) -> HookResult {
         let began = Instant::now();
-        let mut stdout = Capped::default();
-        let mut stderr = Capped::default();
+        let mut stdout = TruncatingWriter::default();
+        let mut stderr = TruncatingWriter::default();
         let given = Location { cwd: self.event.cwd().to_owned(), project: self.event.project() };
         let location = self.hook.locate(given, self.prefers_own_scripts);
         let exit = match self.command(stdin, &location) {
@@ -166,9 +166,9 @@ impl Call<'_> {
 
 /// Keeps the beginning of a stream, and takes the rest so that the hook is not held up.
 #[derive(Default)]
-struct Capped(Vec<u8>);
+struct TruncatingWriter(Vec<u8>);
 
-impl Write for Capped {
+impl Write for TruncatingWriter {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.0.extend_from_slice(&bytes[..bytes.len().min(MAX_OUTPUT_BYTES - self.0.len())]);
         Ok(bytes.len())

@@ -61,8 +61,10 @@ impl Installation {
         let mut after = before.clone();
         self.merge(&mut after, &|handler| handler["command"].as_str().is_some_and(&is_ours))
             .map_err(|cause| refuse(&cause))?;
-        let text =
-            (after != before).then(|| in_the_style_of(&text, &after)).transpose().map_err(|cause| refuse(&cause))?;
+        let text = (after != before)
+            .then(|| format_like_original(&text, &after))
+            .transpose()
+            .map_err(|cause| refuse(&cause))?;
         Ok(Edit { path: path.to_owned(), text })
     }
 
@@ -139,7 +141,7 @@ fn retain(list: &mut Value, keep: impl FnMut(&mut Value) -> bool) -> bool {
 }
 
 /// The settings as text, with the indentation and line ends of `original`.
-fn in_the_style_of(original: &str, settings: &Map<String, Value>) -> serde_json::Result<String> {
+fn format_like_original(original: &str, settings: &Map<String, Value>) -> serde_json::Result<String> {
     let indent =
         original.lines().map(|line| &line[..line.len() - line.trim_start().len()]).find(|indent| !indent.is_empty());
     let mut bytes = Vec::new();

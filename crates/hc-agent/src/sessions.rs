@@ -41,7 +41,7 @@ impl Sessions {
         }
     }
 
-    /// Shared counters are left to age, since another process may be using them.
+    /// Shared counters are not deleted but expire, since another process may be using them.
     pub(crate) fn forget(&self, session: &str) {
         if let Self::Memory(sessions) = self {
             sessions.lock().unwrap_or_else(PoisonError::into_inner).remove(session);

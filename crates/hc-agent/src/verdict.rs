@@ -8,7 +8,7 @@ use crate::handler::Action;
 use crate::{Dialect, Event, Hook};
 
 /// In Claude Code, nothing can hold these back.
-const UNSTOPPABLE: &[&str] =
+const UNBLOCKABLE_EVENTS: &[&str] =
     &["SessionStart", "SessionEnd", "Notification", "SubagentStart", "PostModelSwitch", "DirectoryAdded", "Interrupt"];
 
 /// What an event's hooks have decided.
@@ -89,7 +89,7 @@ impl Verdict {
     }
 
     pub(crate) fn add(&mut self, result: HookResult, hook: &Hook, event: &Event, dialect: Dialect) {
-        let can_block = dialect == Dialect::CodePuppy || !UNSTOPPABLE.contains(&event.name());
+        let can_block = dialect == Dialect::CodePuppy || !UNBLOCKABLE_EVENTS.contains(&event.name());
         let HookResult { command, stdout, stderr, .. } = &result;
         let stdout = stdout.trim();
         let stderr = stderr.trim();

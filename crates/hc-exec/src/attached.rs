@@ -105,7 +105,8 @@ impl Command {
 }
 
 async fn copy(pipe: Option<impl AsyncRead + Unpin>, sink: &mut (dyn Write + Send)) -> io::Result<()> {
-    let (Some(mut pipe), mut buffer) = (pipe, vec![0; 64 << 10]) else { return Ok(()) };
+    let Some(mut pipe) = pipe else { return Ok(()) };
+    let mut buffer = vec![0; 64 << 10];
     loop {
         match pipe.read(&mut buffer).await? {
             0 => return Ok(()),

@@ -6,7 +6,7 @@ use super::{Answer, Protocol, as_text, refusal};
 use crate::{Event, Permission, Verdict};
 
 /// It complains of a longer timeout for these events each time that it starts.
-const MAX_PARTING_TIMEOUT_SECS: u64 = 3;
+const MAX_EXIT_EVENT_TIMEOUT_SECS: u64 = 3;
 
 pub(super) const CODEX: Protocol = Protocol {
     name: "codex",
@@ -16,7 +16,7 @@ pub(super) const CODEX: Protocol = Protocol {
     events: EVENTS.split_at(8).0,
     is_rare_event: |event| matches!(event, "PermissionRequest" | "SubagentStart" | "PostCompact" | "Interrupt"),
     timeout: |event, seconds| match event {
-        "SessionEnd" | "Interrupt" => seconds.min(MAX_PARTING_TIMEOUT_SECS),
+        "SessionEnd" | "Interrupt" => seconds.min(MAX_EXIT_EVENT_TIMEOUT_SECS),
         _ => seconds,
     },
     trust_advice: Some(

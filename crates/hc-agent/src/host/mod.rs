@@ -48,7 +48,7 @@ pub(crate) struct Protocol {
     moved_file: Option<(&'static str, &'static str)>,
     /// Claude Code's name for each event that it has, and its own.
     pub(crate) events: &'static [(&'static str, &'static str)],
-    /// Of any other event, whether it has it under the same name. A bridge has it only if a hook waits for it.
+    /// Whether the host has another event under Claude Code's name for it. It is bridged only if a hook uses it.
     is_rare_event: fn(&str) -> bool,
     /// Whether its file lists hooks directly under an event, with no group around them.
     pub(crate) is_flat: bool,
@@ -178,7 +178,7 @@ impl Answer {
     }
 }
 
-/// Why a host that can neither ask nor defer must refuse: a call that needs a yes has not had one.
+/// The reason to refuse a call, on a host that cannot ask or defer. A call that needs approval is refused there.
 fn refusal(verdict: &Verdict) -> Option<String> {
     let reason = verdict.reason_or_default();
     match verdict.permission {

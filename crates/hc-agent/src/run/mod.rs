@@ -101,7 +101,7 @@ impl AgentRun {
         }
     }
 
-    /// Says what is wrong with these settings, if anything. [`run`](Self::run) would fail for the same reason.
+    /// Returns what is wrong with these settings, if anything. [`run`](Self::run) would fail for the same reason.
     pub fn mistake(&self) -> Option<String> {
         if self.prompt.trim().is_empty() {
             return Some("the prompt is empty".to_owned());

@@ -9,7 +9,7 @@ use super::tool_call::{ToolCall, one_line};
 use super::{AgentRun, RunEvent, RunOutcome, RunResult, Tokens};
 
 /// How long to wait after a usage limit whose end the host does not name.
-const GUESSED_WAIT: SignedDuration = SignedDuration::from_hours(1);
+const DEFAULT_USAGE_LIMIT_WAIT: SignedDuration = SignedDuration::from_hours(1);
 const MAX_MESSAGE_CHARS: usize = 500;
 const MAX_QUOTED_INPUT_CHARS: usize = 100;
 
@@ -159,7 +159,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Takes what this process has spent in all, and passes on the part that is new.
-    pub(super) fn spent_so_far(&mut self, tokens: Tokens, hosts_cost_usd: Option<f64>) {
+    pub(super) fn record_total_usage(&mut self, tokens: Tokens, hosts_cost_usd: Option<f64>) {
         let new_tokens = tokens.minus(self.tokens);
         self.tokens = self.tokens.plus(new_tokens);
 
@@ -187,7 +187,8 @@ impl<'a> Transcript<'a> {
                 let now = Timestamp::now();
                 let reset = reset.filter(|reset| *reset > now);
                 retry_at_is_guess = reset.is_none();
-                retry_at = reset.or_else(|| Timestamp::from_second(now.as_second() + GUESSED_WAIT.as_secs()).ok());
+                retry_at =
+                    reset.or_else(|| Timestamp::from_second(now.as_second() + DEFAULT_USAGE_LIMIT_WAIT.as_secs()).ok());
                 (RunOutcome::Limited, Some(format!("usage limit: {words}")))
             }
         };

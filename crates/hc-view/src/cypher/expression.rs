@@ -12,13 +12,13 @@ const MAX_DEPTH: usize = 32;
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Result<Expr, Error> {
         let depth = self.depth;
-        self.deepen()?;
+        self.increase_depth()?;
         let expression = self.joined("OR", Expr::Or, |parser| parser.joined("AND", Expr::And, Self::negation));
         self.depth = depth;
         expression
     }
 
-    fn deepen(&mut self) -> Result<(), Error> {
+    fn increase_depth(&mut self) -> Result<(), Error> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             Err(self.error(self.at, format!("an expression may be nested at most {MAX_DEPTH} deep")))
@@ -44,7 +44,7 @@ impl Parser<'_> {
 
     fn negation(&mut self) -> Result<Expr, Error> {
         if self.eat("NOT") {
-            self.deepen().and_then(|()| self.negation()).map(|inner| Expr::Not(Box::new(inner)))
+            self.increase_depth().and_then(|()| self.negation()).map(|inner| Expr::Not(Box::new(inner)))
         } else {
             self.comparison()
         }
@@ -56,7 +56,7 @@ impl Parser<'_> {
         let mut left = self.predicate()?;
         let mut tests = Vec::new();
         while let Some(symbol) = ["=", "<>", "!=", "<", "<=", ">", ">="].into_iter().find(|symbol| self.eat(symbol)) {
-            // Each link of a chain holds a copy of its operand.
+            // A chain copies each inner operand, so nested chains would grow exponentially.
             if !tests.is_empty() && left.any(&|part| matches!(part, Expr::And(_))) {
                 return Err(self.unsupported(start, "a chain of comparisons around `AND`"));
             }
@@ -100,7 +100,7 @@ impl Parser<'_> {
             } else {
                 return Ok(left);
             }
-            self.deepen()?;
+            self.increase_depth()?;
         }
     }
 
@@ -119,8 +119,8 @@ impl Parser<'_> {
         let start = self.at;
         let token = self.peek().clone();
         let is_variable = matches!(&token, Token::Word(word) if self.variables.contains_key(word));
-        if let Some(refusal) = self.refusal().filter(|_| !is_variable) {
-            return Err(refusal);
+        if let Some(unsupported_token_error) = self.unsupported_token_error().filter(|_| !is_variable) {
+            return Err(unsupported_token_error);
         }
         if let Some((_, value)) = [("NULL", Value::Null), ("TRUE", true.into()), ("FALSE", false.into())]
             .into_iter()

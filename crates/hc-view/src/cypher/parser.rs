@@ -10,7 +10,7 @@ use crate::Error;
 const MAX_BYTES: usize = 16 << 10;
 const MAX_VARIABLES: usize = 32;
 const MAX_COLUMNS: usize = 64;
-/// Cypher that is left out, which is refused by name.
+/// Keywords outside the supported subset. The error names the keyword.
 const UNSUPPORTED: &[&str] =
     &["WITH", "UNWIND", "UNION", "CALL", "FOREACH", "LOAD", "USE", "CASE", "EXISTS", "XOR", "EXPLAIN", "PROFILE"];
 const WRITES: &[&str] = &["CREATE", "MERGE", "DELETE", "DETACH", "SET", "REMOVE", "DROP"];
@@ -170,9 +170,9 @@ impl Parser<'_> {
         let columns = &self.statement.columns;
         let index = columns.iter().position(|column| *column == key).unwrap_or(columns.len());
         if index == columns.len() {
-            // Anything else would split the groups, or make them.
-            let is_lost = |part: &Expr| part.variable().is_some_and(|variable| !columns.contains(&variable));
-            if key.is_aggregate() || (self.statement.is_grouped() && key.any(&is_lost)) {
+            // An extra sort column must not change the grouping, so it cannot be an aggregate or use an unreturned variable.
+            let is_not_returned = |part: &Expr| part.variable().is_some_and(|variable| !columns.contains(&variable));
+            if key.is_aggregate() || (self.statement.is_grouped() && key.any(&is_not_returned)) {
                 return Err(
                     self.error(start, "with `DISTINCT`, `count` or `collect`, return this in order to sort by it")
                 );
@@ -276,16 +276,13 @@ impl Parser<'_> {
     }
 
     /// An error that names the next token, if that is a Cypher feature that is not supported.
-    pub(super) fn refusal(&self) -> Option<Error> {
+    pub(super) fn unsupported_token_error(&self) -> Option<Error> {
         let among = |words: &[&'static str]| words.iter().copied().find(|word| self.is(word));
-        let write =
-            among(WRITES).map(|word| self.error(self.at, format!("`{word}` is not supported: queries only read")));
-        write.or_else(|| {
-            Some(self.unsupported(
-                self.at,
-                &format!("`{}`", among(UNSUPPORTED).or(among(&["=~", "+", "*", "/", "%", "^"]))?),
-            ))
-        })
+        if let Some(word) = among(WRITES) {
+            return Some(self.error(self.at, format!("`{word}` is not supported: queries only read")));
+        }
+        let word = among(UNSUPPORTED).or(among(&["=~", "+", "*", "/", "%", "^"]))?;
+        Some(self.unsupported(self.at, &format!("`{word}`")))
     }
 
     pub(super) fn expected(&self, what: &str) -> Error {
@@ -294,6 +291,6 @@ impl Parser<'_> {
         } else {
             format!("`{}`", &self.text[self.span(self.at)])
         };
-        self.refusal().unwrap_or_else(|| self.error(self.at, format!("expected {what}, found {found}")))
+        self.unsupported_token_error().unwrap_or_else(|| self.error(self.at, format!("expected {what}, found {found}")))
     }
 }

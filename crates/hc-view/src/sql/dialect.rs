@@ -34,7 +34,7 @@ impl Dialect {
         }
     }
 
-    pub(super) fn encode_truth(self, truth: &str) -> String {
+    pub(super) fn encode_boolean(self, truth: &str) -> String {
         match self {
             Sqlite => format!("CASE {truth} WHEN true THEN 'true' WHEN false THEN 'false' END"),
             Postgres => format!("to_jsonb({truth})"),
@@ -51,7 +51,7 @@ impl Dialect {
         }
     }
 
-    /// Each of these three is `NULL` for a value of any other type.
+    /// `truth`, `number` and `text` unwrap a JSON value. Each is `NULL` for a value of any other type.
     pub(super) fn truth(self, value: &str) -> String {
         format!("CASE {value} WHEN 'true' THEN true WHEN 'false' THEN false END")
     }
@@ -71,7 +71,7 @@ impl Dialect {
     }
 
     /// A SQL expression for comparing values, under which `1` equals `1.0`.
-    pub(super) fn identity(self, value: &str) -> String {
+    pub(super) fn comparable(self, value: &str) -> String {
         match self {
             Sqlite => format!("coalesce({}, {value})", self.number(value)),
             Postgres => value.to_owned(),
@@ -89,7 +89,7 @@ impl Dialect {
             ),
             Postgres => ("jsonb_typeof", format!("nullif(value, 'null') FROM jsonb_array_elements({list})")),
         };
-        format!("CASE {kind}({list}) WHEN 'array' THEN {} IN (SELECT {items}) END", self.identity(value))
+        format!("CASE {kind}({list}) WHEN 'array' THEN {} IN (SELECT {items}) END", self.comparable(value))
     }
 
     pub(super) fn position(self, text: &str, part: &str) -> String {
@@ -103,7 +103,7 @@ impl Dialect {
         }
     }
 
-    /// Has SQLite reach a row by another column than this one.
+    /// Keeps SQLite from using this column's index, so that it finds the row through another.
     pub(super) fn unindexed(self, column: &str) -> String {
         format!("{}{column}", if self == Sqlite { "+" } else { "" })
     }
@@ -113,7 +113,7 @@ impl Dialect {
     pub(super) fn optional(self, alias: &str, columns: &[String], from: &str) -> (String, Vec<String>) {
         let indexes = 0..columns.len();
         match self {
-            // It has no `LATERAL`, but a table-valued function may read earlier tables.
+            // SQLite has no `LATERAL`, but a table-valued function may read earlier tables.
             Sqlite => (
                 format!(
                     " LEFT JOIN json_each((SELECT json_group_array(json_array({})) {from})) AS {alias}",

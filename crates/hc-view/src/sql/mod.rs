@@ -14,16 +14,16 @@ use crate::{Error, Params};
 
 pub(crate) struct Translator<'a> {
     statement: &'a Statement,
-    given: &'a Params,
+    param_values: &'a Params,
     dialect: Dialect,
     /// About how many nodes each type has.
-    sizes: HashMap<&'a str, i64>,
+    type_sizes: HashMap<&'a str, i64>,
     /// A node variable that is only to match what was written after a revision.
     recent: Option<(usize, i64)>,
     params: Vec<String>,
     bound_nodes: HashSet<usize>,
     /// The nodes that are looked for by their type, and not reached through an edge.
-    starts: HashSet<usize>,
+    start_nodes: HashSet<usize>,
     /// The source, type and target of each edge.
     edges: HashMap<usize, [String; 3]>,
 }
@@ -31,29 +31,29 @@ pub(crate) struct Translator<'a> {
 impl<'a> Translator<'a> {
     pub(crate) fn new(
         statement: &'a Statement,
-        given: &'a Params,
+        param_values: &'a Params,
         dialect: Dialect,
-        sizes: HashMap<&'a str, i64>,
+        type_sizes: HashMap<&'a str, i64>,
         recent: Option<(usize, i64)>,
     ) -> Self {
         Self {
             statement,
-            given,
+            param_values,
             dialect,
-            sizes,
+            type_sizes,
             recent,
             params: Vec::new(),
             bound_nodes: HashSet::new(),
-            starts: HashSet::new(),
+            start_nodes: HashSet::new(),
             edges: HashMap::new(),
         }
     }
 
-    /// SQL whose every row is a JSON array in text, in which a node is its ref; and its parameters.
+    /// Returns the SQL and its parameters. Each row of its result is a JSON array as text, with nodes as their refs.
     pub(crate) fn translate(mut self) -> Result<(String, Vec<String>), Error> {
         let statement = self.statement;
         let dialect = self.dialect;
-        let from = self.from()?;
+        let from = self.join_clauses()?;
         let mut inputs = Vec::new();
         let mut outputs = Vec::new();
         let mut keys = Vec::new();
@@ -62,11 +62,11 @@ impl<'a> Translator<'a> {
             let (input, output) = match column {
                 Expr::Aggregate { is_count, is_distinct, of } => {
                     let distinct = if *is_distinct { "DISTINCT" } else { "" };
-                    let count = || dialect.encode(&format!("count({distinct} {})", dialect.identity(&name)));
+                    let count = || dialect.encode(&format!("count({distinct} {})", dialect.comparable(&name)));
                     (&**of, if *is_count { count() } else { dialect.collect(distinct, &name) })
                 }
                 plain => {
-                    keys.push(dialect.identity(&name));
+                    keys.push(dialect.comparable(&name));
                     (plain, name.clone())
                 }
             };
@@ -83,10 +83,10 @@ impl<'a> Translator<'a> {
         let order: Vec<String> = statement
             .order
             .iter()
-            .flat_map(|(index, descends)| self.sort_keys(&format!("c{index}"), *descends))
+            .flat_map(|(index, is_descending)| self.sort_keys(&format!("c{index}"), *is_descending))
             .collect();
-        let limit = self.count(&statement.limit)?.unwrap_or(i64::MAX / 2);
-        let skip = self.count(&statement.skip)?.unwrap_or(0);
+        let limit = self.row_count(&statement.limit)?.unwrap_or(i64::MAX / 2);
+        let skip = self.row_count(&statement.skip)?.unwrap_or(0);
         let row = dialect.array(&returned);
         let order = clause(" ORDER BY ", &order, ", ");
         Ok((
@@ -96,16 +96,16 @@ impl<'a> Translator<'a> {
     }
 
     /// As openCypher has it: lists and maps, then text, booleans, numbers, and null last.
-    fn sort_keys(&self, value: &str, descends: bool) -> [String; 5] {
+    fn sort_keys(&self, value: &str, is_descending: bool) -> [String; 5] {
         let [text, truth, number] =
             [Dialect::text, Dialect::truth, Dialect::number].map(|part| part(self.dialect, value));
         let rank = format!(
             "CASE WHEN {value} IS NULL THEN 4 WHEN {number} IS NOT NULL THEN 3 WHEN {truth} IS NOT NULL THEN 2 WHEN {text} IS NOT NULL THEN 1 ELSE 0 END"
         );
-        [rank, text, truth, number, value.to_owned()].map(|key| if descends { key + " DESC" } else { key })
+        [rank, text, truth, number, value.to_owned()].map(|key| if is_descending { key + " DESC" } else { key })
     }
 
-    fn count(&self, count: &Option<Expr>) -> Result<Option<i64>, Error> {
+    fn row_count(&self, count: &Option<Expr>) -> Result<Option<i64>, Error> {
         let whole = |count| self.constant(count).and_then(Value::as_u64).map(|count| count.min(1 << 60).cast_signed());
         count
             .as_ref()
@@ -118,7 +118,7 @@ impl<'a> Translator<'a> {
     fn constant<'e>(&'e self, expr: &'e Expr) -> Option<&'e Value> {
         match expr {
             Expr::Literal(value) => Some(value),
-            Expr::Param(name) => self.given.get(name),
+            Expr::Param(name) => self.param_values.get(name),
             _ => None,
         }
     }

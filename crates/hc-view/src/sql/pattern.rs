@@ -19,7 +19,7 @@ impl Joins {
 }
 
 impl Translator<'_> {
-    pub(super) fn from(&mut self) -> Result<String, Error> {
+    pub(super) fn join_clauses(&mut self) -> Result<String, Error> {
         let mut all = Joins::default();
         for (index, pattern) in self.statement.clauses.iter().enumerate() {
             if !pattern.is_optional {
@@ -42,12 +42,14 @@ impl Translator<'_> {
             );
             self.edges.extend(pattern.steps.iter().map(|step| step.edge).zip(edges.as_chunks().0.iter().cloned()));
         }
-        all.conditions.extend(self.recent.map(|(node, revision)| format!("n{node}.revision > {revision}")));
+        if let Some((node, revision)) = self.recent {
+            all.conditions.push(format!("n{node}.revision > {revision}"));
+        }
         Ok(all.sql())
     }
 
     fn join(&mut self, pattern: &Match, joins: &mut Joins) -> Result<(), Error> {
-        // One that an optional pattern left null matches nothing.
+        // A node that an earlier optional pattern left null matches nothing.
         let earlier = pattern.nodes.iter().filter(|node| self.bound_nodes.contains(node));
         joins.conditions.extend(earlier.map(|node| format!("n{node}.ref IS NOT NULL")));
 
@@ -59,7 +61,7 @@ impl Translator<'_> {
             } else if let Some(&start) =
                 pattern.nodes.iter().filter(|node| !is_bound(node)).min_by_key(|node| self.cost(**node, pattern))
             {
-                self.starts.insert(start);
+                self.start_nodes.insert(start);
                 self.add_node(start, joins);
             } else {
                 break;
@@ -86,7 +88,7 @@ impl Translator<'_> {
         };
         let size = self.statement.node_types[node]
             .as_deref()
-            .and_then(|name| self.sizes.get(name))
+            .and_then(|name| self.type_sizes.get(name))
             .copied()
             .unwrap_or(1_000_000);
         match pattern.conditions.iter().find_map(compared) {
@@ -120,7 +122,7 @@ impl Translator<'_> {
         };
         joins.conditions.push(match step.is_directed {
             true => leads(step.from, step.to),
-            // The first two say what the third does, in a form that has an index for each table.
+            // The first two conditions follow from the third. They are there so that each table can use an index.
             false => format!(
                 "({edge}.source = n{near}.ref OR {edge}.target = n{near}.id)
                  AND (n{far}.ref = CASE WHEN {edge}.target = n{near}.id THEN {edge}.source END
@@ -133,10 +135,12 @@ impl Translator<'_> {
         let mut is_of_type = |name: &String| {
             let name = self.bind(name);
             let own = format!("{edge}.type");
-            // `HAS_LABEL` is that of any provider.
+            // A type with no prefix, such as `HAS_LABEL`, matches that type of any provider.
             format!("{own} = {name} OR substr({own}, length({own}) - length({name})) = '.' || {name}")
         };
         let types: Vec<String> = step.types.iter().map(&mut is_of_type).collect();
-        joins.conditions.extend((!types.is_empty()).then(|| format!("({})", types.join(" OR "))));
+        if !types.is_empty() {
+            joins.conditions.push(format!("({})", types.join(" OR ")));
+        }
     }
 }

@@ -42,7 +42,7 @@ impl Translator<'_> {
                 )
             }
             Expr::Aggregate { .. } => return Err(Error::query(0..0, "`count` and `collect` belong in `RETURN`")),
-            test => dialect.encode_truth(&self.truth(test)?),
+            test => dialect.encode_boolean(&self.truth(test)?),
         };
         if sql.len() > MAX_SQL_BYTES {
             Err(Error::query(0..0, "the query is too involved"))
@@ -64,7 +64,7 @@ impl Translator<'_> {
                 let column = format!("n{node}.type");
                 format!(
                     "{} = {}",
-                    if self.starts.contains(node) { column } else { self.dialect.unindexed(&column) },
+                    if self.start_nodes.contains(node) { column } else { self.dialect.unindexed(&column) },
                     self.bind(name)
                 )
             }
@@ -86,7 +86,7 @@ impl Translator<'_> {
         let part = dialect.text(&b);
         Ok(match operator {
             Operator::Equal if known_text.is_some() => format!("{a} = {b}"),
-            Operator::Equal => format!("{} = {}", dialect.identity(&a), dialect.identity(&b)),
+            Operator::Equal => format!("{} = {}", dialect.comparable(&a), dialect.comparable(&b)),
             Operator::Order(symbol) => {
                 let alike = [Dialect::number, Dialect::text, Dialect::truth]
                     .map(|of| format!("{} {symbol} {}", of(dialect, &a), of(dialect, &b)));

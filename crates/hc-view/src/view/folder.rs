@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::digest;
 
-/// No value can begin a name with a dot.
+/// The temporary file of a write. No node's file has this name, since a value in a path cannot begin with a dot.
 const DRAFT: &str = ".hardcopy-draft";
 
 pub(super) struct Folder<'a>(pub(super) &'a Path);

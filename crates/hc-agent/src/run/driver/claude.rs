@@ -154,7 +154,7 @@ impl<'a> Claude<'a> {
         }
         // With no such key the cost is unknown, which must not pass for free.
         let is_cost_known = result["model_usage_since_last_result"].is_object() || result["total_cost_usd"] == 0;
-        transcript.spent_so_far(self.tokens, is_cost_known.then_some(self.cost_usd));
+        transcript.record_total_usage(self.tokens, is_cost_known.then_some(self.cost_usd));
         self.ending = Some(self.ending_of(result));
     }
 

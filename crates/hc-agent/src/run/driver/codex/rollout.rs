@@ -46,7 +46,7 @@ impl<'a> Rollout<'a> {
     }
 
     pub(super) fn spent_in_thread(&self, tokens: Tokens, transcript: &mut Transcript<'_>) {
-        transcript.spent_so_far(tokens.minus(self.earlier_tokens), None);
+        transcript.record_total_usage(tokens.minus(self.earlier_tokens), None);
     }
 
     pub(super) fn read(&mut self, transcript: &mut Transcript<'_>) {

@@ -70,12 +70,12 @@ fn write_home(home: &Path, user_folder: &Path, hooks: &Hooks) -> io::Result<()> 
     fs::write(extension.join("gemini-extension.json"), json!({ "name": EXTENSION, "version": "1.0.0" }).to_string())?;
     fs::write(extension.join("hooks/hooks.json"), json!({ "hooks": hooks.events }).to_string())?;
 
-    link_the_rest(user_folder, &home.join(".gemini"))?;
-    link_the_rest(&user_folder.join("extensions"), &extensions)
+    link_other_entries(user_folder, &home.join(".gemini"))?;
+    link_other_entries(&user_folder.join("extensions"), &extensions)
 }
 
 /// Gives `folder` a link to each entry of `original` that it lacks.
-fn link_the_rest(original: &Path, folder: &Path) -> io::Result<()> {
+fn link_other_entries(original: &Path, folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(original).into_iter().flatten() {
         let entry = entry?;
         let link = folder.join(entry.file_name());

@@ -104,7 +104,8 @@ impl<'a> Gemini<'a> {
 
     fn read_result(&mut self, result: &Value, transcript: &mut Transcript<'_>) {
         let stats = &result["stats"];
-        transcript.spent_so_far(tokens_of(&stats["input_tokens"], &stats["cached"], &stats["total_tokens"]), None);
+        transcript
+            .record_total_usage(tokens_of(&stats["input_tokens"], &stats["cached"], &stats["total_tokens"]), None);
         let words = result["error"]["message"].as_str().unwrap_or(&self.last_error).to_owned();
         self.ending = Some(if result["status"] == "success" && self.last_error.is_empty() {
             Ending::Finished
@@ -178,7 +179,7 @@ impl Driver for Gemini<'_> {
 
     fn read_files(&mut self, transcript: &mut Transcript<'_>) {
         if transcript.has_started() {
-            transcript.spent_so_far(self.read_chat().minus(self.earlier_tokens), None);
+            transcript.record_total_usage(self.read_chat().minus(self.earlier_tokens), None);
         }
     }
 
