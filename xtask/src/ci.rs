@@ -29,11 +29,15 @@ const NEEDS: &[(&str, &str)] = &[
 pub(crate) fn run() -> Result<()> {
     succeed(&mut cargo("fmt --all --check"))?;
     LINTERS.iter().try_for_each(|linter| succeed(&mut command(linter)))?;
+    crate::layers::check()?;
     succeed(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     succeed(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     succeed(&mut cargo("test --workspace"))?;
     for (tests, _) in NEEDS.iter().filter(|(tests, variable)| is_set(variable, tests)) {
         succeed(cargo("test --workspace --tests -- --ignored").arg(tests))?;
+    }
+    if is_set("HC_TEST_SEMVER", "the check of the released API") {
+        crate::semver::check()?;
     }
     bench("chaos", "dev", &["--kills=100"])?;
     if is_set("HC_TEST_POSTGRES", "the suite on PostgreSQL") {

@@ -3,6 +3,8 @@
 mod cargo;
 mod ci;
 mod dist;
+mod layers;
+mod semver;
 
 use clap::Parser;
 
@@ -12,6 +14,8 @@ use clap::Parser;
 enum Chore {
     /// Run every check that a change must pass
     Ci,
+    /// Check that each crate's modules import one way, and that the released API still stands
+    Api,
     /// Kill processes and break the network at random, then compare what ran with what was edited
     Chaos(Passed),
     /// Measure the release binary against its targets
@@ -32,6 +36,7 @@ fn main() -> anyhow::Result<()> {
     std::env::set_current_dir(cargo::root())?;
     match Chore::parse() {
         Chore::Ci => ci::run(),
+        Chore::Api => layers::check().and_then(|()| semver::check()),
         Chore::Chaos(passed) => cargo::bench("chaos", "dev", &passed.arguments),
         Chore::Bench(passed) => cargo::bench("targets", "release", &passed.arguments),
         Chore::Dist => dist::run(),

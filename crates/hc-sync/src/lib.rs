@@ -36,6 +36,8 @@
 //! # }
 //! ```
 
+mod catalog;
+mod commit;
 mod context;
 mod edge;
 mod error;
@@ -52,6 +54,7 @@ mod variables;
 mod webhook;
 
 pub use async_trait::async_trait;
+pub use catalog::Catalog;
 pub use context::Context;
 pub use edge::{Edge, Link};
 pub use error::{Error, ErrorKind};
@@ -68,13 +71,13 @@ pub use queue::{
 };
 pub use source::{Initial, Source};
 pub use store::{
-    Catalog, ChangeId, Event, HOOKS_STREAM, Health, Hold, NodeRef, RunId, Store, StoredChange, StoredNode, Stream,
+    ChangeId, Event, Graph, HOOKS_STREAM, Health, Hold, NodeRef, RunId, Store, StoredChange, StoredNode, Stream,
     WorkerInfo,
 };
 pub use variables::expand_variables;
 pub use webhook::{Hint, Webhook};
 
-/// Tells one value from another. It may differ between releases, so nothing may depend on its staying.
+/// A short hash that tells values apart. Another release may compute another, so it is no lasting key.
 fn digest(value: &impl std::hash::Hash) -> String {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     format!("{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(value))

@@ -31,7 +31,7 @@ mod shell;
 mod text;
 
 pub use context::Context;
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use path::PathTemplate;
 pub use shell::{ShellTemplate, quote};
 pub use text::TextTemplate;

@@ -43,7 +43,7 @@ impl Query {
         self.each_entity(&mut rows, |kind, value| {
             refs.extend(value.as_i64().filter(|_| matches!(kind, Expr::Node(_))))
         });
-        let nodes: HashMap<_, _> = store.nodes_at(&Vec::from_iter(refs)).await?.into_iter().collect();
+        let nodes: HashMap<_, _> = store.graph().nodes_at(&Vec::from_iter(refs)).await?.into_iter().collect();
         self.each_entity(&mut rows, |kind, value| {
             *value = match kind {
                 Expr::Node(_) => json!(value.as_i64().and_then(|node| nodes.get(&node)).map(|stored| &stored.node)),
@@ -103,7 +103,7 @@ impl Query {
         }
         let mut sizes = HashMap::new();
         for name in self.statement.node_types.iter().flatten() {
-            sizes.insert(name.as_str(), store.estimate(name).await?);
+            sizes.insert(name.as_str(), store.graph().estimate(name).await?);
         }
         let dialect = if store.is_shared() { Dialect::Postgres } else { Dialect::Sqlite };
         let (sql, values) = Translator::new(&self.statement, params, dialect, sizes, recent).translate()?;
@@ -112,7 +112,7 @@ impl Query {
             rows.push(serde_json::from_str(&row));
             rows.len() <= MAX_ROWS
         };
-        store.select(&sql, &values, take).await?;
+        store.graph().select(&sql, &values, take).await?;
         if rows.len() > MAX_ROWS {
             return Err(Error::query(
                 0..0,

@@ -78,13 +78,13 @@ async fn warn_of_absent_types(query: &Query, store: &Store, printer: Printer) ->
         let advice = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
         printer.warn(format!("no {what} has the type `{name}`{advice}"));
     };
-    let stored = store.node_types().await?;
+    let stored = store.graph().node_types().await?;
     for name in query.node_types().into_iter().filter(|name| !stored.iter().any(|stored| stored == name)) {
         warn("node", name, &stored);
     }
     let edge_types = query.edge_types();
     if !edge_types.is_empty() {
-        let stored = store.edge_types().await?;
+        let stored = store.graph().edge_types().await?;
         let is_stored =
             |name: &str| stored.iter().any(|stored| stored == name || stored.ends_with(&format!(".{name}")));
         edge_types.into_iter().filter(|name| !is_stored(name)).for_each(|name| warn("edge", name, &stored));

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_view::Care;
+use hc_view::RefreshMode;
 use serde_json::json;
 
 use crate::failure;
@@ -24,7 +24,7 @@ impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let engine = close_at_exit(globals.project()?.open().await?);
         let printer = globals.printer();
-        let mode = if self.force { Care::Force } else { Care::Everything };
+        let mode = if self.force { RefreshMode::Force } else { RefreshMode::Everything };
         let outcome = engine.refresh_views(self.view.as_deref(), mode).await?;
         if printer.json {
             let views = outcome.views.iter().map(|(name, done)| json!({ "view": name, "written": done.written, "removed": done.removed, "kept": done.kept }));

@@ -1,8 +1,7 @@
 //! The two buttons. Each counts once, however often it is pressed. The server's own worker acts on what they store.
 
 use axum::body::Bytes;
-use axum::extract::Path;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use hc_engine::{Preview, Wait};
 use hc_sync::{RunId, Selection};
@@ -10,16 +9,16 @@ use sha2::{Digest, Sha256};
 
 use super::{Failure, State, pages, run_at};
 
-pub(super) async fn cancel(site: State, Path(id): Path<String>) -> Result<Response, Failure> {
-    let run = run_at(&site.engine, &id).await?;
+pub(super) async fn cancel(site: State, uri: Uri) -> Result<Response, Failure> {
+    let run = run_at(&site.engine, &uri).await?;
     let mut selection = Selection::default();
     selection.run = Some(run.id);
     site.engine.cancel(&selection, "stopped from the page").await?;
     Ok(redirect_to(run.id))
 }
 
-pub(super) async fn rerun(site: State, Path(id): Path<String>, form: Bytes) -> Result<Response, Failure> {
-    let earlier = run_at(&site.engine, &id).await?;
+pub(super) async fn rerun(site: State, uri: Uri, form: Bytes) -> Result<Response, Failure> {
+    let earlier = run_at(&site.engine, &uri).await?;
     if let Some(run) = earlier.rerun_as {
         return Ok(redirect_to(run));
     }
@@ -36,7 +35,9 @@ pub(super) async fn rerun(site: State, Path(id): Path<String>, form: Bytes) -> R
 
 /// The button sends this back, so that what is approved is what was shown.
 pub(super) fn digest(preview: &Preview) -> String {
-    hex::encode(Sha256::digest(serde_json::json!([preview.command, preview.stdin, preview.variables]).to_string()))
+    hex::encode(Sha256::digest(
+        serde_json::json!([preview.command, preview.stdin, preview.variables, preview.follow_ups]).to_string(),
+    ))
 }
 
 fn redirect_to(run: RunId) -> Response {

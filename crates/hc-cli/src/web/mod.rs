@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{StatusCode, Uri};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -76,8 +76,9 @@ impl Server {
     }
 }
 
-/// The run that a path's segment names.
-async fn run_at(engine: &Engine, segment: &str) -> Result<RunInfo> {
+/// The run that a path such as `/runs/7/cancel` names.
+async fn run_at(engine: &Engine, uri: &Uri) -> Result<RunInfo> {
+    let segment = uri.path().split('/').nth(2).unwrap_or_default();
     let id = segment.parse().map_err(|_| usage(format!("there is no run `{segment}`; a run goes by its number")))?;
     Ok(engine.run(id).await?)
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query};
 use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use hc_diff::{Change, ChangeType, Node};
@@ -51,9 +51,9 @@ pub(super) async fn overview(site: State, filter: Result<Query<Filter>, QueryRej
     render("overview.html", context, engine).await
 }
 
-pub(super) async fn run(site: State, Path(id): Path<String>) -> Page {
+pub(super) async fn run(site: State, uri: Uri) -> Page {
     let engine = &site.engine;
-    let run = run_at(engine, &id).await?;
+    let run = run_at(engine, &uri).await?;
     let cause = engine.store().cause(run.id).await?;
     let logs = engine.logs(&run).await?.into_iter().map(|log| {
         let is_cut = log.path.metadata().is_ok_and(|file| file.len() > LOG_BYTES_SHOWN);
@@ -83,6 +83,7 @@ async fn offer(engine: &Engine, run: &Run) -> Value {
             "command": preview.command,
             "stdin": preview.stdin,
             "variables": preview.variables,
+            "follow_ups": preview.follow_ups,
             "edited": preview.edited,
             "digest": actions::digest(&preview),
         }),

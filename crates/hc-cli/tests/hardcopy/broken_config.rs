@@ -65,11 +65,16 @@ fn check_warns_of_what_is_not_expanded_and_of_a_config_with_no_source() {
     assert_eq!(with("env: { A: '{{attrs.id}} $5 ${} {{.State}}' }\ngroup: '{{other}}'"), NOTHING);
     for (keys, words) in [
         ("env: { KEY: 'a ${SECRET}' }", "`${SECRET}` is not expanded in `env`"),
+        ("env: { KEY: '${SECRET:-none}' }", "`${SECRET:-none}` is not expanded"),
+        ("env: { PATH: '/opt/bin:$PATH' }", "`$PATH` is not expanded"),
         ("group: 'issue-{{ attrs.id }}'", "`{{ attrs.id }}` is not expanded in `group`"),
         ("while: { owner: '${USER}' }", "`${USER}` is not expanded in `while`"),
     ] {
         assert_has(&with(keys).concat().into(), words);
     }
+    let header =
+        "sources: [{ name: a, provider: http, type: T, url: 'http://127.0.0.1/', headers: { A: '{{since}}' } }]";
+    assert_has(&warnings(header).concat().into(), "`{{since}}` is not expanded in `headers`");
     assert_has(&warnings("hooks: [{ name: job, run: 'true' }]").concat().into(), "has no source");
 }
 

@@ -12,6 +12,7 @@ hooks:
     on: { type: github.Issue, match: { labels: { contains: implement } }, by: write }
     run: record issue-{{attrs.number}} \"$(cat)\"
     stdin: 'Do this: {{attrs.title}}'
+    on_success: echo done
     if_running: queue
 ";
 
@@ -34,15 +35,18 @@ fn get(url: &str, path: &str) -> Answer {
 fn an_approval_shows_what_it_starts_above_its_button_and_starts_nothing_else() {
     let (_github, project, _server, url) = skipped_run();
     let page = get(&url, "/runs/1").body;
-    let places = ["has been edited since", "record issue-1", r"Do this: Fix\u{e0041} the typo", "Approve and run"];
+    let places =
+        ["has been edited since", "record issue-1", r"Do this: Fix\u{e0041} the typo", "echo done", "Approve and run"];
     let places = places.map(|words| page.find(words).unwrap_or_else(|| panic!("no {words:?} in {page}")));
     assert!(places.is_sorted());
     let digest = page.split(r#"name="shown" value=""#).nth(1).and_then(|rest| rest.split('"').next()).unwrap();
     let approve = || fetch("POST", &format!("{url}/runs/1/rerun"), &[BEARER], format!("shown={digest}")).status;
 
     let config = project.read("hardcopy.yaml");
-    project.write("hardcopy.yaml", config.replace("Do this", "Do that"));
-    assert_eq!((approve(), project.runs().len()), (409, 1));
+    for (shown, other) in [("Do this", "Do that"), ("echo done", "echo other")] {
+        project.write("hardcopy.yaml", config.replace(shown, other));
+        assert_eq!((approve(), project.runs().len()), (409, 1));
+    }
     project.write("hardcopy.yaml", config);
     assert_eq!(approve(), 303);
     project.reaches(2, "succeeded");
@@ -70,7 +74,7 @@ fn an_approval_counts_once_however_often_and_from_wherever_it_comes() {
 #[test]
 fn a_node_is_found_by_its_id_its_number_or_its_title() {
     let (_github, repo, project) = on_github("");
-    for title in ["Dark mode", "100% dark", "Login"] {
+    for title in ["Dark mode", "100% dark", "Élan"] {
         repo.open(title);
     }
     let (_server, url) = serve(&project);
@@ -79,8 +83,8 @@ fn a_node_is_found_by_its_id_its_number_or_its_title() {
         page.split("web%23").skip(1).map(|link| link[..1].to_owned()).collect::<String>()
     };
     assert_eq!(
-        ["DARK", "mode+dark", "%25", "%233", "1", "github:acme/web%232", "nothing"].map(found),
-        ["21", "1", "2", "3", "12", "2", ""]
+        ["DARK", "mode+dark", "%25", "%233", "1", "github:acme/web%232", "%C3%A9lan", "nothing"].map(found),
+        ["21", "1", "2", "3", "12", "2", "3", ""]
     );
 }
 
@@ -103,6 +107,7 @@ fn a_wrong_address_or_token_gets_a_page_that_says_so() {
     let stale_button = fetch("POST", &format!("{url}/runs/1/cancel"), &[("cookie", "hardcopy-1=old")], "");
     for (answer, status, words) in [
         (get(&url, "/runs/abc"), 404, "there is no run <code>abc</code>"),
+        (get(&url, "/runs/%ff"), 404, "there is no run"),
         (get(&url, "/nowhere"), 404, "nothing at this address"),
         (get(&url, "/runs/1/cancel"), 405, "nothing was done"),
         (fetch("GET", &format!("{url}/?token=guess"), &[], ""), 401, "That token is wrong"),
@@ -110,4 +115,19 @@ fn a_wrong_address_or_token_gets_a_page_that_says_so() {
     ] {
         assert!(answer.status == status && answer.body.contains("<html") && answer.body.contains(words), "{answer:?}");
     }
+}
+
+#[test]
+fn a_run_that_cannot_be_approved_yet_has_no_button_and_any_edited_attr_is_named() {
+    let project = with_job("run: hold\nstdin: '{{attrs.v}}'");
+    let (_server, url) = serve(&project);
+    project.reaches(1, "running");
+    project.items(json!([{ "id": 1, "v": 2 }]));
+    project.reaches(2, "skipped");
+    let page = get(&url, "/runs/2").body;
+    assert!(page.contains("run 1 of this hook is running") && !page.contains("Approve and run"), "{page}");
+    project.write("go", "");
+    project.reaches(1, "succeeded");
+    assert!(get(&url, "/runs/2").body.contains("Approve and run"));
+    assert!(get(&url, "/runs/1").body.contains("The v of this node has been edited"));
 }

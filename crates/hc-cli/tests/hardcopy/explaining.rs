@@ -60,3 +60,12 @@ fn a_dry_run_stores_nothing_so_the_next_sync_still_fires() {
     assert_eq!(project.states(), NOTHING);
     assert_eq!(project.settle(""), ["acme/web#1"]);
 }
+
+#[test]
+fn verbose_tells_the_story_of_a_sync_and_a_run() {
+    let story = with_job("run: exit 3").run("-v sync --wait").exits(0).stderr;
+    let chapters = ["pass started", "the hook matches", "started its command", "exit_code=3"];
+    let lines =
+        chapters.map(|words| story.lines().position(|line| line.contains(words)).unwrap_or_else(|| panic!("{story}")));
+    assert!(lines.is_sorted() && story.contains("scope{") && story.contains("run{id=1"), "{story}");
+}

@@ -122,13 +122,17 @@ fn a_debounced_run_waits_out_its_quiet_time() {
 
 #[test]
 fn a_timeout_ends_the_group_and_kills_what_ignores_term() {
-    let project =
-        with_job("run: (trap '' TERM; hold) & record $!; wait\ntimeout: 1s\non_failure: record $HC_RUN_STATE");
-    project.settle("");
+    let project = with_job(
+        r#"run: sh -c 'trap "" TERM; record $$; hold' & wait
+        on_failure: record $HC_RUN_STATE"#,
+    );
+    project.run("sync").exits(0);
+    eventually("it ignores TERM", || !project.ran().is_empty());
+    time_out_now(&project);
     let ran = project.ran();
     assert!(!is_alive(&ran[0]));
     assert_eq!(ran[1], "timed_out");
-    assert_eq!(project.reaches(1, "timed_out")["reason"], "timed out after 1s");
+    assert_eq!(project.reaches(1, "timed_out")["reason"], "timed out after 1ms");
 }
 
 #[test]
@@ -202,17 +206,26 @@ fn a_limit_counts_each_node_by_itself() {
 #[test]
 fn under_the_top_level_cap_one_workers_backlog_does_not_starve_anothers() {
     let project = with_job("");
-    let hooks = ["busy", "other"].map(|name| hook(name, "run: record $HC_HOOK; hold"));
+    let endless = hook("endless", "run: exit 1\nretry: { attempts: 1000000, backoff: 0 }");
+    project.config(&format!("concurrency: 1{FILE_SOURCE}hooks:\n{endless}{}", hook("other", "run: 'true'")));
+    project.run("sync --queue-only").exits(0);
+    let _endless = project.spawn("worker --hook endless");
+    wait_for("it has been retried", || project.runs()[0]["attempt"].as_u64().filter(|attempt| *attempt > 1));
+    let _other = project.spawn("worker --hook other");
+    project.reaches(2, "succeeded");
+}
+
+#[test]
+fn under_the_top_level_cap_a_worker_pauses_between_runs_while_anothers_run_waits() {
+    let project = with_job("");
+    let hooks = ["busy", "other"].map(|name| hook(name, "run: 'true'"));
     project.config(&format!("concurrency: 1{FILE_SOURCE}hooks:\n{}", hooks.concat()));
-    project.items((1..=20).map(|id| json!({ "id": id })).collect());
+    project.items(json!([{ "id": 1 }, { "id": 2 }]));
     project.run("sync --queue-only").exits(0);
     let _busy = project.spawn("worker --hook busy");
-    project.reaches(1, "running");
-    let _other = project.spawn("worker --hook other");
-    eventually("both are there", || project.workers().len() == 2);
-    project.write("go", "");
-    eventually("the other has had a turn", || project.ran().contains(&"other".to_owned()));
-    assert!(project.ran().iter().take_while(|hook| *hook == "busy").count() < 20);
+    let time = |run, key: &str| text(&project.reaches(run, "succeeded")[key]).parse::<jiff::Timestamp>().unwrap();
+    // A slow machine only makes the pause longer. Another worker polls every 100 ms.
+    assert!(time(3, "started_at").duration_since(time(1, "finished_at")).as_millis() > 100);
 }
 
 #[test]

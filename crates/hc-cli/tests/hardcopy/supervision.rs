@@ -23,10 +23,12 @@ fn a_timeout_or_a_cancel_ends_a_process_in_a_session_of_its_own() {
     project.run("cancel 1").exits(0);
     assert!(!is_alive(pid));
 
-    let project = with_job(&format!("{DOUBLE_FORK}\ntimeout: 2s"));
-    project.settle("");
+    let project = with_job(DOUBLE_FORK);
+    project.run("sync").exits(0);
+    let pid = pid_in(&project, "pid");
+    time_out_now(&project);
     assert_eq!(project.states(), ["timed_out"]);
-    assert!(!is_alive(pid_in(&project, "pid")));
+    assert!(!is_alive(pid));
 }
 
 #[test]

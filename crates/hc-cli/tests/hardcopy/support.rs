@@ -132,3 +132,11 @@ pub(crate) fn is_alive(pid: impl ToString) -> bool {
     let ps = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.to_string().trim()]).output();
     ps.expect("ps runs").stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
 }
+
+/// Gives the hook `job` a timeout once its command is known to be ready, so that the timeout cannot
+/// come too early. A new worker takes the run over, since a worker keeps the config that a run began with.
+pub(crate) fn time_out_now(project: &Project) {
+    hc_testkit::eventually("no worker lives", || project.kill_workers() == 0);
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + "    timeout: 1ms\n");
+    project.settle("");
+}

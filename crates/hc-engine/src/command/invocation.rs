@@ -44,6 +44,16 @@ impl<'a> Invocation<'a> {
         Ok(self.hook.run.template.preview(&self.context)?.trim_end().to_owned())
     }
 
+    pub(crate) fn preview_follow_ups(&self) -> Result<Vec<(String, String)>> {
+        let mut previews = Vec::new();
+        for (key, script) in [("on_success", &self.hook.on_success), ("on_failure", &self.hook.on_failure)] {
+            if let Some(script) = script {
+                previews.push((key.to_owned(), script.template.preview(&self.context)?.trim_end().to_owned()));
+            }
+        }
+        Ok(previews)
+    }
+
     pub(crate) fn stdin(&self) -> Result<Option<String>> {
         Ok(self.hook.stdin.as_ref().map(|stdin| stdin.template.render(&self.context)).transpose()?)
     }

@@ -21,6 +21,9 @@ pub struct Preview {
     /// The variables of `env` that would hold something of the node, as `NAME=value`.
     #[serde(skip)]
     pub variables: Vec<String>,
+    /// Its `on_success` and `on_failure`, each with that key.
+    #[serde(skip)]
+    pub follow_ups: Vec<(String, String)>,
     /// For a rerun, the attrs that have been edited since. The run would get their text of that time.
     #[serde(skip)]
     pub edited: Vec<String>,
@@ -38,6 +41,7 @@ impl Preview {
             Ok(command) => {
                 preview.command = Some(command);
                 preview.stdin = invocation.stdin().ok().flatten();
+                preview.follow_ups = invocation.preview_follow_ups().unwrap_or_default();
                 preview.variables = invocation.filled_variables().unwrap_or_default();
             }
             Err(error) => preview.reason = Some(error.to_string()),

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::policy::{Policy, WrittenIfRunning, WrittenLeftovers, WrittenRetry};
 use super::scalars::{Names, Period, Words, any_case, check_name};
-use super::script::{Placed, PlacedPath, PlacedText, Script};
+use super::script::{Placed, PlacedPath, PlacedText, Script, leading_attr};
 use super::{Config, Place, Problem, Source};
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -171,6 +171,12 @@ impl Hook {
         (self.scripts().map(|script| (script.template.as_text(), &script.source, &script.place)))
             .chain(self.cwd.iter().map(|cwd| (cwd.template.as_text(), &cwd.source, &cwd.place)))
             .chain(texts.map(|text| (&text.template, &text.source, &text.place)))
+    }
+
+    /// The attr that each of its placeholders begins with.
+    pub(crate) fn attrs_used(&self) -> impl Iterator<Item = &str> {
+        let expressions = self.templates().flat_map(|(template, ..)| template.expressions());
+        expressions.filter_map(|(_, expression)| Some(leading_attr(expression)?.0))
     }
 
     /// Whether it was written for a node: it has a trigger, and placeholders to fill in.

@@ -8,6 +8,7 @@ use hc_match::{Conditions, Lint, closest};
 use hc_sync::NodeType;
 use hc_template::{ShellTemplate, TextTemplate};
 
+use super::script::leading_attr;
 use super::{Config, ConfigFile, Hook, Place, Problem, Script, unexpanded};
 use crate::diagnostic::Diagnostic;
 use crate::paths::resolve;
@@ -110,12 +111,6 @@ fn placed(lint: Lint, under: &Place) -> Problem {
     let is_about_value = lint.path == ["type"];
     let place = under.below(lint.path);
     if is_about_value { place.problem(lint.message) } else { place.key_problem(lint.message) }.maybe_help(lint.help)
-}
-
-/// The attr that an expression begins with, and what follows it.
-fn leading_attr(expression: &str) -> Option<(&str, &str)> {
-    let path = expression.strip_prefix("attrs.").or_else(|| expression.strip_prefix("prior."))?;
-    Some(path.split_at(path.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(path.len())))
 }
 
 fn unknown_attrs(template: &TextTemplate, source: &str, place: &Place, node_type: Option<&NodeType>) -> Vec<Problem> {

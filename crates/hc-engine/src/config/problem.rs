@@ -59,7 +59,8 @@ impl Place {
     }
 
     pub(super) fn template_problem(&self, source: &str, error: &hc_template::Error) -> Problem {
-        Problem { help: error.help.clone(), ..self.problem_in(source, error.span.clone(), &error.message) }
+        let problem = self.problem_in(source, error.span.clone(), &error.message).maybe_help(error.help.clone());
+        if error.kind() == hc_template::ErrorKind::ShellSyntax { problem.of_shell_syntax() } else { problem }
     }
 
     pub(super) fn match_problem(&self, error: hc_match::Error) -> Problem {
@@ -129,7 +130,7 @@ impl Problem {
         }
     }
 
-    /// Marks a problem in a piece of text as one that the shell has found.
+    /// Marks a problem in a piece of text as a mistake in a shell's syntax.
     pub(super) fn of_shell_syntax(mut self) -> Self {
         if let Target::Piece(place, piece, earlier) = *self.target {
             self.target = Box::new(Target::BadSyntax(place, piece, earlier));

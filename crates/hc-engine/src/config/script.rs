@@ -51,3 +51,9 @@ pub(super) fn check_syntax(config: &Config) -> Result<(), Problem> {
     }
     Ok(())
 }
+
+/// The attr that an expression begins with, and what follows it.
+pub(super) fn leading_attr(expression: &str) -> Option<(&str, &str)> {
+    let path = expression.strip_prefix("attrs.").or_else(|| expression.strip_prefix("prior."))?;
+    Some(path.split_at(path.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(path.len())))
+}

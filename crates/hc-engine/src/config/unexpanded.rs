@@ -66,6 +66,20 @@ fn lint_text(text: &str, place: &Place, keys: &[&str]) -> Vec<Problem> {
         };
         problems.push(warn(span, help));
     }
+    if key == "env"
+        && problems.is_empty()
+        && let Some(span) = find_bare_variable(text)
+    {
+        problems
+            .push(warn(span, "no shell reads `env`; to build a variable from another, begin `run` with `NEW=$OLD`"));
+    }
+    let takes_position = matches!(keys, ["sources", "url" | "body", ..]);
+    if keys.first() == Some(&"sources")
+        && !takes_position
+        && let Some(span) = find_position(text)
+    {
+        problems.push(warn(span, "it is filled in only in an `http` source's `url` and `body`"));
+    }
     if !placeholders && let Some(span) = find_placeholder(text) {
         let help = match key {
             "group" => "hooks of one group take turns on each node already, so a fixed name is enough",
@@ -77,7 +91,20 @@ fn lint_text(text: &str, place: &Place, keys: &[&str]) -> Vec<Problem> {
 }
 
 fn find_variable(text: &str) -> Option<Range<usize>> {
-    find_between(text, "${", "}", |name| !name.is_empty() && name.chars().all(is_in_name))
+    find_between(text, "${", "}", |name| name.starts_with(is_in_name))
+}
+
+/// A `$NAME` at the start of a value or of a part of a `PATH`. Elsewhere, a `$` is more often meant as it is.
+fn find_bare_variable(text: &str) -> Option<Range<usize>> {
+    text.match_indices('$').find_map(|(start, _)| {
+        let name = text[start + 1..].split(|c| !is_in_name(c)).next()?;
+        let begins_a_part = start == 0 || text[..start].ends_with(':');
+        (begins_a_part && name.starts_with(|c: char| c.is_ascii_uppercase())).then(|| start..start + 1 + name.len())
+    })
+}
+
+fn find_position(text: &str) -> Option<Range<usize>> {
+    find_between(text, "{{", "}}", |name| ["cursor", "since", "since_ms"].contains(&name))
 }
 
 fn find_placeholder(text: &str) -> Option<Range<usize>> {

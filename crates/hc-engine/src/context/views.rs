@@ -1,7 +1,7 @@
 //! Keeping a project's views current.
 
 use hc_sync::{Store, Syncer};
-use hc_view::{Care, Ledger, Params, Query, Refreshed};
+use hc_view::{Ledger, Params, Query, RefreshMode, Refreshed};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -24,7 +24,7 @@ pub struct ViewsRefreshed {
 }
 
 impl Context {
-    pub(crate) async fn refresh_views(&self, config: &Config, views: &[View], mode: Care) -> ViewsRefreshed {
+    pub(crate) async fn refresh_views(&self, config: &Config, views: &[View], mode: RefreshMode) -> ViewsRefreshed {
         let mut outcome = ViewsRefreshed::default();
         for view in views {
             let name = &view.name;
@@ -40,7 +40,7 @@ impl Context {
         outcome
     }
 
-    async fn refresh_view(&self, config: &Config, view: &View, mode: Care) -> Result<Refreshed> {
+    async fn refresh_view(&self, config: &Config, view: &View, mode: RefreshMode) -> Result<Refreshed> {
         let ledger = Ledger::open(self.state_folder().join("views.db")).await?;
         let params = query_params(view.files.query(), Params::new(), &self.store, config).await?;
         let files = view.files.clone();

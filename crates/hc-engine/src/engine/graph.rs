@@ -1,7 +1,7 @@
 //! The stored graph: queries, views, and moving it to another database.
 
 use hc_sync::RunFilter;
-use hc_view::{Care, Params, Query};
+use hc_view::{Params, Query, RefreshMode};
 
 use super::Engine;
 use super::project::open_store;
@@ -16,7 +16,7 @@ impl Engine {
     }
 
     /// Writes the files of every view, or `only` of the one with this `path`.
-    pub async fn refresh_views(&self, only: Option<&str>, mode: Care) -> Result<ViewsRefreshed> {
+    pub async fn refresh_views(&self, only: Option<&str>, mode: RefreshMode) -> Result<ViewsRefreshed> {
         let config = self.context.config.current().await;
         let mut views = &config.views[..];
         if let Some(name) = only.map(|name| name.trim_end_matches('/')) {

@@ -1,8 +1,9 @@
 //! Runs that a person asks for. They are spared `by`, `limit` and `debounce`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hc_sync::{Catalog, Cause, NodeRef, Outcome, Request, Run, RunId, StoredNode, Worker};
+use hc_sync::{Catalog, Cause, IfRunning, NodeRef, Outcome, Request, Run, RunId, StoredNode, Worker};
 
 use super::Engine;
 use crate::command::Preview;
@@ -103,12 +104,21 @@ impl Engine {
     pub async fn preview_rerun(&self, earlier: &Run) -> Result<Preview> {
         let config = self.context.config.current().await;
         let subject = self.subject_of(earlier).await?;
-        let mut preview = subject.preview(config.require_hook(&earlier.hook)?, &self.catalog(&config).await?);
-        if let (Some(then), Some(now)) = (subject.cause.node(), &subject.stored)
-            && let Some(node_type) = config.node_type(&then.node_type)
+        let hook = config.require_hook(&earlier.hook)?;
+        let mut preview = subject.preview(hook, &self.catalog(&config).await?);
+        if let (Some(then), Some(now)) = (subject.cause.node(), &subject.stored) {
+            let text_attrs = config.node_type(&then.node_type).into_iter().flat_map(|node_type| &node_type.text_attrs);
+            let attrs: BTreeSet<&str> = text_attrs.map(String::as_str).chain(hook.attrs_used()).collect();
+            let edited = attrs.into_iter().filter(|attr| then.attr(attr) != now.node.attr(attr));
+            preview.edited = edited.map(str::to_owned).collect();
+        }
+        if hook.policy.if_running == IfRunning::Skip
+            && let Some(other) = self.store().unfinished_run(&hook.name, earlier.node).await?
         {
-            let edited = node_type.text_attrs.iter().filter(|attr| then.attr(attr) != now.node.attr(attr));
-            preview.edited = edited.cloned().collect();
+            let reason = format!("run {} of this hook is {} on this node", other.id, other.state.name());
+            preview.reason.get_or_insert(reason);
+            preview.command = None;
+            preview.stdin = None;
         }
         Ok(preview)
     }

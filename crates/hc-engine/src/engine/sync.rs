@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hc_sync::{SyncOptions, Syncer, Worker};
-use hc_view::Care;
+use hc_view::RefreshMode;
 
 use super::Engine;
 use crate::config::{Config, Source};
@@ -49,7 +49,7 @@ impl Engine {
     }
 
     pub(super) async fn write_views(&self, config: &Config, summary: &mut SyncSummary) {
-        let refreshed = self.context.refresh_views(config, &config.views, Care::Changes).await;
+        let refreshed = self.context.refresh_views(config, &config.views, RefreshMode::Changes).await;
         summary.errors.extend(refreshed.errors);
         summary.warnings.extend(refreshed.warnings);
     }

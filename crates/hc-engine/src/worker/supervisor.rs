@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hc_exec::{Job, Leftovers, Outcome as Exit, StopRequest};
 use hc_sync::{Cause, Ended, Next, Outcome, Run, Stop, Worker};
-use hc_view::Care;
+use hc_view::RefreshMode;
 use jiff::SignedDuration;
 
 use crate::command::Invocation;
@@ -83,7 +83,7 @@ impl Supervisor {
 
     /// A view that cannot be written holds no run back, since the change would then be missed.
     async fn refresh_views(&self) {
-        let outcome = self.context.refresh_views(&self.config, &self.config.views, Care::Changes).await;
+        let outcome = self.context.refresh_views(&self.config, &self.config.views, RefreshMode::Changes).await;
         for trouble in outcome.errors.iter().chain(&outcome.warnings) {
             self.context.emit(Event::Warning(trouble));
         }

@@ -6,7 +6,8 @@ use std::collections::hash_map::Entry;
 use hc_diff::{Comparison, Node, NodeChange};
 use jiff::Timestamp;
 
-use crate::store::{Commit, Prior, ScopeId, ScopeState, Twin, Write};
+use crate::commit::{Commit, Twin, Write};
+use crate::store::{Prior, ScopeId, ScopeState};
 use crate::{Edge, Error, Fate, Initial, Link, Record, Scope, Source, Store};
 
 /// Keys for each read, well below any database's limit on parameters.

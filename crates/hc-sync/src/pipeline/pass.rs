@@ -11,7 +11,8 @@ use tokio::task::JoinSet;
 use tracing::{Instrument, Span, debug};
 
 use super::compare::{Comparer, KEYS_PER_READ};
-use crate::store::{Commit, Deletion, Prior, ScopeId, ScopeState};
+use crate::commit::Commit;
+use crate::store::{Deletion, Prior, ScopeId, ScopeState};
 use crate::{
     Batch, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Scope, Source, Store,
     SyncOptions,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
-use crate::store::{Param, Tx, millis, sql};
+use crate::store::{Db, Param, Tx, millis, sql};
 use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, State, Stop, Store};
 
 /// What to do when the hook is already queued or running for the node.
@@ -110,6 +110,11 @@ impl Store {
         Ok(ids)
     }
 
+    /// The run for which [`IfRunning::Skip`] would skip a new run of this hook on this node.
+    pub async fn unfinished_run(&self, hook: &str, node: Option<NodeRef>) -> Result<Option<Run>, Error> {
+        unfinished_run(&self.pool, hook, node.map_or(0, |node| node.0)).await
+    }
+
     /// Queues the change of an earlier run again, and returns the new run. If someone else has done
     /// so since `earlier` was read, this queues nothing and returns their run.
     pub async fn rerun(&self, earlier: &Run, request: &Request) -> Result<RunId, Error> {
@@ -155,6 +160,16 @@ pub(crate) async fn admit(
     admission.insert(tx, skip).await
 }
 
+async fn unfinished_run<'a>(db: impl Into<Db<'a>>, hook: &str, node: i64) -> Result<Option<Run>, Error> {
+    let same = "SELECT id FROM runs WHERE node = $1 AND hook = $2";
+    let unfinished = is::UNFINISHED;
+    let perhaps_running = is::PERHAPS_RUNNING;
+    let mut select =
+        select_runs(&format!("id IN ({same} AND {unfinished} UNION ALL {same} AND {perhaps_running}) ORDER BY id"));
+    // A run that is being cancelled will not do the work, so a new one should wait for it and not be skipped.
+    Ok(fetch_runs(select.bind(node).bind(hook), db).await?.into_iter().find(|run| run.stop != Some(Stop::Cancel)))
+}
+
 struct Admission<'a> {
     request: &'a Request,
     subject: &'a Subject,
@@ -190,14 +205,7 @@ impl Admission<'_> {
         if self.request.if_running != IfRunning::Skip {
             return Ok(None);
         }
-        let same = "SELECT id FROM runs WHERE node = $1 AND hook = $2";
-        let unfinished = is::UNFINISHED;
-        let perhaps_running = is::PERHAPS_RUNNING;
-        let mut select =
-            select_runs(&format!("id IN ({same} AND {unfinished} UNION ALL {same} AND {perhaps_running}) ORDER BY id"));
-        let earlier = fetch_runs(select.bind(self.node).bind(&self.request.hook), tx).await?;
-        // A run that is being cancelled will not do the work, so the new one waits for it.
-        Ok(earlier.iter().find(|run| run.stop != Some(Stop::Cancel)).map(|run| {
+        Ok(unfinished_run(tx, &self.request.hook, self.node).await?.map(|run| {
             let state = match run.state {
                 State::Ended { .. } => "started, and perhaps still running,",
                 state => state.name(),

@@ -1,8 +1,6 @@
 //! The database. Writers take turns, in PostgreSQL as in SQLite, so one logic is right for both.
 
-mod commit;
 mod copy;
-mod edges;
 mod errors;
 mod events;
 mod graph;
@@ -11,7 +9,6 @@ mod hold;
 mod identity;
 mod ids;
 mod logs;
-mod moves;
 mod nodes;
 mod open;
 mod scopes;
@@ -24,20 +21,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use commit::{Commit, Write};
 pub use events::{Event, HOOKS_STREAM, Stream};
 pub(crate) use events::{NewEvent, emit};
+pub use graph::Graph;
 pub use health::Health;
 pub use hold::Hold;
 pub use identity::WorkerInfo;
 pub(crate) use identity::{Identity, WorkerName};
 pub use ids::{ChangeId, NodeRef, RunId};
 use jiff::Timestamp;
-pub(crate) use moves::Twin;
 pub(crate) use nodes::Prior;
 pub use nodes::{StoredChange, StoredNode};
-pub use scopes::Catalog;
-pub(crate) use scopes::{Deletion, ScopeId, ScopeState};
+pub(crate) use scopes::{ADDRESSES_BY_KEY, Deletion, ScopeId, ScopeState};
 pub(crate) use sql::{Db, Param, Pool, Sql, Tx, sql};
 pub(crate) use team::Team;
 

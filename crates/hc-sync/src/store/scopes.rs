@@ -1,13 +1,11 @@
-//! Each scope's progress, and which sources cover it.
-
-use std::collections::BTreeMap;
+//! Each scope's progress, and the addresses that lead to it.
 
 use jiff::Timestamp;
 
 use super::{sql, time};
-use crate::{Error, Source, Store, StoredNode};
+use crate::{Error, Store};
 
-const ADDRESSES_BY_KEY: &str =
+pub(crate) const ADDRESSES_BY_KEY: &str =
     "SELECT scope, address FROM addresses JOIN scopes ON scopes.id = addresses.scope WHERE key = $1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,46 +49,7 @@ struct ScopeRow {
     missing_of: Option<i64>,
 }
 
-/// Which sources the stored nodes belong to.
-#[derive(Clone, Debug)]
-pub struct Catalog {
-    /// Each scope's number of nodes, and its sources.
-    scopes: BTreeMap<ScopeId, (u64, Vec<String>)>,
-}
-
-impl Catalog {
-    /// The names of the sources that cover a node: none if its source has left the config.
-    pub fn sources_of(&self, node: &StoredNode) -> Vec<&str> {
-        self.scopes.get(&node.scope).into_iter().flat_map(|(_, sources)| sources).map(String::as_str).collect()
-    }
-
-    /// How many nodes a source has.
-    pub fn count(&self, source: &str) -> u64 {
-        self.scopes
-            .values()
-            .filter(|(_, sources)| sources.iter().any(|name| name == source))
-            .map(|(nodes, _)| nodes)
-            .sum()
-    }
-}
-
 impl Store {
-    /// Works out which of `sources` cover each stored scope.
-    pub async fn catalog(&self, sources: &[Source]) -> Result<Catalog, Error> {
-        let all = "SELECT scope, nodes, address FROM addresses JOIN scopes ON scopes.id = addresses.scope";
-        let rows: Vec<(i64, i64, String)> = sql(all).all(&self.pool).await?;
-        let mut scopes = BTreeMap::new();
-        for source in sources {
-            for (scope, nodes, _) in rows.iter().filter(|(.., address)| source.covers(address)) {
-                let (_, names) = scopes.entry(ScopeId(*scope)).or_insert_with(|| (nodes.unsigned_abs(), Vec::new()));
-                if !names.contains(&source.name) {
-                    names.push(source.name.clone());
-                }
-            }
-        }
-        Ok(Catalog { scopes })
-    }
-
     /// The scope with this key, and every address that has led to it, these included.
     pub(crate) async fn register_scope(
         &self,
@@ -134,13 +93,6 @@ impl Store {
             nodes: row.nodes,
             refused_deletion: row.missing.zip(row.missing_of).map(|(missing, of)| Deletion { missing, of }),
         })
-    }
-
-    /// The scope with this key, if one of `sources` covers it.
-    pub(crate) async fn mirrored_scope(&self, key: &str, sources: &[Source]) -> Result<Option<ScopeId>, Error> {
-        let rows: Vec<(i64, String)> = sql(ADDRESSES_BY_KEY).bind(key).all(&self.pool).await?;
-        let covered = rows.iter().find(|(_, address)| sources.iter().any(|source| source.covers(address)));
-        Ok(covered.map(|(id, _)| ScopeId(*id)))
     }
 
     pub(crate) async fn set_refused_deletion(&self, scope: ScopeId, deletion: Option<Deletion>) -> Result<(), Error> {

@@ -42,7 +42,7 @@ impl ShellTemplate {
             Problem::Slot { slot, predicate, help } => scanned.placeholders[slot].error(predicate).help(help),
             Problem::Syntax { at, message } => {
                 let offset = offsets.get(at).copied().unwrap_or(source.len());
-                Error::new(offset..offset, format!("shell syntax: {message}"))
+                Error::shell_syntax(offset, &message)
             }
         };
         let script = lexer::lex(&units).map_err(explain)?;

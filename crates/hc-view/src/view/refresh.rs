@@ -34,7 +34,7 @@ pub(super) async fn run(
     mode: RefreshMode,
 ) -> Result<Refreshed, Error> {
     let (view_ledger, before) = ledger.lock_view(&view.folder).await?;
-    let (store_id, revision) = store.revision().await?;
+    let (store_id, revision) = store.graph().revision().await?;
     let now = store.now().as_second();
     let renders: Vec<&String> = view.renders.iter().map(|render| &render.written).collect();
     let settings = digest(format!("{store_id} {:?} {params:?} {renders:?}", view.query.text));
@@ -79,7 +79,7 @@ impl Refresh<'_> {
     async fn find_affected(&self, params: &Params, since: Option<i64>) -> Result<(BTreeSet<i64>, Vec<i64>), Error> {
         let Self { view: View { query, .. }, store, view_ledger, .. } = self;
         let written = match since {
-            Some(revision) => store.written_since(revision).await?,
+            Some(revision) => store.graph().written_since(revision).await?,
             None => Vec::new(),
         };
         let mut affected: BTreeSet<i64> = written.iter().map(|(node, _)| *node).collect();
@@ -99,7 +99,7 @@ impl Refresh<'_> {
         let mut claims = Claims::new();
         let view = self.view;
         for chunk in wanted.chunks(CHUNK) {
-            for (node_ref, stored) in self.store.nodes_at(chunk).await? {
+            for (node_ref, stored) in self.store.graph().nodes_at(chunk).await? {
                 let context = context(&stored.node);
                 for render in view.renders.iter().filter(|render| render.is_for(&stored.node)) {
                     match render.path(&context) {
@@ -118,8 +118,14 @@ impl Refresh<'_> {
         } else if let Some(Some(other)) =
             claims.insert(path.clone(), None).filter(|_| self.done.errors.len() < MAX_ERRORS)
         {
-            let ids: Vec<String> =
-                self.store.nodes_at(&[other, node]).await?.into_iter().map(|(_, stored)| stored.node.id).collect();
+            let ids: Vec<String> = self
+                .store
+                .graph()
+                .nodes_at(&[other, node])
+                .await?
+                .into_iter()
+                .map(|(_, stored)| stored.node.id)
+                .collect();
             let who = if other == node { format!("two files of {}", ids.concat()) } else { ids.join(" and ") };
             self.fail(&path, format!("{who} both land on this path; put what tells them apart in it"));
         }
@@ -149,7 +155,7 @@ impl Refresh<'_> {
         for chunk in wanted.chunks(CHUNK) {
             let mut new_entries = Vec::new();
             let mut files = Vec::new();
-            for (node, stored) in self.store.nodes_at(chunk).await? {
+            for (node, stored) in self.store.graph().nodes_at(chunk).await? {
                 let context = context(&stored.node);
                 for render in view.renders.iter().filter(|render| render.is_for(&stored.node)) {
                     // A node that has changed since its claim is seen to by the next refresh.

@@ -32,7 +32,7 @@ function patchText(shown, fresh) {
   const isSelected = selection !== null && !selection.isCollapsed && selection.containsNode(shown, true);
   if (fresh.startsWith(shown.data)) {
     shown.appendData(fresh.slice(shown.length));
-  } else if (!isSelected) {
+  } else if (!isSelected || shown.parentElement?.matches(".state")) {
     shown.data = fresh;
   }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::commit::{CHUNK, Stamp};
-use super::{NodeRef, Param, Tx, Write, sql};
+use super::{CHUNK, Stamp, Write};
 use crate::Error;
+use crate::store::{NodeRef, Param, Tx, sql};
 
 /// Gives each written node the edges that it has now.
 pub(super) async fn replace(tx: &mut Tx, writes: &[Write], nodes: &[NodeRef], stamp: Stamp) -> Result<(), Error> {

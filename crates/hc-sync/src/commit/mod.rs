@@ -1,16 +1,20 @@
 //! The one transaction: a page's nodes, edges, changes and cursor, and the runs that it calls for.
 
+mod edges;
+mod moves;
+
 use std::collections::HashMap;
 
 use hc_diff::{ChangeType, Node, NodeChange};
 use jiff::Timestamp;
 
-use super::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, edges, moves, sql, to_json};
+pub(crate) use self::moves::Twin;
 use crate::queue::{self, Admitted, Subject};
+use crate::store::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, sql, to_json};
 use crate::{Cause, Counts, Edge, Error, Plan, Selection, Store};
 
 /// Rows for each `INSERT`. Only statements of just this size are cached.
-pub(super) const CHUNK: usize = 100;
+const CHUNK: usize = 100;
 /// A longer URL is not one that a node is looked up by.
 const MAX_URL_BYTES: usize = 2048;
 
@@ -69,9 +73,9 @@ pub(crate) struct Commit {
 
 /// When a commit is made.
 #[derive(Clone, Copy)]
-pub(super) struct Stamp {
-    pub(super) now: i64,
-    pub(super) revision: i64,
+struct Stamp {
+    now: i64,
+    revision: i64,
 }
 
 impl Commit {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::commit::Stamp;
-use super::{NodeRef, Prior, ScopeId, Tx, sql};
+use super::Stamp;
+use crate::store::{NodeRef, Prior, ScopeId, Tx, sql};
 use crate::{Error, Store};
 
 /// Each twin costs a request, and a bot may open one issue in hundreds of repositories in one second.
