@@ -16,10 +16,10 @@ const TOOLS: &[&[&str]] = &[
     &["TodoWrite", "write_todos"],
 ];
 
-/// The names that different agents have for one tool. A matcher that has one of them matches all.
+/// The names that different agents have for one tool. A matcher with any of a tool's names matches them all.
 ///
-/// A name may stand for several tools: `edit_file` is both `Edit` and `Write`, and yet neither of
-/// those is the other.
+/// `edit_file` matches both `Edit` and `Write`, but `Edit` does not match `Write`. So one name may stand for
+/// several tools without making them aliases of each other.
 #[derive(Clone, Debug)]
 pub struct Aliases(Vec<Vec<String>>);
 
@@ -43,7 +43,7 @@ impl Aliases {
         self
     }
 
-    /// `name`, and then every other name for what it stands for.
+    /// `name`, followed by all its aliases.
     pub(crate) fn of<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
         let others = self.tools(name).flatten().map(String::as_str).filter(|other| *other != name);
         [name].into_iter().chain(others).collect()
@@ -53,7 +53,7 @@ impl Aliases {
         self.tools(name).next().map_or(name, |names| &names[0])
     }
 
-    /// The known name that differs from this one in letter case at most.
+    /// The known name that equals `name`, or else one that differs from it only in letter case.
     pub(crate) fn spelling(&self, name: &str) -> Option<&str> {
         let all = || self.0.iter().flatten().map(String::as_str);
         all().find(|known| *known == name).or_else(|| all().find(|known| known.eq_ignore_ascii_case(name)))

@@ -7,14 +7,14 @@ use hc_template::quote;
 use crate::event::Kind;
 use crate::{Dialect, Hook, Host, Installation};
 
-/// As long as the slowest hook may take by default, so that the host does not cut the engine short.
+/// The least timeout of a bridge. It equals the longest default of a hook, so that the host does not kill the engine.
 const MIN_TIMEOUT_SECS: u64 = 600;
-/// Every host blocks on exit 2, and most go ahead on the 127 of a `hardcopy` that has been moved.
+/// If `hardcopy` has been moved, the shell exits 127, and most hosts then allow the call. Every host blocks on exit 2.
 const FAIL_CLOSED: &str = " || exit 2";
 
 impl Installation {
-    /// The bridge: has the host call `hardcopy agent hook` for each of its usual events, and for
-    /// any other that one of `hooks` waits for. `arguments` end each command.
+    /// The bridge: entries that make the host call `hardcopy agent hook` for each of its usual events, and
+    /// for any other event that `hooks` use. `arguments` are appended to each command.
     pub fn bridge(host: Host, dialect: Dialect, program: &Path, arguments: &str, hooks: &[Hook]) -> Self {
         let program = quote(&program.to_string_lossy());
         let options = format!("--host {} --dialect {} {arguments}", host.name(), dialect.name());
@@ -25,7 +25,7 @@ impl Installation {
             let ending = if is_guarded { FAIL_CLOSED } else { "" };
             bridge = bridge.hook(own_name, None, &format!("{program} agent hook {own_name} {options}{ending}"));
 
-            // In the code-puppy dialect, hooks run one after another.
+            // Add up the timeouts, since hooks run one after another in the code-puppy dialect.
             let seconds =
                 hooks.iter().fold(0, |sum: u64, hook| sum.saturating_add(hook.timeout.as_secs().saturating_add(1)));
             if let Some((.., handler)) = bridge.entries.last_mut() {
@@ -38,12 +38,12 @@ impl Installation {
         bridge
     }
 
-    /// Whether a command is one of a [`bridge`](Self::bridge).
+    /// Whether `command` belongs to a [`bridge`](Self::bridge).
     pub fn is_bridge(command: &str) -> bool {
         [" agent hook ", " --host ", " --dialect "].iter().all(|words| command.contains(words))
     }
 
-    /// Whether a command is one of a [`bridge`](Self::bridge) that was made with these `arguments`.
+    /// Whether `command` belongs to a [`bridge`](Self::bridge) that was made with these `arguments`.
     pub fn is_bridge_with(command: &str, arguments: &str) -> bool {
         let own_arguments = bridge_options(command).splitn(3, ' ').nth(2).unwrap_or_default();
         Self::is_bridge(command) && own_arguments == arguments
@@ -56,14 +56,14 @@ pub(crate) fn bridge_options(command: &str) -> &str {
     options.strip_suffix(FAIL_CLOSED).unwrap_or(options)
 }
 
-/// Claude Code's name and the host's own for each event that a bridge to these hooks needs.
+/// The events that a bridge to these hooks needs, each as Claude Code's name and the host's own name.
 fn events(host: Host, hooks: &[Hook]) -> Vec<(&str, &str)> {
     let mut events = host.protocol().events.to_vec();
     for hook in hooks.iter().filter(|hook| Kind::of(&hook.event).is_some()) {
         let names_mcp_server =
             hook.matcher.contains("mcp__") || hook.condition.iter().any(|rule| rule.contains("mcp__"));
         let own_name = match (host, hook.event.as_str()) {
-            // Only these two of Cursor's events say which server a tool is of.
+            // Only these two Cursor events name a tool's MCP server.
             (Host::Cursor, "PreToolUse") if names_mcp_server => Some("beforeMCPExecution"),
             (Host::Cursor, "PostToolUse") if names_mcp_server => Some("afterMCPExecution"),
             (_, event) => host.event_name(event),

@@ -32,14 +32,14 @@ impl Checkout {
     }
 }
 
-/// The folders that may be the project of someone working in `folder`, nearest first: that folder,
-/// those above it in its checkout, and the same ones in the main checkout of a worktree.
+/// The folders that may be the project's top folder, nearest first: `folder`, then its ancestors within the
+/// checkout, and then, for a worktree, the same folders in the main checkout.
 ///
-/// It never leads out of a repository, to a folder that other people can write to.
+/// The search never leaves the repository, since other people may be able to write to the folders above it.
 pub(crate) fn project_folders(folder: &Path) -> Vec<PathBuf> {
     let Some(checkout) = Checkout::around(folder) else { return vec![folder.to_owned()] };
     let below_root = folder.strip_prefix(&checkout.root).unwrap_or(Path::new(""));
     let roots = [Some(checkout.root.as_path()), checkout.main_root()].into_iter().flatten();
-    // Through `components`, so that the root itself has no slash at its end.
+    // Collecting the components drops the trailing slash that joining an empty path adds.
     roots.flat_map(|root| below_root.ancestors().map(|part| root.join(part).components().collect())).collect()
 }

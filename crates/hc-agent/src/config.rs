@@ -17,7 +17,7 @@ use crate::{Dialect, Error, Installation};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Hook {
-    /// Where it is written, such as `hooks.PreToolUse[0].hooks[1]`.
+    /// Where the hook is written, such as `hooks.PreToolUse[0].hooks[1]`.
     pub place: String,
     /// The name of its event.
     pub event: String,
@@ -27,18 +27,18 @@ pub struct Hook {
     pub condition: Option<String>,
     /// Its command, or the text of a prompt.
     pub command: String,
-    /// How long it may take.
+    /// How long the hook may take.
     pub timeout: Duration,
-    /// Whether it runs only until it has succeeded in a session.
+    /// Whether the hook is skipped for the rest of a session once it has succeeded.
     pub once: bool,
     pub(crate) selector: Matcher,
     pub(crate) rule: Option<Rule>,
     pub(crate) action: Action,
     pub(crate) shell: Shell,
     pub(crate) is_async: bool,
-    /// Whether it blocks when it fails in any way, as `onFailure: block` asks.
+    /// Whether any failure of the hook blocks, as `onFailure: block` asks.
     pub(crate) fails_closed: bool,
-    /// An absolute path, if it was read from a file.
+    /// The absolute path of the hook's settings file, if it came from a file.
     pub(crate) settings_file: Option<PathBuf>,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Config {
     pub(crate) dialect: Dialect,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) warnings: Vec<Error>,
-    /// For each bridge, the options that say which hooks it runs, and its first place.
+    /// For each bridge: the options that say which hooks it runs, and the first place where it is written.
     pub(crate) bridges: BTreeMap<String, String>,
     pub(crate) is_disabled: bool,
     /// The file that is being added.
@@ -105,7 +105,7 @@ impl Config {
         }
         let nested = Placed { value: settings.get("hooks").unwrap_or(&Value::Null), place: format!("{origin}hooks") };
         let nested = nested.optional("a map of events", Value::as_object)?.into_iter().flatten();
-        // Among a file's other settings, an event is known by its name or by its shape.
+        // Events may also be top-level keys, among other settings. Recognise them by name, or by their shape.
         let bare = settings
             .iter()
             .filter(|(name, groups)| *name != "hooks" && (Kind::of(name).is_some() || groups[0]["hooks"].is_array()));
@@ -172,7 +172,7 @@ impl Config {
         Ok(())
     }
 
-    /// What a handler does, unless it is not to be run.
+    /// A handler's command and action, or `None` if the handler is disabled, unsupported or a bridge.
     fn action(&mut self, handler: &Placed<'_>) -> Result<Option<(String, Action)>, Error> {
         let text = |key| {
             handler
@@ -211,7 +211,7 @@ impl Config {
         Ok(Some((shown, action)))
     }
 
-    /// A key that only the dialect `owner` has. In the other it counts as missing, with a warning.
+    /// Reads a key that only the dialect `owner` has. In the other dialect, the key is ignored with a warning.
     fn extra<'a>(&mut self, handler: &Placed<'a>, key: &str, owner: Dialect) -> Placed<'a> {
         let placed = handler.key(key);
         if owner == self.dialect || placed.value.is_null() {

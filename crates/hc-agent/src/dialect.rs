@@ -4,7 +4,7 @@ use std::time::Duration;
 use crate::Host;
 use crate::checkout::project_folders;
 
-/// What a settings file means. The two look alike, and differ in which exit code blocks.
+/// How a settings file is interpreted. The two dialects look alike, but differ in which exit code blocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Dialect {
@@ -35,7 +35,7 @@ impl Dialect {
         }
     }
 
-    /// The files that its hooks are usually in, whether they exist or not.
+    /// The dialect's usual settings files, whether they exist or not.
     pub fn files(self, project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
         let own = |name| Some(project.join(name));
         let personal = |name| home.map(|home| home.join(name));
@@ -54,7 +54,7 @@ impl Dialect {
         files
     }
 
-    /// Those of its usual [`files`](Self::files) that are there for someone who works in `folder`.
+    /// The usual [`files`](Self::files) that exist, for an agent that works in `folder`.
     ///
     /// A project's file may be above that folder in its git checkout, or in a worktree's main checkout.
     pub fn find_files(self, folder: &Path, home: Option<&Path>) -> Vec<PathBuf> {

@@ -12,7 +12,7 @@ use crate::matcher::Subject;
 use crate::sessions::Sessions;
 use crate::{Aliases, Dialect, Error, Event, Hook, HookResult, Scratch, Verdict, lint};
 
-/// For a host that does not say when a stop comes of an earlier one.
+/// How many stops in a row hooks may block. This ends the loop on a host that does not set `stop_hook_active`.
 const MAX_BLOCKED_STOPS: u32 = 8;
 
 /// Runs the hooks that an event calls for.
@@ -57,14 +57,14 @@ impl HookEngine {
         Self { aliases, ..self }
     }
 
-    /// Keeps what it knows of sessions in `scratch`, so that `once` holds across processes.
+    /// Keeps session state in `scratch`, so that `once` holds across processes.
     #[must_use]
     pub fn shared_through(self, scratch: Scratch) -> Self {
         Self { sessions: Sessions::Shared(scratch), ..self }
     }
 
-    /// Has each hook use the scripts beside its settings file, though the agent's folder has some of
-    /// the same name. An agent that cannot write there then cannot replace a guard.
+    /// Makes each hook use the scripts beside its settings file, even if the agent's folder has scripts of
+    /// the same name. Then an agent that cannot write beside the settings file cannot replace a guard.
     #[must_use]
     pub fn prefer_own_scripts(self, prefers_own_scripts: bool) -> Self {
         Self { prefers_own_scripts, ..self }
@@ -75,14 +75,14 @@ impl HookEngine {
         if self.config.is_disabled { &[] } else { &self.config.hooks }
     }
 
-    /// What in the config is left out, and each timeout that looks like the other dialect's.
+    /// A warning for each part of the config that is ignored, and each timeout that seems to be in the wrong unit.
     pub fn warnings(&self) -> Vec<Error> {
         let timeouts = self.hooks().iter().filter_map(|hook| lint::timeout(hook, self.config.dialect));
         self.config.warnings.iter().cloned().chain(timeouts).collect()
     }
 
-    /// The [`warnings`](Self::warnings), each matcher that can never fire, each program or
-    /// script that is not to be found from `project`, and each bridge, whose hooks are elsewhere.
+    /// The [`warnings`](Self::warnings), and one more for each matcher that can never fire, each program or
+    /// script that is not found from `project`, and each bridge, since a bridge's hooks are in another file.
     pub fn check(&self, project: &Path) -> Vec<Error> {
         let each = |hook| {
             lint::matcher(hook, self.config.dialect, &self.aliases).into_iter().chain(lint::programs(hook, project))
@@ -100,18 +100,18 @@ impl HookEngine {
         self.calls(event).into_iter().map(|call| call.hook).collect()
     }
 
-    /// Runs the event's hooks. Dropping the future kills those that are running.
+    /// Runs the event's hooks. Dropping the future kills the hooks that are running.
     pub async fn process_event(&self, event: &Event) -> Verdict {
         let dialect = self.config.dialect;
         let calls = self.calls(event);
         let mut verdict = Verdict::default();
         if !calls.is_empty() {
             let stdin = event.stdin(if dialect == Dialect::Claude { "tool_response" } else { "tool_result" });
-            let at_once = if dialect == Dialect::Claude { calls.len() } else { 1 };
-            for calls in calls.chunks(at_once) {
+            let batch_size = if dialect == Dialect::Claude { calls.len() } else { 1 };
+            for calls in calls.chunks(batch_size) {
                 let results = join_all(calls.iter().map(|call| self.run_unless_once_used(call, &stdin))).await;
-                for (call, (result, trouble)) in calls.iter().zip(results) {
-                    verdict.warnings.extend(trouble);
+                for (call, (result, state_error)) in calls.iter().zip(results) {
+                    verdict.warnings.extend(state_error);
                     if let Some(result) = result {
                         verdict.add(result, call.hook, event, dialect);
                     }
@@ -170,7 +170,7 @@ impl HookEngine {
 
     async fn limit_blocked_stops(&self, event: &Event, verdict: &mut Verdict) {
         if verdict.halts {
-            // To halt is to let it stop.
+            // A hook that halts the agent wants it to stop, so the stop must not be blocked.
             verdict.blocked = false;
         } else if verdict.blocked && event.is_continuation() {
             verdict.release("since it was already sent back once");

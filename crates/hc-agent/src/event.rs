@@ -52,7 +52,7 @@ const PATCH_HEADERS: &[&str] = &["*** Add File: ", "*** Update File: ", "*** Del
 #[derive(Clone, Debug)]
 pub struct Event {
     pub(crate) fields: Map<String, Value>,
-    /// What its host calls it.
+    /// The host's own name for the event.
     pub(crate) native_name: String,
 }
 
@@ -60,7 +60,7 @@ pub struct Event {
 #[derive(Clone, Copy)]
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
-    /// Empty if it takes no matcher.
+    /// The field that matchers are tried on. Empty if the event takes no matcher.
     pub(crate) matched_field: &'static str,
     pub(crate) is_common: bool,
 }
@@ -83,7 +83,7 @@ impl Event {
         Self::from_payload(name, Map::new())
     }
 
-    /// An event with these fields. They all reach its hooks, and the usual ones that are missing are added.
+    /// An event with these fields, all of which reach its hooks. Missing standard fields, such as `cwd`, get defaults.
     pub fn from_payload(name: &str, mut fields: Map<String, Value>) -> Self {
         fields.insert("hook_event_name".to_owned(), Kind::of(name).map_or(name, |kind| kind.name).into());
         let here = std::env::current_dir().unwrap_or_default();
@@ -97,7 +97,7 @@ impl Event {
         Self { fields, native_name: name.to_owned() }
     }
 
-    /// Says which tool it is about, and with what arguments.
+    /// Sets the event's tool and the tool's arguments.
     #[must_use]
     pub fn tool(self, name: &str, input: Value) -> Self {
         self.with("tool_name", name).with("tool_input", input)
@@ -110,7 +110,7 @@ impl Event {
         self
     }
 
-    /// Such as `PreToolUse`.
+    /// The event's name, such as `PreToolUse`.
     pub fn name(&self) -> &str {
         self.text("hook_event_name")
     }
@@ -130,7 +130,7 @@ impl Event {
         Path::new(self.text("cwd"))
     }
 
-    /// The files that its tool acts on: one as a rule, or each that a patch names.
+    /// The files that the event's tool acts on: usually one, but a patch may name several.
     pub fn files(&self) -> Vec<&str> {
         let input = self.field("tool_input");
         let patch = input["command"].as_str().or(input.as_str()).filter(|_| self.subject() == Some("apply_patch"));
@@ -156,12 +156,12 @@ impl Event {
         matches!(self.name(), "PreToolUse" | "PermissionRequest" | "PreSkillShellCommand")
     }
 
-    /// Whether an agent is about to end its turn, so that to block it is to make it go on.
+    /// Whether an agent is about to end its turn. Blocking such an event makes the agent keep working.
     pub fn is_stop(&self) -> bool {
         matches!(self.name(), "Stop" | "SubagentStop")
     }
 
-    /// Whether the host says that this stop comes of an earlier one that was blocked.
+    /// Whether the host says that this stop follows an earlier stop that was blocked.
     pub fn is_continuation(&self) -> bool {
         self.field("stop_hook_active") == true || self.field("loop_count").as_u64() > Some(0)
     }
@@ -170,20 +170,21 @@ impl Event {
         self.field(key).as_str().unwrap_or_default()
     }
 
-    /// What matchers are tried on: the tool under its host's own name, or the event's occasion.
+    /// What matchers are tried on: the host's own name for the tool, or else a field such as `source` or `trigger`.
     pub(crate) fn subject(&self) -> Option<&str> {
         let occasion = Kind::of(self.name()).map_or("", |kind| kind.matched_field);
         ["host_tool_name", "tool_name", occasion].iter().find_map(|key| self.field(key).as_str())
     }
 
-    /// `CLAUDE_PROJECT_DIR` if the host has set it, since the agent may have changed folder.
+    /// The project's folder: `CLAUDE_PROJECT_DIR` if the host has set it, since the agent may have changed
+    /// folder. Otherwise [`cwd`](Self::cwd).
     pub fn project(&self) -> PathBuf {
         std::env::var_os("CLAUDE_PROJECT_DIR")
             .filter(|dir| !dir.is_empty())
             .map_or_else(|| self.cwd().to_owned(), PathBuf::from)
     }
 
-    /// What a hook reads. A tool's result is there under `result_key` too, whatever the host calls it.
+    /// The JSON that a hook reads. A tool's result is copied to `result_key`, whatever key the host used.
     pub(crate) fn stdin(&self, result_key: &str) -> String {
         let mut fields = self.fields.clone();
         if let Some(result) =

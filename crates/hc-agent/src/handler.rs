@@ -1,4 +1,4 @@
-//! One hook's process: what it is given, and what is kept of it.
+//! Runs one hook's process: builds its command and environment, and captures its output.
 
 use std::io::Write;
 use std::time::Instant;
@@ -12,7 +12,7 @@ use crate::scripts::Location;
 use crate::{Dialect, Event, Hook, HookResult};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
-/// Linux passes no variable of 128 KiB, and macOS limits them all together.
+/// Linux refuses a single variable of 128 KiB, and macOS limits the size of the whole environment.
 const MAX_VARIABLE_BYTES: usize = 100 << 10;
 /// Names the digests of the hooks that started this process, so that a hook that calls the engine cannot recurse.
 const ANCESTORS: &str = "HC_AGENT_HOOKS";
@@ -68,7 +68,7 @@ fn with_placeholders(command: &str) -> String {
 pub(crate) struct Call<'a> {
     pub(crate) hook: &'a Hook,
     pub(crate) event: &'a Event,
-    /// The file that its matcher held for.
+    /// The file that the hook's matcher matched.
     pub(crate) file: Option<&'a str>,
     /// Whether scripts beside the hook's settings file come before any in the agent's folder.
     pub(crate) prefers_own_scripts: bool,
@@ -100,7 +100,8 @@ impl Call<'_> {
         let is_missing = match exit {
             Ok(Exit::Code(0)) => false,
             Ok(Exit::Code(NOT_EXECUTABLE | NOT_FOUND)) => true,
-            // An interpreter that cannot open its script exits with 1 or 2, as a hook does that has decided.
+            // An interpreter that cannot open its script exits 1 or 2, just like a hook that blocks. So look
+            // for a missing script that stderr names.
             Ok(Exit::Code(_)) => self.hook.scripts().iter().any(|script| {
                 let path = script.path(&location);
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -124,7 +125,7 @@ impl Call<'_> {
         let tool = event.text("tool_name");
         let input = event.field("tool_input");
         let project = location.project.to_string_lossy();
-        // In another folder than the agent's, a relative path would mean another file.
+        // If the hook runs outside the agent's folder, make the path absolute, so that it still names the same file.
         let absolute = self.file.filter(|_| location.cwd != event.cwd()).map(|file| event.cwd().join(file));
         let file = absolute.as_deref().and_then(std::path::Path::to_str).or(self.file);
         let script = match &hook.action {
@@ -164,7 +165,7 @@ impl Call<'_> {
     }
 }
 
-/// Keeps the beginning of a stream, and takes the rest so that the hook is not held up.
+/// Keeps the beginning of a stream, and discards the rest so that the hook never blocks on a full pipe.
 #[derive(Default)]
 struct TruncatingWriter(Vec<u8>);
 

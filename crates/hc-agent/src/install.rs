@@ -20,18 +20,18 @@ pub struct Installation {
     pub(crate) entries: Vec<(String, Option<String>, Value)>,
 }
 
-/// A file as it is, and as it should be.
+/// A planned change to a settings file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Edit {
     /// The file.
     pub path: PathBuf,
-    /// Its new text, or `None` if it is as it should be.
+    /// The file's new text, or `None` if the file needs no change.
     pub text: Option<String>,
 }
 
 impl Installation {
-    /// No hooks yet. To [`plan`](Self::plan) this is to uninstall.
+    /// An installation with no hooks. Calling [`plan`](Self::plan) on it gives an uninstall.
     pub fn new(host: Host) -> Self {
         Self { host, entries: Vec::new() }
     }
@@ -47,8 +47,8 @@ impl Installation {
         self
     }
 
-    /// Works out the file at `path` with these hooks in place of those whose command `is_ours`.
-    /// A file that cannot be read or parsed is an error.
+    /// Plans the edit of the file at `path`: these hooks replace the hooks whose command `is_ours` accepts. A
+    /// file that cannot be read or parsed is an error.
     pub fn plan(&self, path: &Path, is_ours: impl Fn(&str) -> bool) -> Result<Edit, Error> {
         let refuse =
             |cause: &dyn std::fmt::Display| Error::new(path.display(), format!("{cause}; the file is left as it is"));
@@ -71,7 +71,7 @@ impl Installation {
     /// These hooks alone, as the `hooks` of the host's settings.
     pub(crate) fn to_hooks(&self) -> Value {
         let mut settings = Map::new();
-        // Only settings that were there before can make a merge fail.
+        // A merge fails only on malformed existing settings, and these are empty.
         let _ = self.merge(&mut settings, &|_| false);
         settings.remove("hooks").unwrap_or_default()
     }
@@ -85,7 +85,7 @@ impl Installation {
         let events =
             settings.entry("hooks").or_insert(json!({})).as_object_mut().ok_or("`hooks` is not a map of events")?;
 
-        // What is already right stays where it is.
+        // An entry that is already correct keeps its position in the file.
         let mut missing: Vec<_> = self.entries.iter().collect();
         events.retain(|event, entries| {
             let mut stays = |handler: &Value, matcher: Option<&str>| {
@@ -133,7 +133,7 @@ impl Edit {
     }
 }
 
-/// Filters a list. Returns false if that has emptied it, so that it can go too.
+/// Filters a list. Returns false if the filter emptied the list, so that the caller removes the list too.
 fn retain(list: &mut Value, keep: impl FnMut(&mut Value) -> bool) -> bool {
     let Some(items) = list.as_array_mut().filter(|items| !items.is_empty()) else { return true };
     items.retain_mut(keep);

@@ -1,4 +1,4 @@
-//! What is valid, and yet will not do what was meant.
+//! Warnings for settings that are valid, but will not do what their author meant.
 
 use std::path::Path;
 
@@ -40,14 +40,14 @@ pub(crate) fn matcher(hook: &Hook, dialect: Dialect, aliases: &Aliases) -> Optio
         }
         _ if kind.matched_field.is_empty() => format!("never fires, since {} has nothing to match", kind.name),
         _ if !kind.has_tool() => return None,
-        (selector, _) => format!("can never fire: {}", impossibility(selector, dialect, aliases)?),
+        (selector, _) => format!("can never fire: {}", why_never_fires(selector, dialect, aliases)?),
     };
     let group = hook.place.rsplit_once(".hooks[").map_or(hook.place.as_str(), |(group, _)| group);
     Some(Error::new(format!("{group}.matcher"), format!("`{written}` {fault}")))
 }
 
-fn impossibility(matcher: &Matcher, dialect: Dialect, aliases: &Aliases) -> Option<String> {
-    let within = |parts: &[Matcher]| parts.iter().find_map(|part| impossibility(part, dialect, aliases));
+fn why_never_fires(matcher: &Matcher, dialect: Dialect, aliases: &Aliases) -> Option<String> {
+    let within = |parts: &[Matcher]| parts.iter().find_map(|part| why_never_fires(part, dialect, aliases));
     match matcher {
         Matcher::AnyOf(parts) => within(parts),
         Matcher::AllOf(parts) => within(parts).or_else(|| {

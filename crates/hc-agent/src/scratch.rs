@@ -1,4 +1,4 @@
-//! What one hook process leaves for the next.
+//! Small locked files, called notes, in which one hook process leaves state for the next.
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MAX_NOTE_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// A folder of notes that only this user can read. A note that is a week old is cleared.
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ impl Scratch {
         self.0.join(digest(key)).exists()
     }
 
-    /// Opens the note under `key`, which may be any text, and waits for whoever has it open.
+    /// Opens and locks the note under `key`, which may be any text. Waits while another process has the note open.
     pub fn open(&self, key: &str) -> io::Result<Note> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         let folder = self.0.symlink_metadata()?;
@@ -57,7 +57,7 @@ impl Scratch {
 
     fn clear_old(&self) -> io::Result<()> {
         let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        for old in fs::read_dir(&self.0)?.flatten().filter(|entry| age(entry) > Some(LIFETIME)) {
+        for old in fs::read_dir(&self.0)?.flatten().filter(|entry| age(entry) > Some(MAX_NOTE_AGE)) {
             let _ = fs::remove_file(old.path());
         }
         Ok(())
@@ -65,14 +65,14 @@ impl Scratch {
 }
 
 impl Note {
-    /// Its text, which is empty at first.
+    /// Reads the note's text, which is empty at first.
     pub fn read(&self) -> io::Result<String> {
         let mut bytes = vec![0; self.0.metadata()?.len() as usize];
         self.0.read_exact_at(&mut bytes, 0)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Replaces its text.
+    /// Replaces the note's text.
     pub fn write(&self, text: &str) -> io::Result<()> {
         self.0.write_all_at(text.as_bytes(), 0)?;
         self.0.set_len(text.len() as u64)

@@ -18,7 +18,7 @@ const INTERPRETERS: &[&str] =
 /// Stands for the project's folder while a command is split into words.
 const PROJECT: &str = "/__project__";
 
-/// The two folders that a hook's paths begin at.
+/// The two folders that a hook's relative paths are resolved against.
 #[derive(Clone, Debug)]
 pub(crate) struct Location {
     pub(crate) cwd: PathBuf,
@@ -30,7 +30,7 @@ pub(crate) struct Location {
 #[derive(Debug)]
 pub(crate) struct Script {
     word: String,
-    /// Whether it is run by itself, and not given to an interpreter.
+    /// Whether the file is executed directly, instead of being passed to an interpreter.
     pub(crate) is_program: bool,
 }
 
@@ -44,7 +44,7 @@ impl Script {
         }
     }
 
-    /// As it was written, with the project's folder filled in.
+    /// The script's path as written, with the project's folder filled in.
     pub(crate) fn name(&self, location: &Location) -> String {
         self.word.replace(PROJECT, &location.project.to_string_lossy())
     }
@@ -55,7 +55,7 @@ impl Script {
 }
 
 impl Hook {
-    /// The words of each simple command in it. A word that varies is `None`.
+    /// The words of each simple command in the hook. A word that is not known until the command runs is `None`.
     fn simple_commands(&self) -> Vec<Vec<Option<String>>> {
         let variables =
             [("${CLAUDE_PROJECT_DIR}", PROJECT), ("$CLAUDE_PROJECT_DIR", PROJECT), ("${HOME}", "~"), ("$HOME", "~")];
@@ -69,7 +69,7 @@ impl Hook {
         }
     }
 
-    /// Each file that it runs by its path, or gives to an interpreter.
+    /// Each file that the hook runs by its path, or passes to an interpreter.
     pub(crate) fn scripts(&self) -> Vec<Script> {
         let mut scripts = Vec::new();
         for words in self.simple_commands() {
@@ -83,9 +83,9 @@ impl Hook {
         scripts
     }
 
-    /// Where it should run so that its scripts are found. That is `given`, if they are there or nowhere.
+    /// Where the hook should run so that its scripts are found. Returns `given` if they are there, or are nowhere.
     ///
-    /// With `prefers_own_folder`, scripts beside its settings file come before any in `given`.
+    /// With `prefers_own_folder`, scripts beside the hook's settings file come before any in `given`.
     pub(crate) fn locate(&self, given: Location, prefers_own_folder: bool) -> Location {
         let scripts = self.scripts();
         let has_all = |location: &Location| scripts.iter().all(|script| script.path(location).exists());
@@ -107,7 +107,7 @@ impl Hook {
         found.unwrap_or(given)
     }
 
-    /// The folders that may be the project of its settings file, as `P` is for `P/guards/hooks.json`.
+    /// The folders that may be the project of the hook's settings file, such as `P` for `P/guards/hooks.json`.
     fn own_folders(&self) -> Vec<PathBuf> {
         let Some(folder) = self.settings_file.as_deref().and_then(Path::parent) else { return Vec::new() };
         let mut folders = project_folders(folder);

@@ -1,5 +1,5 @@
-//! Counters that last for an agent's session: which `once` hooks are spent, and how many stops in
-//! a row were blocked.
+//! Counters that last for an agent's session: which `once` hooks have succeeded, and how many stops in a row
+//! were blocked.
 
 use std::collections::HashMap;
 use std::io;
@@ -17,7 +17,7 @@ pub(crate) enum Sessions {
     Shared(Scratch),
 }
 
-/// A counter that no one else can read or set until this is dropped.
+/// A locked counter. No other task or process can read or set it until this value is dropped.
 pub(crate) enum Counter {
     Memory(OwnedMutexGuard<u32>),
     Shared(Note),
@@ -41,7 +41,7 @@ impl Sessions {
         }
     }
 
-    /// Shared counters are not deleted but expire, since another process may be using them.
+    /// Drops a session's counters from memory. Shared counters are left to expire, since another process may use them.
     pub(crate) fn forget(&self, session: &str) {
         if let Self::Memory(sessions) = self {
             sessions.lock().unwrap_or_else(PoisonError::into_inner).remove(session);

@@ -1,4 +1,4 @@
-//! What hooks' exit codes and output add up to.
+//! Combines the hooks' exit codes and output into one verdict.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::handler::Action;
 use crate::{Dialect, Event, Hook};
 
-/// In Claude Code, nothing can hold these back.
+/// The events that no hook can block in Claude Code.
 const UNBLOCKABLE_EVENTS: &[&str] =
     &["SessionStart", "SessionEnd", "Notification", "SubagentStart", "PostModelSwitch", "DirectoryAdded", "Interrupt"];
 
@@ -15,15 +15,15 @@ const UNBLOCKABLE_EVENTS: &[&str] =
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// Whether the agent may not do it. A stop that is blocked means that the agent goes on.
+    /// Whether the agent's action is refused. Blocking a stop makes the agent keep working.
     pub blocked: bool,
-    /// Why not, or why the user is to be asked.
+    /// Why the action is blocked or deferred, or why the user is to be asked.
     pub reason: Option<String>,
     /// What the agent should be told.
     pub feedback: Vec<String>,
     /// What the user should be told.
     pub warnings: Vec<String>,
-    /// What a hook has said of a tool call that is not blocked.
+    /// A hook's decision on a tool call that is not blocked.
     pub permission: Option<Permission>,
     /// The arguments that the tool should have instead.
     pub updated_input: Option<Value>,
@@ -37,7 +37,7 @@ pub struct Verdict {
     pub results: Vec<HookResult>,
 }
 
-/// A decision short of blocking. The later one prevails.
+/// A decision other than blocking. If hooks disagree, the variant that is declared later wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Permission {
@@ -49,23 +49,23 @@ pub enum Permission {
     Defer,
 }
 
-/// How one hook went. Of each stream, the first MiB is kept.
+/// The result of one hook. The first MiB of stdout and of stderr is kept.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HookResult {
-    /// As written.
+    /// The hook's command, as written.
     pub command: String,
-    /// `None` if it timed out or could not start.
+    /// `None` if the hook timed out or could not start.
     pub exit_code: Option<i32>,
-    /// What it printed.
+    /// The hook's stdout.
     pub stdout: String,
-    /// What it reported, or why it could not start.
+    /// The hook's stderr, or why the hook could not start.
     pub stderr: String,
-    /// Whether it was ended for taking too long.
+    /// Whether the hook was ended by its timeout.
     pub timed_out: bool,
-    /// How long it took.
+    /// How long the hook took.
     pub duration: Duration,
-    /// Whether it failed for want of its program or script.
+    /// Whether the hook failed because its program or script is missing.
     pub(crate) is_missing: bool,
 }
 
@@ -81,7 +81,7 @@ impl Permission {
 }
 
 impl Verdict {
-    /// The verdict when no guard could be asked: a tool call is blocked, and anything else goes on.
+    /// The verdict when the guards could not be run: a tool call is blocked, and any other event gets a warning.
     pub fn unguarded(event: &Event, cause: impl std::fmt::Display) -> Self {
         let mut verdict = Self::default();
         verdict.block_if(event.is_tool_call(), cause.to_string());
@@ -112,7 +112,7 @@ impl Verdict {
             Some(2) => self.feedback.extend(words),
             Some(0) if matches!(hook.action, Action::Print) => self.feedback.push(stdout.to_owned()),
             Some(0) => match hc_json::parse(stdout.as_bytes()) {
-                Ok(output @ Value::Object(_)) => self.obey(&output, command, event, can_block),
+                Ok(output @ Value::Object(_)) => self.apply_json(&output, command, event, can_block),
                 _ if stdout.starts_with('{') => {
                     self.block_if(failure_blocks, format!("`{command}` printed JSON that cannot be read"))
                 }
@@ -130,8 +130,8 @@ impl Verdict {
         self.results.push(result);
     }
 
-    /// Takes in the JSON that a hook printed.
-    fn obey(&mut self, output: &Value, command: &str, event: &Event, can_block: bool) {
+    /// Applies the JSON that a hook printed.
+    fn apply_json(&mut self, output: &Value, command: &str, event: &Event, can_block: bool) {
         let text = |value: &Value| value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
         let specific = &output["hookSpecificOutput"];
         // A PermissionRequest has its answer one level down.
@@ -181,7 +181,7 @@ impl Verdict {
         }
     }
 
-    /// Never blank, since Codex takes a refusal with a blank reason for no refusal.
+    /// The reason, never blank: Codex ignores a refusal that has a blank reason.
     pub(crate) fn reason_or_default(&self) -> String {
         let reason = self.reason.as_deref().filter(|reason| !reason.trim().is_empty());
         reason.unwrap_or("a hook blocked this, and gave no reason").to_owned()
@@ -197,7 +197,7 @@ impl Verdict {
         self.permission = None;
     }
 
-    /// Lets a stop go ahead after all.
+    /// Unblocks a stop, and turns the reason for the block into a warning.
     pub(crate) fn release(&mut self, because: &str) {
         self.blocked = false;
         self.warnings.extend(self.reason.take().map(|reason| format!("the agent may stop, {because}: {reason}")));

@@ -7,10 +7,10 @@ use similar::TextDiff;
 use crate::value::pairs;
 use crate::{Attrs, Comparison, equal};
 
-/// After this long, a text diff settles for a coarser answer.
-const TEXT_DIFF_BUDGET: Duration = Duration::from_secs(1);
+/// After this long, a text diff stops looking for the smallest answer and returns a coarser one.
+const TEXT_DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// One field that differs. A side on which it is missing is `null`.
+/// One field that differs. Where the field is missing, its value is `null`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -36,7 +36,7 @@ impl Change {
         Self { field: field.into(), old_value, new_value }
     }
 
-    /// This change split by nested path, such as `spec.replicas`. Arrays stay whole.
+    /// Splits this change into one change for each nested path, such as `spec.replicas`. Arrays are not split.
     pub fn by_path(&self) -> Vec<Change> {
         let mut leaves = Vec::new();
         collect_leaves(self.field.clone(), &self.old_value, &self.new_value, &mut leaves);
@@ -44,13 +44,13 @@ impl Change {
         leaves
     }
 
-    /// The hunks of a unified diff, where both sides are text or `null`.
+    /// The hunks of a unified diff. `None` unless both values are text or `null`.
     pub fn unified(&self) -> Option<String> {
         fn text(value: &Value) -> Option<&str> {
             value.as_str().or_else(|| value.is_null().then_some(""))
         }
         let lines =
-            TextDiff::configure().timeout(TEXT_DIFF_BUDGET).diff_lines(text(&self.old_value)?, text(&self.new_value)?);
+            TextDiff::configure().timeout(TEXT_DIFF_TIMEOUT).diff_lines(text(&self.old_value)?, text(&self.new_value)?);
         Some(lines.unified_diff().missing_newline_hint(false).to_string())
     }
 }

@@ -5,8 +5,8 @@ use crate::{Attrs, Change, ChangeType, Node, NodeChange, equal};
 
 /// Which differences between two copies of a node count as a change.
 ///
-/// A dotted path goes through lists: `checks.ran_at` means `ran_at` in each item of `checks`, and
-/// `checks.0.ran_at` means it in the first item alone.
+/// `checks.ran_at` means `ran_at` in each item of the list `checks`, and `checks.0.ran_at` means `ran_at` in
+/// the first item alone. So a dotted path goes through lists.
 ///
 /// ```
 /// use hc_diff::{Comparison, Node};
@@ -23,13 +23,13 @@ use crate::{Attrs, Change, ChangeType, Node, NodeChange, equal};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Comparison<'a> {
-    /// In both lists, an empty path means the value at hand.
+    /// In both lists, paths are relative to the value being compared. An empty path means that value itself.
     ignore: Vec<&'a str>,
     unordered: Vec<&'a str>,
 }
 
 impl<'a> Comparison<'a> {
-    /// One in which every difference counts.
+    /// A comparison in which every difference counts.
     pub fn new() -> Self {
         Self::default()
     }
@@ -54,7 +54,7 @@ impl<'a> Comparison<'a> {
         changes
     }
 
-    /// The update that turned `prior` into `node`, unless no difference counts.
+    /// The update that turned `prior` into `node`, or `None` if no difference counts.
     pub fn change(&self, prior: Node, node: Node) -> Option<NodeChange> {
         let changes = self.diff(&prior.attrs, &node.attrs);
         let is_changed = !changes.is_empty();

@@ -14,7 +14,7 @@
 //! assert_eq!(change.changes[0].old_value, json!(["plan"]));
 //! ```
 //!
-//! Key order, `1` against `1.0`, and `null` against a missing key are no change.
+//! None of these counts as a change: key order, `1` against `1.0`, and `null` against a missing key.
 
 mod change;
 mod comparison;

@@ -8,11 +8,11 @@ use crate::{Change, Comparison, Node};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeType {
-    /// It was not known before.
+    /// The node is new.
     Created,
     /// At least one attr differs.
     Updated,
-    /// It is gone from its source.
+    /// The node is gone from its source.
     Deleted,
 }
 
@@ -33,7 +33,7 @@ impl fmt::Display for ChangeType {
     }
 }
 
-/// The difference between two looks at one node.
+/// The difference between two copies of one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NodeChange {
@@ -60,7 +60,7 @@ impl NodeChange {
         Self { node, prior: None, change_type: ChangeType::Created, changes: Vec::new() }
     }
 
-    /// The update that made `changes` and ended in `node`. Undoing them gives the prior node.
+    /// An update that ends in `node`. The prior node is computed by undoing `changes`.
     pub fn updated(node: Node, changes: Vec<Change>) -> Self {
         let mut prior = node.clone();
         prior.attrs.extend(changes.iter().map(|change| (change.field.clone(), change.old_value.clone())));

@@ -1,4 +1,4 @@
-//! What it means for JSON values to be equal, ordered and found.
+//! Equality, ordering and path lookup for JSON values.
 
 use std::cmp::Ordering;
 
@@ -7,12 +7,11 @@ use serde_json::{Number, Value};
 use crate::Attrs;
 
 pub(crate) static NULL: Value = Value::Null;
-const FEW_KEYS: usize = 24;
+const MAX_KEYS_TO_SCAN: usize = 24;
 
 /// Whether two values say the same thing.
 ///
-/// Types count, so `7` is not `"7"`. Key order, `1` against `1.0`, and `null` against a missing
-/// key do not.
+/// `1` equals `1.0`, a `null` equals a missing key, and key order is ignored. Types count, so `7` is not `"7"`.
 pub fn equal(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(a), Value::String(b)) => a == b,
@@ -44,9 +43,9 @@ fn find_in_object<'a>(object: &'a Attrs, path: &str) -> Option<&'a Value> {
         .or_else(|| path.match_indices('.').find_map(|(dot, _)| find(member(object, &path[..dot])?, &path[dot + 1..])))
 }
 
-/// Every trigger looks up attrs in every change, and among a few keys a scan is faster than a hash.
+/// Scans a small object, which is faster than hashing. This is hot: every trigger looks up attrs in every change.
 fn member<'a>(object: &'a Attrs, name: &str) -> Option<&'a Value> {
-    if object.len() > FEW_KEYS {
+    if object.len() > MAX_KEYS_TO_SCAN {
         return object.get(name);
     }
     object.iter().find_map(|(key, value)| (key == name).then_some(value))
@@ -68,7 +67,7 @@ pub(crate) fn pairs<'a>(old: &'a Attrs, new: &'a Attrs) -> impl Iterator<Item = 
     kept.chain(dropped.map(|(key, value)| (key.as_str(), value, &NULL)))
 }
 
-/// Whole numbers are compared as such, since a float cannot tell large ids apart.
+/// Compares whole numbers as integers, since a float cannot tell large ids apart.
 fn compare_numbers(a: &Number, b: &Number) -> Option<Ordering> {
     match (whole(a), whole(b)) {
         (Some(a), Some(b)) => Some(a.cmp(&b)),

@@ -33,12 +33,12 @@ impl Discussion {
         outlines.filter_map(|outline| Self::at(outline.path().parent()?).ok()?).collect()
     }
 
-    /// Its folder.
+    /// The discussion's folder.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// How it stands. Nothing is written.
+    /// Reads the discussion's round and staleness. Nothing is written.
     pub fn status(&self) -> Result<Status, Error> {
         let (mut meta, ..) = self.load()?;
         meta.list(&[], None).map_err(|cause| self.error(cause))?;
@@ -50,8 +50,8 @@ impl Discussion {
         if !folder.join(OUTLINE).is_file() {
             return Ok(None);
         }
-        let is_below_home = folder.ancestors().any(|above| above.ends_with(".discuss"));
-        Ok((is_below_home
+        let is_below_discuss = folder.ancestors().any(|above| above.ends_with(".discuss"));
+        Ok((is_below_discuss
             || discussion
                 .read_meta()
                 .map_err(|cause| discussion.error(cause))?
@@ -59,7 +59,7 @@ impl Discussion {
         .then_some(discussion))
     }
 
-    /// The discussion whose outline, decision or note this is, and the file's path in it.
+    /// The discussion that has `file` as its outline, a decision or a note, and the file's path within it.
     pub(crate) fn owning(file: &Path) -> Result<Option<(Self, String)>, Error> {
         let Some(file) = real_path(file) else { return Ok(None) };
         let is_part = |part: &&Path| {
@@ -75,7 +75,7 @@ impl Discussion {
 
     /// Brings `meta.yaml` up to date with a conversation's turn.
     pub(crate) fn record(&self, touch: &Touch, is_new_round: bool) -> Result<Status, Error> {
-        // The folder is what is locked, since the file is replaced.
+        // Lock the folder, since `meta.yaml` is replaced on each write and a lock on it would be lost.
         let _lock = File::open(&self.folder)
             .and_then(|folder| folder.lock().map(|()| folder))
             .map_err(|cause| self.error(cause))?;
@@ -104,14 +104,14 @@ impl Discussion {
         let path = self.folder.join(META);
         match path.symlink_metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            // A link could have the hook write anywhere.
+            // Refuse a symlink, which could make the hook write anywhere.
             Ok(file) if !file.is_file() => Err(io::Error::other("it is not a plain file")),
             Ok(file) if file.len() > MAX_META_BYTES => Err(io::Error::other("it is over the limit of 1 MiB")),
             _ => io::read_to_string(File::open(path)?.take(MAX_META_BYTES)).map(Some),
         }
     }
 
-    /// Each decision and note that is there now, but for what editors leave.
+    /// Each decision and note on disk, except hidden files and editors' `~` backups.
     fn sightings(&self) -> Vec<Sighting> {
         let is_shown = |entry: &DirEntry| {
             entry.file_name().to_str().is_some_and(|name| !name.starts_with('.') && !name.ends_with('~'))
@@ -134,7 +134,7 @@ impl Discussion {
 /// The path with every link and `..` resolved, except for a `.discuss` that is itself a link.
 fn real_path(file: &Path) -> Option<PathBuf> {
     let real = file.parent()?.canonicalize().ok()?.join(file.file_name()?);
-    let through_home = || {
+    let through_discuss = || {
         let home = file.ancestors().find(|above| above.ends_with(".discuss"))?;
         Some(
             home.parent()?
@@ -144,5 +144,5 @@ fn real_path(file: &Path) -> Option<PathBuf> {
                 .join(real.strip_prefix(home.canonicalize().ok()?).ok()?),
         )
     };
-    through_home().or(Some(real))
+    through_discuss().or(Some(real))
 }

@@ -1,4 +1,4 @@
-//! `meta.yaml`, in its current form and its older one. Keys that mean nothing here are kept.
+//! Reads and updates `meta.yaml`, in its current form and its older form. Unknown keys are kept.
 
 use std::path::Path;
 
@@ -10,12 +10,12 @@ use crate::tracker::Touch;
 
 pub(crate) const KINDS: [&str; 2] = ["decisions", "notes"];
 const DEFAULT_THRESHOLD: u64 = 3;
-/// Files that a checkout or a copy wrote together are no further apart than this.
-const SAME_CHECKOUT: SignedDuration = SignedDuration::from_secs(2);
+/// Files that one checkout or copy wrote have modification times within this span.
+const MTIME_TOLERANCE: SignedDuration = SignedDuration::from_secs(2);
 
 /// A decision or note on disk.
 pub(crate) struct Sighting {
-    /// Below the discussion's folder.
+    /// Relative to the discussion's folder.
     pub(crate) path: String,
     pub(crate) modified: Timestamp,
 }
@@ -23,7 +23,7 @@ pub(crate) struct Sighting {
 pub(crate) struct Meta {
     fields: Value,
     round: u64,
-    /// For each kind, the round that the older form gave all of its files.
+    /// Set if the file had the older form, which records one round for all decisions and one for all notes.
     older_rounds: Option<[u64; 2]>,
 }
 
@@ -60,13 +60,15 @@ impl Meta {
         Ok(Self { round: count(&fields, "current_round")?.unwrap_or(0), fields, older_rounds })
     }
 
-    /// There is no round 0, so the first is begun in any case.
+    /// Advances the round if `is_new`. Rounds count from 1, so round 0 always advances.
     pub(crate) fn begin_round(&mut self, is_new: bool) {
         self.round = self.round.saturating_add(u64::from(is_new)).max(1);
         self.fields["current_round"] = self.round.into();
     }
 
-    /// Lists each file, in this round if `turn` wrote it. `turn` comes with the time of the last record.
+    /// Adds or updates an entry for each file, and marks the files that the turn wrote with the current
+    /// round. `turn` holds the turn's edits and the time when `meta.yaml` was last written. Without it, no
+    /// entry is added or updated.
     pub(crate) fn list(&mut self, files: &[Sighting], turn: Option<(&Touch, Option<Timestamp>)>) -> Result<(), String> {
         for (index, kind) in KINDS.into_iter().enumerate() {
             let older_round = self.older_rounds.map(|rounds| rounds[index]);
@@ -81,10 +83,10 @@ impl Meta {
             {
                 let name = file.path.rsplit('/').next().unwrap_or_default();
                 let stamp = format!("{:.9}", file.modified);
-                let is_its = |entry: &Value| {
+                let is_entry_for_file = |entry: &Value| {
                     entry["path"].as_str().is_some_and(|path| path == name || Path::new(path).ends_with(&file.path))
                 };
-                let place = entries.iter().position(is_its);
+                let place = entries.iter().position(is_entry_for_file);
                 let was_written = touch.files.contains(&file.path)
                     || match place.map(|place| entries[place]["last_modified"].as_str().unwrap_or_default()) {
                         Some(known) if known.len() == stamp.len() && known.ends_with('Z') => known != stamp,
@@ -92,7 +94,7 @@ impl Meta {
                         // No exact time is recorded, so the file counts as changed only if it is clearly newer than the record.
                         _ => {
                             file.modified > touch.since
-                                || recorded_at.is_some_and(|at| file.modified.duration_since(at) > SAME_CHECKOUT)
+                                || recorded_at.is_some_and(|at| file.modified.duration_since(at) > MTIME_TOLERANCE)
                         }
                     };
                 let place = place.unwrap_or_else(|| {
@@ -105,7 +107,7 @@ impl Meta {
                 }
             }
             if let Some(round) = older_round.filter(|round| entries.is_empty() && *round > self.last_updated_round()) {
-                // There is no file to carry it.
+                // No file entry can hold the older form's round, so keep it at the top level.
                 self.fields["last_updated_round"] = round.into();
             }
             self.fields[kind] = entries.into();

@@ -1,16 +1,16 @@
 use std::path::PathBuf;
 
-/// How a discussion stands.
+/// A discussion's round and staleness.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Status {
-    /// Its folder.
+    /// The discussion's folder.
     pub folder: PathBuf,
-    /// How many rounds it has had.
+    /// How many rounds the discussion has had.
     pub round: u64,
-    /// How many of them have passed since any decision or note was updated.
+    /// How many rounds have passed since any decision or note was updated.
     pub idle_rounds: u64,
-    /// From how many such rounds on it is stale.
+    /// The discussion is stale once `idle_rounds` reaches this number.
     pub stale_threshold: u64,
     pub(crate) firm_threshold: u64,
 }

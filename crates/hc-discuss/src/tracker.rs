@@ -1,4 +1,4 @@
-//! What one conversation has touched, from its edits to its stop.
+//! Tracks which discussions a conversation edits, and counts a round for each when the agent stops.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -11,18 +11,18 @@ use serde_json::{Value, json};
 
 use crate::Discussion;
 
-/// The two hooks.
+/// The two hooks: [`track`](Self::track) after an edit, and [`check`](Self::check) at a stop.
 #[derive(Clone, Debug)]
 pub struct Tracker(Scratch);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Conversation {
-    /// By folder, since its last stop.
+    /// The discussions edited since the last stop, by folder.
     touched: BTreeMap<PathBuf, Touch>,
-    /// What that stop counted, for a continuation to look at again.
+    /// The discussions that the last stop counted. If the agent was sent back, the next stop checks them again.
     counted: BTreeMap<PathBuf, Touch>,
     was_reminded: bool,
-    /// The identity of that stop event, if the host provides one.
+    /// Identifies the last stop event, if the host provides an id, so that a duplicate is ignored.
     last_stop: Value,
 }
 
@@ -30,7 +30,7 @@ struct Conversation {
 pub(crate) struct Touch {
     /// When the first of the edited files was written.
     pub(crate) since: Timestamp,
-    /// Those files, relative to the discussion's folder.
+    /// The edited files, relative to the discussion's folder.
     pub(crate) files: BTreeSet<String>,
 }
 
@@ -57,14 +57,14 @@ impl Tracker {
         Ok(())
     }
 
-    /// At a stop: counts a round for each discussion that was touched. The verdict is blocked, with
-    /// a reminder as its reason, if one of them is stale. What went wrong is among its warnings.
+    /// At a stop: counts a round for each discussion that was edited. If any of them is stale, the verdict is
+    /// blocked, with a reminder as its reason. Errors become the verdict's warnings.
     pub fn check(&self, event: &Event) -> Verdict {
         let mut verdict = Verdict::default();
         if self.0.has(&key(event))
             && let Err(cause) = self.end_turn(event, &mut verdict)
         {
-            // A reminder that is not on record could be given for ever.
+            // Drop the reminder: without a record that it was given, it could be repeated at every stop.
             verdict.blocked = false;
             verdict.reason = None;
             verdict.warnings.push(scratch_error(cause).to_string());

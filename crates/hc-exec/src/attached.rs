@@ -1,4 +1,4 @@
-//! A command that its caller waits for, and that does not outlive that wait.
+//! Runs a command while its caller waits. The command does not outlive the wait.
 
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -12,9 +12,9 @@ use tokio::time::timeout;
 use crate::tree::{KillOnDrop, Tree};
 use crate::{Command, Error};
 
-/// From TERM to KILL.
-const GRACE: Duration = Duration::from_millis(250);
-/// A process that the command left behind may keep its pipes open, and is not waited for.
+/// The time between TERM and KILL.
+const GRACE_PERIOD: Duration = Duration::from_millis(250);
+/// How long to keep reading output after the exit. A process that the command left behind may hold the pipes open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How a command that was waited for ended.
@@ -23,15 +23,15 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 pub enum Exit {
     /// The command exited with this status. A signal counts as 128 plus its number.
     Code(i32),
-    /// Its time ran out, and it was ended with every process that it started.
+    /// The command timed out, and was ended with every process that it started.
     TimedOut,
 }
 
 impl Command {
-    /// Runs it to its end in a process group of its own, and copies what it prints.
+    /// Runs the command to its end in a process group of its own, and copies its output to the two writers.
     ///
-    /// It need not read its stdin. If a writer fails or the future is dropped, it is killed with
-    /// every process that it started.
+    /// The command need not read its stdin. If a writer fails or the future is dropped, the command is killed
+    /// with every process that it started.
     pub async fn run(
         &self,
         limit: Duration,
@@ -57,7 +57,9 @@ impl Command {
                 (Ok(status), _) => {
                     status.map(|status| Exit::Code(status.code().unwrap_or(128 + status.signal().unwrap_or(0))))
                 }
-                (Err(_), Some(tree)) => tokio::join!(tree.terminate(GRACE), child.wait()).1.map(|_| Exit::TimedOut),
+                (Err(_), Some(tree)) => {
+                    tokio::join!(tree.terminate(GRACE_PERIOD), child.wait()).1.map(|_| Exit::TimedOut)
+                }
                 (Err(_), None) => Ok(Exit::TimedOut),
             }
         };
@@ -82,10 +84,10 @@ impl Command {
         Ok(exit)
     }
 
-    /// Starts it and lets it go, with its output thrown away. Needs a Tokio runtime.
+    /// Starts the command without waiting for it, and discards its output. Needs a Tokio runtime.
     pub fn start_unwatched(&self) -> Result<(), Error> {
         let start = || {
-            // A file, since no one stays to feed a pipe.
+            // Stdin is a file, because a pipe would need a task that stays to write to it.
             let stdin = tempfile::tempfile()?;
             std::os::unix::fs::FileExt::write_all_at(&stdin, &self.stdin, 0)?;
             tokio::process::Command::from(self.inline())

@@ -44,7 +44,7 @@ impl Shell {
         }
     }
 
-    /// Has the shell read `script` without running it.
+    /// Checks the syntax of `script` with the shell's `-n`, which runs nothing.
     pub fn check_syntax(self, script: &str) -> Result<(), Error> {
         let mut shell = std::process::Command::new(self.program());
         let mut child = shell
@@ -73,7 +73,7 @@ impl Shell {
     }
 }
 
-/// A shell script and all that it is given. The environment is inherited, and then changed.
+/// A shell script with its stdin, folder and environment. The environment is this process's, plus changes.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Command {
@@ -90,35 +90,35 @@ impl Command {
         Self { script: script.into(), ..Self::default() }
     }
 
-    /// Runs it with another shell.
+    /// Sets the shell that runs the script.
     pub fn shell(self, shell: Shell) -> Self {
         Self { shell, ..self }
     }
 
-    /// Gives it these bytes on stdin.
+    /// Sets the bytes that the script reads on stdin.
     pub fn stdin(self, stdin: impl Into<Vec<u8>>) -> Self {
         Self { stdin: stdin.into(), ..self }
     }
 
-    /// Runs it in this folder.
+    /// Sets the working directory.
     pub fn cwd(self, cwd: impl Into<PathBuf>) -> Self {
         Self { cwd: Some(cwd.into()), ..self }
     }
 
-    /// Sets a variable.
+    /// Sets an environment variable.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), Some(value.into())));
         self
     }
 
-    /// Withholds a variable.
+    /// Removes an environment variable.
     pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
         self.env.push((name.into(), None));
         self
     }
 
-    /// Withholds `GIT_DIR` and its like, which would have git act on the repository of a git hook
-    /// that started this process. A later [`env`](Self::env) may set them again.
+    /// Removes `GIT_DIR` and git's other repository variables. If a git hook started this process, they would
+    /// point the script's `git` at that hook's repository. A later [`env`](Self::env) may set them again.
     pub fn without_git_repository(self) -> Self {
         GIT_REPOSITORY_VARIABLES.iter().fold(self, Self::env_remove)
     }

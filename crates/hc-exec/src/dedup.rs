@@ -54,7 +54,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> DedupMap<K, T> {
         true
     }
 
-    /// Asks the task with this key to end, and says whether there is one.
+    /// Asks the task with this key to end. Returns whether there is such a task.
     pub fn stop(&self, key: &K) -> bool {
         self.stops.get(key).map(|stop| stop.send_replace(true)).is_some()
     }

@@ -16,7 +16,7 @@ pub enum Error {
     /// The process could not be created.
     #[error("cannot start the command: {0}")]
     Spawn(io::Error),
-    /// What it printed could not be taken.
+    /// The command's output could not be read or copied.
     #[error("cannot take the command's output: {0}")]
     Output(io::Error),
     /// The shell rejects the script.
@@ -24,7 +24,7 @@ pub enum Error {
     Syntax {
         /// The shell's complaint.
         message: String,
-        /// The line that it names, from 1.
+        /// The line that the shell names, counted from 1.
         line: Option<usize>,
     },
 }

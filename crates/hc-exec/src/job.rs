@@ -4,12 +4,12 @@
 //!
 //! | File | Meaning |
 //! |---|---|
-//! | `lock` | Locked for as long as the keeper lives. Unlike a pid, this cannot be mistaken. |
+//! | `lock` | Locked for as long as the keeper lives. Unlike a pid, a lock never refers to another process. |
 //! | `started` | Created exclusively before the command starts. Holds the keeper's pid. |
 //! | `clock` | The machine's awake time at the start. |
 //! | `stopped` | Written before a signal is sent. |
 //! | `exit` | The command's exit status. |
-//! | `left` | The processes that were still running after that, one to a line. |
+//! | `left` | The processes that were still running after the command exited, one to a line. |
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
@@ -24,21 +24,22 @@ use crate::sys::{INDEPENDENT, awake_time};
 use crate::tree::Tree;
 use crate::{Command, Error, log};
 
-/// The lock is the keeper's stdin, which the command does not inherit. The folder comes in a
-/// variable, so that no `pkill -f` for the supervisor matches the keeper's arguments.
+/// The keeper's script. Its stdin is the lock file, so the command, which has another stdin, does not hold
+/// the lock. The job's folder is passed in a variable, so that a `pkill -f` aimed at the supervisor does not
+/// match the keeper.
 ///
-/// If the command leaves processes behind, the keeper pauses until a supervisor has seen to them.
-/// They are its children by then, and could not be found once it had gone.
+/// If the command leaves processes behind, the keeper pauses until a supervisor has handled them. They are
+/// the keeper's children by then, and could not be found after its exit.
 const KEEPER: &str = r#"job=$_HC_JOB; unset _HC_JOB _HC_INDEPENDENT; trap : TERM INT HUP QUIT; set -C
 echo $$ >"$job/started" || exit
 [ -e "$job/stopped" ] || "$1" "$job/script" <"$job/stdin"
 echo $? >"$job/exit" || exit
 while left=; read -r left 2>/dev/null </proc/$$/task/$$/children; [ "$left" ]; do kill -STOP $$; done"#;
 
-const POLL: Duration = Duration::from_millis(50);
-/// No system gives a pid out again this soon.
-const STILL_OURS: Duration = Duration::from_secs(1);
-/// From TERM to KILL, for processes whose command or keeper has gone.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// For this long after a process was seen alive, its pid is safe to signal: no system reuses a pid sooner.
+const MIN_PID_REUSE_TIME: Duration = Duration::from_secs(1);
+/// The time between TERM and KILL for processes whose command or keeper has exited.
 const ORPHAN_GRACE: Duration = Duration::from_secs(5);
 const DEFAULT_LOG_CAP: u64 = 16 << 20;
 
@@ -48,9 +49,9 @@ const DEFAULT_LOG_CAP: u64 = 16 << 20;
 pub enum Outcome {
     /// The command exited with this status. A signal counts as 128 plus its number.
     Exited(i32),
-    /// After [`Job::stop`], with its status unless it had to be killed or never started.
+    /// [`Job::stop`] stopped the command. There is no status if it had to be killed or never started.
     Stopped(Option<i32>),
-    /// It is gone and left no status, as after a power cut. Part of its work may be done.
+    /// The command is gone and left no status, as after a power cut. Part of its work may be done.
     Lost,
 }
 
@@ -58,7 +59,7 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Leftovers {
-    /// They go on.
+    /// They keep running.
     #[default]
     Keep,
     /// They get TERM, and KILL five seconds later.
@@ -67,8 +68,8 @@ pub enum Leftovers {
 
 /// A command that starts at most once and outlives the process that started it.
 ///
-/// It has a process group of its own, and its stdout and stderr go to a log. Dropping a `Job`
-/// leaves the command running; a new one for the same folder takes it up again.
+/// The command has a process group of its own, and its stdout and stderr go to a log. Dropping a `Job` leaves
+/// the command running, and a new `Job` for the same folder reattaches to it.
 #[derive(Debug)]
 pub struct Job {
     folder: PathBuf,
@@ -143,12 +144,12 @@ impl Job {
         Ok(())
     }
 
-    /// The id of its process group, once it has one.
+    /// The id of the job's process group, once the job has started.
     pub fn pid(&self) -> Option<u32> {
         self.keeper.as_ref().and_then(tokio::process::Child::id).or_else(|| self.read("started"))
     }
 
-    /// How long it has been running, without the time that the machine slept.
+    /// How long the job has been running, not counting the time that the machine slept.
     pub fn elapsed(&self) -> Duration {
         self.read("clock").map_or(Duration::ZERO, |start| awake_time().saturating_sub(Duration::from_millis(start)))
     }
@@ -160,23 +161,23 @@ impl Job {
         entries.filter_map(|(pid, name)| Some((name.to_owned(), pid.parse().ok()?))).collect()
     }
 
-    /// Waits for the end, and keeps the log within its size meanwhile. Safe to cancel.
+    /// Waits for the job to end, and keeps the log within its size meanwhile. Safe to cancel.
     pub async fn wait(&mut self) -> Result<Outcome, Error> {
-        // A supervisor that died while it trimmed the log has left the group paused.
+        // Resume the process group, in case an earlier supervisor paused it to trim the log and then died.
         self.signal(Signal::CONT)?;
         let mut last_seen = None;
         while self.keeper.is_some() || self.is_alive()? {
             last_seen = self.pid().and_then(Tree::led_by).zip(Some(awake_time()));
             if self.exit_status().is_some() {
-                self.see_to_leftovers().await?;
+                self.handle_leftovers().await?;
             }
             match &mut self.keeper {
                 Some(keeper) => {
-                    if tokio::time::timeout(POLL, keeper.wait()).await.is_ok() {
+                    if tokio::time::timeout(POLL_INTERVAL, keeper.wait()).await.is_ok() {
                         self.keeper = None;
                     }
                 }
-                None => sleep(POLL).await,
+                None => sleep(POLL_INTERVAL).await,
             }
             self.trim_log()?;
         }
@@ -185,9 +186,10 @@ impl Job {
             (true, status) => Outcome::Stopped(status),
             (false, Some(status)) => Outcome::Exited(status),
             (false, None) => {
-                // If only the keeper was killed, nothing else could ever stop the command.
+                // The keeper may have been killed while the command lives on. Stop the command now, since no
+                // later supervisor could find it.
                 if let Some((mut tree, at)) = last_seen
-                    && awake_time().saturating_sub(at) < STILL_OURS
+                    && awake_time().saturating_sub(at) < MIN_PID_REUSE_TIME
                 {
                     self.terminate(&mut tree, ORPHAN_GRACE).await?;
                 }
@@ -198,8 +200,8 @@ impl Job {
 
     /// Sends TERM to the command and every process that it started, and KILL to what is left after `grace`.
     ///
-    /// A job that has ended keeps its outcome, and one that has not started never will. Outside
-    /// Linux, only the command's process group is reached.
+    /// A job that has ended keeps its outcome. A job that has not started will never start. Outside Linux,
+    /// the signals reach only the command's process group.
     pub async fn stop(&mut self, grace: Duration) -> Result<Outcome, Error> {
         while self.is_alive()? && self.read::<u32>("started").is_none() {
             sleep(Duration::from_millis(1)).await;
@@ -228,7 +230,7 @@ impl Job {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             opened => opened.at(&path)?,
         };
-        // Shared, so that two processes that look at once do not take each other for the keeper.
+        // Take a shared lock, so that two processes that check at once do not mistake each other for the keeper.
         match lock.try_lock_shared() {
             Ok(()) => Ok(false),
             Err(TryLockError::WouldBlock) => Ok(true),
@@ -255,18 +257,18 @@ impl Job {
     /// Ends the tree, and meanwhile keeps the log within its size and reaps the keeper.
     async fn terminate(&mut self, tree: &mut Tree, grace: Duration) -> Result<(), Error> {
         let mut terminated = std::pin::pin!(tree.terminate(grace));
-        while tokio::time::timeout(POLL, &mut terminated).await.is_err() {
+        while tokio::time::timeout(POLL_INTERVAL, &mut terminated).await.is_err() {
             self.keeper.take_if(|keeper| matches!(keeper.try_wait(), Ok(Some(_))));
             self.trim_log()?;
         }
         Ok(())
     }
 
-    /// Records what the command has left running, ends that or lets it go, and dismisses the keeper.
-    async fn see_to_leftovers(&mut self) -> Result<(), Error> {
+    /// Records the processes that the command left running, ends or keeps them as configured, and kills the keeper.
+    async fn handle_leftovers(&mut self) -> Result<(), Error> {
         let Some(mut tree) = self.tree()? else { return Ok(()) };
         if self.has("stopped") {
-            // A supervisor died in the middle of stopping it.
+            // An earlier supervisor died while it was stopping the job, so finish the stop.
             return self.terminate(&mut tree, ORPHAN_GRACE).await;
         }
         if !self.has("left") {

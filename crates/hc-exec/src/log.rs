@@ -7,8 +7,8 @@ use std::path::Path;
 
 const NOTICE: &[u8] = b"[earlier output was dropped: the log reached its size limit]\n";
 
-/// Shrinks a log in place to half of `cap` bytes, which leaves room to grow before the next time.
-/// A line that is written meanwhile may be lost.
+/// Shrinks a log in place to its last `cap / 2` bytes, which leaves room to grow before the next trim. A line
+/// that is written during the trim may be lost.
 pub fn trim_log(path: &Path, cap: u64) -> io::Result<()> {
     let file = OpenOptions::new().read(true).write(true).open(path)?;
     let length = file.metadata()?.len();

@@ -1,4 +1,4 @@
-//! A command that its caller follows line by line, and that leaves nothing running.
+//! Runs a command whose output the caller reads line by line. No process of the command is left running afterwards.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -14,11 +14,11 @@ use tokio::time::timeout;
 use crate::tree::{KillOnDrop, Tree};
 use crate::{Command, Error, sys};
 
-/// The keeper leads the command's processes, and descriptor 3 is its socket to the caller.
+/// The keeper: a shell script that is the parent of the command. Descriptor 3 is its socket to the caller.
 ///
-/// The first line stops the group if that socket closes, which means that the caller was killed.
-/// Once the command has ended, the keeper sends the exit status and pauses, so that what the
-/// command has left behind can still be found below it.
+/// The first line sends TERM to the process group if the socket closes, which means that the caller was
+/// killed. When the command ends, the keeper sends the exit status and pauses. It must stay alive, because
+/// leftover processes can be found only as its descendants.
 const KEEPER: &str = r#"{ read -r _; kill -CONT 0; kill -TERM 0; } <&3 >/dev/null 2>&1 &
 trap : INT TERM HUP
 "$@" 3<&-
@@ -26,17 +26,17 @@ status=$?
 exec <&- >&- 2>&-
 while echo $status >&3; do kill -STOP $$; done"#;
 
-/// From TERM to KILL, for what a command leaves behind.
+/// The time between TERM and KILL for the processes that a command leaves behind.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(500);
-/// A process that is out of reach may keep the pipes open, and is not waited for.
+/// How long to wait for more output after the exit. A process that could not be killed may hold the pipes open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
-/// As a shell reports a process that was killed.
+/// The status that a shell reports for a process that got KILL.
 const KILLED: i32 = 128 + 9;
 
-/// A running [`Command`]. When it exits, or this is dropped, every process that it started is ended.
+/// A running [`Command`]. When the command exits or this value is dropped, every process that it started is ended.
 #[derive(Debug)]
 pub struct Process {
-    // Before `keeper`, so that the tree is killed while its leader's pid is still taken.
+    // Fields drop in order. This one precedes `keeper`, so that the tree is killed before its leader's pid is freed.
     tree: KillOnDrop,
     keeper: Child,
     status_line: Lines<BufReader<UnixStream>>,
@@ -46,24 +46,24 @@ pub struct Process {
     _pipes: JoinSet<()>,
 }
 
-/// What a [`Process`] has done next.
+/// The next thing that a [`Process`] did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// It has printed this line, which has its line feed unless it is the last.
+    /// A line of stdout, with its line feed. Only the last line may lack the line feed.
     Stdout(Vec<u8>),
-    /// It has reported this line.
+    /// A line of stderr.
     Stderr(Vec<u8>),
-    /// It has begun a line of over [`Process::MAX_LINE_BYTES`], which is left out.
+    /// A line was longer than [`Process::MAX_LINE_BYTES`], and is skipped.
     LineTooLong,
-    /// It has ended with this status. A signal counts as 128 plus its number.
+    /// The command exited with this status. A signal counts as 128 plus its number.
     Exited(i32),
 }
 
 impl Command {
-    /// Starts it in a session of its own. Needs a Tokio runtime.
+    /// Starts the command in a session of its own. Needs a Tokio runtime.
     ///
-    /// Its stdin stays open after the command's own bytes, until [`Process::close_stdin`].
+    /// After the bytes given to [`stdin`](Self::stdin), the pipe stays open until [`Process::close_stdin`].
     pub fn spawn(&self) -> Result<Process, Error> {
         let (socket, keepers_end) = std::os::unix::net::UnixStream::pair().map_err(Error::Spawn)?;
         let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).map_err(Error::Spawn)?;
@@ -105,7 +105,7 @@ impl Process {
     /// The longest line that is passed on.
     pub const MAX_LINE_BYTES: usize = 32 << 20;
 
-    /// Waits for its next line, or for its end once all its lines have been taken. Safe to cancel.
+    /// Waits for the next line of output, or for the exit once all lines have been read. Safe to cancel.
     pub async fn next(&mut self) -> Output {
         if self.status.is_none() {
             self.status = Some(tokio::select! {
@@ -126,22 +126,22 @@ impl Process {
         }
     }
 
-    /// Lets it see the end of its stdin.
+    /// Closes the command's stdin.
     pub fn close_stdin(&mut self) {
         self.keep_stdin_open = None;
     }
 
-    /// Sends INT to its process group, as Ctrl-C does.
+    /// Sends INT to the command's process group, as Ctrl-C does.
     pub fn interrupt(&self) {
         self.signal(Signal::INT);
     }
 
-    /// Sends TERM to its process group.
+    /// Sends TERM to the command's process group.
     pub fn terminate(&self) {
         self.signal(Signal::TERM);
     }
 
-    /// Kills it and every process that it started. What it has printed can still be read.
+    /// Kills the command and every process that it started. Earlier output can still be read.
     pub fn kill(&mut self) {
         self.tree = KillOnDrop(None);
     }

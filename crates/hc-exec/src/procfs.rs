@@ -16,7 +16,7 @@ pub(crate) struct Entry {
     started_at: u64,
 }
 
-/// Unlike a pid alone, this never comes to mean another process.
+/// A pid and its process's start time. Unlike a pid alone, the pair is never reused.
 pub(crate) type Identity = (i32, u64);
 
 /// Every process that has not exited, or `None` on a system that has no such list.
@@ -60,7 +60,7 @@ impl Entry {
         (self.pid, self.started_at)
     }
 
-    /// Whether it was started through [`detach`](crate::detach), to outlive whoever started it.
+    /// Whether the process is meant to outlive its parent, as after [`detach`](crate::detach).
     pub(crate) fn is_independent(&self) -> bool {
         let environment = fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
         let mut variables = environment.split(|byte| *byte == 0);

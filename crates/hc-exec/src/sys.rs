@@ -1,4 +1,4 @@
-//! What the standard library does not offer.
+//! System calls that the standard library does not offer.
 
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -6,16 +6,16 @@ use std::process::Command;
 use std::time::Duration;
 
 /// The descriptors past stderr that a shell or a wrapper such as `flock` may have left open.
-const INHERITED: std::ops::Range<libc::c_int> = 3..256;
+const INHERITED_DESCRIPTORS: std::ops::Range<libc::c_int> = 3..256;
 
-/// A process that begins with this variable set to 1 is no part of the command that started it.
+/// A process that starts with this variable set to 1 is not stopped with the command that started it.
 pub(crate) const INDEPENDENT: &str = "_HC_INDEPENDENT";
 
-/// Makes the process lead a new session and process group, with no open file but its own three.
+/// Makes the process lead a new session and process group, with no open file but stdin, stdout and stderr.
 ///
-/// Ctrl-C and a closed terminal then never reach it, a prompt on `/dev/tty` fails where it would
-/// otherwise stop the process for ever, and it holds no pipe or lock of its caller's. If its caller
-/// is part of a command that this crate stops, it is not stopped with that command.
+/// So Ctrl-C and a closed terminal never reach the process, and it holds no pipe or lock of its caller's. A
+/// prompt on `/dev/tty` fails instead of suspending the process for ever. If the caller is part of a command
+/// that this crate stops, the process keeps running.
 pub fn detach(process: &mut Command) -> &mut Command {
     start_session(process.env(INDEPENDENT, "1"))
 }
@@ -24,7 +24,7 @@ pub(crate) fn start_session(process: &mut Command) -> &mut Command {
     // SAFETY: `fcntl` and `setsid` are async-signal-safe, and the closure neither allocates nor locks.
     unsafe {
         process.pre_exec(|| {
-            for descriptor in INHERITED {
+            for descriptor in INHERITED_DESCRIPTORS {
                 libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
             }
             Ok(rustix::process::setsid().map(drop)?)

@@ -1,8 +1,8 @@
 //! A command and every process that it has started.
 //!
-//! On Linux the first process, the leader, is a subreaper: an orphan becomes its child, and not
-//! init's. So the process table leads to all its descendants, whatever groups, sessions and double
-//! forks they have made. Other systems offer only the leader's process group.
+//! On Linux the first process, the leader, is a subreaper: an orphan becomes the leader's child instead of
+//! init's. So the process table shows all the leader's descendants, even after a new group, a new session or
+//! a double fork. On other systems, only the leader's process group can be found.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -12,26 +12,26 @@ use tokio::time::{Instant, sleep};
 
 use crate::procfs::{self, Entry, Identity};
 
-const POLL: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A process can fork between being listed and being killed, so killing takes several rounds.
 const MAX_KILL_ROUNDS: usize = 100;
 
-/// The processes below a leader that was just seen alive, so that its pid cannot have been reused.
+/// A leader and its descendants. Create this only for a leader that was just seen alive, since a pid may be reused.
 #[derive(Debug)]
 pub(crate) struct Tree {
     leader: Pid,
-    /// Kept here, since the process table cannot link descendants to a leader that has exited.
+    /// The members at the last scan. Once the leader has exited, the process table no longer links them to it.
     seen: HashSet<Identity>,
 }
 
 impl Tree {
     pub(crate) fn led_by(pid: u32) -> Option<Self> {
-        // Group 1 would mean every process.
+        // A signal to group 1 is `kill(-1)`, which reaches every process.
         let leader = i32::try_from(pid).ok().filter(|pid| *pid > 1).and_then(Pid::from_raw)?;
         Some(Self { leader, seen: HashSet::new() })
     }
 
-    /// A process that is already gone needs no signal, so failure is of no interest here or below.
+    /// Signals in this module ignore errors, since a process that is already gone needs no signal.
     pub(crate) fn signal_group(&self, signal: Signal) {
         let _ = kill_process_group(self.leader, signal);
     }
@@ -49,11 +49,11 @@ impl Tree {
 
     /// Sends TERM, and KILL to whatever is left after `grace`.
     ///
-    /// The leader's group gets TERM at once. A process outside that group gets it when its parent
-    /// has gone, or else in the last fifth of `grace`: a parent may know a better way to stop it.
+    /// The leader's group gets TERM at once. A process outside the group gets TERM when its parent has
+    /// exited, or else in the last fifth of `grace`. The delay lets the parent stop its child in its own way.
     pub(crate) async fn terminate(&mut self, grace: Duration) {
         let began = Instant::now();
-        // Look first, in case the signal ends the leader.
+        // Record the members before the signal, which may end the leader and so hide its descendants.
         self.members();
         self.signal_group(Signal::TERM);
         self.signal_group(Signal::CONT);
@@ -75,11 +75,11 @@ impl Tree {
                     signal(member, Signal::CONT);
                 }
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Kills them all. The leader goes last, so that it can collect the orphans of the others.
+    /// Kills every process of the tree. The leader goes last, so that it can adopt the orphans of the others.
     pub(crate) fn kill(&mut self) {
         self.signal_group(Signal::STOP);
         let mut killed = HashSet::new();

@@ -22,7 +22,7 @@ pub use self::error::Error;
 
 /// Reads one document.
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
-    // Nearly all JSON needs no mending, and is spared the search.
+    // Parse first and repair only on failure, since nearly all JSON has no lone surrogate.
     serde_json::from_slice(json).or_else(|_| {
         let mut mended = json.to_vec();
         surrogates::mend(&mut mended);
@@ -30,7 +30,7 @@ pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     })
 }
 
-/// Reads documents that follow one another. The text is mended in place.
+/// Reads a sequence of documents. Lone surrogates are replaced in `json` itself.
 pub fn documents(json: &mut [u8]) -> impl Iterator<Item = Result<Value, Error>> {
     surrogates::mend(json);
     let json = &*json;

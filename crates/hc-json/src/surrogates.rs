@@ -1,8 +1,8 @@
-/// As long as the escape that it replaces, so that an error's column stays right.
+/// Has the same length as the escape that it replaces, so that an error's column stays right.
 const REPLACEMENT: &[u8] = br"\ufffd";
 const ESCAPE_BYTES: usize = REPLACEMENT.len();
 
-/// Replaces each `\uD83D` and its like that is not one half of a whole pair.
+/// Replaces each lone surrogate, such as a `\uD83D` without its second half.
 pub(crate) fn mend(json: &mut [u8]) {
     let mut at = 0;
     while let Some(distance) = json.iter().skip(at).position(|byte| *byte == b'\\') {

@@ -1,11 +1,11 @@
-//! Whether `Ready` and `ready` are one name.
+//! Case-insensitive comparison, for attrs in which `Ready` and `ready` are the same name.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use serde_json::Value;
 
-/// The attrs that hold names in which letter case means nothing.
+/// The attrs whose values are compared without regard to letter case.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CaselessAttrs(pub(crate) Vec<String>);
 
@@ -44,7 +44,7 @@ impl Case {
         self.find(list, item).is_some()
     }
 
-    /// The item as the list spells it.
+    /// The list's own copy of `item`, which may differ from it in letter case.
     pub(crate) fn find<'a>(self, list: &'a Value, item: &Value) -> Option<&'a Value> {
         list.as_array()?.iter().find(|candidate| self.equal(candidate, item))
     }
@@ -54,7 +54,7 @@ impl Case {
             (Self::Ignored, Value::String(name)) => Cow::Owned(lowercase(name).collect::<String>().into()),
             (Self::Ignored, Value::Array(names)) => {
                 let mut names: Vec<Value> = names.iter().map(|name| self.fold(name).into_owned()).collect();
-                // A sorted list of names has its capitals first, so its order depends on their case too.
+                // Sort again after lowercasing: `["Z", "a"]` and `["a", "z"]` are both sorted, and must be equal.
                 names.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
                 Cow::Owned(names.into())
             }

@@ -105,7 +105,8 @@ impl fmt::Display for Condition {
     }
 }
 
-/// A list here would be looked for as one item, which is never what was meant.
+/// Checks the operand of `contains`, `added` or `removed`. A list is refused: it would be searched for as a
+/// single item, which is never what was meant.
 pub(crate) fn list_item(operand: &Value) -> Result<Value, Error> {
     match operand {
         Value::Array(_) | Value::Null => Err(Error::expected("one item of the list", operand)),
@@ -122,7 +123,7 @@ fn compile(pattern: &str) -> Result<Regex, Error> {
     })
 }
 
-/// What a pattern sees: a list is its items with commas between, and `null` is no text at all.
+/// The text that `pattern` is matched against. `["a", "b"]` is `a,b`, and `null` has no text.
 fn as_text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::Null => None,

@@ -20,7 +20,7 @@ impl Conditions {
         Ok(Self { tests: by_attr(written, Condition::parse)?, caseless: CaselessAttrs::default() })
     }
 
-    /// Has every operator but `pattern` compare these attrs without regard to letter case.
+    /// Makes every operator except `pattern` ignore letter case in these attrs.
     #[must_use]
     pub fn ignoring_case(self, attrs: &[String]) -> Self {
         Self { caseless: CaselessAttrs(attrs.to_vec()), ..self }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 #[error("{}{}{message}", .path.join("."), if .path.is_empty() { "" } else { ": " })]
 #[non_exhaustive]
 pub struct Error {
-    /// The keys that lead to it, such as `["match", "title", "pattern"]`.
+    /// The keys that lead to the mistake, such as `["match", "title", "pattern"]`.
     pub path: Vec<String>,
     /// What is wrong.
     pub message: String,
@@ -50,7 +50,7 @@ pub(crate) fn each_entry<T>(
     map.iter().map(|(key, value)| parse(key, value).map_err(|error| error.under(key))).collect()
 }
 
-/// The known name that was most likely meant, if any is close, for a "did you mean".
+/// The known name that is closest to `typed`, for a "did you mean". `None` if no name is close.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let distances = known.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));

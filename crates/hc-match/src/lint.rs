@@ -14,7 +14,7 @@ use crate::{Conditions, Trigger};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Lint {
-    /// The keys that lead to it.
+    /// The keys that lead to that part of the trigger.
     pub path: Vec<String>,
     /// What is amiss.
     pub message: String,
@@ -34,8 +34,8 @@ impl Lint {
 }
 
 impl Trigger {
-    /// Checks the trigger against `samples`: one node of each type that the sources give, with
-    /// every attr filled in. The attrs of a sample that has none are taken to be unknown.
+    /// Checks the trigger against `samples`: one node of each type that the sources give, with every attr
+    /// filled in. A sample with no attrs means that its type's attrs are unknown, so they are not checked.
     pub fn lint(&self, samples: &[Node]) -> Vec<Lint> {
         let mut lints = self.lint_events();
         let Some(sample) = samples.iter().find(|sample| sample.node_type == self.node_type) else {
@@ -79,7 +79,7 @@ impl Trigger {
 }
 
 impl Conditions {
-    /// Checks the conditions against a node's attrs, all filled in. With none, nothing is known.
+    /// Checks the conditions against a sample node with every attr filled in. An empty sample gives no lints.
     pub fn lint(&self, sample: &Attrs) -> Vec<Lint> {
         let lints =
             self.tests.iter().map(|(path, condition)| lint_attr(path, sample, |example| mismatch(condition, example)));

@@ -3,15 +3,15 @@ use std::fmt;
 use serde_json::Value;
 
 /// How much of a value a message shows.
-const SHOWN_CHARS: usize = 80;
+const MAX_SHOWN_CHARS: usize = 80;
 
 /// One condition that did not hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Miss {
-    /// Which one, such as `match.labels`.
+    /// The condition's name, such as `match.labels`.
     pub condition: String,
-    /// What it asks for.
+    /// What the condition asks for.
     pub expected: String,
     /// What was there.
     pub actual: String,
@@ -32,7 +32,7 @@ impl fmt::Display for Miss {
 /// A value as JSON, cut to fit a message.
 pub(crate) fn brief(value: &Value) -> String {
     let json = value.to_string();
-    match json.char_indices().nth(SHOWN_CHARS) {
+    match json.char_indices().nth(MAX_SHOWN_CHARS) {
         Some((end, _)) => format!("{}…", &json[..end]),
         None => json,
     }

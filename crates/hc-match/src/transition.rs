@@ -1,4 +1,4 @@
-//! The operators of `transition`: each a test of a value's old and new side.
+//! The operators of `transition`. Each tests an attr's old and new value.
 
 use std::fmt;
 

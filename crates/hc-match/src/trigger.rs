@@ -33,7 +33,7 @@ impl Trigger {
     /// Compiles a trigger: a map of `type`, `source`, `created`, `updated`, `deleted`, `entered`,
     /// `match` and `transition`.
     ///
-    /// With none of the four flags it means `updated` if it has a transition, else `entered`.
+    /// If none of the four flags is given, a trigger with a transition means `updated`, and any other `entered`.
     pub fn parse(written: &Value) -> Result<Self, Error> {
         let keys = written.as_object().ok_or_else(|| Error::expected("a map with at least `type`", written))?;
         let mut node_type = None;
@@ -68,23 +68,23 @@ impl Trigger {
         Ok(Self { node_type, source, events, conditions, transitions })
     }
 
-    /// Has every operator but `pattern` compare these attrs without regard to letter case.
+    /// Makes every operator except `pattern` ignore letter case in these attrs.
     #[must_use]
     pub fn ignoring_case(self, attrs: &[String]) -> Self {
         Self { conditions: self.conditions.ignoring_case(attrs), ..self }
     }
 
-    /// The type of node that it watches.
+    /// The type of node that the trigger watches.
     pub fn node_type(&self) -> &str {
         &self.node_type
     }
 
-    /// The source that it is limited to.
+    /// The source that the trigger is limited to, if any.
     pub fn source(&self) -> Option<&str> {
         self.source.as_deref()
     }
 
-    /// Whether it fires for `change`, which came through these `sources`.
+    /// Whether the trigger fires for `change`, which came through these `sources`.
     pub fn matches(&self, change: &NodeChange, sources: &[&str]) -> bool {
         self.events.iter().any(|event| event.allows(change.change_type))
             && self.watches(&change.node, sources)
@@ -98,7 +98,7 @@ impl Trigger {
         self.watches(node, sources) && self.conditions.holds(&node.attrs)
     }
 
-    /// Every reason why it does not fire for `change`. Empty exactly when it does.
+    /// Every reason why the trigger does not fire for `change`. The list is empty exactly when the trigger fires.
     pub fn explain(&self, change: &NodeChange, sources: &[&str]) -> Vec<Miss> {
         if change.node.node_type != self.node_type {
             return vec![Miss::new("type", &self.node_type, &change.node.node_type)];
@@ -107,7 +107,7 @@ impl Trigger {
         if let Some(source) = self.source().filter(|source| !sources.contains(source)) {
             misses.push(Miss::new("source", source, sources.join(", ")));
         }
-        // That a node matched before is beside the point if it does not match now.
+        // If the node fails `match` now, report only that, and not also that it matched before the change.
         let is_event_at_fault = !self.can_fire_on(change.change_type) || self.conditions.holds(&change.node.attrs);
         if is_event_at_fault && !self.events.iter().any(|event| self.happened(*event, change)) {
             misses.push(self.event_miss(change));
@@ -126,8 +126,8 @@ impl Trigger {
         misses
     }
 
-    /// The list items that this trigger names and that `change` brought, such as the label that
-    /// made it fire. Each is given as a change from an empty list to a list of that item.
+    /// The list items that this trigger names and that `change` added, such as the label that made the
+    /// trigger fire. The label `plan` is returned as a change from `[]` to `["plan"]`.
     pub fn items_brought(&self, change: &NodeChange) -> Vec<Change> {
         let added = self.transitions.iter().filter_map(|(path, transition)| match transition {
             Transition::Added(item) => Some((path, item)),
@@ -146,8 +146,8 @@ impl Trigger {
         brought.collect()
     }
 
-    /// The attrs whose change can make it fire, each with the key that names it: those under
-    /// `transition` and, for `entered`, those under `match`.
+    /// The attrs whose change can make the trigger fire, as pairs such as `("transition", "labels")`. These
+    /// are the attrs under `transition` and, if the trigger has `entered`, those under `match`.
     pub fn waits_on(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let entered = self.events.contains(&Event::Entered);
         let matched = self.conditions.attrs().filter(move |_| entered).map(|path| ("match", path));
@@ -173,8 +173,8 @@ impl Trigger {
     }
 
     fn happened(&self, event: Event, change: &NodeChange) -> bool {
-        let was_inside = || change.prior.as_ref().is_some_and(|prior| self.conditions.holds(&prior.attrs));
-        event.allows(change.change_type) && !(event == Event::Entered && was_inside())
+        let matched_before = || change.prior.as_ref().is_some_and(|prior| self.conditions.holds(&prior.attrs));
+        event.allows(change.change_type) && !(event == Event::Entered && matched_before())
     }
 
     fn event_miss(&self, change: &NodeChange) -> Miss {
@@ -203,10 +203,10 @@ impl Event {
     }
 }
 
-/// An attr before and after. Only an update has two sides.
+/// An attr's old and new value. `None` unless the change is an update.
 fn sides<'a>(change: &'a NodeChange, path: &str) -> Option<(&'a Value, &'a Value)> {
     let prior = change.prior.as_ref().filter(|_| change.change_type == ChangeType::Updated)?;
-    // The two copies may also differ in what the source ignores, which is no transition.
+    // An attr that the source ignores may differ between the copies too. Treat such an attr as unchanged.
     let is_changed = change.changes.iter().any(|changed| is_within(path, &changed.field));
     let before = if is_changed { prior } else { &change.node };
     Some((before.attr(path), change.node.attr(path)))

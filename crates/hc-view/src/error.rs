@@ -4,7 +4,7 @@ use std::ops::Range;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The query is no Cypher that this crate runs, or cannot be run with these parameters.
+    /// The query is not in the supported subset of Cypher, or cannot be run with these parameters.
     #[error("{message}")]
     #[non_exhaustive]
     Query {
@@ -16,7 +16,7 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] hc_sync::Error),
-    /// A view is set up wrongly, or its files cannot be kept track of.
+    /// A view's settings are wrong, or the record of its files cannot be used.
     #[error("{0}")]
     View(String),
 }

@@ -20,23 +20,23 @@ pub struct Query {
 }
 
 impl Query {
-    /// Compiles a query. What is outside the subset is refused by name.
+    /// Compiles a query. A feature outside the subset is an error that names the feature.
     pub fn parse(text: &str) -> Result<Self, Error> {
         Ok(Self { statement: cypher::parse(text)?, text: text.to_owned() })
     }
 
-    /// The names of what it returns.
+    /// The names of the returned columns.
     pub fn columns(&self) -> &[String] {
         &self.statement.names
     }
 
-    /// The names of the parameters that it needs.
+    /// The names of the parameters that the query needs.
     pub fn params(&self) -> impl Iterator<Item = &str> {
         self.statement.params.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Its rows, of which there may be a million. A node is `{id, type, attrs}`, and a
-    /// relationship `{type, from, to}`.
+    /// Runs the query and returns its rows. More than a million rows is an error. A node is returned as
+    /// `{id, type, attrs}`, and a relationship as `{type, from, to}`.
     pub async fn run(&self, store: &Store, params: &Params) -> Result<Vec<Vec<Value>>, Error> {
         let mut rows = self.rows(store, params, None).await?;
         let mut refs = BTreeSet::new();
@@ -69,7 +69,9 @@ impl Query {
         returned.filter_map(|column| if let Expr::Node(node) = column { Some(*node) } else { None }).collect()
     }
 
-    /// Whether, when only nodes of these types were written, only those nodes can have joined or left the result.
+    /// Whether a refresh may query the written nodes alone. That holds if the query returns one node, has no
+    /// `SKIP` or `LIMIT`, and gives every other node a type outside `written_types`. Then no unwritten node
+    /// can have joined or left the result.
     pub(crate) fn is_local_to(&self, written_types: &BTreeSet<&str>) -> bool {
         let Statement { node_types, skip, limit, .. } = &self.statement;
         let [returned] = self.returned_nodes()[..] else { return false };
@@ -80,7 +82,7 @@ impl Query {
             && node_types.iter().enumerate().all(|(node, node_type)| node == returned || is_untouched(node_type))
     }
 
-    /// The refs of the nodes that it returns: all, or those written `since` a revision.
+    /// The refs of the nodes that the query returns: all of them, or only those written `since` a revision.
     pub(crate) async fn node_refs(
         &self,
         store: &Store,
@@ -124,7 +126,7 @@ impl Query {
             .map_err(|error| Error::query(0..0, format!("a row cannot be read: {error}")))
     }
 
-    /// Visits each node and relationship in the rows, those that were collected included.
+    /// Visits each node and relationship in the rows, including those in a list from `collect`.
     fn each_entity(&self, rows: &mut [Vec<Value>], mut visit: impl FnMut(&Expr, &mut Value)) {
         for (cell, column) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(&self.statement.columns)) {
             let (kind, values) = match (column, cell) {

@@ -1,5 +1,5 @@
-//! The parser reports places only in its errors. So to find a value, this walks the text again
-//! and fails on purpose when it arrives.
+//! Finds where a value or key is in YAML text. The parser reports positions only in its errors, so this
+//! module parses the text again and fails on purpose at the wanted place.
 
 use std::fmt;
 
@@ -7,12 +7,12 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor
 
 /// The byte offset of the value at `path`, whose steps are keys and list indexes.
 ///
-/// Where the path leads nowhere, it is the offset of the last value on the way.
+/// If the path does not exist, this is the offset of the last value on the path that does.
 pub fn locate_value(text: &str, path: &[impl AsRef<str>]) -> usize {
     locate(text, path, false)
 }
 
-/// As [`locate_value`], but for the last key of `path` itself.
+/// Like [`locate_value`], but returns the offset of the last key of `path` instead of its value.
 pub fn locate_key(text: &str, path: &[impl AsRef<str>]) -> usize {
     locate(text, path, true)
 }
@@ -29,7 +29,7 @@ struct Walk<'a> {
     stop_at_key: bool,
 }
 
-fn arrive<T, E: de::Error>() -> Result<T, E> {
+fn fail_here<T, E: de::Error>() -> Result<T, E> {
     Err(E::custom("here"))
 }
 
@@ -41,7 +41,7 @@ impl<'de> DeserializeSeed<'de> for Walk<'_> {
     }
 }
 
-/// The methods left out fail by default, which is all that a scalar has to do.
+/// A scalar needs no method: serde's default methods fail, and a failure is what marks the position.
 impl<'de> Visitor<'de> for Walk<'_> {
     type Value = ();
 
@@ -50,19 +50,19 @@ impl<'de> Visitor<'de> for Walk<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let Some((step, path)) = self.path.split_first() else { return arrive() };
-        let Ok(index) = step.parse::<usize>() else { return arrive() };
+        let Some((step, path)) = self.path.split_first() else { return fail_here() };
+        let Ok(index) = step.parse::<usize>() else { return fail_here() };
         for _ in 0..index {
             if items.next_element::<IgnoredAny>()?.is_none() {
-                return arrive();
+                return fail_here();
             }
         }
         items.next_element_seed(Walk { path, ..self })?;
-        arrive()
+        fail_here()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let Some((&wanted, path)) = self.path.split_first() else { return arrive() };
+        let Some((&wanted, path)) = self.path.split_first() else { return fail_here() };
         let key = IsKey { wanted, is_goal: self.stop_at_key && path.is_empty() };
         while let Some(found) = entries.next_key_seed(key)? {
             if found {
@@ -70,7 +70,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
             }
             entries.next_value::<IgnoredAny>()?;
         }
-        arrive()
+        fail_here()
     }
 }
 
@@ -96,6 +96,6 @@ impl Visitor<'_> for IsKey<'_> {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
-        if key == self.wanted && self.is_goal { arrive() } else { Ok(key == self.wanted) }
+        if key == self.wanted && self.is_goal { fail_here() } else { Ok(key == self.wanted) }
     }
 }

@@ -10,7 +10,7 @@ const MAX_OPEN_BRACKETS: usize = 1000;
 const EXPANSION_FACTOR: usize = 10;
 const EXPANSION_FLOOR: usize = 1 << 20;
 
-/// Text that is not YAML, or that asks too much.
+/// Text that is not valid YAML, or that exceeds a limit on nesting or alias expansion.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
 #[non_exhaustive]
@@ -72,7 +72,7 @@ fn check_nesting(text: &str) -> Result<(), Error> {
         match byte {
             b'[' | b'{' => open += 1,
             b']' | b'}' => open = open.saturating_sub(1),
-            // A new item or document cannot begin inside brackets: those seen were only text.
+            // A list item or a document cannot begin inside brackets, so any brackets still open were part of a string.
             b'\n'
                 if ["- ", "---"].iter().any(|start| text[offset + 1..].trim_start_matches(' ').starts_with(start)) =>
             {
@@ -87,7 +87,7 @@ fn check_nesting(text: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// Builds a JSON value, and pays for each part of it from a shared budget.
+/// Builds a JSON value, and subtracts the size of each part from a shared budget that limits alias expansion.
 #[derive(Clone, Copy)]
 struct AsJson<'a> {
     budget: &'a Cell<usize>,
@@ -135,7 +135,7 @@ impl<'de> Visitor<'de> for AsJson<'_> {
         Ok(Value::Null)
     }
 
-    /// Digits too many for a JSON number are an id of some kind, and keep their value as text.
+    /// An integer too large for a JSON number is probably an id, so its digits are kept as text.
     fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
         Ok(value.to_string().into())
     }
@@ -168,7 +168,7 @@ impl<'de> Visitor<'de> for AsJson<'_> {
     }
 }
 
-/// A key that the map does not have yet. Refusing it here gives the error the key's own place.
+/// Reads a key and refuses a duplicate. Failing here gives the error the position of the key itself.
 struct NewKey<'a>(&'a Map<String, Value>);
 
 impl<'de> DeserializeSeed<'de> for NewKey<'_> {

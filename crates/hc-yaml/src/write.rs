@@ -7,8 +7,8 @@ pub fn to_string(value: &Value) -> Result<String, Error> {
     serde_yaml::to_string(value).map_err(|error| Error::at("", 0, error.to_string()))
 }
 
-/// The map `value` as YAML in which each top-level key that `original` has with the same value
-/// keeps its text, comments included. A comment between two keys is kept in any case.
+/// Writes the map `value` as YAML, and reuses the text of `original` where possible. A top-level key whose
+/// value is unchanged keeps its text, comments included. A comment between two keys is always kept.
 pub fn rewrite(original: &str, value: &Value) -> Result<String, Error> {
     let mut left = value.as_object().cloned().unwrap_or_default();
     let mut text = String::new();
@@ -27,12 +27,12 @@ pub fn rewrite(original: &str, value: &Value) -> Result<String, Error> {
     if !left.is_empty() {
         text += &to_string(&left.into())?;
     }
-    // With anchors, for one, a key's text means something else by itself.
+    // Reused text can change its meaning, as an alias does when its anchor is gone. If so, write everything anew.
     let text = if parse(&text).is_ok_and(|read| read == *value) { text } else { to_string(value)? };
     Ok(if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
 }
 
-/// Each line that begins at the margin, with the lines that belong under it.
+/// Splits the text into blocks: an unindented line, and the indented lines and list items under it.
 fn blocks(text: &str) -> Vec<String> {
     let mut blocks: Vec<String> = Vec::new();
     for line in text.lines() {

@@ -1,4 +1,4 @@
-//! Claude Code, whose form of an event is the one that all hooks get.
+//! Claude Code. Hooks get every host's events in Claude Code's form.
 
 use serde_json::{Value, json};
 
@@ -17,8 +17,8 @@ pub(super) const EVENTS: &[(&str, &str)] = &[
     ("SessionEnd", "SessionEnd"),
     ("Notification", "Notification"),
 ];
-/// Any other event has no place for words to the agent, or would keep the agent from stopping.
-const TAKE_CONTEXT: &[&str] = &[
+/// The events that take `additionalContext`. On any other, it is unsupported or would keep the agent from stopping.
+const EVENTS_WITH_CONTEXT: &[&str] = &[
     "PreToolUse",
     "PostToolUse",
     "PostToolUseFailure",
@@ -30,14 +30,14 @@ const TAKE_CONTEXT: &[&str] = &[
     "SubagentStart",
     "PostModelSwitch",
 ];
-const TAKE_PERMISSION: &[&str] = &["PreToolUse", "PreSkillShellCommand", "PreModelSwitch"];
-/// Their hooks answer with a path or a text to show, which is no verdict.
+const EVENTS_WITH_PERMISSION: &[&str] = &["PreToolUse", "PreSkillShellCommand", "PreModelSwitch"];
+/// The hooks of these events answer with a path or with text to show, which a verdict cannot express.
 const CANNOT_BE_BRIDGED: &[&str] = &["WorktreeCreate", "MessageDisplay"];
 
 pub(super) const CLAUDE: Protocol = Protocol {
     name: "claude",
     file: ".claude/settings.json",
-    // The one file that a worktree loads though it was never committed.
+    // A worktree loads this file even though it was never committed. That holds for no other file.
     private_file: ".claude/settings.local.json",
     moved_file: Some(("CLAUDE_CONFIG_DIR", "settings.json")),
     events: EVENTS,
@@ -57,7 +57,7 @@ fn answer(event: &Event, verdict: &Verdict) -> Answer {
         return answer_with(event, verdict, refusal(verdict));
     }
     if verdict.halts && event.name() == "PreToolUse" {
-        // To halt alone takes effect only after the call.
+        // Deny the call too, since `continue: false` alone takes effect only after the call.
         let denial = json!({
             "hookEventName": event.name(),
             "permissionDecision": "deny",
@@ -74,16 +74,16 @@ fn answer(event: &Event, verdict: &Verdict) -> Answer {
 
 /// The answer in Claude Code's form, which is also Codex's.
 pub(super) fn answer_with(event: &Event, verdict: &Verdict, refusal: Option<String>) -> Answer {
-    // Codex takes a halt before a tool call for a mistake, and makes the call.
+    // Before a tool call, Codex treats a halt as an invalid answer and makes the call.
     if verdict.halts && !event.is_tool_call() {
         return Answer::json(json!({ "continue": false, "stopReason": verdict.reason }));
     }
     match refusal {
-        None => consent(event, verdict),
+        None => answer_unblocked(event, verdict),
         Some(reason) if event.is_stop() => Answer::json(json!({ "decision": "block", "reason": reason })),
         // Exit 2 does not count for this event.
         Some(reason) if event.name() == "PermissionRequest" => decide(json!({ "behavior": "deny", "message": reason })),
-        // With exit 2, the agent would get the output that a hook has replaced.
+        // Block with JSON. With exit 2, the agent would get the original output instead of the hook's replacement.
         Some(reason) if verdict.updated_output.is_some() => Answer::json(json!({
             "decision": "block",
             "reason": reason,
@@ -95,14 +95,14 @@ pub(super) fn answer_with(event: &Event, verdict: &Verdict, refusal: Option<Stri
     }
 }
 
-fn consent(event: &Event, verdict: &Verdict) -> Answer {
+fn answer_unblocked(event: &Event, verdict: &Verdict) -> Answer {
     let mut specific = json!({ "hookEventName": event.name(), "updatedToolOutput": verdict.updated_output });
     let mut for_user = verdict.warnings.clone();
-    match TAKE_CONTEXT.contains(&event.name()) {
+    match EVENTS_WITH_CONTEXT.contains(&event.name()) {
         true => specific["additionalContext"] = joined(&verdict.feedback).into(),
         false => for_user.extend_from_slice(&verdict.feedback),
     }
-    if TAKE_PERMISSION.contains(&event.name()) {
+    if EVENTS_WITH_PERMISSION.contains(&event.name()) {
         specific["permissionDecision"] = verdict.permission.map(Permission::name).into();
         specific["permissionDecisionReason"] = verdict.reason.clone().into();
         specific["updatedInput"] = verdict.updated_input.clone().into();

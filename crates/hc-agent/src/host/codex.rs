@@ -1,11 +1,11 @@
-//! Codex, which follows Claude Code in part. It ignores a whole answer for one key that it does not
-//! support, and then makes the call, so it is told only what it can do.
+//! Codex, which supports part of Claude Code's protocol. If an answer has one unsupported key, Codex ignores
+//! the whole answer and makes the call. So this module sends only what Codex supports.
 
 use super::claude::{CLAUDE, EVENTS, answer_with};
 use super::{Answer, Protocol, as_text, refusal};
 use crate::{Event, Permission, Verdict};
 
-/// It complains of a longer timeout for these events each time that it starts.
+/// Codex warns at every start if `SessionEnd` or `Interrupt` has a longer timeout.
 const MAX_EXIT_EVENT_TIMEOUT_SECS: u64 = 3;
 
 pub(super) const CODEX: Protocol = Protocol {
@@ -31,14 +31,14 @@ fn answer(event: &Event, verdict: &Verdict) -> Answer {
     let mut supported = Verdict { updated_output: None, updated_permissions: Vec::new(), ..verdict.clone() };
     let mut refusal = refusal(verdict);
     match event.name() {
-        // It takes `allow` only together with new arguments, and new arguments only with `allow`.
+        // Codex accepts `allow` only together with new arguments, and new arguments only with `allow`.
         "PreToolUse" => supported.permission = verdict.updated_input.as_ref().map(|_| Permission::Allow),
-        // With no decision, it asks its user.
+        // Given no decision, Codex asks its user.
         "PermissionRequest" if verdict.permission == Some(Permission::Ask) => refusal = None,
         "PermissionRequest" if verdict.updated_input.is_some() && refusal.is_none() => {
             refusal = Some("a hook allows this only with other arguments, which Codex cannot take here".to_owned());
         }
-        // The agent gets the reason for a block in place of the tool's output.
+        // Codex shows the agent a block's reason in place of the tool's output, so send replaced output as the reason.
         "PostToolUse" => {
             let parts: Vec<String> = verdict.updated_output.iter().map(as_text).chain(refusal).collect();
             refusal = super::joined(&parts);

@@ -1,11 +1,11 @@
-//! Cursor, which has an event of its own for each kind of tool beside the general ones.
+//! Cursor, which has general tool events such as `preToolUse`, and also specific ones such as `beforeShellExecution`.
 
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Protocol, joined, refusal};
 use crate::{Event, Permission, Verdict};
 
-/// It drops a longer `additional_context`. Bytes are never fewer than the UTF-16 units that it counts.
+/// Cursor drops a longer `additional_context`. It counts UTF-16 units, and text never has more of those than bytes.
 const MAX_CONTEXT_BYTES: usize = 10_000;
 
 pub(super) const CURSOR: Protocol = Protocol {
@@ -51,7 +51,7 @@ fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
         // An MCP tool's arguments come as JSON in a string.
         None => field("tool_input").and_then(|input| hc_json::parse(input.as_str()?.as_bytes()).ok()),
     };
-    // Only its two events for MCP say which server a tool is of.
+    // Only Cursor's two MCP events name a tool's server.
     let server = payload.get("mcp_server_name").and_then(Value::as_str).unwrap_or("cursor");
     let own_name = field("tool_name");
     let mcp_tool = own_name
@@ -73,7 +73,7 @@ fn read(name: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
 
 fn answer(event: &Event, verdict: &Verdict) -> Answer {
     let refusal = refusal(verdict);
-    // Before any other call it takes `ask` for a yes.
+    // Before any call but a shell command, Cursor treats `ask` as `allow`.
     let can_ask = event.native_name == "beforeShellExecution";
     Answer::json(match event.name() {
         "PreToolUse" if can_ask && verdict.permission == Some(Permission::Ask) => {
@@ -94,7 +94,7 @@ fn answer(event: &Event, verdict: &Verdict) -> Answer {
             "user_message": refusal,
             "additional_context": context(&verdict.feedback),
         }),
-        // A turn that the user has ended stays ended.
+        // If the user aborted the turn, do not send the agent back to work.
         _ if event.is_stop() => json!({ "followup_message": refusal.filter(|_| event.text("status") != "aborted") }),
         _ => json!({
             "additional_context": context(&[refusal.as_slice(), &verdict.feedback].concat()),

@@ -33,7 +33,7 @@ pub(super) const GEMINI: Protocol = Protocol {
     answer,
 };
 
-/// Its own name for an MCP tool does not show where the server's name ends.
+/// Renames an MCP tool to `mcp__SERVER__TOOL`, since Gemini CLI's name does not show where the server's name ends.
 fn read(_: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
     let mcp = payload.get("mcp_context")?;
     let name = format!("mcp__{}__{}", mcp["server_name"].as_str()?, mcp["tool_name"].as_str()?);
@@ -42,7 +42,7 @@ fn read(_: &str, payload: &mut Map<String, Value>) -> Option<&'static str> {
     None
 }
 
-/// It shows the agent `additionalContext` after a tool call, and never before one.
+/// Saves feedback until after the tool call, since Gemini CLI never shows the agent `additionalContext` before a call.
 pub(super) fn carry_feedback(event: &Event, verdict: &mut Verdict, scratch: &Scratch) -> io::Result<()> {
     let key = format!("feedback\0{}", event.session());
     if event.name() == "PreToolUse" && !verdict.blocked && !verdict.feedback.is_empty() {
@@ -67,7 +67,7 @@ fn answer(event: &Event, verdict: &Verdict) -> Answer {
     let mut for_agent = verdict.feedback.clone();
     let mut for_user = verdict.warnings.clone();
     match event.name() {
-        // To deny here hides the tool's output from the agent, which is right only if a hook has replaced that.
+        // A denial here hides the tool's output from the agent, so deny only if a hook has replaced the output.
         "PostToolUse" => {
             for_agent.extend(refusal.take());
             if let Some(output) = &verdict.updated_output {

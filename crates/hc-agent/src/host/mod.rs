@@ -30,7 +30,7 @@ pub enum Host {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Answer {
-    /// A JSON object, unless the exit code says it all.
+    /// A JSON object, or `None` if the exit code and stderr are the whole answer.
     pub stdout: Option<Value>,
     /// The reason that goes with an exit code other than 0.
     pub stderr: Option<String>,
@@ -40,22 +40,22 @@ pub struct Answer {
 
 pub(crate) struct Protocol {
     name: &'static str,
-    /// Below a project or the home folder.
+    /// The settings file, relative to a project or the home folder.
     file: &'static str,
-    /// Below a project: the file for hooks that hold this machine's paths.
+    /// The file for hooks that hold this machine's paths, relative to a project.
     private_file: &'static str,
     /// A variable that names another folder for the user's file, and that file's path below the folder.
     moved_file: Option<(&'static str, &'static str)>,
-    /// Claude Code's name for each event that it has, and its own.
+    /// The host's usual events, each as Claude Code's name and the host's own name.
     pub(crate) events: &'static [(&'static str, &'static str)],
-    /// Whether the host has another event under Claude Code's name for it. It is bridged only if a hook uses it.
+    /// Whether the host also has this event, under Claude Code's name. Such an event is bridged only if a hook uses it.
     is_rare_event: fn(&str) -> bool,
     /// Whether its file lists hooks directly under an event, with no group around them.
     pub(crate) is_flat: bool,
-    /// What to write for a timeout of so many seconds, on the event that Claude Code calls so.
+    /// Converts a timeout in seconds to the value for the host's file. The first argument is Claude Code's event name.
     pub(crate) timeout: fn(&str, u64) -> u64,
     trust_advice: Option<&'static str>,
-    /// Brings a payload into Claude Code's form, and may return the event's name there.
+    /// Converts a payload to Claude Code's form. May return Claude Code's name for the event.
     read: fn(&str, &mut Map<String, Value>) -> Option<&'static str>,
     answer: fn(&Event, &Verdict) -> Answer,
 }
@@ -73,12 +73,12 @@ impl Host {
         }
     }
 
-    /// Such as `claude`.
+    /// The host's name, such as `claude`.
     pub fn name(self) -> &'static str {
         self.protocol().name
     }
 
-    /// Its own file of hooks, below a project's folder or the home folder.
+    /// The host's file of hooks, below a project's folder or the home folder.
     pub fn settings_file(self, folder: &Path) -> PathBuf {
         folder.join(self.protocol().file)
     }
@@ -97,17 +97,17 @@ impl Host {
         moved.unwrap_or_else(|| self.settings_file(home))
     }
 
-    /// What its user has to do before it runs the hooks in its files, if anything.
+    /// What the user must do before the host runs the hooks in its files, if anything.
     pub fn trust_advice(self) -> Option<&'static str> {
         self.protocol().trust_advice
     }
 
-    /// The host that sent a payload to this host's hooks. Cursor calls those of Claude Code too.
+    /// The host that really sent a payload to this host's hooks. Cursor calls Claude Code's hooks too.
     pub fn sender(self, payload: &Map<String, Value>) -> Self {
         if self == Self::Claude && cursor::has_sent(payload) { Self::Cursor } else { self }
     }
 
-    /// What it calls the event that Claude Code calls `event`, if it has one that can be bridged.
+    /// This host's name for Claude Code's `event`, or `None` if the host has no such event that can be bridged.
     pub fn event_name(self, event: &str) -> Option<&str> {
         let known = self.protocol().events.iter().find(|(common, _)| *common == event);
         known.map(|(_, own)| *own).or((self.protocol().is_rare_event)(event).then_some(event))
@@ -119,8 +119,8 @@ impl Host {
         if self == Self::Cursor { Aliases::default().with("Write", "Edit") } else { Aliases::default() }
     }
 
-    /// The event that it calls `name`, in Claude Code's form. A tool that is renamed for that keeps
-    /// its own name in `host_tool_name`.
+    /// Converts the host's event `name` to Claude Code's form. If the conversion renames the tool, the host's
+    /// own name for the tool is kept in `host_tool_name`.
     pub fn read(self, name: &str, mut payload: Map<String, Value>) -> Event {
         let sender = self.sender(&payload);
         let protocol = sender.protocol();
@@ -133,7 +133,7 @@ impl Host {
         if sender != Self::Claude && aliases.in_claude_code(&tool) != tool {
             event = event.with("tool_name", aliases.in_claude_code(&tool)).with("host_tool_name", tool);
         }
-        // Hooks that were written for Claude Code count on an absolute path under its key.
+        // Hooks that were written for Claude Code expect an absolute path, under the key that Claude Code uses.
         let path_key = match event.text("tool_name") {
             "Edit" | "Write" | "Read" => "file_path",
             "Glob" | "Grep" if sender != Self::Claude => "path",
@@ -146,8 +146,8 @@ impl Host {
         event
     }
 
-    /// Moves feedback that this host would never show before a tool call to the event after that call.
-    /// Call it for each event, before [`answer`](Self::answer).
+    /// Gemini CLI never shows the agent feedback before a tool call, so this delays the feedback until after
+    /// the call. For other hosts it does nothing. Call it for each event, before [`answer`](Self::answer).
     pub fn carry_feedback(self, event: &Event, verdict: &mut Verdict, scratch: &Scratch) {
         if self == Self::Gemini
             && let Err(cause) = gemini::carry_feedback(event, verdict, scratch)
@@ -192,7 +192,7 @@ fn refusal(verdict: &Verdict) -> Option<String> {
     }
 }
 
-/// A tool's output for a host that takes only text. It is never blank, which a host takes for no answer.
+/// A tool's output for a host that takes only text. The text is never blank, since a host ignores a blank answer.
 fn as_text(output: &Value) -> String {
     match output {
         Value::String(text) if !text.trim().is_empty() => text.clone(),
@@ -200,7 +200,7 @@ fn as_text(output: &Value) -> String {
     }
 }
 
-/// So that `src/../.env` does not slip past a hook for `.env`, or pass for a file in `src`.
+/// Resolves `..`, so that `src/../.env` matches a hook for `.env`, and does not match a hook for `src`.
 fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {

@@ -1,12 +1,12 @@
 //! Whether the Gemini CLI that called this hook has a person at its terminal.
 //!
-//! Its payload does not say, and without a person it waits for ever for the answer to an `ask`.
+//! The payload does not say. Without a person, Gemini CLI waits for ever for the answer to an `ask`.
 
 use std::fs;
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh"];
 
-/// False where it cannot be told, as on a system without `/proc`.
+/// Returns false if it cannot tell, as on a system without `/proc`.
 pub(super) fn is_interactive() -> bool {
     let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| std::env::var(name).is_ok_and(|value| value == "true"));
     let Some(host) = calling_program().filter(|_| !is_ci) else { return false };
@@ -28,7 +28,7 @@ fn is_headless_flag(argument: &str) -> bool {
     }
 }
 
-/// The pid of the nearest ancestor that is no shell.
+/// The pid of the nearest ancestor that is not a shell.
 fn calling_program() -> Option<u32> {
     let mut pid = std::os::unix::process::parent_id();
     loop {

@@ -1,5 +1,6 @@
-//! From loosest to tightest: `||`, `&&`, `|`, parentheses. What is left is a name, an extension, a
-//! wildcard or a regex, whose own parentheses and bars stay its own.
+//! Parses a code-puppy matcher. From loosest to tightest, the operators are `||`, `&&`, `|` and parentheses.
+//! An operand is a name, an extension, a wildcard or a regex. In the regex `src/(a|b)`, the parentheses and
+//! the bar belong to the regex.
 
 use super::{Matcher, is_name_char, regex};
 
@@ -43,7 +44,7 @@ fn leaf(written: &str) -> Result<Matcher, String> {
     })
 }
 
-/// The offset of each character that is not escaped, and not inside `(…)` or `[…]` but for the opener.
+/// The offset of each character that is neither escaped nor inside `(…)` or `[…]`. An opening bracket is included.
 fn outside_brackets(text: &str) -> Result<Vec<usize>, String> {
     let mut outside = Vec::new();
     let mut depth = 0_usize;

@@ -18,12 +18,12 @@ pub(crate) enum Matcher {
     Name(String),
     NameInAnyCase(String),
     Extension(String),
-    /// On the file, or else on the name.
+    /// Matched against the file if `on_file`, and otherwise against the tool's name.
     Wildcard {
         pattern: String,
         on_file: bool,
     },
-    /// On the name, and perhaps on the file.
+    /// Matched against the tool's name, and also against the file if `on_file`.
     Pattern {
         regex: Regex,
         on_file: bool,
@@ -66,11 +66,11 @@ impl Matcher {
             }
             Self::Wildcard { pattern, on_file: true } => {
                 file.map(str::to_lowercase).is_some_and(|file| {
-                    // It may begin wherever a name in the path does.
-                    fits(pattern, &file) || fits(&format!("*/{pattern}"), &file)
+                    // The pattern may start at any component of the path: `src/*` matches `web/src/a.js`.
+                    matches_wildcard(pattern, &file) || matches_wildcard(&format!("*/{pattern}"), &file)
                 })
             }
-            Self::Wildcard { pattern, .. } => names.iter().any(|name| fits(pattern, &name.to_lowercase())),
+            Self::Wildcard { pattern, .. } => names.iter().any(|name| matches_wildcard(pattern, &name.to_lowercase())),
             Self::Pattern { regex, on_file } => {
                 names.iter().any(|name| regex.is_match(name))
                     || (*on_file && file.is_some_and(|file| regex.is_match(file)))
@@ -94,8 +94,8 @@ fn regex(pattern: &str, in_any_case: bool) -> Result<Regex, String> {
     })
 }
 
-/// Whether `text` is `pattern`, in which `*` stands for anything. A regex takes far longer to compile.
-fn fits(pattern: &str, text: &str) -> bool {
+/// Whether `text` matches `pattern`, in which `*` stands for anything. This avoids a regex, which is slow to compile.
+fn matches_wildcard(pattern: &str, text: &str) -> bool {
     let Some((front, last)) = pattern.rsplit_once('*') else { return pattern == text };
     let mut parts = front.split('*');
     let middle = parts.next().and_then(|first| text.strip_prefix(first)?.strip_suffix(last));

@@ -1,4 +1,4 @@
-//! A handler's `if`, such as `Bash(git *)` or `Edit(*.ts)`. Where it cannot tell, the hook runs.
+//! A handler's `if`, such as `Bash(git *)` or `Edit(*.ts)`. If the event lacks the command or file, the hook runs.
 
 use std::path::Path;
 
@@ -56,7 +56,7 @@ impl Rule {
     pub(crate) fn holds(&self, subject: Subject<'_>, event: &Event) -> bool {
         let is_named = |name: &&str| match self.tool.strip_suffix('*') {
             Some(start) => name.starts_with(start),
-            // A rule for edits covers every tool that edits, and one for a server all of its tools.
+            // `Edit` covers every tool that edits, and `mcp__SERVER` covers every tool of that server.
             None if self.tool == "Edit" => FILE_TOOLS[1..].contains(name),
             None => name.strip_prefix(&self.tool).is_some_and(|rest| rest.is_empty() || rest.starts_with("__")),
         };
@@ -75,17 +75,18 @@ impl Rule {
     }
 }
 
-/// Each simple command in a line, from its program on. Quotes hide an operator, though not from a
-/// line that substitutes a command or has a here-document or comment, where they cannot be trusted.
+/// Each simple command in a line, from its program on. The `;` in `echo 'a; b'` does not split the line. But
+/// if the line has a command substitution, a here-document, a comment or `$'…'`, quotes cannot be tracked
+/// reliably, so quoted operators split it too.
 fn commands(line: &str) -> Vec<String> {
-    let minds_quotes = !["$(", "`", "<<", "#", "$'"].iter().any(|opener| line.contains(opener));
+    let tracks_quotes = !["$(", "`", "<<", "#", "$'"].iter().any(|opener| line.contains(opener));
     let mut quote = None;
     let mut is_escaped = false;
     let ends_command = |c: char| {
         match (std::mem::take(&mut is_escaped), quote, c) {
             (true, ..) => {}
             (_, None | Some('"'), '\\') => is_escaped = true,
-            (_, None, '\'' | '"') if minds_quotes => quote = Some(c),
+            (_, None, '\'' | '"') if tracks_quotes => quote = Some(c),
             (_, None, _) => return ";&|\n()`".contains(c),
             (_, Some(open), _) => quote = quote.filter(|_| open != c),
         }

@@ -1,4 +1,4 @@
-//! One process of a host, from its start until nothing of it is left.
+//! Runs one process of a host, from its start until all its processes have ended.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -14,7 +14,8 @@ use super::AgentRun;
 use super::driver::{self, Driver, Hooks};
 use super::transcript::{Ending, Transcript};
 
-/// From asking the host to stop until it is killed. Hardcopy gives the whole command five seconds.
+/// The time between asking the host to stop and killing it. It must fit in the five seconds that hardcopy
+/// gives a hook's command to stop.
 const STOP_GRACE: Duration = Duration::from_millis(3500);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const STDERR_LINES_KEPT: usize = 20;
@@ -31,7 +32,7 @@ pub(super) struct Attempt<'a, 's> {
 }
 
 impl Attempt<'_, '_> {
-    /// Starts the host, with `session` to continue that one. An error is the reason why it could not start.
+    /// Starts the host, and resumes `session` if given. An error is the reason why the host could not start.
     pub(super) async fn run(
         &mut self,
         session: Option<&str>,
@@ -46,7 +47,7 @@ impl Attempt<'_, '_> {
         let mut stderr = StderrTail::default();
         let mut poll = interval(POLL_INTERVAL);
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        // Why this side has told the host to stop.
+        // Why hardcopy has told the host to stop, if it has.
         let mut interruption = None;
         let mut kill_at = None;
         let exit_code = loop {
@@ -88,7 +89,7 @@ impl Attempt<'_, '_> {
         Ok(interruption.or_else(|| driver.ending()).unwrap_or_else(no_result))
     }
 
-    /// The limit that has to be kept here, because the host has none.
+    /// The cost limit that hardcopy must enforce, because the host cannot.
     fn own_cost_limit(&self, driver: &dyn Driver, transcript: &mut Transcript<'_>) -> Option<f64> {
         let limit = self.run.max_cost.filter(|_| !driver.limits_cost())?;
         if self.run.price.is_none() {
@@ -110,12 +111,12 @@ impl Attempt<'_, '_> {
     }
 }
 
-/// The last lines that a host has reported. They explain an exit with no result.
+/// The last lines of a host's stderr, which explain an exit with no result.
 #[derive(Default)]
 pub(super) struct StderrTail(VecDeque<String>);
 
 impl StderrTail {
-    /// Returns the line as text, without its colours.
+    /// Stores the line, and returns it without colour codes. A blank line or a stack frame is dropped, and gives "".
     pub(super) fn push(&mut self, line: &[u8]) -> &str {
         let line = String::from_utf8_lossy(line);
         let line = anstream::adapter::strip_str(&line).to_string();

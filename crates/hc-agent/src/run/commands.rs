@@ -54,7 +54,8 @@ const READING_PROGRAMS: &[&str] = &[
 ];
 const HARMLESS_REDIRECTIONS: &[&str] = &["2>&1", ">&2", ">/dev/null", "> /dev/null"];
 
-/// The hosts give these characters a meaning in a rule, so a prefix that had one would allow something else.
+/// Refuses `,`, `(`, `)`, `*` and control characters. Hosts read them as rule syntax, so the rule would allow
+/// something else.
 pub(super) fn check_prefix(prefix: &str) -> Result<(), String> {
     if prefix.trim().is_empty() {
         return Err("an allowed command is empty".to_owned());
@@ -78,7 +79,7 @@ pub(super) fn may_push(run: &AgentRun) -> bool {
     run.allow.iter().map(|prefix| prefix.trim()).any(|prefix| prefix == "git" || begins_with(prefix, GIT_PUSH))
 }
 
-/// Whether a script is known to change nothing. This judges a run afterwards, and permits nothing.
+/// Whether a script is known to change nothing. This is used to judge a finished run, and never to permit a command.
 pub(super) fn only_reads(script: &str) -> bool {
     let rest = HARMLESS_REDIRECTIONS.iter().fold(script.to_owned(), |rest, harmless| rest.replace(harmless, ""));
     let commands = simple_commands(script);
@@ -90,7 +91,7 @@ pub(super) fn flags_to_allow(script: &str, run: &AgentRun) -> Option<String> {
     let allowed = allowed(run);
     let mut missing = simple_commands(script);
     missing.retain(|command| !allowed.iter().any(|prefix| begins_with(command, prefix)));
-    // Claude Code runs reading programs unasked, so they are named only if nothing else is missing.
+    // Claude Code runs read-only programs without a rule, so suggest them only if nothing else is missing.
     if !missing.iter().all(|command| is_reading(command)) {
         missing.retain(|command| !is_reading(command));
     }
@@ -126,7 +127,7 @@ fn prefix_of(command: &str) -> &str {
     };
     match words.next().filter(is_subcommand) {
         Some(subcommand) => &command[..program.len() + 1 + subcommand.len()],
-        // To allow all of git would allow a push.
+        // Never suggest `git` alone, which would allow a push.
         None if program == "git" => command,
         None => program,
     }

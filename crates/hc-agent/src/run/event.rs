@@ -39,7 +39,7 @@ pub enum RunEvent {
     Refusal {
         /// As in the call's [`Tool`](Self::Tool) event.
         tool: String,
-        /// As in that event.
+        /// As in the call's [`Tool`](Self::Tool) event.
         input: String,
         /// Why, in one line.
         reason: String,
@@ -55,9 +55,9 @@ pub enum RunEvent {
     /// More has been spent.
     #[non_exhaustive]
     Usage {
-        /// Since the last such event.
+        /// The tokens spent since the last `Usage` event.
         tokens: Tokens,
-        /// Since the last such event, if the host or a [`Price`](super::Price) says.
+        /// The cost since the last `Usage` event, if the host reports it or a [`Price`](super::Price) is set.
         cost_usd: Option<f64>,
     },
     /// The run is over. This is always the last event.
@@ -68,23 +68,23 @@ pub enum RunEvent {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct RunResult {
-    /// How it has ended.
+    /// How the run has ended.
     pub outcome: RunOutcome,
-    /// In one line, why it has not finished.
+    /// Why the agent has not finished, in one line.
     pub error: Option<String>,
     /// The agent's last words, as Markdown.
     pub summary: Option<String>,
     /// The host's name, a colon, and the host's id for the session.
     pub session: Option<String>,
-    /// Those of this run, without the earlier runs of a resumed session.
+    /// The tokens of this run, without the earlier runs of a resumed session.
     pub tokens: Tokens,
-    /// What those tokens cost, if the host or a [`Price`](super::Price) says.
+    /// What the tokens cost, if the host reports it or a [`Price`](super::Price) is set.
     pub cost_usd: Option<f64>,
     /// How many tool calls were refused.
     pub refusals: usize,
     /// After a usage limit, when to try again.
     pub retry_at: Option<Timestamp>,
-    /// Whether the host has named no such time, so that `retry_at` is a guess.
+    /// Whether `retry_at` is a guess, because the host named no time.
     pub retry_at_is_guess: bool,
 }
 
@@ -99,6 +99,6 @@ pub enum RunOutcome {
     Failed,
     /// The account has reached its usage limit, and can be used again later.
     Limited,
-    /// The caller has stopped it.
+    /// The caller has stopped the agent.
     Stopped,
 }

@@ -1,7 +1,7 @@
 //! Hooks for one run, and the proof that its host loads them.
 //!
-//! Every host skips hooks in silence for some reason: a setting, a flag, a policy, or a container
-//! in which `hardcopy` is missing. So the host is first started without a prompt, to see.
+//! A setting, a flag, a policy, or a container without `hardcopy` can make any host skip hooks silently. So
+//! the host is first started without a prompt, as a probe.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,7 +19,8 @@ use crate::{Dialect, HookEngine, Installation};
 
 /// A wrapper may have to fetch a container's image first.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
-/// What the probe's hook prints. Its command spells this in two parts, since a host may print the command too.
+/// What the probe's hook prints. The hook's command builds the text from two parts, so that a host that
+/// echoes the command does not pass the probe.
 const PROOF: &str = "hardcopy-guards-loaded";
 const PRINT_PROOF: &str = r#"printf '{"systemMessage": "hardcopy-guards-%s"}' loaded"#;
 
@@ -47,7 +48,7 @@ impl Guards {
     }
 }
 
-/// What to give the host for the run's guards, once it is sure that the host will load them.
+/// Checks that the host will load the run's guards, and returns the hooks to give it.
 pub(super) async fn prepare(
     run: &AgentRun,
     program: &Path,
@@ -77,27 +78,27 @@ pub(super) async fn prepare(
     let probe = Hooks { events: probe.to_hooks(), flags: Vec::new() };
     let mut driver = driver::of(run)?;
     let proof = match driver.list_hooks(&hooks) {
-        Some(launch) => ask(&launch, program, run, |line| driver.trust_hooks(line, &mut hooks)).await,
+        Some(launch) => run_probe(&launch, program, run, |line| driver.trust_hooks(line, &mut hooks)).await,
         None => {
             // With no prompt, the host runs the hooks for the start of a session and calls no model.
             let idle = AgentRun { prompt: String::new(), read_only: true, ..run.clone() };
             let launch = driver::of(&idle)?.launch(None, Some(&probe))?;
-            ask(&launch, program, run, |line| line.contains(PROOF).then_some(Ok(()))).await
+            run_probe(&launch, program, run, |line| line.contains(PROOF).then_some(Ok(()))).await
         }
     };
     proof.map_err(|cause| format!("the agent was not started, since {host} would not load the guards: {cause}"))?;
     Ok(Some(hooks))
 }
 
-/// Starts the host, and kills it as soon as `answer` has made something of a line.
-async fn ask(
+/// Starts the host, passes each line of output to `answer`, and kills the host as soon as `answer` returns `Some`.
+async fn run_probe(
     launch: &Launch,
     program: &Path,
     run: &AgentRun,
     mut answer: impl FnMut(&str) -> Option<Result<(), String>>,
 ) -> Result<(), String> {
     let mut process = launch.spawn(program, &run.folder)?;
-    // A server that has been sent requests would exit at the end of its input, before it has answered.
+    // Keep stdin open after sending requests: a server would exit at the end of its input, before answering.
     if launch.stdin.is_empty() {
         process.close_stdin();
     }

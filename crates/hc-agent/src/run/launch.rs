@@ -24,7 +24,7 @@ impl Launch {
         self.arguments.extend(arguments.into_iter().map(Into::into));
     }
 
-    /// Its stdin stays open until the caller closes it.
+    /// Starts the host. Its stdin stays open until the caller closes it.
     pub(super) fn spawn(&self, program: &Path, folder: &Path) -> Result<Process, String> {
         let arguments: Vec<String> = self.arguments.iter().map(|argument| quote(argument)).collect();
         let script = format!("exec {} {}", quote(&program.to_string_lossy()), arguments.join(" "));

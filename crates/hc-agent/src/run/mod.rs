@@ -49,21 +49,21 @@ pub struct AgentRun {
     pub host: Host,
     /// What the agent is asked to do.
     pub prompt: String,
-    /// Where it works: the current folder by default.
+    /// Where the agent works: the current folder by default.
     pub folder: PathBuf,
     /// What to start in place of the host's own program, with the same arguments.
     pub program: Option<PathBuf>,
     /// The model, if not the host's default.
     pub model: Option<String>,
-    /// The beginnings of further commands that it may run, such as `npm test`.
+    /// The first words of further commands that the agent may run, such as `npm test`.
     pub allow: Vec<String>,
-    /// Whether it may only read, apart from the commands in `allow`.
+    /// Whether the agent may only read, apart from the commands in `allow`.
     pub read_only: bool,
     /// Further arguments for the host.
     pub flags: Vec<String>,
     /// An earlier result's [`session`](RunResult::session). If that cannot be continued, the run starts afresh.
     pub resume: Option<String>,
-    /// The dollars after which the agent is stopped.
+    /// The cost limit in dollars. The agent is stopped when it reaches the limit.
     pub max_cost: Option<f64>,
     /// What tokens cost, for a host that reports no dollars.
     pub price: Option<Price>,
@@ -155,7 +155,7 @@ impl AgentRun {
         let mut attempt = Attempt { run, program: &program, hooks: hooks.as_ref(), raw_file, stop };
         if let Some(session) = transcript.session_to_resume() {
             match attempt.run(Some(&session), transcript).await? {
-                // No model has been called yet, so to start again repeats no work.
+                // No model has been called yet, so starting again repeats no work.
                 Ending::Failed(cause) if !transcript.has_started() => {
                     transcript.notice(format!("starting afresh, since session {session} cannot be resumed: {cause}"));
                 }

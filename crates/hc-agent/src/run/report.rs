@@ -10,7 +10,7 @@ use super::RunEvent;
 use super::tool_call::one_line;
 
 const MAX_PROGRESS_CHARS: usize = 200;
-/// Less than a forge takes in a comment.
+/// Below the size limit of a comment on a forge such as GitHub.
 const MAX_SUMMARY_BYTES: usize = 32 << 10;
 
 pub(super) struct Reporter {

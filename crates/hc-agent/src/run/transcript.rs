@@ -1,4 +1,4 @@
-//! What has happened in a run so far, and the result that this adds up to.
+//! Records what has happened in a run, and works out the run's result.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -81,12 +81,12 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// The host's id for the session that the run should continue. Says why if it cannot be this host's.
+    /// The host's id for the session to resume. If the session is not this host's, emits a notice and returns `None`.
     pub(super) fn session_to_resume(&mut self) -> Option<String> {
         let session = self.run.resume.as_deref()?.trim();
         let host = self.run.host.name();
         let (owner, id) = session.split_once(':').unwrap_or((host, session));
-        // An agent can report any text as its session, and the id becomes an argument and part of a path.
+        // Accept only a UUID: an agent can report any text as its session, and the id goes into an argument and a path.
         if owner == host && is_uuid(id) {
             return Some(id.to_owned());
         }
@@ -148,7 +148,7 @@ impl<'a> Transcript<'a> {
     pub(super) fn refused(&mut self, call: ToolCall, Refusal { reason, flag }: Refusal) {
         self.refusals += 1;
         let reason = one_line(&reason, MAX_MESSAGE_CHARS);
-        // A plan is still a plan if the agent could not run the tests for it.
+        // In a read-only run, only a refused edit counts. A plan is still useful if the agent could not run the tests.
         let is_change = if self.run.read_only { call.is_edit() } else { call.may_change_something() };
         if is_change && self.refused_change.is_none() {
             let advice = flag.as_ref().map_or_else(|| reason.clone(), |flag| format!("add {flag}"));
@@ -158,7 +158,7 @@ impl<'a> Transcript<'a> {
         (self.observer)(&RunEvent::Refusal { tool: call.tool, input: call.input, reason, flag });
     }
 
-    /// Takes what this process has spent in all, and passes on the part that is new.
+    /// Takes the process's total usage so far, and emits the increase since the last call.
     pub(super) fn record_total_usage(&mut self, tokens: Tokens, hosts_cost_usd: Option<f64>) {
         let new_tokens = tokens.minus(self.tokens);
         self.tokens = self.tokens.plus(new_tokens);
@@ -207,7 +207,7 @@ impl<'a> Transcript<'a> {
         result
     }
 
-    /// Every host reports success for a run in which it let the agent do nothing.
+    /// Why a run that the host calls a success has failed. Every host reports success even if it refused everything.
     fn why_nothing_was_done(&self) -> Option<String> {
         match &self.refused_change {
             Some(first) if !self.has_changed_something => {
@@ -221,7 +221,7 @@ impl<'a> Transcript<'a> {
     }
 }
 
-/// To a billionth of a dollar, so that sums print as people would write them.
+/// Rounds to a billionth of a dollar, so that sums print without floating-point noise.
 fn rounded(dollars: f64) -> f64 {
     (dollars * 1e9).round() / 1e9
 }

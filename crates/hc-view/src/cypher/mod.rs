@@ -17,11 +17,11 @@ pub(crate) struct Statement {
     pub(crate) node_types: Vec<Option<String>>,
     pub(crate) params: Vec<(String, Range<usize>)>,
     pub(crate) is_distinct: bool,
-    /// What is returned, and then what is only sorted by.
+    /// The returned columns, followed by the columns that only `ORDER BY` uses.
     pub(crate) columns: Vec<Expr>,
     /// One for each column that is returned.
     pub(crate) names: Vec<String>,
-    /// Columns, and whether each descends.
+    /// The sort keys: an index into `columns`, and whether the order is descending.
     pub(crate) order: Vec<(usize, bool)>,
     pub(crate) skip: Option<Expr>,
     pub(crate) limit: Option<Expr>,
@@ -32,7 +32,7 @@ pub(crate) struct Match {
     pub(crate) is_optional: bool,
     pub(crate) nodes: Vec<usize>,
     pub(crate) steps: Vec<Step>,
-    /// Its types, its property maps and its `WHERE`.
+    /// The clause's node types, property maps and `WHERE`, all as conditions.
     pub(crate) conditions: Vec<Expr>,
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Step {
     pub(crate) from: usize,
     pub(crate) to: usize,
     pub(crate) is_directed: bool,
-    /// Any of these, or any at all.
+    /// The edge must have one of these types. An empty list allows any type.
     pub(crate) types: Vec<String>,
 }
 
@@ -55,7 +55,7 @@ pub(crate) enum Expr {
     Node(usize),
     Edge(usize),
     Attr(usize, Vec<String>),
-    /// `n.id`: that attr if the node has it, and else the node's id.
+    /// `n.id`: the attr `id` if the node has one, and otherwise the node's id.
     AttrOrId(usize),
     NodeId(usize),
     EdgeType(usize),
@@ -88,7 +88,7 @@ impl Expr {
         Self::Compare(operator, Box::new([left, right]))
     }
 
-    /// Whether `holds` for it or for any part of it.
+    /// Whether `holds` is true of this expression or of any subexpression.
     pub(crate) fn any(&self, holds: &impl Fn(&Self) -> bool) -> bool {
         let parts = match self {
             Self::List(parts) | Self::And(parts) | Self::Or(parts) => &parts[..],
@@ -103,7 +103,7 @@ impl Expr {
         matches!(self, Self::Aggregate { .. })
     }
 
-    /// The node or edge that it reads directly.
+    /// The node or edge that this expression reads directly.
     pub(crate) fn variable(&self) -> Option<Self> {
         match self {
             Self::Node(node)

@@ -262,7 +262,7 @@ impl Parser<'_> {
         if self.eat(wanted) { Ok(()) } else { Err(self.expected(&format!("`{wanted}`"))) }
     }
 
-    /// From the token `start` to the last one that was taken, or that token alone.
+    /// The bytes from the token `start` to the last consumed token. If `start` is not consumed yet, its bytes alone.
     pub(super) fn span(&self, start: usize) -> Range<usize> {
         self.tokens[start].1.start..self.tokens[self.at.saturating_sub(1).max(start)].1.end
     }

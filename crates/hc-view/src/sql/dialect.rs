@@ -1,4 +1,5 @@
-//! A Cypher value is JSON in SQL, with SQL's `NULL` for null: text in SQLite, `jsonb` in PostgreSQL.
+//! The SQL that differs between databases. A Cypher value is JSON: text in SQLite, and `jsonb` in PostgreSQL.
+//! Cypher's null is SQL's `NULL`.
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
@@ -9,7 +10,7 @@ pub(crate) enum Dialect {
 use Dialect::{Postgres, Sqlite};
 
 impl Dialect {
-    /// From JSON in a text column or parameter.
+    /// Converts a text column or parameter that holds JSON to a value.
     pub(super) fn parse(self, text: &str) -> String {
         match self {
             Sqlite => text.to_owned(),
@@ -26,7 +27,7 @@ impl Dialect {
         }
     }
 
-    /// From an SQL string or integer.
+    /// Converts an SQL string or integer to a value.
     pub(super) fn encode(self, scalar: &str) -> String {
         match self {
             Sqlite => format!("nullif(json_quote({scalar}), 'null')"),
@@ -103,13 +104,13 @@ impl Dialect {
         }
     }
 
-    /// Keeps SQLite from using this column's index, so that it finds the row through another.
+    /// Keeps SQLite from using this column's index, so that it picks another index.
     pub(super) fn unindexed(self, column: &str) -> String {
         format!("{}{column}", if self == Sqlite { "+" } else { "" })
     }
 
-    /// Joins the rows of a query that reads the tables before it, or one row of nulls if it has none.
-    /// Returns the join and its columns.
+    /// The join for `OPTIONAL MATCH`: a subquery that may read earlier tables, and gives one row of nulls if
+    /// it matches nothing. Returns the join and its columns.
     pub(super) fn optional(self, alias: &str, columns: &[String], from: &str) -> (String, Vec<String>) {
         let indexes = 0..columns.len();
         match self {

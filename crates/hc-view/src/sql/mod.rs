@@ -18,7 +18,7 @@ pub(crate) struct Translator<'a> {
     dialect: Dialect,
     /// About how many nodes each type has.
     type_sizes: HashMap<&'a str, i64>,
-    /// A node variable that is only to match what was written after a revision.
+    /// A node variable and a revision. The variable matches only nodes that were written after the revision.
     recent: Option<(usize, i64)>,
     params: Vec<String>,
     bound_nodes: HashSet<usize>,
@@ -95,7 +95,7 @@ impl<'a> Translator<'a> {
         ))
     }
 
-    /// As openCypher has it: lists and maps, then text, booleans, numbers, and null last.
+    /// Sorts in openCypher's order: lists and maps, then text, booleans, numbers, and null last.
     fn sort_keys(&self, value: &str, is_descending: bool) -> [String; 5] {
         let [text, truth, number] =
             [Dialect::text, Dialect::truth, Dialect::number].map(|part| part(self.dialect, value));

@@ -1,5 +1,5 @@
-//! Patterns as joins. SQLite keeps to the order of a `CROSS JOIN`, so each pattern begins at its
-//! rarest node and goes on along indexes.
+//! Translates patterns to joins. SQLite keeps the table order of a `CROSS JOIN`, so each pattern starts at
+//! the node with the fewest candidates, and reaches the other nodes through indexes.
 
 use super::{Translator, clause};
 use crate::Error;
@@ -78,7 +78,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// About how many nodes a pattern would begin with, if it began at this one.
+    /// Estimates how many rows the join would start from, if it started at `node`.
     fn cost(&self, node: usize, pattern: &Match) -> i64 {
         let compared = |condition: &Expr| match condition {
             Expr::Compare(Operator::Equal | Operator::In, sides) => {

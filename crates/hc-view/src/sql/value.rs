@@ -1,4 +1,4 @@
-//! Expressions, as JSON values and as SQL's three-valued truth, which is also Cypher's.
+//! Translates an expression to a JSON value, or to a condition. SQL and Cypher share the same three-valued logic.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! A view's files on disk. No link inside the folder is followed.
+//! A view's files on disk. No symlink inside the folder is followed.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::digest;
 
 /// The temporary file of a write. No node's file has this name, since a value in a path cannot begin with a dot.
-const DRAFT: &str = ".hardcopy-draft";
+const TEMP_FILE: &str = ".hardcopy-draft";
 
 pub(super) struct Folder<'a>(pub(super) &'a Path);
 
@@ -25,10 +25,10 @@ impl Folder<'_> {
         }
     }
 
-    /// Replaces it in one step, so that an agent never reads half of it.
+    /// Replaces the file atomically, so that an agent never reads half of it.
     pub(super) fn write(&self, path: &str, content: &str) -> io::Result<()> {
         let file = self.0.join(path);
-        let draft = self.0.join(DRAFT);
+        let draft = self.0.join(TEMP_FILE);
         fs::create_dir_all(file.parent().unwrap_or(self.0))?;
         let _ = fs::remove_file(&draft);
         io::Write::write_all(&mut fs::File::create_new(&draft)?, content.as_bytes())?;
@@ -39,7 +39,7 @@ impl Folder<'_> {
         renamed
     }
 
-    /// Removes it, and each folder that this leaves empty.
+    /// Removes the file, and each folder that this leaves empty.
     pub(super) fn remove(&self, path: &str) -> io::Result<()> {
         fs::remove_file(self.0.join(path))?;
         let _ = self.folders_of(path).try_for_each(fs::remove_dir);

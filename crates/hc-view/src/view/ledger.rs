@@ -1,5 +1,5 @@
-//! Which files were written here, and with what. It is apart from the store, since a store may
-//! serve many machines and files are on one.
+//! Records which files the views wrote, and a digest of each. The ledger is separate from the store, since a
+//! store may serve many machines, and each machine has its own files.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -31,10 +31,10 @@ pub(super) struct Entry {
 /// How far a view was refreshed.
 #[derive(sqlx::FromRow)]
 pub(super) struct Progress {
-    /// Of the store, the query, its parameters and the renders.
+    /// A digest of the store's id, the query, its parameters and the renders. A change forces a full refresh.
     pub(super) settings: String,
     pub(super) revision: i64,
-    /// When every file was last looked at, in seconds since 1970.
+    /// The time of the last full refresh, in seconds since 1970.
     pub(super) thorough_at: i64,
 }
 
@@ -68,8 +68,8 @@ impl Ledger {
         Ok(Self { pool, path })
     }
 
-    /// Waits until no other process is refreshing. A folder beside the ledger's own is known by its
-    /// path from there, so that the two may be moved together.
+    /// Waits until no other process is refreshing. With the ledger at `P/.hardcopy/views.db`, the view
+    /// `P/issues` is recorded as `issues`, so that the project `P` can be moved.
     pub(super) async fn lock_view(&self, folder: &Path) -> Result<(ViewLedger<'_>, Progress), Error> {
         let file_lock = lock(&self.path).await?;
         let name = self.path.ancestors().nth(2).and_then(|root| folder.strip_prefix(root).ok()).unwrap_or(folder);

@@ -1,12 +1,12 @@
-//! Each value of the front matter is one line that any YAML parser reads the same way, and in which
-//! not even a search for `---` finds one.
+//! Renders a node as Markdown with YAML front matter. Each value is one line that every YAML parser reads the
+//! same way. No value contains `---`, so a tool that splits the file at `---` is safe too.
 
 use std::fmt::Write;
 
 use hc_diff::Node;
 use serde_json::Value;
 
-/// What YAML 1.1 takes for something else than text.
+/// The words that YAML 1.1 reads as a boolean or null.
 const KEYWORDS: &[&str] = &["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
 pub(super) fn of(node: &Node) -> String {
@@ -35,7 +35,7 @@ fn text(text: &str) -> String {
     if is_plain { text.to_owned() } else { flow(&text.into()) }
 }
 
-/// JSON is YAML, but for some characters that JSON leaves as they are.
+/// The value as one line of YAML. JSON is valid YAML once a few more characters are escaped.
 fn flow(value: &Value) -> String {
     let mut yaml = String::new();
     for c in value.to_string().replace("---", "--\\u002d").chars() {

@@ -22,15 +22,15 @@ pub struct View {
     renders: Vec<Render>,
 }
 
-/// How much a refresh looks at.
+/// Which files a refresh checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RefreshMode {
-    /// The nodes that have changed since the last refresh, and once a day all.
+    /// The files of nodes that have changed since the last refresh. Once a day, every file.
     Changes,
     /// Every file.
     Everything,
-    /// Every file, and one that someone else wrote is overwritten or removed too.
+    /// Every file. A file that someone else wrote is overwritten or removed too.
     Force,
 }
 
@@ -38,13 +38,13 @@ pub enum RefreshMode {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Refreshed {
-    /// How many files it wrote.
+    /// How many files were written.
     pub written: u64,
-    /// How many it removed.
+    /// How many files were removed.
     pub removed: u64,
-    /// The files that it left as they are, since someone else has written them.
+    /// The files that were left alone, since someone else has written them.
     pub kept: Vec<PathBuf>,
-    /// What it could not do. The next refresh tries that again.
+    /// What failed. The next refresh retries it.
     pub errors: Vec<String>,
 }
 
@@ -57,7 +57,7 @@ impl View {
         Ok(Self { folder: folder.into(), query, renders })
     }
 
-    /// Its query.
+    /// The view's query.
     pub fn query(&self) -> &Query {
         &self.query
     }

@@ -1,4 +1,5 @@
-//! Find the nodes whose files may be wrong, give each its paths, remove what is left over, and write.
+//! Refreshes a view: finds the nodes whose files may be out of date, works out their paths, removes the files
+//! that no node claims, and writes the rest.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -23,7 +24,7 @@ struct Refresh<'a> {
     done: Refreshed,
 }
 
-/// The node that wants each path, or none if several do.
+/// The node that claims each path, or `None` if several claim it.
 type Claims = BTreeMap<String, Option<i64>>;
 
 pub(super) async fn run(
@@ -75,7 +76,7 @@ pub(super) async fn run(
 }
 
 impl Refresh<'_> {
-    /// The nodes whose files may be wrong, and those of them that belong in the view.
+    /// Returns the nodes whose files may be out of date, and the subset of those nodes that belongs in the view.
     async fn find_affected(&self, params: &Params, since: Option<i64>) -> Result<(BTreeSet<i64>, Vec<i64>), Error> {
         let Self { view: View { query, .. }, store, view_ledger, .. } = self;
         let written = match since {
@@ -158,7 +159,7 @@ impl Refresh<'_> {
             for (node, stored) in self.store.graph().nodes_at(chunk).await? {
                 let context = context(&stored.node);
                 for render in view.renders.iter().filter(|render| render.is_for(&stored.node)) {
-                    // A node that has changed since its claim is seen to by the next refresh.
+                    // Skip a node whose path has changed since it was claimed. The next refresh writes it.
                     let Some(path) = render.path(&context).ok().filter(|path| claims.get(path) == Some(&Some(node)))
                     else {
                         continue;
@@ -202,7 +203,8 @@ impl Refresh<'_> {
         Ok(())
     }
 
-    /// Whether the file is as this view left it. If not, it is noted as kept.
+    /// Whether the file may be overwritten or removed: it is as this view left it, or the mode is `Force`.
+    /// Otherwise the file is added to `kept`.
     fn may_replace(&mut self, path: &str, found: &str, entry: Option<&Entry>) -> bool {
         let may =
             self.mode == RefreshMode::Force || entry.is_some_and(|entry| entry.digest == found || entry.prior == found);

@@ -15,22 +15,22 @@ pub struct Render {
     path: PathTemplate,
     node_type: Option<String>,
     template: Option<TextTemplate>,
-    /// All of it as written, to tell when it has changed.
+    /// The path, template and type as written, so that a refresh can tell when they have changed.
     pub(super) written: String,
 }
 
 impl Render {
-    /// For each node of this type, Markdown: its attrs as YAML front matter, and its `body` below.
+    /// Renders each node of this type as Markdown: its attrs as YAML front matter, and its `body` below.
     pub fn markdown(path: &str, node_type: &str) -> Result<Self, Error> {
         Ok(Self::new(path, None)?.only(node_type))
     }
 
-    /// For each node, this template.
+    /// Renders each node with this template.
     pub fn template(path: &str, template: &str) -> Result<Self, Error> {
         Self::new(path, Some(template))
     }
 
-    /// Has it pass over nodes of any other type.
+    /// Limits the render to nodes of this type.
     #[must_use]
     pub fn only(self, node_type: &str) -> Self {
         Self { node_type: Some(node_type.to_owned()), written: format!("{} {node_type:?}", self.written), ..self }

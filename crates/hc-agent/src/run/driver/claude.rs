@@ -64,7 +64,7 @@ impl<'a> Claude<'a> {
     fn read_system(&mut self, event: &Value, transcript: &mut Transcript<'_>) {
         match text(&event["subtype"]) {
             "init" => {
-                // When a command in the background ends, the agent goes on after its result.
+                // A background command that ends wakes the agent again, so an earlier result may not be the last.
                 self.ending = None;
                 transcript.started(text(&event["session_id"]), event["model"].as_str(), self.is_resumed);
             }
@@ -78,7 +78,7 @@ impl<'a> Claude<'a> {
     }
 
     fn read_answer(&mut self, event: &Value, transcript: &mut Transcript<'_>) {
-        // The host makes this answer up, and repeats its text in the result.
+        // An answer with `error` comes from the host and not the model. The result repeats its text.
         if let Some(error) = event["error"].as_str() {
             return error.clone_into(&mut self.api_error);
         }
@@ -142,7 +142,7 @@ impl<'a> Claude<'a> {
     }
 
     fn read_result(&mut self, result: &Value, transcript: &mut Transcript<'_>) {
-        // Its other totals include the earlier runs of a resumed session.
+        // Use this key, since the result's other totals include the earlier runs of a resumed session.
         for usage in result["model_usage_since_last_result"].as_object().into_iter().flat_map(|models| models.values())
         {
             let cached = count(&usage["cacheReadInputTokens"]);
@@ -152,13 +152,13 @@ impl<'a> Claude<'a> {
             self.tokens = self.tokens.plus(tokens);
             self.cost_usd += usage["costUSD"].as_f64().unwrap_or_default();
         }
-        // With no such key the cost is unknown, which must not pass for free.
+        // Without this key the cost is unknown, and must not be reported as zero.
         let is_cost_known = result["model_usage_since_last_result"].is_object() || result["total_cost_usd"] == 0;
         transcript.record_total_usage(self.tokens, is_cost_known.then_some(self.cost_usd));
         self.ending = Some(self.ending_of(result));
     }
 
-    /// An API error has the subtype `success`, so that alone says nothing.
+    /// Ignores `subtype`, since Claude Code sets it to `success` even after an API error.
     fn ending_of(&self, result: &Value) -> Ending {
         let errors: Vec<&str> = items(&result["errors"]).iter().map(text).collect();
         let words = if errors.is_empty() { text(&result["result"]).to_owned() } else { errors.join("; ") };
@@ -201,7 +201,8 @@ impl Driver for Claude<'_> {
         }
         launch.add(&self.run.flags);
         if !self.run.prompt.is_empty() {
-            // In a prompt that it takes for typed, the host runs a `/command` and inlines any file named by `@path`.
+            // `client_composed` keeps the host from running a `/command` in the prompt, or inlining a file
+            // named by `@path`.
             let message = json!({ "role": "user", "content": self.run.prompt });
             launch.stdin = format!("{}\n", json!({ "type": "user", "message": message, "client_composed": true }));
         }
@@ -222,7 +223,7 @@ impl Driver for Claude<'_> {
         }
     }
 
-    /// After INT it prints a result with the cost. After TERM it prints nothing.
+    /// Sends INT, after which Claude Code prints a result with the cost. After TERM it prints nothing.
     fn stop(&self, process: &Process) {
         process.interrupt();
     }

@@ -17,7 +17,7 @@ use crate::Host;
 pub(super) struct Hooks {
     /// As under `hooks` in the host's settings.
     pub(super) events: Value,
-    /// The arguments without which the host would not trust them.
+    /// The arguments that make the host trust these hooks.
     pub(super) flags: Vec<String>,
 }
 
@@ -30,7 +30,7 @@ pub(super) trait Driver: Send {
         false
     }
 
-    /// How to start the host, with `session` to continue that one.
+    /// How to start the host. If `session` is given, the host resumes it.
     fn launch(&mut self, session: Option<&str>, hooks: Option<&Hooks>) -> Result<Launch, String>;
 
     /// How to ask the host which of these hooks it would run, if it can be asked.
@@ -43,15 +43,15 @@ pub(super) trait Driver: Send {
         None
     }
 
-    /// Takes a line of the host's stdout. It must pass over whatever it does not know.
+    /// Handles a line of the host's stdout. An implementation must ignore events that it does not know.
     fn read(&mut self, event: &Value, transcript: &mut Transcript<'_>);
 
     fn read_stderr(&mut self, _line: &str, _transcript: &mut Transcript<'_>) {}
 
-    /// Takes what is new in the host's own record of the session, which has what its stdout lacks.
+    /// Reads new records from the host's session file, which has details that its stdout lacks.
     fn read_files(&mut self, _transcript: &mut Transcript<'_>) {}
 
-    /// Asks the host to stop, in the way that still yields the cost.
+    /// Asks the host to stop, with a signal that still lets it report the cost.
     fn stop(&self, process: &Process) {
         process.terminate();
     }

@@ -21,7 +21,7 @@ impl SessionFile {
         Some(Self { reader: BufReader::new(File::open(path).ok()?), line: Vec::new() })
     }
 
-    /// The next record, if the host has written all of it. A line that is no JSON, or too long, is passed over.
+    /// The next record, if the host has written all of it. A line that is too long or is not JSON is skipped.
     pub(super) fn next_record(&mut self) -> Option<Value> {
         loop {
             let room = Process::MAX_LINE_BYTES - self.line.len();

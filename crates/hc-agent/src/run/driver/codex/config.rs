@@ -22,9 +22,9 @@ pub(super) fn permission_flags(run: &AgentRun) -> Vec<String> {
     settings.iter().flat_map(|(key, value)| setting(key, value)).collect()
 }
 
-/// The sandbox keeps git's folders read-only, so that the agent could not commit.
+/// Makes git's folders writable. By default the sandbox keeps them read-only, and the agent cannot commit.
 ///
-/// Git's hooks and config stay read-only, since what they name would later run outside the sandbox.
+/// Git's hooks and config stay read-only, since a command written there would later run outside the sandbox.
 fn git_access(run: &AgentRun) -> Map<String, Value> {
     let Some(checkout) = Checkout::around(&run.folder) else { return Map::new() };
     let common_dir = checkout.common_dir();
@@ -43,7 +43,7 @@ pub(super) fn hook_flags(hooks: &Hooks) -> Vec<String> {
     events.chain(hooks.flags.iter().cloned()).collect()
 }
 
-/// Codex runs only hooks whose hash it has been told to trust, and its app server says what the hashes are.
+/// Asks Codex's app server for the hooks' hashes. Codex runs only the hooks whose hash it has been told to trust.
 pub(super) fn list_hooks(run: &AgentRun, hooks: &Hooks) -> Launch {
     let client = json!({ "name": "hardcopy", "version": env!("CARGO_PKG_VERSION") });
     let requests = [

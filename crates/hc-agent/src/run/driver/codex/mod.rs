@@ -1,4 +1,4 @@
-//! Codex, as `codex exec`. It has no list of allowed commands, and runs them all in a sandbox.
+//! Codex, as `codex exec`. Codex has no list of allowed commands, and runs every command in a sandbox.
 
 mod config;
 mod rollout;
@@ -54,7 +54,7 @@ impl<'a> Codex<'a> {
         }
     }
 
-    /// Its errors have no codes, only words.
+    /// Classifies an error by its text, since Codex's errors have no codes.
     fn failure(&self, words: &str) -> Ending {
         if words.contains("hit your usage limit") {
             Ending::UsageLimit(words.to_owned(), usage_limit::reset_time(words))

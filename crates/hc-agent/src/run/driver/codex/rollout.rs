@@ -1,7 +1,7 @@
 //! The rollout: Codex's record of a thread.
 //!
-//! Its stdout leaves out most calls that were refused, and has tokens only after a turn that has
-//! succeeded. The rollout has both as they happen.
+//! Codex's stdout omits most refused calls, and reports tokens only after a successful turn. The rollout has
+//! both as they happen.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -13,6 +13,6 @@ pub(super) fn reset_time(words: &str) -> Option<Timestamp> {
     let now = ZonedDateTime::now();
     let today = Time::strptime("%I:%M %p", written).map(|time| now.date().to_datetime(time));
     let local = today.or_else(|_| DateTime::strptime("%b %d, %Y %I:%M %p", written)).ok()?;
-    // The seconds are cut off, so the limit may last until the end of that minute.
+    // Codex omits the seconds, so add a minute to be sure that the limit has ended.
     local.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp().checked_add(SignedDuration::from_mins(1)).ok()
 }

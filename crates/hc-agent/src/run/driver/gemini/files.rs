@@ -12,7 +12,7 @@ use crate::run::launch::Launch;
 use crate::run::{AgentRun, commands};
 
 const EXTENSION: &str = "hardcopy-guards";
-/// The priorities of rules. The user's own policies beat the first two, if they have a higher one.
+/// The priorities of policy rules. A user's own rule with a higher priority overrides the first two.
 const ALLOW: u32 = 1;
 const DENY_BY_DEFAULT: u32 = 200;
 const DENY_ALWAYS: u32 = 999;
@@ -29,7 +29,7 @@ pub(super) fn provide(run: &AgentRun, hooks: Option<&Hooks>, launch: &mut Launch
 
     let policy_file = folder.path().join("policy.toml");
     fs::write(&policy_file, policy(run))?;
-    // This flag replaces the user's own policies, unless it names those too.
+    // `--policy` replaces the user's own policies, so pass those too.
     for path in [policy_file, user_folder.join("policies")].iter().filter(|path| path.exists()) {
         launch.add([format!("--policy={}", path.display())]);
     }
@@ -46,7 +46,7 @@ fn policy(run: &AgentRun) -> String {
     let mut rules = vec![
         json!({ "toolName": shell, "commandPrefix": commands::allowed(run), "decision": "allow", "priority": ALLOW }),
         json!({ "toolName": ["web_fetch", "google_web_search"], "decision": "deny", "priority": DENY_BY_DEFAULT }),
-        // When a headless agent leaves plan mode, the host allows it everything.
+        // Deny plan mode, because the host allows a headless agent everything once it leaves that mode.
         json!({ "toolName": "enter_plan_mode", "decision": "deny", "priority": DENY_ALWAYS }),
     ];
     if !commands::may_push(run) {
@@ -58,11 +58,11 @@ fn policy(run: &AgentRun) -> String {
     format!("rule = {}\n", toml(&rules.into()))
 }
 
-/// Makes a home that has links to all that the user's has, and one more extension, which holds the hooks.
+/// Makes a temporary home with symlinks to the user's Gemini files, and one more extension, which holds the hooks.
 ///
 /// The host's system settings would be simpler, but it reads them only from a folder that root owns.
 fn write_home(home: &Path, user_folder: &Path, hooks: &Hooks) -> io::Result<()> {
-    // Sessions are kept there, and must outlast this home.
+    // Sessions are kept in `tmp`. Create it in the user's folder, so that they outlast the temporary home.
     fs::create_dir_all(user_folder.join("tmp"))?;
     let extensions = home.join(".gemini/extensions");
     let extension = extensions.join(EXTENSION);

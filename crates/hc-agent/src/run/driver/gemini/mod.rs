@@ -26,9 +26,9 @@ pub(super) struct Gemini<'a> {
     unfinished_text: String,
     session: Option<String>,
     chat: Option<SessionFile>,
-    /// The tokens of each answer in the chat file, by the answer's id. An answer is written again when it changes.
+    /// The tokens of each answer in the chat file, by the answer's id, since the host appends a changed answer again.
     answers: HashMap<String, Tokens>,
-    /// The part of those that earlier runs have spent.
+    /// The tokens in `answers` that earlier runs of the session spent.
     earlier_tokens: Tokens,
     /// The last error event, which explains a result that has no error of its own.
     last_error: String,
@@ -50,7 +50,7 @@ impl<'a> Gemini<'a> {
         }
     }
 
-    /// The tokens of the whole session so far. Its stdout has them only in a result, which a stopped host omits.
+    /// The session's tokens so far, from the chat file. Stdout has them only in the result, which a stopped host omits.
     fn read_chat(&mut self) -> Tokens {
         if self.chat.is_none()
             && let Some(id) = self.session.as_deref().filter(|id| is_uuid(id))
@@ -73,7 +73,7 @@ impl<'a> Gemini<'a> {
         let Some(call) = transcript.take_call(text(&event["tool_id"])) else { return };
         match self.refusal(&call, &event["error"]) {
             Some(refusal) => transcript.refused(call, refusal),
-            // A command that has failed is still a success of its tool.
+            // The tool reports success even if its shell command failed.
             None => transcript.ran(&call, event["status"] == "success"),
         }
     }
@@ -128,7 +128,7 @@ impl Driver for Gemini<'_> {
 
     fn launch(&mut self, session: Option<&str>, hooks: Option<&Hooks>) -> Result<Launch, String> {
         let mut launch = Launch::default();
-        // With `--skip-trust` in its place, the host leaves out the project's hooks.
+        // Trust the folder with this variable. With `--skip-trust` instead, the host would skip the project's hooks.
         launch.env.push(("GEMINI_CLI_TRUST_WORKSPACE", "true".into()));
         launch.add(["--output-format=stream-json"]);
         launch.add([if self.run.read_only { "--approval-mode=default" } else { "--approval-mode=auto_edit" }]);
@@ -170,7 +170,7 @@ impl Driver for Gemini<'_> {
         }
     }
 
-    /// It tells of its retries nowhere else.
+    /// Gemini CLI reports its retries only on stderr.
     fn read_stderr(&mut self, line: &str, transcript: &mut Transcript<'_>) {
         if line.starts_with("Attempt ") {
             transcript.notice(line.split(". ").next().unwrap_or(line));
@@ -200,7 +200,7 @@ impl Driver for Gemini<'_> {
     }
 }
 
-/// Its own count of output leaves out the model's thoughts, which are paid for as output.
+/// Output is `total - input`, since Gemini CLI's own output count omits reasoning, which is billed as output.
 fn tokens_of(input: &Value, cached: &Value, total: &Value) -> Tokens {
     Tokens { input: count(input), cached: count(cached), output: count(total).saturating_sub(count(input)) }
 }
