@@ -37,8 +37,11 @@ pub(crate) fn check() -> Result<()> {
 fn describe(workspace: &Path, scratch: &Path, name: &str) -> Result<PathBuf> {
     let build = scratch.join("build");
     let _ = std::fs::remove_dir_all(build.join("doc"));
+    // Cargo would take one side's build of a crate for the other's, since their relative paths are the same.
+    let packages = RELEASED_CRATES.map(|name| format!("--package={name}"));
+    succeed(cargo("clean --quiet").args(&packages).arg("--target-dir").arg(&build).current_dir(workspace))?;
     let mut doc = cargo("doc --locked --no-deps --lib");
-    doc.args(RELEASED_CRATES.map(|name| format!("--package={name}"))).arg("--target-dir").arg(&build);
+    doc.args(&packages).arg("--target-dir").arg(&build);
     let flags =
         "-Z unstable-options --output-format=json --document-private-items --document-hidden-items --cap-lints=allow";
     succeed(doc.current_dir(workspace).env("RUSTC_BOOTSTRAP", "1").env("RUSTDOCFLAGS", flags))?;

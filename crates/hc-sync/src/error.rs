@@ -58,7 +58,7 @@ impl Error {
     }
 
     /// For a pass whose lock on its scope was lost with its connection, and taken by another sync.
-    pub(crate) fn overtaken() -> Self {
+    pub(crate) fn concurrent_commit() -> Self {
         Self::Store("another sync has taken over, so this one has stopped".to_owned())
     }
 

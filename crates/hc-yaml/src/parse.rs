@@ -136,6 +136,10 @@ impl<'de> Visitor<'de> for AsJson<'_> {
     }
 
     /// An integer too large for a JSON number is probably an id, so its digits are kept as text.
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
     fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
         Ok(value.to_string().into())
     }

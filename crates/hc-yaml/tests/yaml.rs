@@ -39,3 +39,10 @@ fn places_are_found_past_wide_characters() {
     assert!(text[locate_key(text, &["hooks", "1", "run"])..].starts_with("run:"));
     assert!(text[locate_value(text, &["hooks", "1", "missing"])..].starts_with("{ name: b"));
 }
+
+#[test]
+fn a_whole_number_beyond_64_bits_keeps_its_digits_on_either_side_of_zero() {
+    for digits in ["-100000000000000000001", "100000000000000000001"] {
+        assert_eq!(hc_yaml::parse(digits).unwrap(), digits);
+    }
+}

@@ -10,7 +10,7 @@ use hc_sync::{Batch, Plan, Planner, Progress, RunFilter, Store, SyncOptions, Syn
 use serde::Serialize;
 
 use super::Project;
-use super::sync::{Reading, check_options};
+use super::sync::{ReadingGuard, check_options};
 use crate::command::Preview;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -83,7 +83,7 @@ impl Project {
         new_runs.after = store.runs(&newest).await?.first().map(|run| run.id);
 
         let recorder = RecordingPlanner { planner: HookPlanner::new(&config, &*self.observer), seen: Mutex::default() };
-        let reading = Reading::begin(&*self.observer);
+        let reading = ReadingGuard::begin(&*self.observer);
         let report = Syncer::new(store.clone(), config.sync_sources()).sync(options, &recorder).await;
         drop(reading);
 

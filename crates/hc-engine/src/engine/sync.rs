@@ -13,8 +13,8 @@ use crate::plan::HookPlanner;
 use crate::worker::{Wait, queue_and_wait};
 
 impl Engine {
-    /// Mirrors the sources once, and queues the runs that their changes call for. A source, a view
-    /// or a foreground run that fails is no `Err`, but one of the summary's errors.
+    /// Mirrors the sources once, and queues the runs that their changes call for. The failure of a
+    /// source, a view or a foreground run goes in the summary's `errors`.
     pub async fn sync(&self, options: &SyncOptions, wait: Wait) -> Result<SyncSummary> {
         let config = self.context.config.current().await;
         check_options(options, &config, &*self.context.observer)?;
@@ -22,7 +22,7 @@ impl Engine {
         let read = async {
             let syncer = Syncer::new(self.store().clone(), config.sync_sources());
             let foreground = Some(&*worker).filter(|_| wait != Wait::No);
-            let reading = Reading::begin(&*self.context.observer);
+            let reading = ReadingGuard::begin(&*self.context.observer);
             let mut summary = self.read_sources(&syncer, options, &config, foreground).await;
             drop(reading);
             self.write_views(&config, &mut summary).await;
@@ -74,16 +74,16 @@ pub(super) fn check_options(options: &SyncOptions, config: &Config, observer: &d
 }
 
 /// Tells the observer of a reading's beginning, and of its end however that comes.
-pub(super) struct Reading<'a>(&'a dyn Observer);
+pub(super) struct ReadingGuard<'a>(&'a dyn Observer);
 
-impl<'a> Reading<'a> {
+impl<'a> ReadingGuard<'a> {
     pub(super) fn begin(observer: &'a dyn Observer) -> Self {
         observer.observe(Event::ReadingBegan);
         Self(observer)
     }
 }
 
-impl Drop for Reading<'_> {
+impl Drop for ReadingGuard<'_> {
     fn drop(&mut self) {
         self.0.observe(Event::ReadingEnded);
     }

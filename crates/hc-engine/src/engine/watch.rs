@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Engine;
-use super::sync::{Reading, check_options};
+use super::sync::{ReadingGuard, check_options};
 use crate::config::{Config, Source};
 use crate::error::{Error, Result};
 use crate::observe::{Event, SyncSummary};
@@ -35,13 +35,15 @@ struct PollState {
     /// Of several watchers, the one that holds this lock polls the source.
     source_lock: Option<Hold>,
     is_standing_by: bool,
+    has_used_first_options: bool,
     /// The errors and warnings of the last poll, which are not reported again while they last.
     reported: Vec<String>,
 }
 
 impl Engine {
     /// Polls each source at its interval and works the queue, for ever. It returns only if it cannot
-    /// begin, or if the store is removed. Of `options`, only `only` outlasts each source's first poll.
+    /// begin, or if the store is removed. `options.only` applies to every poll, and the other options
+    /// to each source's first.
     pub async fn watch(&self, options: &SyncOptions) -> Error {
         let config = self.context.config.current().await;
         if let Err(error) = check_options(options, &config, &*self.context.observer) {
@@ -152,7 +154,8 @@ impl Watcher {
             return Ok(None);
         }
         // A watcher runs for weeks, so a flag such as `allow_deletes` must not hold for every poll.
-        let mut options = if is_first { self.options.clone() } else { SyncOptions::default() };
+        let mut options = if state.has_used_first_options { SyncOptions::default() } else { self.options.clone() };
+        state.has_used_first_options = true;
         options.only = Some(vec![name.to_owned()]);
         options.fresh_for = interval;
         self.poll(&options, is_first, state).await.map(Some)
@@ -181,13 +184,13 @@ impl Watcher {
         let (config, syncer) = self.syncer().await;
         let foreground = Arc::new(context.store.worker().await?);
 
-        let reading = is_first.then(|| Reading::begin(&*context.observer));
+        let reading = is_first.then(|| ReadingGuard::begin(&*context.observer));
         let mut summary = engine.read_sources(&syncer, options, &config, Some(&foreground)).await;
         drop(reading);
         engine.write_views(&config, &mut summary).await;
         let has_same_troubles = summary.errors.iter().chain(&summary.warnings).eq(&state.reported);
-        let is_news = is_first || summary.has_changes() || !has_same_troubles;
-        if is_news {
+        let should_report = is_first || summary.has_changes() || !has_same_troubles;
+        if should_report {
             context.emit(Event::Synced(&summary));
         }
 
@@ -196,7 +199,7 @@ impl Watcher {
             summary.errors.extend(run.failure());
         }
         engine.prune(&config, &mut summary).await;
-        if is_news {
+        if should_report {
             context.emit(Event::Polled(&summary));
         }
         Ok(summary)

@@ -14,12 +14,12 @@ pub(super) async fn refusal(hook: &Hook, change: &NodeChange, batch: &Batch<'_>)
     let unknown = || refuse("it is unknown who made this change".to_owned());
     let Some(people) = batch.people else { return unknown() };
 
-    let persons = persons(trigger, change, people).await?;
-    let Some(persons) = persons.into_iter().collect::<Option<Vec<String>>>().filter(|persons| !persons.is_empty())
+    let editors = editors(trigger, change, people).await?;
+    let Some(editors) = editors.into_iter().collect::<Option<Vec<String>>>().filter(|editors| !editors.is_empty())
     else {
         return unknown();
     };
-    for person in &persons {
+    for person in &editors {
         if let Some(objection) = objection(by, person, people).await? {
             return refuse(format!("{person} {objection}"));
         }
@@ -40,7 +40,7 @@ pub(super) async fn refusal(hook: &Hook, change: &NodeChange, batch: &Batch<'_>)
 }
 
 /// Everyone who made the parts of the change that the trigger waits for, with `None` for an unknown person.
-async fn persons(trigger: &Trigger, change: &NodeChange, people: &dyn People) -> Result<Vec<Option<String>>, Error> {
+async fn editors(trigger: &Trigger, change: &NodeChange, people: &dyn People) -> Result<Vec<Option<String>>, Error> {
     let mut parts = trigger.items_brought(change);
     if parts.is_empty() {
         let is_awaited =
@@ -50,13 +50,13 @@ async fn persons(trigger: &Trigger, change: &NodeChange, people: &dyn People) ->
     if parts.is_empty() {
         parts.clone_from(&change.changes);
     }
-    let mut persons = people.editors(&change.node, &parts).await?;
+    let mut editors = people.editors(&change.node, &parts).await?;
     if change.change_type == ChangeType::Created {
-        // What a node arrives with, and no one else is known to have added, is its author's.
-        persons.resize(persons.len().max(1), None);
-        persons = persons.into_iter().map(|person| person.or_else(|| people.author(&change.node))).collect();
+        // On a new node, anything with no known editor is the author's.
+        editors.resize(editors.len().max(1), None);
+        editors = editors.into_iter().map(|person| person.or_else(|| people.author(&change.node))).collect();
     }
-    Ok(persons)
+    Ok(editors)
 }
 
 /// What speaks against this person, as the end of a sentence that begins with the login.

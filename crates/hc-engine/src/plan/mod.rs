@@ -3,4 +3,4 @@
 mod approval;
 mod planner;
 
-pub(crate) use self::planner::{HookPlanner, NODE_GONE, broken_while, request};
+pub(crate) use self::planner::{HookPlanner, NODE_GONE, request, while_violation};

@@ -105,7 +105,7 @@ pub(crate) fn request(hook: &Hook, node: Option<&Node>, sources: &[&str], foregr
     let is_foreground = !hook.policy.background && !hook.policy.paused;
     let mut request = Request::new(&hook.name);
     request.source = named.or(sources.first().copied()).map(str::to_owned);
-    request.skip = node.and_then(|node| broken_while(hook, node, sources));
+    request.skip = node.and_then(|node| while_violation(hook, node, sources));
     request.if_running = hook.policy.if_running;
     request.reserved_for = foreground.filter(|_| is_foreground).map(|worker| worker.name().to_owned());
     request
@@ -115,12 +115,12 @@ fn cancellation(hook: &Hook, change: &NodeChange, sources: &[&str]) -> Option<St
     hook.policy.only_while.as_ref()?;
     match change.change_type {
         ChangeType::Created => None,
-        ChangeType::Updated => broken_while(hook, &change.node, sources),
+        ChangeType::Updated => while_violation(hook, &change.node, sources),
         ChangeType::Deleted => Some(NODE_GONE.to_owned()),
     }
 }
 
-pub(crate) fn broken_while(hook: &Hook, node: &Node, sources: &[&str]) -> Option<String> {
+pub(crate) fn while_violation(hook: &Hook, node: &Node, sources: &[&str]) -> Option<String> {
     let misses = hook.while_for(sources)?.explain(&node.attrs);
     misses.first().map(|miss| format!("`while` does not hold: {miss}"))
 }

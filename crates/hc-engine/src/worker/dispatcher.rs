@@ -25,8 +25,9 @@ const YIELD_TIME: Duration = BUSY_POLL_INTERVAL.saturating_mul(2);
 pub(crate) struct Dispatcher<'a> {
     context: &'a Context,
     tasks: RunTasks,
-    /// While it has this, no other process on this machine starts a detached worker for the same hooks.
+    /// While this is held, no other process on this machine starts a detached worker for the same hooks.
     worker_lock: Option<Hold>,
+    /// Held if it takes every hook, so that other processes can tell.
     all_hooks_lock: Option<Hold>,
     /// Under the top-level `concurrency`, it claims nothing before this, so that another worker gets a turn.
     yields_until: Option<Instant>,
@@ -71,7 +72,7 @@ impl<'a> Dispatcher<'a> {
         self.worker_lock = None;
     }
 
-    /// Whether it is watching a command, whose timeout needs no store.
+    /// Whether any command is supervised. Its timeout is enforced even while the store is down.
     pub(super) fn is_supervising(&mut self) -> bool {
         self.tasks.forget_ended();
         self.tasks.count() > 0
@@ -97,7 +98,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Works until `other` is done. It finishes its round then, since a round that is cut short
     /// would forget which hook is next.
-    pub(super) async fn work_beside<T>(&mut self, other: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn work_until<T>(&mut self, other: impl Future<Output = Result<T>>) -> Result<T> {
         let is_done = AtomicBool::new(false);
         let queue_changed = &self.context.queue_changed;
         let other = async {
@@ -158,7 +159,7 @@ impl<'a> Dispatcher<'a> {
             () = self.context.store.queue_changed() => None,
         };
         let Some(run) = ended else { return Ok(()) };
-        if config.concurrency.is_some() && !self.is_yielding() && self.others_wait(&config).await? {
+        if config.concurrency.is_some() && !self.is_yielding() && self.has_runs_for_other_workers(&config).await? {
             self.yields_until = Some(Instant::now() + YIELD_TIME);
         }
         // A run with a follow-up is reported once, when the follow-up has ended too.
@@ -174,7 +175,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Whether a run waits that only another worker would start.
-    async fn others_wait(&self, config: &Config) -> Result<bool> {
+    async fn has_runs_for_other_workers(&self, config: &Config) -> Result<bool> {
         let queued = self.context.store.queued_hooks().await?;
         let mut hooks = queued.iter().filter_map(|name| config.hook(name)).filter(|hook| !hook.policy.paused);
         Ok(hooks.any(|hook| !hook.policy.background || !self.context.hook_filter.includes(&hook.name)))

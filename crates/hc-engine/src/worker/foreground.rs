@@ -55,7 +55,7 @@ async fn work_until_done<T>(
     hook: Option<&str>,
 ) -> Result<T> {
     let mut dispatcher = Dispatcher::new(context).await?;
-    let done = dispatcher.work_beside(other).await?;
+    let done = dispatcher.work_until(other).await?;
     dispatcher.work_until_idle(hook).await.map(|()| done)
 }
 

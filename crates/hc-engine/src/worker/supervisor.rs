@@ -17,7 +17,7 @@ use crate::config::{Config, Hook, Script};
 use crate::context::Context;
 use crate::error::Result;
 use crate::observe::Event;
-use crate::plan::{NODE_GONE, broken_while};
+use crate::plan::{NODE_GONE, while_violation};
 
 /// From TERM to KILL.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
@@ -127,7 +127,7 @@ impl Supervisor {
                 (.., None) => return Ok(Some(Ended::new(Outcome::Cancelled, None, Some(HOOK_REMOVED.to_owned())))),
                 (.., Some(found)) => found,
             };
-            if let Some(reason) = self.broken_while(hook).await? {
+            if let Some(reason) = self.while_violation(hook).await? {
                 return Ok(Some(Ended::new(Outcome::Cancelled, None, Some(reason))));
             }
             let cause = self.context.store.cause(self.run.id).await?;
@@ -139,13 +139,13 @@ impl Supervisor {
     }
 
     /// A sync cancels runs by the `while` that it knows. The config may have gained a stricter one since.
-    async fn broken_while(&self, hook: &Hook) -> Result<Option<String>> {
+    async fn while_violation(&self, hook: &Hook) -> Result<Option<String>> {
         if hook.policy.only_while.is_none() || self.run.outcome().is_some() || self.run.change == "deleted" {
             return Ok(None);
         }
         Ok(self.context.store.node_of(&self.run).await?.and_then(|stored| match stored.deleted_at {
             Some(_) => Some(NODE_GONE.to_owned()),
-            None => broken_while(hook, &stored.node, self.run.source.as_deref().as_slice()),
+            None => while_violation(hook, &stored.node, self.run.source.as_deref().as_slice()),
         }))
     }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{CHUNK, Stamp, Write};
+use super::{CHUNK, NodeWrite, Stamp};
 use crate::Error;
 use crate::store::{NodeRef, Param, Tx, sql};
 
 /// Gives each written node the edges that it has now.
-pub(super) async fn replace(tx: &mut Tx, writes: &[Write], nodes: &[NodeRef], stamp: Stamp) -> Result<(), Error> {
+pub(super) async fn replace(tx: &mut Tx, writes: &[NodeWrite], nodes: &[NodeRef], stamp: Stamp) -> Result<(), Error> {
     let known: Vec<i64> = writes.iter().zip(nodes).filter(|(write, _)| !write.is_new).map(|(_, node)| node.0).collect();
     let mut former_targets: Vec<String> = Vec::new();
     for chunk in known.chunks(CHUNK) {

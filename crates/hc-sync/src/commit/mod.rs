@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use hc_diff::{ChangeType, Node, NodeChange};
 use jiff::Timestamp;
 
-pub(crate) use self::moves::Twin;
+pub(crate) use self::moves::MoveCandidate;
 use crate::queue::{self, Admitted, Subject};
 use crate::store::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, sql, to_json};
 use crate::{Cause, Counts, Edge, Error, Plan, Selection, Store};
@@ -20,7 +20,7 @@ const MAX_URL_BYTES: usize = 2048;
 
 /// A node's row as it should be.
 #[derive(Debug)]
-pub(crate) struct Write {
+pub(crate) struct NodeWrite {
     pub(crate) key: String,
     pub(crate) id: String,
     pub(crate) node_type: String,
@@ -39,7 +39,7 @@ pub(crate) struct Write {
     pub(crate) change: Option<usize>,
 }
 
-impl Write {
+impl NodeWrite {
     pub(crate) fn new(key: String, node: &Node, version: Option<i64>) -> Result<Self, Error> {
         Ok(Self::with_json(key, node, version, to_json(&node.attrs)?))
     }
@@ -64,7 +64,7 @@ impl Write {
 
 #[derive(Debug, Default)]
 pub(crate) struct Commit {
-    pub(crate) writes: Vec<Write>,
+    pub(crate) writes: Vec<NodeWrite>,
     pub(crate) changes: Vec<NodeChange>,
     pub(crate) baseline: Vec<NodeChange>,
     pub(crate) cursor: Option<String>,
@@ -79,8 +79,8 @@ struct Stamp {
 }
 
 impl Commit {
-    pub(crate) fn add_change(&mut self, write: Write, change: NodeChange) {
-        self.writes.push(Write { change: Some(self.changes.len()), ..write });
+    pub(crate) fn add_change(&mut self, write: NodeWrite, change: NodeChange) {
+        self.writes.push(NodeWrite { change: Some(self.changes.len()), ..write });
         self.changes.push(change);
     }
 
@@ -123,7 +123,7 @@ impl Store {
             .await?
             == 0
         {
-            return Err(Error::overtaken());
+            return Err(Error::concurrent_commit());
         }
 
         for write in &commit.writes {
@@ -169,7 +169,7 @@ impl Store {
 
 /// Returns the node of each write.
 async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp) -> Result<Vec<NodeRef>, Error> {
-    let row = |write: &Write| -> [Param; 11] {
+    let row = |write: &NodeWrite| -> [Param; 11] {
         let change_type = write.change.map(|index| commit.changes[index].change_type);
         [
             scope.0.into(),
@@ -198,7 +198,7 @@ async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp)
         );
         refs.extend(upsert.all::<(String, i64)>(&mut *tx).await?);
     }
-    let node = |write: &Write| refs.get(&write.key).map(|node| NodeRef(*node));
+    let node = |write: &NodeWrite| refs.get(&write.key).map(|node| NodeRef(*node));
     commit
         .writes
         .iter()
@@ -206,7 +206,7 @@ async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp)
         .collect()
 }
 
-/// Returns what a run on each change would be about.
+/// Inserts the changes, and returns the node and the id of each, for the runs that it queues.
 async fn write_changes(
     tx: &mut Tx,
     scope: ScopeId,

@@ -6,12 +6,12 @@ use super::Stamp;
 use crate::store::{NodeRef, Prior, ScopeId, Tx, sql};
 use crate::{Error, Store};
 
-/// Each twin costs a request, and a bot may open one issue in hundreds of repositories in one second.
-const MAX_TWINS: usize = 5;
+/// Each candidate costs a request, and a bot may open one issue in hundreds of repositories in one second.
+const MAX_CANDIDATES: usize = 5;
 
 /// A stored node of another scope with the same fingerprint as a new record.
 #[derive(sqlx::FromRow)]
-pub(crate) struct Twin {
+pub(crate) struct MoveCandidate {
     #[sqlx(rename = "ref")]
     node: i64,
     fingerprint: String,
@@ -19,7 +19,7 @@ pub(crate) struct Twin {
     pub(crate) prior: Prior,
 }
 
-impl Twin {
+impl MoveCandidate {
     pub(crate) fn node_ref(&self) -> NodeRef {
         NodeRef(self.node)
     }
@@ -27,25 +27,25 @@ impl Twin {
 
 impl Store {
     /// The newest few nodes outside `scope` with each of these fingerprints, deleted ones included.
-    pub(crate) async fn twins(
+    pub(crate) async fn move_candidates(
         &self,
         scope: ScopeId,
         fingerprints: &[&str],
-    ) -> Result<HashMap<String, Vec<Twin>>, Error> {
-        let mut twins: HashMap<String, Vec<Twin>> = HashMap::new();
+    ) -> Result<HashMap<String, Vec<MoveCandidate>>, Error> {
+        let mut move_candidates: HashMap<String, Vec<MoveCandidate>> = HashMap::new();
         if fingerprints.is_empty() {
-            return Ok(twins);
+            return Ok(move_candidates);
         }
         let mut select = sql("SELECT ref, fingerprint, key, id, type, version, deleted_at, attrs FROM nodes");
         select.push(" WHERE scope <> ").push_bind(scope.0);
         select.push(" AND fingerprint IN ").push_list(fingerprints.iter().copied()).push(" ORDER BY ref DESC");
-        for twin in select.cached_if(false).all::<Twin>(&self.pool).await? {
-            let same_fingerprint = twins.entry(twin.fingerprint.clone()).or_default();
-            if same_fingerprint.len() < MAX_TWINS {
-                same_fingerprint.push(twin);
+        for candidate in select.cached_if(false).all::<MoveCandidate>(&self.pool).await? {
+            let same_fingerprint = move_candidates.entry(candidate.fingerprint.clone()).or_default();
+            if same_fingerprint.len() < MAX_CANDIDATES {
+                same_fingerprint.push(candidate);
             }
         }
-        Ok(twins)
+        Ok(move_candidates)
     }
 }
 
@@ -60,7 +60,7 @@ pub(super) async fn move_node(
 ) -> Result<(), Error> {
     let place = "SELECT scope, key, deleted_at FROM nodes WHERE ref = $1";
     let place: Option<(i64, String, Option<i64>)> = sql(place).bind(node.0).all(&mut *tx).await?.pop();
-    let (old_scope, old_key, deleted_at) = place.ok_or_else(Error::overtaken)?;
+    let (old_scope, old_key, deleted_at) = place.ok_or_else(Error::concurrent_commit)?;
 
     let relocate = "UPDATE nodes SET scope = $2, key = $3 WHERE ref = $1";
     sql(relocate).bind(node.0).bind(scope.0).bind(key).execute(&mut *tx).await?;

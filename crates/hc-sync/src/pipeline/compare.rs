@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use hc_diff::{Comparison, Node, NodeChange};
 use jiff::Timestamp;
 
-use crate::commit::{Commit, Twin, Write};
+use crate::commit::{Commit, MoveCandidate, NodeWrite};
 use crate::store::{Prior, ScopeId, ScopeState};
 use crate::{Edge, Error, Fate, Initial, Link, Record, Scope, Source, Store};
 
@@ -26,16 +26,16 @@ pub(super) struct Comparer<'a> {
 enum Verdict {
     Unchanged,
     /// Worth storing, but no change.
-    Quiet(Write),
-    Baseline(Write, NodeChange),
-    Changed(Write, NodeChange),
+    StoreOnly(NodeWrite),
+    Baseline(NodeWrite, NodeChange),
+    Changed(NodeWrite, NodeChange),
 }
 
 impl Verdict {
     fn add_to(self, commit: &mut Commit) {
         match self {
             Self::Unchanged => {}
-            Self::Quiet(write) => commit.writes.push(write),
+            Self::StoreOnly(write) => commit.writes.push(write),
             Self::Baseline(write, change) => {
                 commit.writes.push(write);
                 commit.baseline.push(change);
@@ -53,18 +53,19 @@ impl Comparer<'_> {
             let keys: Vec<&str> = chunk.iter().map(|record| record.key.as_str()).collect();
             priors.extend(self.store.priors(self.id, &keys).await?);
         }
-        let twins = self.twins(records.iter().filter(|record| !priors.contains_key(&record.key))).await?;
+        let move_candidates =
+            self.move_candidates(records.iter().filter(|record| !priors.contains_key(&record.key))).await?;
         for record in records {
             let Some(prior) = priors.get(&record.key) else {
-                self.compare_new(record, &twins, commit).await?.add_to(commit);
+                self.compare_new(record, &move_candidates, commit).await?.add_to(commit);
                 continue;
             };
             // Of two different copies with one timestamp, only the server knows which is the newer.
-            let is_tied = prior.version.is_some()
+            let has_same_version = prior.version.is_some()
                 && prior.version == version(&record)
                 && (record.may_be_stale || prior.deleted_at.is_some());
             let verdict = self.compare(record, Some(prior))?;
-            if !is_tied || !matches!(verdict, Verdict::Changed(..)) {
+            if !has_same_version || !matches!(verdict, Verdict::Changed(..)) {
                 verdict.add_to(commit);
                 continue;
             }
@@ -94,13 +95,13 @@ impl Comparer<'_> {
     pub(super) async fn apply(&self, fate: Fate, prior: Option<&Prior>, commit: &mut Commit) -> Result<(), Error> {
         match (fate, prior) {
             (Fate::Present(record), None) => {
-                let twins = self.twins([&*record]).await?;
-                self.compare_new(*record, &twins, commit).await?.add_to(commit);
+                let move_candidates = self.move_candidates([&*record]).await?;
+                self.compare_new(*record, &move_candidates, commit).await?.add_to(commit);
             }
             (Fate::Present(record), _) => self.compare(*record, prior)?.add_to(commit),
             (Fate::Gone, Some(prior @ Prior { deleted_at: None, .. })) => {
                 let node = prior.node()?;
-                commit.add_change(Write::new(prior.key.clone(), &node, prior.version)?, NodeChange::deleted(node));
+                commit.add_change(NodeWrite::new(prior.key.clone(), &node, prior.version)?, NodeChange::deleted(node));
             }
             (Fate::Gone | Fate::Moved { .. } | Fate::Unknown, _) => {}
         }
@@ -110,58 +111,63 @@ impl Comparer<'_> {
     /// Writes a stored node again, for the sake of its edges.
     pub(super) fn relink(&self, prior: &Prior, commit: &mut Commit) -> Result<(), Error> {
         let node = prior.node()?;
-        let mut write = Write::new(prior.key.clone(), &node, prior.version)?;
+        let mut write = NodeWrite::new(prior.key.clone(), &node, prior.version)?;
         write.edges = self.edges(&node);
         commit.writes.push(write);
         Ok(())
     }
 
     /// The stored nodes that these new records may have been moved from, by fingerprint.
-    async fn twins<'r>(&self, new: impl IntoIterator<Item = &'r Record>) -> Result<HashMap<String, Vec<Twin>>, Error> {
+    async fn move_candidates<'r>(
+        &self,
+        new: impl IntoIterator<Item = &'r Record>,
+    ) -> Result<HashMap<String, Vec<MoveCandidate>>, Error> {
         // Baseline records fire no hooks, so there is no need to find out whether they were moved.
-        let may_fire = |record: &&Record| self.state.name.is_some() || self.is_newly_created(record);
+        let may_fire = |record: &&Record| self.state.has_baseline() || self.is_newly_created(record);
         let fingerprints: Vec<&str> =
             new.into_iter().filter(may_fire).filter_map(|record| record.fingerprint.as_deref()).collect();
-        self.store.twins(self.id, &fingerprints).await
+        self.store.move_candidates(self.id, &fingerprints).await
     }
 
     /// A record that this scope has never had is new, unless it was moved here from another.
     async fn compare_new(
         &self,
         record: Record,
-        twins: &HashMap<String, Vec<Twin>>,
+        move_candidates: &HashMap<String, Vec<MoveCandidate>>,
         commit: &Commit,
     ) -> Result<Verdict, Error> {
-        for twin in record.fingerprint.as_ref().and_then(|fingerprint| twins.get(fingerprint)).into_iter().flatten() {
-            let earlier = twin.prior.node()?;
-            let is_taken = commit.writes.iter().any(|write| write.moved_from == Some(twin.node_ref()));
+        for candidate in
+            record.fingerprint.as_ref().and_then(|fingerprint| move_candidates.get(fingerprint)).into_iter().flatten()
+        {
+            let earlier = candidate.prior.node()?;
+            let is_taken = commit.writes.iter().any(|write| write.moved_from == Some(candidate.node_ref()));
             if !is_taken
                 && earlier.node_type == record.node.node_type
                 && self.scope.was_moved_from(&record.node, &earlier).await?
             {
-                let mut write = Write::new(record.key.clone(), &record.node, version(&record))?;
+                let mut write = NodeWrite::new(record.key.clone(), &record.node, version(&record))?;
                 write.edges = self.edges(&record.node);
                 write.counts_against = record.counts_against;
-                write.moved_from = Some(twin.node_ref());
+                write.moved_from = Some(candidate.node_ref());
                 return Ok(self.compare_update(write, earlier, record.node));
             }
         }
         self.compare(record, None)
     }
 
-    fn compare_update(&self, write: Write, prior: Node, node: Node) -> Verdict {
+    fn compare_update(&self, write: NodeWrite, prior: Node, node: Node) -> Verdict {
         let comparison = Comparison::new().ignore(&self.source.ignore).unordered(&self.source.unordered);
         match comparison.change(prior, node) {
             Some(change) => Verdict::Changed(write, change),
-            None => Verdict::Quiet(write),
+            None => Verdict::StoreOnly(write),
         }
     }
 
     fn compare(&self, mut record: Record, prior: Option<&Prior>) -> Result<Verdict, Error> {
         let is_newly_created = self.is_newly_created(&record);
         let mut write = match record.json.take() {
-            Some(json) => Write::with_json(record.key.clone(), &record.node, version(&record), json),
-            None => Write::new(record.key.clone(), &record.node, version(&record))?,
+            Some(json) => NodeWrite::with_json(record.key.clone(), &record.node, version(&record), json),
+            None => NodeWrite::new(record.key.clone(), &record.node, version(&record))?,
         };
         let is_same = |prior: &Prior| {
             (&prior.attrs, &prior.id, &prior.node_type, prior.version, prior.deleted_at)
@@ -188,9 +194,9 @@ impl Comparer<'_> {
         edges
     }
 
-    /// Whether a node that the store has never had is new to the world, and not only to the store.
+    /// Whether a record that the store has never had appeared after the baseline began, and so fires hooks.
     fn is_newly_created(&self, record: &Record) -> bool {
-        let baseline_is_done = self.state.name.is_some();
+        let baseline_is_done = self.state.has_baseline();
         match (self.state.baseline_from, record.created_at, record.updated_at) {
             _ if self.source.initial == Initial::Fire => true,
             (Some(began), _, Some(updated_at)) if baseline_is_done => updated_at >= began,

@@ -15,7 +15,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 use tracing::{Instrument, debug_span};
 
-use self::pass::{Outcome, Pass};
+use self::pass::{Pass, PassResult};
 pub use self::report::{Report, SourceReport};
 use crate::context::{SharedState, lock};
 use crate::store::ScopeId;
@@ -159,15 +159,15 @@ impl Syncer {
                 planner,
             };
             match pass.run(full, counts).await? {
-                Outcome::Again => {
+                PassResult::Again => {
                     full = false;
                     hinted.clear();
                 }
-                Outcome::Moved(successor) => {
+                PassResult::Moved(successor) => {
                     addresses = successor.addresses();
                     scope = successor;
                 }
-                Outcome::UpToDate => {
+                PassResult::UpToDate => {
                     lock(&self.last_read).insert(id.0, (Instant::now(), source.name.clone()));
                     return Ok(());
                 }

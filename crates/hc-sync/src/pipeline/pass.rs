@@ -37,7 +37,7 @@ pub(super) struct Pass<'a> {
     pub(super) planner: &'a dyn Planner,
 }
 
-pub(super) enum Outcome {
+pub(super) enum PassResult {
     UpToDate,
     Again,
     Moved(Arc<dyn Scope>),
@@ -65,7 +65,7 @@ impl Seen {
 }
 
 impl Pass<'_> {
-    pub(super) async fn run(&self, force_full: bool, counts: &mut Counts) -> Result<Outcome, Error> {
+    pub(super) async fn run(&self, force_full: bool, counts: &mut Counts) -> Result<PassResult, Error> {
         let mut state = self.store.scope_state(self.id).await?;
         self.relink(&mut state).await?;
         let mode = self.mode(&state, force_full);
@@ -103,7 +103,7 @@ impl Pass<'_> {
         let (coverage, cursor, again) = match ending {
             Ending::Moved(successor) => {
                 debug!(to = successor.name(), "pass ended, since the scope has moved");
-                return Ok(Outcome::Moved(successor));
+                return Ok(PassResult::Moved(successor));
             }
             Ending::Done { coverage, cursor, again } => (coverage, cursor, again),
         };
@@ -132,19 +132,19 @@ impl Pass<'_> {
         }
         let Counts { created, updated, deleted, queued, skipped } = *counts;
         debug!(?coverage, again, created, updated, deleted, queued, skipped, "pass ended");
-        Ok(if again { Outcome::Again } else { Outcome::UpToDate })
+        Ok(if again { PassResult::Again } else { PassResult::UpToDate })
     }
 
     fn mode(&self, state: &ScopeState, force_full: bool) -> Mode {
-        // The distance counts either way, so that a clock set back cannot put off a full pass for long.
-        let is_over = |since: Option<Timestamp>, interval| {
+        // The difference is absolute, so that setting the clock back cannot delay a full pass for long.
+        let has_elapsed = |since: Option<Timestamp>, interval| {
             since.is_none_or(|since| self.store.now().duration_since(since).unsigned_abs() >= interval)
         };
         let interval = self.source.full_interval;
-        let may_try = is_over(state.full_tried_at, interval.min(FULL_PASS_RETRY));
+        let may_try = has_elapsed(state.full_tried_at, interval.min(FULL_PASS_RETRY));
         let is_due = match state.refused_deletion {
             Some(deletion) => may_try || deletion.is_cheap_to_recheck() || self.allows_deletes(),
-            None => may_try && is_over(state.full_at, interval),
+            None => may_try && has_elapsed(state.full_at, interval),
         };
         match &state.name {
             None => Mode::First,
@@ -164,7 +164,7 @@ impl Pass<'_> {
             commit.cursor = page.cursor.or(commit.cursor);
             records.extend(page.records);
         }
-        if state.name.is_some() {
+        if state.has_baseline() {
             // So that runs are queued in the order of their changes, whatever that of the listing.
             records.sort_by_key(|record| record.updated_at);
         }

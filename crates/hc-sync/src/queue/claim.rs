@@ -46,7 +46,7 @@ impl Worker {
         let with_own_hook = |others: &[String]| others.iter().cloned().chain([lane.hook.clone()]).collect::<Vec<_>>();
         let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::QUEUED));
 
-        // A range of one hook: with `=`, PostgreSQL would walk the primary key past every finished run.
+        // `BETWEEN x AND x` means `= x`, but keeps PostgreSQL from scanning the finished runs by primary key.
         select.push(" AND hook BETWEEN ").push_bind(&lane.hook).push(" AND ").push_bind(&lane.hook);
         select.push(" AND due_at <= ").push_bind(now);
         select.push(" AND coalesce(holder, '') = ").push_bind(if lane.reserved { self.name() } else { "" });

@@ -58,7 +58,7 @@ pub(super) enum Stage {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Phase {
     Attempt,
-    /// The one that follows this end.
+    /// `on_success` or its like, with the result of the last attempt.
     FollowUp(End),
 }
 
@@ -90,7 +90,7 @@ pub(super) enum Event<'a> {
     FollowUpEnded {
         remark: Option<&'a str>,
     },
-    /// A person's cancel also stops a follow-up. That of `while` or a restart does not, since the run is over.
+    /// A person's cancel also stops a follow-up. A cancel by `while` or by a restart leaves it running.
     Cancelled {
         reason: &'a str,
         stops_follow_up: bool,

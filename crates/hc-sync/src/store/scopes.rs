@@ -28,6 +28,12 @@ pub(crate) struct ScopeState {
     pub(crate) refused_deletion: Option<Deletion>,
 }
 
+impl ScopeState {
+    pub(crate) fn has_baseline(&self) -> bool {
+        self.name.is_some()
+    }
+}
+
 /// How many of a scope's nodes a pass found gone.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Deletion {
@@ -123,6 +129,6 @@ impl Store {
             .bind(&state.name)
             .bind(&state.cursor)
             .bind(state.full_at.map(Timestamp::as_millisecond));
-        if end.execute(&self.pool).await? == 0 { Err(Error::overtaken()) } else { Ok(()) }
+        if end.execute(&self.pool).await? == 0 { Err(Error::concurrent_commit()) } else { Ok(()) }
     }
 }
