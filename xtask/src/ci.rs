@@ -8,8 +8,8 @@ const LINTERS: &[&str] = &[
     "actionlint",
     "shellcheck --external-sources .ci/run fixtures/guards/refuse-destruction.sh",
     "ruff check --no-cache crates",
-    "ruff format --no-cache --check crates/hc-cli/tests/a2a_server.py",
-    "mypy --strict --cache-dir=target/mypy crates/hc-cli/tests/a2a_server.py",
+    "ruff format --no-cache --check --line-length=120 crates/hc-cli/tests",
+    "mypy --strict --cache-dir=target/mypy crates/hc-cli/tests",
     "eslint --config .ci/eslint.config.cjs crates",
     "tsc --noEmit --strict --allowJs --target es2022 --module es2022 --moduleDetection force \
      crates/hc-cli/src/web/assets/live.js",
@@ -32,9 +32,15 @@ pub(crate) fn run() -> Result<()> {
     crate::layers::check()?;
     succeed(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     succeed(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    succeed(&mut cargo("test --workspace"))?;
+    let traffic = std::path::absolute("target/github-traffic.jsonl")?;
+    std::fs::write(&traffic, "")?;
+    succeed(cargo("test --workspace").env("HC_TEST_GITHUB_TRAFFIC", &traffic))?;
     for (tests, _) in NEEDS.iter().filter(|(tests, variable)| is_set(variable, tests)) {
-        succeed(cargo("test --workspace --tests -- --ignored").arg(tests))?;
+        succeed(cargo("test --workspace --tests -- --ignored").arg(tests).env("HC_TEST_GITHUB_TRAFFIC", &traffic))?;
+    }
+    if is_set("HC_TEST_GITHUB_OPENAPI", "the check of GitHub's imitation") {
+        let mut check = command("target/ci-tools/python/bin/python crates/hc-cli/tests/check_openapi.py");
+        succeed(check.arg(std::env::var("HC_TEST_GITHUB_OPENAPI")?).arg(&traffic))?;
     }
     if is_set("HC_TEST_SEMVER", "the check of the released API") {
         crate::semver::check()?;

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    agent, cancel, check, describe, discuss, init, logs, query, refresh, rerun, run, runs, serve, show, status, store,
-    stream, sync, why, worker,
+    agent, cancel, check, describe, discuss, init, logs, query, refresh, report, rerun, run, runs, serve, show, status,
+    store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -46,6 +46,10 @@ pub(crate) enum Command {
     Rerun(rerun::Args),
     /// End queued and running runs
     Cancel(cancel::Args),
+    /// Tell hardcopy of a run's progress, cost or result, from within that run
+    Report(report::Args),
+    /// List the tickets' git worktrees on this machine
+    Workspaces(workspaces::Args),
     /// Show a node, with its recent changes and runs
     Show(show::Args),
     /// Explain what each hook made of a node's latest change
@@ -94,6 +98,8 @@ impl Command {
             Self::Run(args) => on_one_thread(async || args.run(globals).await),
             Self::Rerun(args) => on_one_thread(async || args.run(globals).await),
             Self::Cancel(args) => on_one_thread(async || args.run(globals).await),
+            Self::Report(args) => args.run(globals.printer()),
+            Self::Workspaces(args) => on_one_thread(async || args.run(globals).await),
             Self::Show(args) => on_one_thread(async || args.run(globals).await),
             Self::Why(args) => on_one_thread(async || args.run(globals).await),
             Self::Stream(command) => on_one_thread(async || command.run(globals).await),

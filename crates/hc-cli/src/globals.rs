@@ -64,7 +64,7 @@ impl Globals {
 
     /// For the commands that people need in an incident. A broken config is shown, and stops nothing.
     pub(crate) async fn open_despite_errors(&self) -> Result<Engine> {
-        let engine = close_at_exit(self.project()?.open_despite_errors().await?);
+        let engine = close_at_exit(self.project_with_worker(HookFilter::All)?.open_despite_errors().await?);
         if let Some(error) = engine.config_error().await.filter(|_| !self.quiet) {
             self.printer().engine_error(&error);
             self.printer().warn("the config has a mistake, so this goes by the last good one, if there is one");

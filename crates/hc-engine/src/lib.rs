@@ -55,7 +55,7 @@ mod engine;
 
 pub use command::{LogFile, Preview};
 pub use config::{CommandText, parse_duration, schema};
-pub use context::{HookFilter, ViewsRefreshed};
+pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
     Checked, Delivery, DryRun, Engine, Explanation, Project, SeenChange, SourceStatus, Status, Target, Verdict,

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use crate::{Error, sys};
 
 /// What `git rev-parse --local-env-vars` lists. Git sets these for its hooks.
-const GIT_REPOSITORY_VARIABLES: &[&str] = &[
+pub const GIT_REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",

@@ -33,7 +33,7 @@ mod sys;
 mod tree;
 
 pub use attached::Exit;
-pub use command::{Command, Shell};
+pub use command::{Command, GIT_REPOSITORY_VARIABLES, Shell};
 pub use dedup::{DedupMap, StopRequest};
 pub use error::{Error, ErrorKind};
 pub use job::{Job, Leftovers, Outcome};

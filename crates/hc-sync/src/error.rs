@@ -13,6 +13,10 @@ pub enum Error {
     /// A setting names this environment variable, which is not set.
     #[error("the environment variable {0} is not set")]
     Unset(String),
+    /// A changed node belongs to the node with this id, which its source has not listed yet. If a
+    /// [`Planner`](crate::Planner) returns this, the page waits for the next sync and nothing has failed.
+    #[error("{0} is not listed yet")]
+    NotListedYet(String),
     /// A server has asked for a longer pause than a sync waits for.
     #[error("{server} has rate-limited this client until {until:.0}; the first sync after that catches up")]
     #[non_exhaustive]
@@ -43,7 +47,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Store(_) => ErrorKind::Store,
-            Self::Source(_) => ErrorKind::Source,
+            Self::Source(_) | Self::NotListedYet(_) => ErrorKind::Source,
             Self::Unset(_) => ErrorKind::Unset,
             Self::RateLimited { .. } => ErrorKind::RateLimited,
         }

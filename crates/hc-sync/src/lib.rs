@@ -43,6 +43,7 @@ mod edge;
 mod error;
 mod http;
 mod node_type;
+mod outbox;
 mod pipeline;
 mod plan;
 mod provider;
@@ -52,6 +53,7 @@ mod source;
 mod store;
 mod variables;
 mod webhook;
+mod write;
 
 pub use async_trait::async_trait;
 pub use catalog::Catalog;
@@ -61,13 +63,14 @@ pub use error::{Error, ErrorKind};
 pub use http::{HttpClient, HttpOptions, HttpResponse};
 pub use jiff::Timestamp;
 pub use node_type::{NodeType, Role};
+pub use outbox::{Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
-pub use providers::{Exec, Files, Forge, Git, Http, Mapping};
+pub use providers::{Exec, Files, Forge, Git, Http, HttpWrites, Mapping};
 pub use queue::{
-    Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Request, Run, RunCount, RunFilter, Selection, State, Stop,
-    Worker,
+    Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Position, Postponement, Request, Run, RunCount, RunFilter,
+    RunReport, Selection, Starter, State, Stop, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{
@@ -76,6 +79,7 @@ pub use store::{
 };
 pub use variables::expand_variables;
 pub use webhook::{Hint, Webhook};
+pub use write::{Outgoing, PullRequest, Repository, Write, WriteError, Writer, Written};
 
 /// A short hash that tells values apart. Another release may compute another, so it is no lasting key.
 fn digest(value: &impl std::hash::Hash) -> String {

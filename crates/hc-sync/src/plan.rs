@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use async_trait::async_trait;
 use hc_diff::NodeChange;
 
-use crate::{Error, People, Request};
+use crate::{Error, People, Relations, Request, RunId};
 
 /// Decides what should follow from each page of changes.
 #[async_trait]
@@ -31,6 +31,8 @@ impl Planner for () {
 pub struct Batch<'a> {
     /// What has changed.
     pub changes: &'a [NodeChange],
+    /// For each change, what its node belongs to and what hardcopy has written to it.
+    pub relations: &'a [Relations<'a>],
     /// Nodes that are new to the store only because they are part of a baseline.
     pub baseline: &'a [NodeChange],
     /// The name of every source that covers these nodes.
@@ -91,6 +93,8 @@ pub(crate) struct Cancellation {
     pub(crate) change: usize,
     pub(crate) hook: String,
     pub(crate) reason: String,
+    pub(crate) is_by_ticket: bool,
+    pub(crate) except: Vec<RunId>,
 }
 
 impl Plan {
@@ -101,6 +105,40 @@ impl Plan {
 
     /// Cancels a hook's queued and running runs on the node of a change, before any new run.
     pub fn cancel(&mut self, change: usize, hook: impl Into<String>, reason: impl Into<String>) {
-        self.cancellations.push(Cancellation { change, hook: hook.into(), reason: reason.into() });
+        self.cancel_except(change, hook, reason, Vec::new());
+    }
+
+    /// As [`cancel`](Self::cancel), and spares some runs.
+    pub fn cancel_except(
+        &mut self,
+        change: usize,
+        hook: impl Into<String>,
+        reason: impl Into<String>,
+        except: Vec<RunId>,
+    ) {
+        self.cancellations.push(Cancellation {
+            change,
+            hook: hook.into(),
+            reason: reason.into(),
+            is_by_ticket: false,
+            except,
+        });
+    }
+
+    /// As [`cancel_except`](Self::cancel_except), for the runs whose ticket is the node of the change.
+    pub fn cancel_on_ticket(
+        &mut self,
+        change: usize,
+        hook: impl Into<String>,
+        reason: impl Into<String>,
+        except: Vec<RunId>,
+    ) {
+        self.cancellations.push(Cancellation {
+            change,
+            hook: hook.into(),
+            reason: reason.into(),
+            is_by_ticket: true,
+            except,
+        });
     }
 }

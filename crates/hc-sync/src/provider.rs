@@ -7,7 +7,7 @@ use hc_diff::{Change, Node};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use crate::{Context, Edge, Error, NodeType, Webhook};
+use crate::{Context, Edge, Error, NodeType, Webhook, Writer};
 
 /// A kind of source, set up for one source. One of your own has all that the built-in ones have:
 /// the baseline, the diff, and runs that are queued once.
@@ -85,6 +85,26 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    /// The id of the node that this one is a part of, as a comment is of its issue.
+    fn parent_of(&self, _node: &Node) -> Option<String> {
+        None
+    }
+
+    /// Whether no more work is to be expected on this node, so that its workspace may go.
+    fn is_closed(&self, _node: &Node) -> bool {
+        false
+    }
+
+    /// How to write to its service, if it can.
+    fn writer(&self) -> Option<&dyn Writer> {
+        None
+    }
+
+    /// The environment variables that it may take a token from.
+    fn token_variables(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// How to read its server's deliveries, if that sends any.
     fn webhook(&self) -> Option<&dyn Webhook> {
         None
@@ -116,6 +136,11 @@ pub trait Scope: Send + Sync {
     /// The attrs that follow from its name. They are kept current, but are never a change.
     fn naming_attrs(&self) -> &[&str] {
         &[]
+    }
+
+    /// Whether its nodes have [parents](Provider::parent_of) in another scope, which is then read first.
+    fn has_parents(&self) -> bool {
+        false
     }
 
     /// About how many records a first pass will find, if that can be learnt cheaply. It is asked

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior, Value};
 
-use crate::scan::{identifier, outside_strings};
+use crate::scan::{identifier, outside_strings, root_names};
 use crate::{Context, Error, quote};
 
 /// Keeps a chain of filters or operators from overflowing the compiler's stack.
@@ -51,6 +51,7 @@ impl Placeholder {
             return Err(invalid(format!("unknown filter `{filter}`"))
                 .help("common filters are default, join, length, lower, replace, trim, tojson, urlencode and quote"));
         }
+        let roots = root_names(roots);
         let is_known = |name: &str| roots.contains(&name) || ENVIRONMENT.globals().any(|(global, _)| global == name);
         if let Some(name) = expression.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min() {
             return Err(invalid(format!("unknown name `{name}`"))

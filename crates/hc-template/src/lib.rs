@@ -15,7 +15,8 @@
 //!
 //! A placeholder is a [minijinja] expression between `{{` and `}}`, or `<<` and `>>`, that begins
 //! with one of the roots that the caller names. Anything else passes through, so `<<EOF` and
-//! `{{.State}}` keep their meaning.
+//! `{{.State}}` keep their meaning. A root that is written as `ticket.` counts only before a dot, and one
+//! that is written as `run.summary` only before that field.
 //!
 //! Objects and arrays render as JSON. A null or missing value is empty text, but anything below a
 //! root that is itself null is `null`.

@@ -35,7 +35,7 @@ impl Scanned {
         let rest = if opener == "<<" { rest.lines().next().unwrap_or_default() } else { rest };
         let head = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '(');
         let first = identifier(head);
-        let is_root = roots.contains(&first);
+        let is_root = roots.iter().any(|root| begins_with_root(head, root));
 
         match find_closer(rest, closer) {
             Some(length) if is_root => {
@@ -60,6 +60,18 @@ impl Scanned {
     }
 }
 
+/// A root such as `attrs` must be the whole first name. With `run.summary` that field must follow it, and with `ticket.` any.
+fn begins_with_root(expression: &str, root: &str) -> bool {
+    expression.strip_prefix(root).is_some_and(|rest| root.ends_with('.') || identifier(rest).is_empty())
+}
+
+/// The name of each root, once, without any field.
+pub(crate) fn root_names<'a>(roots: &[&'a str]) -> Vec<&'a str> {
+    let mut names: Vec<&str> = roots.iter().map(|root| identifier(root)).collect();
+    names.dedup();
+    names
+}
+
 fn find_closer(text: &str, closer: &str) -> Option<usize> {
     let mut open_braces = 0_usize;
     outside_strings(text).find_map(|(offset, c)| {
@@ -76,6 +88,12 @@ fn find_closer(text: &str, closer: &str) -> Option<usize> {
 }
 
 fn near_miss(first: &str, inside: &str, roots: &[&str]) -> Option<String> {
+    let fields: Vec<&str> =
+        roots.iter().copied().filter(|root| root.contains('.') && identifier(root) == first).collect();
+    if !fields.is_empty() {
+        return inside.contains('.').then(|| format!("use one of {}", fields.join(", ")));
+    }
+    let roots: Vec<&str> = roots.iter().copied().filter(|root| !root.contains('.')).collect();
     let typed = first.to_lowercase();
     let is_close = |root: &str| strsim::damerau_levenshtein(&typed, root) <= root.len() / 4;
     if let Some(root) = roots.iter().find(|root| is_close(root)) {

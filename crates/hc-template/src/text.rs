@@ -16,7 +16,8 @@ impl TextTemplate {
         self.render_with(context, |value| value)
     }
 
-    pub(crate) fn render_with(&self, context: &Context, escape: impl Fn(String) -> String) -> Result<String, Error> {
+    /// As [`render`](Self::render), with each value passed through `escape`.
+    pub fn render_with(&self, context: &Context, escape: impl Fn(String) -> String) -> Result<String, Error> {
         let Scanned { source, placeholders, .. } = &self.0;
         let mut text = String::new();
         let mut copied = 0;

@@ -86,6 +86,17 @@ impl Project {
         self.env("GITHUB_API_URL", &github.url()).env("GITHUB_TOKEN", TOKEN)
     }
 
+    /// Makes a bare repository in `remotes/` for each of these names, and has git go there in place of `github`.
+    pub fn host_repositories(&self, github: &GitHub, names: &[&str]) {
+        let script = r#"set -e; mkdir -p home; git config --global "url.$PROJECT/remotes/.insteadOf" "$0/"
+            for name; do
+                git init -q -b main first; echo "$name" >first/README.md; git -C first add .
+                git -C first -c user.name=Ada -c user.email=ada@example.com commit -qm Begin
+                git clone -q --bare first "remotes/$name.git"; rm -rf first
+            done"#;
+        self.start(self.command("/bin/sh").args(["-c", script, &github.url()]).args(names)).wait().exits(0);
+    }
+
     /// Has each [`config`](Self::config) name this database as its store.
     #[must_use]
     pub fn in_database(mut self, database: Arc<Database>) -> Self {

@@ -9,6 +9,7 @@ pub(crate) mod init;
 pub(crate) mod logs;
 pub(crate) mod query;
 pub(crate) mod refresh;
+pub(crate) mod report;
 pub(crate) mod rerun;
 pub(crate) mod run;
 pub(crate) mod runs;
@@ -20,6 +21,7 @@ pub(crate) mod stream;
 pub(crate) mod sync;
 pub(crate) mod why;
 pub(crate) mod worker;
+pub(crate) mod workspaces;
 
 mod agent_lint;
 

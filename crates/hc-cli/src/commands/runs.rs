@@ -15,7 +15,7 @@ pub(crate) struct Args {
     /// Only the runs of this hook
     #[arg(long)]
     hook: Option<String>,
-    /// Only the runs on this node
+    /// Only the runs on this node, or with this node as their ticket
     #[arg(long)]
     node: Option<String>,
     /// Only the runs in this state
@@ -35,7 +35,7 @@ impl Args {
         filter.state = self.state.map(|state| state.to_lowercase());
         filter.limit = Some(self.limit.saturating_add(1));
         if let Some(name) = &self.node {
-            filter.node = Some(engine.node(name).await?.node_ref);
+            filter.ticket = Some(engine.node(name).await?.node_ref);
         }
 
         let mut runs = engine.runs(&filter).await?;

@@ -27,7 +27,7 @@ impl Args {
         let stored = engine.node(&self.node).await?;
         let changes = engine.store().history(stored.node_ref, CHANGES_SHOWN).await?;
         let mut filter = RunFilter::default();
-        filter.node = Some(stored.node_ref);
+        filter.ticket = Some(stored.node_ref);
         filter.limit = Some(RUNS_SHOWN);
         let runs = engine.runs(&filter).await?;
         let node = &stored.node;

@@ -10,6 +10,14 @@ pub(crate) fn print(printer: Printer, preview: &Preview) {
     for line in preview.command.as_deref().unwrap_or_default().lines() {
         printer.line(format!("  {line}"));
     }
+    if preview.status_comment {
+        printer.line("  status_comment: one comment on the ticket, edited as the run goes");
+    }
+    for (key, steps) in &preview.follow_ups {
+        for line in steps.lines() {
+            printer.line(dim(format!("  {key}> ")).then(line));
+        }
+    }
     for line in preview.stdin.as_deref().unwrap_or_default().lines() {
         printer.line(dim("  stdin> ").then(line));
     }

@@ -9,9 +9,9 @@ use super::{Printer, Table, Text, bad, caution, dim, good};
 
 /// A run's worker is of interest only if the `store` is shared.
 pub(crate) fn print_table(printer: Printer, runs: &[RunInfo], store: &Store) {
-    let mut table = Table::new(["RUN", "HOOK", "NODE", "STATE", "WORKER", "PID", "WHEN", "NOTE"]).with_ids_in(2);
+    let mut table =
+        Table::new(["RUN", "HOOK", "NODE", "STATE", "WORKER", "PID", "WHEN", "COST", "NOTE"]).with_ids_in(2);
     for run in runs {
-        let last_line = || run.last_lines(1).pop().filter(|_| run.outcome() == Some(Outcome::Succeeded));
         table.row([
             run.id.to_string().into(),
             run.hook.as_str().into(),
@@ -20,7 +20,8 @@ pub(crate) fn print_table(printer: Printer, runs: &[RunInfo], store: &Store) {
             run.worker.as_deref().filter(|_| store.is_shared()).unwrap_or_default().into(),
             run.pid.map(|pid| pid.to_string()).unwrap_or_default().into(),
             when(run).into(),
-            run.note().or_else(last_line).unwrap_or_default().into(),
+            run.report.cost_usd.map(|dollars| format!("${dollars:.2}")).unwrap_or_default().into(),
+            run.note().or_else(|| run.result()).unwrap_or_default().into(),
         ]);
     }
     table.print(printer);

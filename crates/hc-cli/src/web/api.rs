@@ -42,7 +42,7 @@ impl Filter {
         filter.before = before.map_err(|_| usage("`before` must be a run's number"))?;
         filter.limit = Some(limit + 1);
         if let Some(name) = given(&self.node) {
-            filter.node = Some(engine.node(&name).await?.node_ref);
+            filter.ticket = Some(engine.node(&name).await?.node_ref);
         }
         let mut runs = engine.runs(&filter).await?;
         let has_older = runs.len() > limit as usize;

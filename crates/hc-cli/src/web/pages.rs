@@ -81,6 +81,7 @@ async fn offer(engine: &Engine, run: &Run) -> Value {
         Ok(preview) => json!({
             "error": preview.reason,
             "command": preview.command,
+            "has_writes": !preview.writes.is_empty(),
             "stdin": preview.stdin,
             "variables": preview.variables,
             "follow_ups": preview.follow_ups,
@@ -103,7 +104,7 @@ pub(super) async fn node(site: State, Query(query): Query<Parameters>) -> Page {
     let changes = explanation.latest.as_ref().map_or(&[][..], |latest| &latest.changes);
 
     let mut filter = RunFilter::default();
-    filter.node = Some(stored.node_ref);
+    filter.ticket = Some(stored.node_ref);
     filter.limit = Some(RUNS_OF_A_NODE + 1);
     let runs = engine.runs(&filter).await?;
     let context = json!({
@@ -173,6 +174,10 @@ fn shown(run: &RunInfo) -> Value {
     let mut shown = json!(run);
     shown["when"] = when(run).into();
     shown["note"] = run.note().into();
+    shown["result"] = run.result().filter(|_| run.report.summary.is_some()).into();
+    // The forge chose this URL, and any other scheme could run a script.
+    let is_web_page = |url: &&str| url.starts_with("https://") || url.starts_with("http://");
+    shown["pull_request_link"] = run.pull_request.as_deref().filter(is_web_page).into();
     shown["rerun_note"] = run.rerun_note().into();
     shown["can_cancel"] = can_cancel(run).into();
     shown

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hc_testkit::{Database, GitHub, Project, Repo, wait_for};
+use hc_testkit::{Database, GitHub, Issue, Project, Repo, wait_for};
 use serde_json::{Value, json};
 
 pub(crate) const GITHUB_SOURCE: &str = "
@@ -139,4 +139,37 @@ pub(crate) fn time_out_now(project: &Project) {
     hc_testkit::eventually("no worker lives", || project.kill_workers() == 0);
     project.write("hardcopy.yaml", project.read("hardcopy.yaml") + "    timeout: 1ms\n");
     project.settle("");
+}
+
+/// A source that also mirrors comments and writes with no pause. It looks for a write in doubt for two seconds.
+pub(crate) const WRITING_SOURCE: &str = "
+sources:
+  - name: issues
+    provider: github
+    orgs: [acme]
+    comments: true
+    write_interval: 0
+    sync: { interval: 20ms, timeout: 2s }
+";
+
+/// An entry of `hooks` that fires when an issue gains the label of the same name, with more keys.
+pub(crate) fn label_hook(name: &str, keys: &str) -> String {
+    let on = format!("{{ type: github.Issue, match: {{ labels: {{ contains: {name} }} }}, by: write }}");
+    format!("  - {{ name: {name}, on: {on},\n      {} }}\n", keys.replace('\n', "\n      "))
+}
+
+/// A project with these hooks that has taken its baseline of `acme/web`, which has one issue.
+pub(crate) fn with_issue(hooks: &str) -> (GitHub, Issue, Project) {
+    let github = GitHub::start();
+    let issue = github.repo("acme/web").open("Dark mode");
+    let project = project().on(&github);
+    project.config(&format!("{WRITING_SOURCE}hooks:\n{hooks}"));
+    project.settle("");
+    (github, issue, project)
+}
+
+/// The text of each comment, without its marker.
+pub(crate) fn comments(issue: &Issue) -> Vec<String> {
+    let without_marker = |body: &String| body.split("\n\n<!-- hardcopy:").next().unwrap_or_default().to_owned();
+    issue.comments().iter().map(without_marker).collect()
 }

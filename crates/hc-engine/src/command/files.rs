@@ -1,4 +1,5 @@
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,6 +9,8 @@ use hc_sync::{Run, RunId, State};
 use super::LogFile;
 
 const LOGS: &str = "hooks";
+/// In a job's folder.
+pub(crate) const REPORT_FILE: &str = "report.jsonl";
 
 /// Where a run's logs and jobs are. Each name follows from the run, so none has to be stored.
 pub(crate) struct RunFiles<'a> {
@@ -15,7 +18,7 @@ pub(crate) struct RunFiles<'a> {
     pub(super) run: &'a Run,
 }
 
-/// A command of a run, which has a log and a job of its own.
+/// A stretch of a run that has a log of its own.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
     Attempt(u32),
@@ -65,16 +68,38 @@ impl<'a> RunFiles<'a> {
         (self.run.attempt > 0).then(|| self.log(Part::Attempt(self.run.attempt)))
     }
 
-    /// The job of the attempt or follow-up that is under way.
+    /// The job of the current step.
     pub(crate) fn job(&self) -> Job {
-        Job::new(self.job_folder(self.current()), self.own_log(self.current()))
+        Job::new(self.current_job_folder(), self.own_log(self.current()))
+    }
+
+    pub(crate) fn report_file(&self) -> PathBuf {
+        self.current_job_folder().join(REPORT_FILE)
+    }
+
+    /// Makes a folder that goes when the current step ends.
+    pub(crate) fn empty_folder(&self) -> crate::error::Result<PathBuf> {
+        let folder = self.current_job_folder().join("empty");
+        fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    /// A line that cannot be written is no reason to fail a run.
+    pub(crate) fn append_to_log(&self, line: &str) {
+        let has_follow_up = self.run.outcome().is_some() && self.run.is_active();
+        let part = if has_follow_up { Part::FollowUp } else { Part::Attempt(self.run.attempt) };
+        let _ = fs::create_dir_all(self.state_folder.join(LOGS));
+        let log = File::options().create(true).append(true).open(self.own_log(part));
+        let _ = log.and_then(|mut log| log.write_all(format!("{line}\n").as_bytes()));
     }
 
     /// Removes its logs, and any job that a crash left behind.
     pub(crate) fn discard(&self) {
         for part in self.parts() {
             let _ = fs::remove_file(self.log(part));
-            let _ = fs::remove_dir_all(self.job_folder(part));
+            for earlier_jobs in 0..=self.run.position().jobs {
+                let _ = fs::remove_dir_all(self.job_folder(part, earlier_jobs));
+            }
         }
     }
 
@@ -88,9 +113,15 @@ impl<'a> RunFiles<'a> {
         self.own_log(part).with_extension("copy.log")
     }
 
+    fn current_job_folder(&self) -> PathBuf {
+        self.job_folder(self.current(), self.run.position().jobs)
+    }
+
     /// The name has the run's time in it, since a store that was deleted may have had a run with the same number.
-    fn job_folder(&self, part: Part) -> PathBuf {
-        self.state_folder.join("jobs").join(format!("{}-{}-{part}", self.run.id, self.run.queued_at.as_millisecond()))
+    fn job_folder(&self, part: Part, earlier_jobs: u32) -> PathBuf {
+        let suffix = if earlier_jobs == 0 { String::new() } else { format!("-{earlier_jobs}") };
+        let name = format!("{}-{}-{part}{suffix}", self.run.id, self.run.queued_at.as_millisecond());
+        self.state_folder.join("jobs").join(name)
     }
 }
 

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use hc_diff::Node;
 use hc_exec::Command;
-use hc_sync::Cause;
+use hc_sync::{Cause, Run, Store};
 use hc_template::Context;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::config::{Hook, Script};
+use crate::config::{Config, Hook, PlacedText, Script};
 use crate::error::{Error, Result};
 use crate::paths::resolve;
 
@@ -17,45 +18,84 @@ const MAX_VARIABLE_BYTES: usize = 128 << 10;
 /// What a shell searches when it has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// What a run is about, as it stood when the run was queued.
+pub(crate) struct Subject {
+    pub(crate) cause: Cause,
+    pub(crate) source: Option<String>,
+    /// Its ticket, unless that is its own node.
+    pub(crate) ticket: Option<Node>,
+}
+
+impl Subject {
+    pub(crate) async fn of(run: &Run, store: &Store) -> Result<Self> {
+        Ok(Self {
+            cause: store.cause(run.id).await?,
+            source: run.source.clone(),
+            ticket: store.ticket_copy(run).await?,
+        })
+    }
+
+    fn ticket(&self) -> Option<&Node> {
+        self.ticket.as_ref().or(self.cause.node())
+    }
+}
+
+/// Where a run with a workspace works.
+#[derive(Clone, Default)]
+pub(crate) struct Worktree {
+    pub(crate) path: PathBuf,
+    pub(crate) branch: String,
+    pub(crate) base: String,
+}
+
 pub(crate) struct Invocation<'a> {
-    hook: &'a Hook,
-    cause: &'a Cause,
-    source: &'a str,
-    context: Context,
+    pub(super) config: &'a Config,
+    pub(super) hook: &'a Hook,
+    pub(crate) subject: &'a Subject,
+    pub(super) worktree: Option<Worktree>,
+    pub(super) context: Context,
 }
 
 impl<'a> Invocation<'a> {
-    pub(crate) fn new(hook: &'a Hook, cause: &'a Cause, source: Option<&'a str>) -> Self {
-        let change = cause.to_json();
+    /// `run` is the run's JSON.
+    pub(crate) fn new(
+        config: &'a Config,
+        hook: &'a Hook,
+        subject: &'a Subject,
+        run: Value,
+        worktree: Option<Worktree>,
+    ) -> Self {
+        let change = subject.cause.to_json();
         let node = &change["node"];
+        let attrs = |node: Option<&Node>| node.map(|node| node.attrs.clone()).unwrap_or_default();
+        let Worktree { path, branch, base } = worktree.clone().unwrap_or_default();
         let context = Context::new(&json!({
             "id": node["id"].as_str().unwrap_or_default(),
             "type": node["type"].as_str().unwrap_or_default(),
-            "attrs": cause.node().map(|node| node.attrs.clone()).unwrap_or_default(),
+            "attrs": attrs(subject.cause.node()),
             "prior": change["prior"]["attrs"],
             "changes": change["changes"],
-            "source": source.unwrap_or_default(),
+            "source": subject.source.as_deref().unwrap_or_default(),
+            "ticket": attrs(subject.ticket()),
+            "run": run,
+            "workspace": { "path": path.to_string_lossy(), "branch": branch, "base": base },
         }));
-        Self { hook, cause, source: source.unwrap_or_default(), context }
+        Self { config, hook, subject, worktree, context }
     }
 
-    /// The hook's command for people to read.
-    pub(crate) fn preview(&self) -> Result<String> {
-        Ok(self.hook.run.template.preview(&self.context)?.trim_end().to_owned())
+    /// A command for people to read.
+    pub(super) fn preview(&self, script: &Script) -> Result<String> {
+        Ok(script.template.preview(&self.context)?.trim_end().to_owned())
     }
 
-    pub(crate) fn preview_follow_ups(&self) -> Result<Vec<(String, String)>> {
-        let mut previews = Vec::new();
-        for (key, script) in [("on_success", &self.hook.on_success), ("on_failure", &self.hook.on_failure)] {
-            if let Some(script) = script {
-                previews.push((key.to_owned(), script.template.preview(&self.context)?.trim_end().to_owned()));
-            }
-        }
-        Ok(previews)
+    /// A step's `own` stdin, or else the hook's.
+    pub(super) fn stdin(&self, own: Option<&PlacedText>) -> Result<Option<String>> {
+        Ok(own.or(self.hook.stdin.as_ref()).map(|stdin| stdin.template.render(&self.context)).transpose()?)
     }
 
-    pub(crate) fn stdin(&self) -> Result<Option<String>> {
-        Ok(self.hook.stdin.as_ref().map(|stdin| stdin.template.render(&self.context)).transpose()?)
+    /// The name of a branch, in which each value is made fit for one.
+    pub(crate) fn branch(&self, name: &PlacedText) -> Result<String> {
+        Ok(name.template.render_with(&self.context, |value| hc_workspace::safe_name(&value))?)
     }
 
     /// The variables of `env` that hold something of the node, as `NAME=value`.
@@ -65,13 +105,25 @@ impl<'a> Invocation<'a> {
         filled.map(|(name, template)| Ok(format!("{name}={}", template.render(&self.context)?))).collect()
     }
 
-    /// One of the hook's scripts, with all that does not depend on the attempt.
-    pub(crate) fn command(&self, script: &Script, root: &Path) -> Result<Command> {
-        let mut command = Command::new(script.template.render(&self.context)?)
-            .without_git_repository()
-            .shell(self.hook.shell)
-            .stdin(self.stdin()?.unwrap_or_default())
-            .cwd(self.cwd(root)?);
+    /// The command of a step with its `own` stdin, and all that does not depend on the attempt.
+    pub(crate) fn command(&self, script: &Script, own: Option<&PlacedText>, root: &Path) -> Result<Command> {
+        let cwd = self.cwd(self.worktree.as_ref().map_or(root, |worktree| &worktree.path))?;
+        Ok(self.with_environment(script)?.stdin(self.stdin(own)?.unwrap_or_default()).cwd(cwd))
+    }
+
+    /// `setup` is the workspace's and not the hook's, so it gets neither `stdin` nor `cwd`.
+    pub(crate) fn setup_command(&self, setup: &Script) -> Result<Command> {
+        Ok(self.with_environment(setup)?.cwd(self.worktree.clone().unwrap_or_default().path))
+    }
+
+    fn with_environment(&self, script: &Script) -> Result<Command> {
+        let mut command =
+            Command::new(script.template.render(&self.context)?).without_git_repository().shell(self.hook.shell);
+        if let Some(worktree) = &self.worktree {
+            command = self.config.token_variables().into_iter().fold(command, Command::env_remove);
+            // If the worktree's `.git` is deleted, git must not go up and find the project's repository.
+            command = command.env("GIT_CEILING_DIRECTORIES", worktree.path.parent().unwrap_or(&worktree.path));
+        }
         let mut search_path = std::env::var_os("PATH");
         for (name, value) in &self.hook.env {
             let value =
@@ -87,12 +139,13 @@ impl<'a> Invocation<'a> {
         if let Some(extended) = path_with_hardcopy(search_path) {
             command = command.env("PATH", extended);
         }
-        let node = self.cause.node();
+        let node = self.subject.cause.node();
         Ok(command
             .env("HC_NODE_ID", node.map_or("", |node| &node.id))
             .env("HC_NODE_TYPE", node.map_or("", |node| &node.node_type))
-            .env("HC_CHANGE_TYPE", self.cause.name())
-            .env("HC_SOURCE", self.source)
+            .env("HC_CHANGE_TYPE", self.subject.cause.name())
+            .env("HC_TICKET", self.subject.ticket().map_or("", |ticket| &ticket.id))
+            .env("HC_SOURCE", self.subject.source.as_deref().unwrap_or_default())
             .env("HC_HOOK", &self.hook.name))
     }
 

@@ -1,17 +1,21 @@
 //! An entry of `hooks`: what it waits for, and what it runs.
 
 use std::num::NonZeroU32;
+use std::path::Path;
+use std::sync::Arc;
 
 use hc_exec::Shell;
 use hc_match::{Conditions, Trigger};
-use hc_template::{PathTemplate, ShellTemplate, TextTemplate};
+use hc_sync::Outcome;
+use hc_template::{PathTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::policy::{Policy, WrittenIfRunning, WrittenLeftovers, WrittenRetry};
 use super::scalars::{Names, Period, Words, any_case, check_name};
 use super::script::{Placed, PlacedPath, PlacedText, Script, leading_attr};
-use super::{Config, Place, Problem, Source};
+use super::step::{Action, Step, Steps};
+use super::{Config, Place, Problem, abilities, stdin};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Hook")]
@@ -19,26 +23,43 @@ use super::{Config, Place, Problem, Source};
 pub(super) struct Written {
     /// What commands and logs call it.
     name: Words,
+    /// Another hook, from which it takes each key that it lacks, except `on` and `paused`.
+    #[serde(rename = "extends")]
+    _extends: Option<Words>,
     /// The changes that start it. Without this it runs only by hand.
     #[schemars(default, schema_with = "super::schema::trigger")]
     on: Option<Value>,
     /// The shell command.
-    run: Words,
-    /// What the command reads.
-    stdin: Option<Words>,
-    /// Where it runs: the config's folder by default.
+    run: Option<Words>,
+    /// What to do, in order, in place of `run`.
+    #[schemars(with = "Option<Vec<super::step::Written>>")]
+    steps: Option<Vec<Value>>,
+    /// What its commands read.
+    #[schemars(default, schema_with = "super::schema::stdin")]
+    stdin: Option<Value>,
+    /// Run in a git worktree of the ticket's own. A map overrides the top-level settings.
+    #[schemars(default, schema_with = "super::schema::workspace")]
+    workspace: Option<Value>,
+    /// Keep one comment on the ticket that shows how its runs are doing.
+    status_comment: Option<bool>,
+    /// Where it runs: the workspace, or else the config's folder, by default.
     cwd: Option<Words>,
     /// Variables to set, or with `null` to withhold.
     env: Option<Map<String, Value>>,
     #[serde(default, deserialize_with = "any_case")]
     shell: WrittenShell,
-    /// A command for when the run has succeeded.
-    on_success: Option<Words>,
-    /// A command for when its last attempt has failed, timed out or been lost.
-    on_failure: Option<Words>,
+    /// A command or steps for when the run has succeeded.
+    #[schemars(default, schema_with = "super::schema::follow_up")]
+    on_success: Option<Value>,
+    /// A command or steps for when its last attempt has failed, timed out or been lost.
+    #[schemars(default, schema_with = "super::schema::follow_up")]
+    on_failure: Option<Value>,
+    /// A command or steps for when a run that had begun is cancelled.
+    #[schemars(default, schema_with = "super::schema::follow_up")]
+    on_cancel: Option<Value>,
     /// Queue its runs, and start none.
     pub(super) paused: Option<bool>,
-    /// Hooks of one group take turns on a node.
+    /// Hooks of one group take turns on a ticket.
     pub(super) group: Option<Words>,
     /// With `false`, the sync waits for the run, and fails if that does.
     pub(super) background: Option<bool>,
@@ -46,7 +67,7 @@ pub(super) struct Written {
     pub(super) timeout: Option<Period>,
     /// What becomes of the processes that a command leaves running when it exits.
     #[serde(default, deserialize_with = "any_case")]
-    pub(super) leftovers: WrittenLeftovers,
+    pub(super) leftovers: Option<WrittenLeftovers>,
     pub(super) retry: Option<WrittenRetry>,
     /// The most of its runs under way at once.
     pub(super) concurrency: Option<NonZeroU32>,
@@ -59,7 +80,7 @@ pub(super) struct Written {
     #[serde(rename = "while")]
     #[schemars(default, schema_with = "super::schema::conditions")]
     pub(super) only_while: Option<Value>,
-    /// How often it may run on one node, or `none`.
+    /// How often it may run on one ticket, or `none`.
     #[schemars(default, schema_with = "super::schema::limit")]
     pub(super) limit: Option<Value>,
 }
@@ -85,9 +106,11 @@ pub(crate) struct Hook {
     pub(crate) trigger: Option<Trigger>,
     /// `None` if the config does not say, which admits anyone.
     pub(crate) by: Option<By>,
-    pub(crate) run: Script,
-    pub(crate) on_success: Option<Script>,
-    pub(crate) on_failure: Option<Script>,
+    pub(crate) steps: Arc<Steps>,
+    on_success: Option<Arc<Steps>>,
+    on_failure: Option<Arc<Steps>>,
+    on_cancel: Option<Arc<Steps>>,
+    pub(crate) has_status_comment: bool,
     pub(crate) stdin: Option<PlacedText>,
     pub(crate) cwd: Option<PlacedPath>,
     pub(crate) env: Vec<(String, Option<PlacedText>)>,
@@ -106,24 +129,30 @@ struct Caseless {
 
 impl Hook {
     /// `config` has all of the sources, and the hooks before this one.
-    pub(super) fn compile(value: &Value, place: Place, config: &Config) -> Result<Self, Problem> {
+    pub(super) fn compile(value: &Value, place: Place, config: &Config, root: &Path) -> Result<Self, Problem> {
         let mut written: Written =
             place.read(value, &[]).map_err(|problem| misplaced(value, &place).unwrap_or(problem))?;
         check_name(&written.name.0, &place.at("name"), config.hooks.iter().map(|hook| hook.name.as_str()))?;
-        if written.run.0.trim().is_empty() {
-            return Err(place.at("run").problem("there is no command to run"));
-        }
+        let workspace = config.workspace.for_hook(written.workspace.as_ref(), &place.at("workspace"), root)?;
+        let workspace = workspace.map(Arc::new);
+        let steps_at = |key: &str, needs_record| {
+            Steps::compile(&value[key], &place.at(key), workspace.clone(), needs_record, root).map(Arc::new)
+        };
+        let follow_up = |key, written: &Option<Value>| written.as_ref().map(|_| steps_at(key, false)).transpose();
+        let steps = steps_at(key_of_steps(&written, &place)?, written.on_cancel.is_some())?;
         let by = written.on.as_mut().and_then(Value::as_object_mut).and_then(|on| on.shift_remove("by"));
         let trigger = written.on.as_ref().map(Trigger::parse).transpose();
         let mut hook = Self {
             trigger: trigger.map_err(|error| trigger_problem(error, &place.at("on")))?,
             by: by.map(|by| By::compile(&by, &place.at("on").at("by"))).transpose()?,
-            policy: Policy::compile(&written, &place)?,
+            policy: Policy::compile(&written, workspace.is_some(), &place)?,
             name: written.name.0,
-            run: Placed::compile(written.run, place.at("run"), ShellTemplate::parse)?,
-            on_success: Placed::optional(written.on_success, place.at("on_success"), ShellTemplate::parse)?,
-            on_failure: Placed::optional(written.on_failure, place.at("on_failure"), ShellTemplate::parse)?,
-            stdin: Placed::optional(written.stdin, place.at("stdin"), TextTemplate::parse)?,
+            steps,
+            on_success: follow_up("on_success", &written.on_success)?,
+            on_failure: follow_up("on_failure", &written.on_failure)?,
+            on_cancel: follow_up("on_cancel", &written.on_cancel)?,
+            has_status_comment: written.status_comment.unwrap_or(false),
+            stdin: written.stdin.map(|written| stdin::compile(&written, place.at("stdin"), root)).transpose()?,
             cwd: Placed::optional(written.cwd, place.at("cwd"), PathTemplate::parse)?,
             env: environment(written.env.unwrap_or_default(), &place.at("env"))?,
             shell: match written.shell {
@@ -133,14 +162,16 @@ impl Hook {
             caseless: Vec::new(),
             place,
         };
-        hook.check_against(config)?;
+        abilities::check(&hook, config)?;
         for source in &config.sources {
             let attrs = source.caseless_attrs();
             if !attrs.is_empty() {
+                let of_ticket = attrs.iter().map(|attr| format!("ticket.{attr}"));
+                let with_ticket: Vec<String> = attrs.iter().cloned().chain(of_ticket).collect();
                 hook.caseless.push(Caseless {
                     source: source.name().to_owned(),
                     trigger: hook.trigger.clone().map(|trigger| trigger.ignoring_case(&attrs)),
-                    only_while: hook.policy.only_while.clone().map(|conditions| conditions.ignoring_case(&attrs)),
+                    only_while: hook.policy.only_while.clone().map(|conditions| conditions.ignoring_case(&with_ticket)),
                 });
             }
         }
@@ -161,13 +192,54 @@ impl Hook {
         self.caseless.iter().find(|caseless| sources.contains(&caseless.source.as_str()))
     }
 
+    /// What a run with this outcome, or with none yet, has to do.
+    pub(crate) fn steps_after(&self, outcome: Option<Outcome>) -> Option<&Arc<Steps>> {
+        match outcome {
+            None => Some(&self.steps),
+            Some(Outcome::Succeeded) => self.on_success.as_ref(),
+            Some(Outcome::Cancelled) => self.on_cancel.as_ref(),
+            Some(outcome) => self.on_failure.as_ref().filter(|_| outcome.is_failure()),
+        }
+    }
+
+    pub(crate) fn has_on_cancel(&self) -> bool {
+        self.on_cancel.is_some()
+    }
+
+    /// Whether it writes something that could fire another hook.
+    pub(crate) fn changes_tickets(&self) -> bool {
+        self.all_steps().any(|step| !matches!(step.action, Action::Run { .. } | Action::Comment(_)))
+    }
+
+    /// Each follow-up that it has, with its key.
+    pub(crate) fn follow_ups(&self) -> impl Iterator<Item = (&'static str, &Arc<Steps>)> {
+        let outcomes = [Outcome::Succeeded, Outcome::Failed, Outcome::Cancelled].into_iter();
+        outcomes.filter_map(|outcome| Some((follow_up_key(outcome), self.steps_after(Some(outcome))?)))
+    }
+
+    /// Its steps, and those of its follow-ups.
+    pub(crate) fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.list.iter().chain(self.follow_ups().flat_map(|(_, steps)| &steps.list))
+    }
+
+    /// Each of its commands, and whether that has a `stdin`.
+    pub(super) fn commands(&self) -> impl Iterator<Item = (&Script, bool)> {
+        let setup = self.steps.workspace.iter().filter_map(|workspace| Some((workspace.setup.as_ref()?, false)));
+        setup.chain(self.all_steps().filter_map(|step| match &step.action {
+            Action::Run { script, stdin } => Some((script, stdin.is_some() || self.stdin.is_some())),
+            _ => None,
+        }))
+    }
+
     pub(super) fn scripts(&self) -> impl Iterator<Item = &Script> {
-        [&self.run].into_iter().chain(&self.on_success).chain(&self.on_failure)
+        self.commands().map(|(script, _)| script)
     }
 
     /// Each of its templates as text, with its source and its place.
     pub(super) fn templates(&self) -> impl Iterator<Item = (&TextTemplate, &String, &Place)> {
-        let texts = self.stdin.iter().chain(self.env.iter().filter_map(|(_, value)| value.as_ref()));
+        let texts = (self.stdin.iter().chain(self.env.iter().filter_map(|(_, value)| value.as_ref())))
+            .chain(self.steps.workspace.iter().filter_map(|workspace| workspace.branch.as_ref()))
+            .chain(self.all_steps().flat_map(Step::texts));
         (self.scripts().map(|script| (script.template.as_text(), &script.source, &script.place)))
             .chain(self.cwd.iter().map(|cwd| (cwd.template.as_text(), &cwd.source, &cwd.place)))
             .chain(texts.map(|text| (&text.template, &text.source, &text.place)))
@@ -188,38 +260,28 @@ impl Hook {
     pub(crate) fn restricted_to(&self) -> Option<&By> {
         self.by.as_ref().filter(|by| **by != By::Anyone)
     }
+}
 
-    /// Refuses a trigger that asks what its sources cannot give.
-    fn check_against(&self, config: &Config) -> Result<(), Problem> {
-        let Some(trigger) = &self.trigger else { return Ok(()) };
-        let on = self.place.at("on");
-        if let Some(name) = trigger.source().filter(|name| !config.sources.iter().any(|source| source.name() == *name))
-        {
-            let names = config.sources.iter().map(Source::name);
-            return Err(on.at("source").problem(format!("unknown source `{name}`")).suggest(name, names));
+/// The key of the follow-up of a run with this outcome.
+pub(crate) fn follow_up_key(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Succeeded => "on_success",
+        Outcome::Cancelled => "on_cancel",
+        _ => "on_failure",
+    }
+}
+
+fn key_of_steps(written: &Written, place: &Place) -> Result<&'static str, Problem> {
+    match (&written.run, &written.steps) {
+        (Some(Words(command)), None) if command.trim().is_empty() => {
+            Err(place.at("run").problem("there is no command to run"))
         }
-        let awaited = trigger.waits_on().map(|(key, attr)| (on.at(key), attr));
-        let kept = self.policy.only_while.iter().flat_map(|conditions| conditions.attrs());
-        let awaited: Vec<(Place, &str)> = awaited.chain(kept.map(|attr| (self.place.at("while"), attr))).collect();
-        for source in config.sources_for(trigger) {
-            let name = source.name();
-            if let Some((place, attr)) = awaited.iter().find(|(_, attr)| source.ignores(attr)) {
-                let kept: Vec<&str> =
-                    source.feed.ignore.iter().map(String::as_str).filter(|path| !attr.starts_with(path)).collect();
-                return Err(place
-                    .at(attr)
-                    .key_problem(format!("the source `{name}` ignores `{attr}`, so no change to it is ever seen"))
-                    .help(format!("give that source `ignore: [{}]`", kept.join(", "))));
-            }
-            if self.restricted_to().is_some() && !source.feed.provider.knows_people() {
-                let message = format!("the source `{name}` cannot tell who made a change");
-                return Err(on
-                    .at("by")
-                    .key_problem(message)
-                    .help("remove `by`, or limit the hook to another `source`"));
-            }
+        (Some(_), None) => Ok("run"),
+        (None, Some(_)) => Ok("steps"),
+        (None, None) => Err(place.problem("missing key `run`").help("give the hook a command in `run`, or `steps`")),
+        (Some(_), Some(_)) => {
+            Err(place.at("run").key_problem("a hook has `run` or `steps`, and not both").help("make this a step"))
         }
-        Ok(())
     }
 }
 

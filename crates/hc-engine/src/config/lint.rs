@@ -3,15 +3,18 @@
 use std::ops::Range;
 use std::path::Path;
 
-use hc_diff::Node;
+use hc_diff::{Attrs, Node};
 use hc_match::{Conditions, Lint, closest};
-use hc_sync::NodeType;
+use hc_sync::{NodeType, Role};
 use hc_template::{ShellTemplate, TextTemplate};
 
-use super::script::leading_attr;
+use super::script::{field_of, leading_attr};
 use super::{Config, ConfigFile, Hook, Place, Problem, Script, unexpanded};
 use crate::diagnostic::Diagnostic;
 use crate::paths::resolve;
+
+/// The fields of `run` that an agent can fill with any text.
+const REPORTED_TEXTS: [&str; 6] = ["progress", "summary", "error", "reason", "session", "output"];
 
 /// One of a config's shell commands, for a caller that knows more of some programs than the engine does.
 #[non_exhaustive]
@@ -39,10 +42,10 @@ impl CommandText<'_> {
 impl Config {
     pub(crate) fn commands<'a>(&'a self, file: &'a ConfigFile) -> impl Iterator<Item = CommandText<'a>> {
         self.hooks.iter().flat_map(move |hook| {
-            hook.scripts().map(move |script| CommandText {
+            hook.commands().map(move |(script, has_stdin)| CommandText {
                 text: &script.source,
                 template: &script.template,
-                has_stdin: hook.stdin.is_some(),
+                has_stdin,
                 sets_path: hook.env.iter().any(|(name, _)| name == "PATH"),
                 place: &script.place,
                 file,
@@ -63,6 +66,7 @@ impl Config {
     fn lint_hook(&self, hook: &Hook, root: &Path) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut node_type = None;
+        let mut ticket = Attrs::new();
         if let Some(trigger) = &hook.trigger {
             let on = hook.place.at("on");
             let sources =
@@ -81,9 +85,16 @@ impl Config {
                 );
             }
             node_type = self.sources_for(trigger).find_map(|source| source.node_type(trigger.node_type()));
+            // The ticket of a node may be of any of its source's types but a comment.
+            let tickets = self.sources_for(trigger).flat_map(|source| &source.node_types);
+            ticket.extend(tickets.filter(|it| it.role != Role::Comment).flat_map(|it| it.sample.attrs.clone()));
         }
         if let Some((conditions, node_type)) = hook.policy.only_while.as_ref().zip(node_type) {
-            let lints = conditions.lint(&node_type.sample.attrs);
+            let mut sample = node_type.sample.attrs.clone();
+            if !sample.is_empty() {
+                sample.entry("ticket").or_insert_with(|| ticket.clone().into());
+            }
+            let lints = conditions.lint(&sample);
             problems.extend(lints.into_iter().map(|lint| placed(lint, &hook.place.at("while"))));
         }
         // With a trigger, this is an error already.
@@ -97,7 +108,12 @@ impl Config {
 
         for (template, source, place) in hook.templates() {
             problems.extend(template.warnings().iter().map(|warning| place.template_problem(source, warning)));
-            problems.extend(unknown_attrs(template, source, place, node_type));
+            problems.extend(unknown_attrs(template, source, place, node_type, &ticket));
+            if hook.steps.workspace.is_none() {
+                let unfilled = template.expressions().filter(|(_, expression)| expression.starts_with("workspace."));
+                let message = "this is always empty, since the hook has no `workspace`";
+                problems.extend(unfilled.map(|(span, _)| place.problem_in(source, span, message)));
+            }
         }
         for script in hook.scripts() {
             problems.extend(missing_programs(script, hook, root));
@@ -113,21 +129,31 @@ fn placed(lint: Lint, under: &Place) -> Problem {
     if is_about_value { place.problem(lint.message) } else { place.key_problem(lint.message) }.maybe_help(lint.help)
 }
 
-fn unknown_attrs(template: &TextTemplate, source: &str, place: &Place, node_type: Option<&NodeType>) -> Vec<Problem> {
+fn unknown_attrs(
+    template: &TextTemplate,
+    source: &str,
+    place: &Place,
+    node_type: Option<&NodeType>,
+    ticket: &Attrs,
+) -> Vec<Problem> {
     let Some(sample) = node_type.map(|given| &given.sample).filter(|sample| !sample.attrs.is_empty()) else {
         return Vec::new();
     };
     let unknown = template.expressions().filter_map(|(span, expression)| {
-        let (attr, _) = leading_attr(expression).filter(|(attr, _)| !sample.attrs.contains_key(*attr))?;
-        let help =
-            closest(attr, sample.attrs.keys().map(String::as_str)).map(|meant| format!("did you mean `{meant}`?"));
-        Some(place.problem_in(source, span, format!("a {} has no attr `{attr}`", sample.node_type)).maybe_help(help))
+        let (attr, owner, known) = match field_of("ticket.", expression) {
+            Some((attr, _)) => (attr, "ticket", ticket),
+            None => (leading_attr(expression)?.0, sample.node_type.as_str(), &sample.attrs),
+        };
+        let help = closest(attr, known.keys().map(String::as_str)).map(|meant| format!("did you mean `{meant}`?"));
+        let problem = place.problem_in(source, span, format!("a {owner} has no attr `{attr}`")).maybe_help(help);
+        (!known.contains_key(attr)).then_some(problem)
     });
     unknown.collect()
 }
 
 fn missing_programs(script: &Script, hook: &Hook, root: &Path) -> Vec<Problem> {
-    let cwd_varies = hook.cwd.as_ref().is_some_and(|cwd| cwd.template.as_text().expressions().next().is_some());
+    let cwd_varies = hook.steps.workspace.is_some()
+        || hook.cwd.as_ref().is_some_and(|cwd| cwd.template.as_text().expressions().next().is_some());
     let cwd = hook.cwd.as_ref().map_or_else(|| root.to_owned(), |cwd| resolve(root, cwd.template.folder()));
     let sets_path = hook.env.iter().any(|(name, _)| name == "PATH");
 
@@ -159,8 +185,10 @@ fn option_lookalikes(script: &Script, node_type: Option<&NodeType>) -> Vec<Probl
     let is_free_text = |expression: &str| {
         let last_filter = expression.rsplit('|').next().unwrap_or_default().trim();
         let has_fixed_form = ["tojson", "length", "int"].contains(&last_filter);
+        let is_reported = field_of("run.", expression).is_some_and(|(field, _)| REPORTED_TEXTS.contains(&field));
+        let attr = leading_attr(expression).or_else(|| field_of("ticket.", expression));
         !has_fixed_form
-            && leading_attr(expression).is_some_and(|(attr, rest)| !is_plain(attr) || rest.contains(['[', '|', '~']))
+            && (is_reported || attr.is_some_and(|(attr, rest)| !is_plain(attr) || rest.contains(['[', '|', '~'])))
     };
     let exposed = script.template.leading_expressions().filter(|(_, expression)| is_free_text(expression));
     let problems = exposed.map(|(span, expression)| {

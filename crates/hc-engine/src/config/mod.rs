@@ -1,5 +1,7 @@
 //! `hardcopy.yaml`, parsed and compiled once. Nothing past this module sees an unchecked value.
 
+mod abilities;
+mod extends;
 mod hook;
 mod last_good;
 mod link;
@@ -11,19 +13,23 @@ mod read;
 mod scalars;
 mod schema;
 mod script;
+mod secrets;
 mod source;
+mod stdin;
+mod step;
 mod store;
 mod unexpanded;
 mod view;
+mod workspace;
 
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-pub(crate) use self::hook::{By, Hook};
+pub(crate) use self::hook::{By, Hook, follow_up_key};
 pub use self::lint::CommandText;
 use self::problem::{Place, Problem};
 pub(crate) use self::providers::CustomProviders;
@@ -31,10 +37,13 @@ pub(crate) use self::read::ConfigFile;
 use self::scalars::Period;
 pub use self::scalars::parse_duration;
 pub use self::schema::schema;
-pub(crate) use self::script::Script;
+pub(crate) use self::script::{PlacedText, Script};
+pub(crate) use self::secrets::Secrets;
 pub(crate) use self::source::Source;
+pub(crate) use self::step::{Action, Setting, Step, Steps};
 pub(crate) use self::store::StoreLocation;
 pub(crate) use self::view::View;
+pub(crate) use self::workspace::WorkspaceSettings;
 use crate::error::Error;
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -55,6 +64,9 @@ struct Written {
     query_timeout: Option<Period>,
     /// The most runs of all hooks under way at once.
     concurrency: Option<NonZeroU32>,
+    /// The settings for every hook that has a `workspace`.
+    #[schemars(with = "Option<workspace::Written>")]
+    workspace: Option<Map<String, Value>>,
     /// What to mirror.
     #[schemars(default, schema_with = "schema::sources")]
     sources: Option<Vec<Value>>,
@@ -71,6 +83,7 @@ pub(crate) struct Config {
     pub(crate) query_timeout: Duration,
     pub(crate) retention: Duration,
     pub(crate) concurrency: Option<u32>,
+    pub(crate) workspace: WorkspaceSettings,
     pub(crate) sources: Vec<Source>,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) views: Vec<View>,
@@ -87,11 +100,16 @@ impl Config {
         config.query_timeout =
             Period::positive(written.query_timeout, &top.at("query_timeout"))?.unwrap_or(DEFAULT_QUERY_TIMEOUT);
         config.concurrency = written.concurrency.map(NonZeroU32::get);
+        if let Some(keys) = &written.workspace {
+            config.workspace = WorkspaceSettings::compile(keys, &top.at("workspace"), root)?;
+        }
         for (index, source) in written.sources.iter().flatten().enumerate() {
             config.sources.push(Source::compile(source, top.at("sources").at(index), file, &config.sources)?);
         }
-        for (index, hook) in written.hooks.iter().flatten().enumerate() {
-            config.hooks.push(Hook::compile(hook, top.at("hooks").at(index), &config)?);
+        let hooks = written.hooks.unwrap_or_default();
+        for index in 0..hooks.len() {
+            let (hook, place) = extends::resolve(&hooks, index, &top.at("hooks"))?;
+            config.hooks.push(Hook::compile(&hook, place, &config, root)?);
         }
         for (index, view) in written.views.into_iter().flatten().enumerate() {
             config.views.push(view.compile(&top.at("views").at(index), root, &config.views)?);
@@ -106,6 +124,7 @@ impl Config {
             query_timeout: DEFAULT_QUERY_TIMEOUT,
             retention: DEFAULT_RETENTION,
             concurrency: None,
+            workspace: WorkspaceSettings::compile(&Map::new(), &Place::default(), root)?,
             sources: Vec::new(),
             hooks: Vec::new(),
             views: Vec::new(),
@@ -119,6 +138,26 @@ impl Config {
     /// As [`hook`](Self::hook), for a name that a person typed.
     pub(crate) fn require_hook(&self, name: &str) -> Result<&Hook, Error> {
         self.hook(name).ok_or_else(|| Error::unknown("hook", name, self.hooks.iter().map(|hook| hook.name.as_str())))
+    }
+
+    pub(crate) fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.iter().find(|source| source.name() == name)
+    }
+
+    /// The provider of the first source that gives nodes of this one's type.
+    pub(crate) fn provider_of(&self, node: &hc_diff::Node) -> Option<&dyn hc_sync::Provider> {
+        let source = self.sources.iter().find(|source| source.node_type(&node.node_type).is_some())?;
+        Some(&*source.feed.provider)
+    }
+
+    /// Whether a node has the part of a comment or of a pull request, as its provider says.
+    pub(crate) fn role_of(&self, node: &hc_diff::Node) -> hc_sync::Role {
+        self.node_type(&node.node_type).map(|node_type| node_type.role).unwrap_or_default()
+    }
+
+    /// Whether a number alone tells its issues apart.
+    pub(crate) fn mirrors_one_repository(&self) -> bool {
+        self.sources.iter().map(|source| source.repositories).fold(0, usize::saturating_add) == 1
     }
 
     /// What its provider says about the type of node with this name.

@@ -37,10 +37,9 @@ pub(super) enum WrittenIfRunning {
     Restart,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum WrittenLeftovers {
-    #[default]
     Keep,
     Kill,
 }
@@ -68,7 +67,7 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(super) fn compile(written: &Written, place: &Place) -> Result<Self, Problem> {
+    pub(super) fn compile(written: &Written, has_workspace: bool, place: &Place) -> Result<Self, Problem> {
         let background = written.background.unwrap_or(true);
         let debounce = written.debounce.map(|period| period.0).filter(|period| !period.is_zero());
         if debounce.is_some() && !background {
@@ -86,8 +85,9 @@ impl Policy {
             background,
             timeout: Period::positive(written.timeout, &place.at("timeout"))?,
             leftovers: match written.leftovers {
-                WrittenLeftovers::Keep => Leftovers::Keep,
-                WrittenLeftovers::Kill => Leftovers::Kill,
+                Some(WrittenLeftovers::Kill) => Leftovers::Kill,
+                None if has_workspace => Leftovers::Kill,
+                Some(WrittenLeftovers::Keep) | None => Leftovers::Keep,
             },
             attempts: written.retry.map_or(1, |retry| retry.attempts.get()),
             backoff: written.retry.and_then(|retry| retry.backoff).map_or(DEFAULT_BACKOFF, |period| period.0),

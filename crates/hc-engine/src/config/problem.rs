@@ -12,7 +12,11 @@ use crate::diagnostic::Diagnostic;
 
 /// The keys and indexes that lead to a value.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Place(Vec<String>);
+pub(super) struct Place {
+    path: Vec<String>,
+    /// Keys that the map here has inherited, each with the place where it is written.
+    inherited: Vec<(String, Place)>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
@@ -38,7 +42,16 @@ impl Place {
     }
 
     pub(super) fn below(&self, steps: impl IntoIterator<Item = String>) -> Self {
-        Self(self.0.iter().cloned().chain(steps).collect())
+        let mut steps = steps.into_iter().peekable();
+        let inherited = self.inherited.iter().find(|(key, _)| Some(key) == steps.peek());
+        let start = inherited.map_or(self, |(_, owner)| owner);
+        Self { path: start.path.iter().cloned().chain(steps).collect(), inherited: Vec::new() }
+    }
+
+    /// The same place, for a map that has inherited `key` from the map at `owner`.
+    pub(super) fn with_key_from(mut self, key: &str, owner: &Self) -> Self {
+        self.inherited.push((key.to_owned(), owner.clone()));
+        self
     }
 
     pub(super) fn problem(&self, message: impl Into<String>) -> Problem {
@@ -72,13 +85,14 @@ impl Place {
     /// Reads the value that stands here. `siblings` are keys that were read before, for suggestions.
     pub(super) fn read<T: DeserializeOwned>(&self, value: &Value, siblings: &[&str]) -> Result<T, Problem> {
         serde_path_to_error::deserialize(value).map_err(|error| {
-            let place = self.below(error.path().iter().filter_map(|segment| match segment {
+            let steps = error.path().iter().filter_map(|segment| match segment {
                 Segment::Seq { index } => Some(index.to_string()),
                 Segment::Map { key } => Some(key.clone()),
                 Segment::Enum { .. } | Segment::Unknown => None,
-            }));
-            let found = place.0[self.0.len()..].iter().try_fold(value, |value, key| value.get(key));
-            place.explain(&error.inner().to_string(), found, siblings)
+            });
+            let steps: Vec<String> = steps.collect();
+            let found = steps.iter().try_fold(value, |value, key| value.get(key));
+            self.below(steps).explain(&error.inner().to_string(), found, siblings)
         })
     }
 
@@ -148,7 +162,7 @@ impl Problem {
 
     fn is_cut_short_by_a_comment(&self, text: &str) -> bool {
         let Target::BadSyntax(place, ..) = &*self.target else { return false };
-        let value = &text[hc_yaml::locate_value(text, &place.0)..];
+        let value = &text[hc_yaml::locate_value(text, &place.path)..];
         let is_plain_scalar = !value.starts_with(['|', '>', '"', '\'']);
         is_plain_scalar && value.lines().next().is_some_and(|line| line.contains(" #"))
     }
@@ -160,15 +174,21 @@ impl Problem {
         };
         match &*self.target {
             Target::Offset(offset) => *offset..*offset,
-            Target::Key(place) => word(hc_yaml::locate_key(text, &place.0), &[':']),
-            Target::Value(place) => word(hc_yaml::locate_value(text, &place.0), &[',']),
+            Target::Key(place) => word(hc_yaml::locate_key(text, &place.path), &[':']),
+            Target::Value(place) => word(hc_yaml::locate_value(text, &place.path), &[',']),
             Target::Piece(place, piece, earlier) | Target::BadSyntax(place, piece, earlier) => {
-                let start = hc_yaml::locate_value(text, &place.0);
+                let start = hc_yaml::locate_value(text, &place.path);
                 match text[start..].match_indices(piece.as_str()).nth(*earlier) {
                     Some((offset, _)) => start + offset..start + offset + piece.len(),
                     None => word(start, &[]),
                 }
             }
         }
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.message.fmt(f)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Config, CustomProviders, Problem};
+use super::{Config, CustomProviders, Problem, stdin};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -31,20 +31,25 @@ impl ConfigFile {
         providers: &CustomProviders,
     ) -> Result<Self> {
         let unreadable = |cause| Error::new(ErrorKind::Config, format!("cannot read {}: {cause}", path.display()));
-        let content = content.map_err(unreadable)?;
-        let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
-        let mut text = String::new();
-        decoder.take(MAX_BYTES as u64 + 1).read_to_string(&mut text).map_err(unreadable)?;
-        if text.len() > MAX_BYTES {
-            let message = format!("{} is over the limit of {} MiB", path.display(), MAX_BYTES >> 20);
-            return Err(Error::new(ErrorKind::Config, message));
-        }
+        let text = content.and_then(read_text).map_err(unreadable)?;
         Ok(Self { path: path.to_owned(), text, providers: providers.clone() })
     }
 
     /// The same file as it is now.
     pub(crate) fn read_again(&self) -> Result<Self> {
         Self::read(&self.path, &self.providers)
+    }
+
+    /// The other files that it takes text from.
+    pub(crate) fn included_files(&self) -> Vec<PathBuf> {
+        // Most configs have none, and need not be parsed again to find that out.
+        let document = self.text.contains("file").then(|| self.document().ok()).flatten();
+        document.map(|document| stdin::files_in(&document["hooks"], self.root())).unwrap_or_default()
+    }
+
+    /// Its text, and then that of each of its [included](Self::included_files) files that can be read.
+    pub(crate) fn text_with(&self, included: &[PathBuf]) -> Vec<Option<String>> {
+        [Some(self.text.clone())].into_iter().chain(included.iter().map(|path| stdin::read(path).ok())).collect()
     }
 
     pub(crate) fn compile(&self) -> Result<Config> {
@@ -105,4 +110,13 @@ impl ConfigFile {
     pub(super) fn root(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
+}
+
+pub(super) fn read_text(content: impl Read) -> std::io::Result<String> {
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
+    let mut text = String::new();
+    if decoder.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)? > MAX_BYTES {
+        return Err(std::io::Error::other(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(text)
 }

@@ -67,6 +67,42 @@ pub(super) fn limit(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "anyOf": [{ "const": "none" }, generator.subschema_for::<super::policy::WrittenLimit>()] })
 }
 
+pub(super) fn stdin(generator: &mut SchemaGenerator) -> Schema {
+    let text = generator.subschema_for::<Option<super::scalars::Words>>();
+    json_schema!({ "anyOf": [text, generator.subschema_for::<super::stdin::WrittenFile>()] })
+}
+
+pub(super) fn workspace(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "anyOf": [{ "type": ["boolean", "null"] }, generator.subschema_for::<super::workspace::Written>()] })
+}
+
+pub(super) fn follow_up(generator: &mut SchemaGenerator) -> Schema {
+    let command = generator.subschema_for::<Option<super::scalars::Words>>();
+    json_schema!({ "anyOf": [command, generator.subschema_for::<Vec<super::step::Written>>()] })
+}
+
+pub(super) fn http_writes(_: &mut SchemaGenerator) -> Schema {
+    let text = |description| json!({ "type": "string", "description": description });
+    let request = json!({
+        "type": "object",
+        "required": ["url"],
+        "additionalProperties": false,
+        "properties": {
+            "url": text("It may have `${VAR}`, `{{attrs.NAME}}`, `{{text}}`, `{{marker}}` and `{{value}}`."),
+            "method": text("`POST` by default."),
+            "body": { "description": "JSON to send, with the placeholders that `url` may have." },
+            "shows": text("The path of something that the answer has if the write was made."),
+            "values": { "type": "object", "description": "What to send in place of a value." },
+            "find": { "type": "object", "description": "A request whose answer has the marker if the comment is there." },
+        },
+    });
+    json_schema!({
+        "type": ["object", "null"],
+        "additionalProperties": false,
+        "properties": { "comment": request, "set": { "type": "object", "additionalProperties": request } },
+    })
+}
+
 /// For a value that is read from any JSON, the types that it may have.
 macro_rules! of_types {
     ($($name:ident: $types:tt,)*) => {

@@ -7,7 +7,17 @@ use hc_template::{PathTemplate, ShellTemplate, TextTemplate};
 use super::scalars::Words;
 use super::{Config, Place, Problem};
 
-pub(super) const ROOTS: &[&str] = &["id", "type", "attrs", "prior", "changes", "source"];
+/// What a placeholder may begin with. The last three count only before a field, so `<<run` stays a here-document.
+#[rustfmt::skip]
+pub(super) const ROOTS: &[&str] = &[
+    "id", "type", "attrs", "prior", "changes", "source",
+    "ticket.",
+    "run.id", "run.hook", "run.node", "run.ticket", "run.change", "run.state", "run.reason", "run.error", "run.attempt",
+    "run.step", "run.step_name", "run.progress", "run.summary", "run.session", "run.cost_usd", "run.tokens",
+    "run.pull_request", "run.output", "run.worker", "run.pid", "run.exit_code", "run.log", "run.queued_at",
+    "run.started_at", "run.finished_at", "run.rerun_of", "run.rerun_as",
+    "workspace.path", "workspace.branch", "workspace.base",
+];
 
 pub(crate) struct Placed<T> {
     pub(crate) template: T,
@@ -16,7 +26,7 @@ pub(crate) struct Placed<T> {
 }
 
 pub(crate) type Script = Placed<ShellTemplate>;
-pub(super) type PlacedText = Placed<TextTemplate>;
+pub(crate) type PlacedText = Placed<TextTemplate>;
 pub(super) type PlacedPath = Placed<PathTemplate>;
 
 type Parse<T> = fn(&str, &[&str]) -> Result<T, hc_template::Error>;
@@ -52,8 +62,13 @@ pub(super) fn check_syntax(config: &Config) -> Result<(), Problem> {
     Ok(())
 }
 
-/// The attr that an expression begins with, and what follows it.
+/// The attr of the node that an expression begins with, and what follows it.
 pub(super) fn leading_attr(expression: &str) -> Option<(&str, &str)> {
-    let path = expression.strip_prefix("attrs.").or_else(|| expression.strip_prefix("prior."))?;
+    field_of("attrs.", expression).or_else(|| field_of("prior.", expression))
+}
+
+/// The field of `root` that an expression begins with, and what follows it.
+pub(super) fn field_of<'a>(root: &str, expression: &'a str) -> Option<(&'a str, &'a str)> {
+    let path = expression.strip_prefix(root)?;
     Some(path.split_at(path.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(path.len())))
 }

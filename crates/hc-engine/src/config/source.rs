@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::providers::{self, Setup};
 use super::scalars::{Names, Period, Words, any_case, check_name, expand};
+use super::secrets::Tokens;
 use super::{ConfigFile, Place, Problem, link};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
@@ -76,6 +77,9 @@ pub(crate) struct Source {
     pub(crate) secret: Option<Result<String, Problem>>,
     /// Why it cannot be read in this environment.
     pub(super) unset: Option<Problem>,
+    pub(super) tokens: Tokens,
+    /// How many repositories of a forge it may mirror.
+    pub(super) repositories: usize,
 }
 
 impl Source {
@@ -87,7 +91,8 @@ impl Source {
         let period = |written, key| Period::positive(written, &place.at("sync").at(key));
 
         let timeout = period(sync.timeout, "timeout")?;
-        let setup = Setup { name, root: file.root(), timeout, place: &place, unset: None.into() };
+        let setup =
+            Setup { name, root: file.root(), timeout, place: &place, unset: None.into(), repositories: 0.into() };
         let mut feed = providers::build(&written.provider.0, &written.settings.into(), &setup, &file.providers)?;
         feed.full_interval = period(sync.full_interval, "full_interval")?.unwrap_or(feed.full_interval);
         feed.ignore = written.ignore.map_or(feed.ignore, |names| names.0);
@@ -122,7 +127,17 @@ impl Source {
             }
         }
         let interval = period(sync.interval, "interval")?.unwrap_or(DEFAULT_INTERVAL);
-        Ok(Self { node_types: feed.provider.node_types(), feed, interval, secret, unset: setup.unset.take() })
+        let mut tokens = Tokens::in_source(value);
+        tokens.variables.extend(feed.provider.token_variables());
+        Ok(Self {
+            node_types: feed.provider.node_types(),
+            feed,
+            interval,
+            secret,
+            unset: setup.unset.take(),
+            tokens,
+            repositories: setup.repositories.get(),
+        })
     }
 
     pub(crate) fn name(&self) -> &str {

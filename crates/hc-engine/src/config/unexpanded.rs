@@ -17,9 +17,14 @@ struct Expansion {
 /// `keys` leads to a value, and leaves out the indexes of lists.
 fn expansion(keys: &[&str]) -> Expansion {
     let (variables, placeholders) = match keys {
-        ["hooks", "run" | "on_success" | "on_failure"] | ["views", "description"] => (true, true),
+        ["hooks", "env", ..] => (false, true),
+        ["hooks", "on_success" | "on_failure" | "on_cancel"] | ["hooks", .., "run"] => (true, true),
+        [.., "workspace", "setup"] | ["sources", "writes", ..] | ["views", "description"] => (true, true),
         ["store"] | ["sources", "api_url" | "url" | "headers" | "body" | "run" | "webhook", ..] => (true, false),
-        ["hooks", "stdin" | "cwd" | "env", ..] | ["sources", "links", "match"] => (false, true),
+        ["sources", "token" | "write_token"] => (true, false),
+        ["hooks", .., "stdin", "file"] => (false, false),
+        ["hooks", "stdin" | "cwd" | "steps" | "on_success" | "on_failure" | "on_cancel", ..] => (false, true),
+        [.., "workspace", "branch"] | ["sources", "links", "match"] => (false, true),
         ["views", "render", "path" | "template"] => (false, true),
         _ => (false, false),
     };
@@ -60,9 +65,7 @@ fn lint_text(text: &str, place: &Place, keys: &[&str]) -> Vec<Problem> {
     if !variables && let Some(span) = find_variable(text) {
         let help = match key {
             "env" => "a command inherits its worker's variables; to rename one, begin `run` with `NEW=$OLD`",
-            _ => {
-                "variables are expanded in `store`, `api_url`, `url`, `headers`, `body` and `secret`, and by the shell"
-            }
+            _ => "variables are expanded in `store`, in a source's URLs, requests and secrets, and by the shell",
         };
         problems.push(warn(span, help));
     }
@@ -82,8 +85,8 @@ fn lint_text(text: &str, place: &Place, keys: &[&str]) -> Vec<Problem> {
     }
     if !placeholders && let Some(span) = find_placeholder(text) {
         let help = match key {
-            "group" => "hooks of one group take turns on each node already, so a fixed name is enough",
-            _ => "placeholders are filled in a hook's commands, `stdin`, `cwd` and `env`",
+            "group" => "hooks of one group take turns on each ticket already, so a fixed name is enough",
+            _ => "placeholders are filled in a hook's commands, steps, `stdin`, `cwd` and `env`",
         };
         problems.push(warn(span, help));
     }
@@ -109,7 +112,9 @@ fn find_position(text: &str) -> Option<Range<usize>> {
 
 fn find_placeholder(text: &str) -> Option<Range<usize>> {
     let begins_with_root = |expression: &str| {
-        expression.trim_start().split(|c| !is_in_name(c)).next().is_some_and(|root| ROOTS.contains(&root))
+        let expression = expression.trim_start();
+        let name = expression.split(|c| !is_in_name(c)).next().unwrap_or_default();
+        ROOTS.iter().any(|root| *root == name || (root.contains('.') && expression.starts_with(root)))
     };
     find_between(text, "{{", "}}", begins_with_root).or_else(|| find_between(text, "<<", ">>", begins_with_root))
 }

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,8 +23,10 @@ struct State {
     config: Arc<Config>,
     /// What `config` was compiled from.
     file: ConfigFile,
-    /// The file's text when it was last read, unless it could not be.
-    last_read: Option<String>,
+    /// The other files that the config's file named when it was last read.
+    included: Vec<PathBuf>,
+    /// The text of the file and of each of those when they were last read.
+    last_read: Vec<Option<String>>,
     /// What was wrong with that text.
     error: Option<Error>,
 }
@@ -31,8 +34,10 @@ struct State {
 impl LiveConfig {
     /// With an `error`, `config` only stands in for a file that has it.
     pub(crate) fn new(file: ConfigFile, config: Config, error: Option<Error>, observer: Arc<dyn Observer>) -> Self {
-        let last_read = if error.is_some() { text_of(&file.read_again()) } else { Some(file.text.clone()) };
-        Self { observer, state: Mutex::new(State { config: Arc::new(config), file, last_read, error }) }
+        let on_disk = if error.is_some() { file.read_again() } else { Ok(file.clone()) };
+        let included = on_disk.as_ref().map(ConfigFile::included_files).unwrap_or_default();
+        let last_read = text_of(&on_disk, &included);
+        Self { observer, state: Mutex::new(State { config: Arc::new(config), file, included, last_read, error }) }
     }
 
     /// The text of the config in force.
@@ -48,14 +53,16 @@ impl LiveConfig {
     /// The same `Arc` for as long as the config is the same.
     pub(crate) async fn current(&self) -> Arc<Config> {
         let mut state = self.state.lock().await;
-        let mut text = text_of(&state.file.read_again());
+        let mut text = text_of(&state.file.read_again(), &state.included);
         if text == state.last_read {
             return state.config.clone();
         }
         let file = loop {
             tokio::time::sleep(SETTLE_TIME).await;
             let file = state.file.read_again();
-            if std::mem::replace(&mut text, text_of(&file)) == text {
+            let included = file.as_ref().map(ConfigFile::included_files).unwrap_or_default();
+            if std::mem::replace(&mut text, text_of(&file, &included)) == text {
+                state.included = included;
                 break file;
             }
         };
@@ -84,6 +91,6 @@ impl State {
     }
 }
 
-fn text_of(file: &Result<ConfigFile>) -> Option<String> {
-    file.as_ref().ok().map(|file| file.text.clone())
+fn text_of(file: &Result<ConfigFile>, included: &[PathBuf]) -> Vec<Option<String>> {
+    file.as_ref().map(|file| file.text_with(included)).unwrap_or_default()
 }

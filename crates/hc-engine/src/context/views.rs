@@ -65,7 +65,9 @@ impl Context {
 
 /// Rendering and writing files blocks a thread, which must not be one that supervises runs.
 /// If the caller is dropped, so is `work`.
-async fn on_own_thread<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+pub(super) async fn on_own_thread<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
     let (_caller, caller_is_gone) = oneshot::channel::<()>();
     let runtime = Handle::current();
     let until_dropped = async {

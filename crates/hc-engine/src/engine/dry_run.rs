@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Project;
 use super::sync::{ReadingGuard, check_options};
-use crate::command::Preview;
+use crate::command::{Preview, Subject};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::observe::SyncSummary;
@@ -91,7 +91,7 @@ impl Project {
         for run in store.runs(&new_runs).await?.into_iter().rev() {
             if let Some(hook) = config.hook(&run.hook) {
                 let skip = run.reason.clone().filter(|_| !run.is_active());
-                runs.push(Preview::new(hook, &store.cause(run.id).await?, run.source.as_deref(), skip));
+                runs.push(Preview::new(&config, hook, &Subject::of(&run, &store).await?, skip));
             }
         }
         let summary = SyncSummary::new(report, recorder.planner.baseline());

@@ -20,7 +20,7 @@ pub use self::project::{Checked, Project};
 pub use self::start::Target;
 pub use self::status::{SourceStatus, Status};
 pub use self::why::{Explanation, Verdict};
-use crate::context::Context;
+use crate::context::{Context, Prune, WorkspaceInfo};
 use crate::error::Error;
 use crate::observe::RunInfo;
 use crate::worker::{Dispatcher, stop_abandoned, work_detached};
@@ -86,7 +86,13 @@ impl Engine {
     pub async fn wait_until_stopped(&self, runs: &[RunInfo]) -> Result<Vec<RunInfo>, Error> {
         let mut runs: Vec<Run> = runs.iter().map(|run| Run::clone(run)).collect();
         stop_abandoned(&self.context, &mut runs).await?;
+        self.context.hand_over_cancelled(&runs).await?;
         Ok(self.run_infos(runs).await)
+    }
+
+    /// The workspaces on this machine, once those that `prune` means are removed.
+    pub async fn workspaces(&self, prune: Prune) -> Result<Vec<WorkspaceInfo>, Error> {
+        self.context.workspaces(&*self.context.config.current().await, prune).await
     }
 
     async fn run_infos(&self, runs: Vec<Run>) -> Vec<RunInfo> {

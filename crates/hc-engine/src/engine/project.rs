@@ -1,11 +1,12 @@
 //! A config, and the ways to open it.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use hc_sync::{Source, Store};
+use hc_sync::{Outbox, Source, Store};
 use serde_json::Value;
 
 use super::Engine;
@@ -108,6 +109,9 @@ impl Project {
         let mut warnings = config.lint(&file);
         warnings.extend(config.commands(&file).flat_map(|command| lint(&command)));
         warnings.sort_by_cached_key(Diagnostic::line);
+        // Each hook that inherits a key would warn of it again.
+        let mut seen = HashSet::new();
+        warnings.retain(|warning| seen.insert((warning.span.clone(), warning.message.clone())));
         Ok(Checked { sources: config.sources.len(), hooks: config.hooks.len(), warnings })
     }
 
@@ -154,9 +158,11 @@ impl Project {
         if let HookFilter::Only(hooks) = &self.hook_filter {
             hooks.iter().try_for_each(|name| config.require_hook(name).map(drop))?;
         }
+        let store = self.open_store(&config).await?;
         let context = Context {
             root: self.root.clone(),
-            store: self.open_store(&config).await?,
+            outbox: Outbox::new(store.clone()),
+            store,
             config: Arc::new(LiveConfig::new(file, config, error, self.observer.clone())),
             observer: self.observer.clone(),
             queue_changed: Arc::default(),

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hc_sync::{Catalog, Cause, IfRunning, NodeRef, Outcome, Request, Run, RunId, StoredNode, Worker};
+use hc_sync::{Catalog, Cause, IfRunning, NodeRef, Outcome, Request, Run, RunId, Starter, StoredNode, Worker};
 
 use super::Engine;
-use crate::command::Preview;
+use crate::command::{Preview, Subject};
 use crate::config::{Config, Hook};
 use crate::error::{Error, Result};
 use crate::observe::{Event, RunInfo};
@@ -25,26 +25,28 @@ pub enum Target<'a> {
     Matching,
 }
 
-/// What one run is to be about.
-struct Subject {
+/// A run that is about to be asked for.
+struct Candidate {
     /// The node as it is now.
     stored: Option<StoredNode>,
+    /// Its ticket, unless that is the node itself.
+    ticket: Option<StoredNode>,
     cause: Cause,
 }
 
-impl Subject {
-    fn manual(stored: Option<StoredNode>) -> Self {
-        Self { cause: Cause::Manual(stored.as_ref().map(|stored| stored.node.clone())), stored }
-    }
-
+impl Candidate {
     fn request(&self, hook: &Hook, catalog: &Catalog, foreground: Option<&Worker>) -> Request {
         let sources = self.stored.as_ref().map(|stored| catalog.sources_of(stored)).unwrap_or_default();
-        request(hook, self.stored.as_ref().map(|stored| &stored.node), &sources, foreground)
+        let node = self.stored.as_ref().map(|stored| &stored.node);
+        let mut request = request(hook, node, self.ticket.clone(), &sources, foreground);
+        request.started_by = Starter::Operator;
+        request
     }
 
-    fn preview(&self, hook: &Hook, catalog: &Catalog) -> Preview {
-        let request = self.request(hook, catalog, None);
-        Preview::new(hook, &self.cause, request.source.as_deref(), request.skip)
+    fn preview(&self, config: &Config, hook: &Hook, catalog: &Catalog) -> Preview {
+        let Request { source, ticket, skip, .. } = self.request(hook, catalog, None);
+        let subject = Subject { cause: self.cause.clone(), source, ticket: ticket.map(|ticket| ticket.node) };
+        Preview::new(config, hook, &subject, skip)
     }
 }
 
@@ -54,14 +56,14 @@ impl Engine {
         let config = self.context.config.current().await;
         let hook = config.require_hook(hook)?;
         let catalog = self.catalog(&config).await?;
-        let subjects = self.subjects(hook, target, &catalog).await?;
+        let candidates = self.candidates(hook, target, &catalog).await?;
         let worker = Arc::new(self.store().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
 
         let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
-        for subject in subjects {
-            let request = subject.request(hook, &catalog, foreground);
-            requests.push((request, subject.stored.map(|stored| stored.node_ref), subject.cause));
+        for candidate in candidates {
+            let request = candidate.request(hook, &catalog, foreground);
+            requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
         }
         self.queue_by_hand(hook, worker, async { Ok(self.store().enqueue(&requests).await?) }, wait).await
     }
@@ -71,8 +73,8 @@ impl Engine {
         let config = self.context.config.current().await;
         let hook = config.require_hook(hook)?;
         let catalog = self.catalog(&config).await?;
-        let subjects = self.subjects(hook, target, &catalog).await?;
-        Ok(subjects.iter().map(|subject| subject.preview(hook, &catalog)).collect())
+        let candidates = self.candidates(hook, target, &catalog).await?;
+        Ok(candidates.iter().map(|candidate| candidate.preview(&config, hook, &catalog)).collect())
     }
 
     /// Queues the change of an `earlier` run again, under today's config. For a skipped run, this is its approval.
@@ -85,7 +87,7 @@ impl Engine {
         let approval = self.approval_of(earlier).await?;
         let worker = Arc::new(self.store().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
-        let request = self.subject_of(earlier).await?.request(hook, &self.catalog(&config).await?, foreground);
+        let request = self.candidate_of(earlier).await?.request(hook, &self.catalog(&config).await?, foreground);
 
         let queue = async {
             let Some(approval) = approval else { return Ok(vec![self.store().rerun(earlier, &request).await?]) };
@@ -103,10 +105,10 @@ impl Engine {
     /// What [`rerun`](Self::rerun) would start.
     pub async fn preview_rerun(&self, earlier: &Run) -> Result<Preview> {
         let config = self.context.config.current().await;
-        let subject = self.subject_of(earlier).await?;
+        let candidate = self.candidate_of(earlier).await?;
         let hook = config.require_hook(&earlier.hook)?;
-        let mut preview = subject.preview(hook, &self.catalog(&config).await?);
-        if let (Some(then), Some(now)) = (subject.cause.node(), &subject.stored) {
+        let mut preview = candidate.preview(&config, hook, &self.catalog(&config).await?);
+        if let (Some(then), Some(now)) = (candidate.cause.node(), &candidate.stored) {
             let text_attrs = config.node_type(&then.node_type).into_iter().flat_map(|node_type| &node_type.text_attrs);
             let attrs: BTreeSet<&str> = text_attrs.map(String::as_str).chain(hook.attrs_used()).collect();
             let edited = attrs.into_iter().filter(|attr| then.attr(attr) != now.node.attr(attr));
@@ -119,6 +121,7 @@ impl Engine {
             preview.reason.get_or_insert(reason);
             preview.command = None;
             preview.stdin = None;
+            preview.writes.clear();
         }
         Ok(preview)
     }
@@ -151,24 +154,50 @@ impl Engine {
         Ok((!was_skipped_too).then_some(rerun))
     }
 
-    async fn subject_of(&self, run: &Run) -> Result<Subject> {
-        Ok(Subject { stored: self.store().node_of(run).await?, cause: self.store().cause(run.id).await? })
+    /// Like the node, the ticket is taken as it stood: what is approved is the text of that time.
+    async fn candidate_of(&self, run: &Run) -> Result<Candidate> {
+        let store = self.store();
+        let config = self.context.config.current().await;
+        let mut candidate = self.candidate(store.node_of(run).await?, store.cause(run.id).await?, &config).await?;
+        if let Some((ticket, then)) = candidate.ticket.as_mut().zip(store.ticket_copy(run).await?) {
+            let text_attrs = config.node_type(&then.node_type).into_iter().flat_map(|node_type| &node_type.text_attrs);
+            ticket.node.attrs.extend(text_attrs.map(|attr| (attr.clone(), then.attr(attr).clone())));
+        }
+        Ok(candidate)
     }
 
-    async fn subjects(&self, hook: &Hook, target: Target<'_>, catalog: &Catalog) -> Result<Vec<Subject>> {
+    async fn candidate(&self, stored: Option<StoredNode>, cause: Cause, config: &Config) -> Result<Candidate> {
+        let ticket = match stored.as_ref().and_then(|stored| Some((stored, config.provider_of(&stored.node)?))) {
+            Some((stored, provider)) => self.store().relations(stored, provider).ticket().await?,
+            None => None,
+        };
+        Ok(Candidate { stored, ticket, cause })
+    }
+
+    async fn candidates(&self, hook: &Hook, target: Target<'_>, catalog: &Catalog) -> Result<Vec<Candidate>> {
+        let config = self.context.config.current().await;
+        let mut candidates = Vec::new();
+        for stored in self.nodes_meant(hook, target, catalog).await? {
+            let cause = Cause::Manual(stored.as_ref().map(|stored| stored.node.clone()));
+            candidates.push(self.candidate(stored, cause, &config).await?);
+        }
+        Ok(candidates)
+    }
+
+    async fn nodes_meant(&self, hook: &Hook, target: Target<'_>, catalog: &Catalog) -> Result<Vec<Option<StoredNode>>> {
         match target {
             // Each placeholder would be empty, and `rm -rf work/{{attrs.number}}` would do harm.
             Target::Nothing if hook.reads_its_node() => Err(Error::usage(format!(
                 "`{}` has placeholders, so it needs a node; name one, or pass --matching",
                 hook.name
             ))),
-            Target::Nothing => Ok(vec![Subject::manual(None)]),
-            Target::Node(name) => Ok(vec![Subject::manual(Some(require_its_type(hook, self.node(name).await?)?))]),
+            Target::Nothing => Ok(vec![None]),
+            Target::Node(name) => Ok(vec![Some(require_its_type(hook, self.node(name).await?)?)]),
             Target::Matching => self.matching(hook, catalog).await,
         }
     }
 
-    async fn matching(&self, hook: &Hook, catalog: &Catalog) -> Result<Vec<Subject>> {
+    async fn matching(&self, hook: &Hook, catalog: &Catalog) -> Result<Vec<Option<StoredNode>>> {
         let Some(trigger) = &hook.trigger else {
             return Err(Error::usage(format!("`{}` has no `on`, so no node matches; name one", hook.name)));
         };
@@ -176,13 +205,13 @@ impl Engine {
             let sources = catalog.sources_of(stored);
             !sources.is_empty() && hook.trigger_for(&sources).is_some_and(|it| it.selects(&stored.node, &sources))
         };
-        let mut subjects = Vec::new();
+        let mut matching = Vec::new();
         let mut after = None;
         loop {
             let nodes = self.store().nodes_of_type(trigger.node_type(), after).await?;
-            let Some(last) = nodes.last() else { return Ok(subjects) };
+            let Some(last) = nodes.last() else { return Ok(matching) };
             after = Some(last.node_ref);
-            subjects.extend(nodes.into_iter().filter(matches).map(|stored| Subject::manual(Some(stored))));
+            matching.extend(nodes.into_iter().filter(matches).map(Some));
         }
     }
 }

@@ -8,6 +8,7 @@ use super::Engine;
 use crate::config::Config;
 use crate::error::Result;
 use crate::observe::RunInfo;
+use crate::plan::is_own_comment;
 
 /// How far back among a hook's runs on the node to look for the run of the latest change.
 const RUNS_SEARCHED: u32 = 100;
@@ -42,6 +43,7 @@ struct Facts<'a> {
     latest: Option<&'a StoredChange>,
     sources: &'a [&'a str],
     config: &'a Config,
+    is_own_comment: bool,
 }
 
 impl Engine {
@@ -50,7 +52,17 @@ impl Engine {
         let config = self.context.config.current().await;
         let latest = self.store().history(stored.node_ref, 1).await?.pop();
         let catalog = self.catalog(&config).await?;
-        let facts = Facts { stored, latest: latest.as_ref(), sources: &catalog.sources_of(stored), config: &config };
+        let is_own_comment = match config.provider_of(&stored.node) {
+            Some(provider) => is_own_comment(&stored.node, self.store().relations(stored, provider), &config).await?,
+            None => false,
+        };
+        let facts = Facts {
+            stored,
+            latest: latest.as_ref(),
+            sources: &catalog.sources_of(stored),
+            config: &config,
+            is_own_comment,
+        };
 
         let mut filter = RunFilter::default();
         filter.node = Some(stored.node_ref);
@@ -93,6 +105,9 @@ impl Facts<'_> {
         let Some(trigger) = hook.trigger_for(self.sources) else {
             return vec!["it has no `on`, so it runs only by hand".to_owned()];
         };
+        if self.is_own_comment {
+            return vec!["hardcopy wrote this comment, and its own comments fire no hook".to_owned()];
+        }
         let is_for_comments = self.config.node_type(trigger.node_type()).is_some_and(|it| it.role == Role::Comment);
         if is_for_comments && trigger.node_type() != self.stored.node.node_type {
             return vec![format!(

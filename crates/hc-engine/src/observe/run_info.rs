@@ -3,12 +3,12 @@ use std::path::PathBuf;
 
 use hc_sync::{Outcome, Run, State, Stop};
 use serde::{Serialize, Serializer};
-use serde_json::json;
 
-use crate::command::{Part, RunFiles};
-use crate::config::Config;
+use crate::command::{Part, RunFiles, one_line};
+use crate::config::{Config, follow_up_key};
 
 const LINES_OF_A_FAILURE: usize = 5;
+const MAX_RESULT_CHARS: usize = 160;
 
 /// A [`Run`], with what the config and this machine's files add to it. It serializes as `--json` prints it.
 #[derive(Clone, Debug)]
@@ -40,18 +40,49 @@ impl RunInfo {
 
     /// What a person needs to know beyond its state.
     pub fn note(&self) -> Option<String> {
+        let waits_for = self.position().waits_for.map(|(reason, _)| reason);
         let activity = match self.state {
-            State::Queued { .. } if self.is_paused => Some("the hook is paused"),
-            State::Running if self.stop == Some(Stop::Timeout) => Some("timed out, and being stopped"),
-            State::Running if self.stop.is_some() => Some("being stopped"),
-            State::Running if self.attempt > 1 => return Some(format!("attempt {}", self.attempt)),
-            State::Ended { outcome: Outcome::Succeeded, following_up: true, .. } => Some("on_success is running"),
-            State::Ended { following_up: true, .. } => Some("on_failure is running"),
+            State::Queued { .. } if self.is_paused => Some("the hook is paused".to_owned()),
+            State::Queued { .. } if self.stop.is_some() => Some("cancelled, and waiting to run on_cancel".to_owned()),
+            State::Queued { .. } if waits_for.is_some() => return self.step_and(waits_for, "waits: "),
+            State::Running if self.stop == Some(Stop::Timeout) => Some("timed out, and being stopped".to_owned()),
+            State::Running if self.stop.is_some() => Some("being stopped".to_owned()),
+            State::Running => return self.step_and(self.report.progress.as_deref(), "").or(self.reason.clone()),
+            State::Ended { outcome, following_up: true, .. } => Some(match waits_for {
+                Some(reason) => format!("{} waits: {reason}", follow_up_key(outcome)),
+                None => format!("{} is running", follow_up_key(outcome)),
+            }),
             _ => None,
         };
-        let rerun = self.rerun_note();
-        let parts: Vec<&str> = activity.into_iter().chain(self.reason.as_deref()).chain(rerun.as_deref()).collect();
+        let parts = [activity, self.reason.clone(), self.pull_request.clone(), self.rerun_note()];
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| parts.join("; "))
+    }
+
+    /// What a run that has succeeded has to show, in a line: its summary, its last progress, or the end of its log.
+    pub fn result(&self) -> Option<String> {
+        self.outcome().filter(|outcome| *outcome == Outcome::Succeeded)?;
+        let summary =
+            self.report.summary.iter().flat_map(|summary| summary.lines()).find(|line| !line.trim().is_empty());
+        let reported = summary.or(self.report.progress.as_deref()).map(|line| one_line(line, MAX_RESULT_CHARS));
+        reported.or_else(|| self.last_lines(1).pop())
+    }
+
+    /// `attempt 2, step 1 (run): DETAIL`, with the parts that there are.
+    fn step_and(&self, detail: Option<&str>, lead: &str) -> Option<String> {
+        let position = self.position();
+        let attempt = (self.attempt > 1).then(|| format!("attempt {}", self.attempt));
+        let step = position.step.map(|number| match position.step_name {
+            Some(name) => format!("step {number} ({name})"),
+            None => "workspace".to_owned(),
+        });
+        let place = attempt.into_iter().chain(step).collect::<Vec<_>>().join(", ");
+        match detail {
+            None => (!place.is_empty()).then_some(place),
+            Some(detail) if place.is_empty() => Some(format!("{lead}{detail}")),
+            Some(detail) if lead.is_empty() => Some(format!("{place}: {detail}")),
+            Some(detail) => Some(format!("{place} {lead}{detail}")),
+        }
     }
 
     /// `approved as run 9`, or `run again as run 9`.
@@ -65,7 +96,12 @@ impl RunInfo {
         self.outcome().filter(|outcome| outcome.is_failure())?;
         let rerun = self.rerun_note().map(|note| format!("; {note}")).unwrap_or_default();
         let mut text = format!("{} failed: {}{rerun}", self.name(), self.reason.as_deref().unwrap_or_default());
-        for line in self.last_lines(LINES_OF_A_FAILURE) {
+        // A command that has reported its error, or a step with no command, has said all in the reason.
+        let has_said_why = self.report.error.is_some()
+            || (self.position().step_of_attempt.is_some()
+                && self.outcome() == Some(Outcome::Failed)
+                && self.exit_code().is_none());
+        for line in self.last_lines(if has_said_why { 0 } else { LINES_OF_A_FAILURE }) {
             text.push_str(&format!("\n  | {line}"));
         }
         Some(text)
@@ -91,25 +127,6 @@ impl Deref for RunInfo {
 
 impl Serialize for RunInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let finished_at = if let State::Ended { at, .. } = self.state { Some(at) } else { None };
-        let json = json!({
-            "id": self.id.0,
-            "hook": self.hook,
-            "node": self.node_id,
-            "change": self.change,
-            "state": self.state.name(),
-            "reason": self.reason,
-            "attempt": self.attempt,
-            "worker": self.worker,
-            "pid": self.pid,
-            "exit_code": self.exit_code(),
-            "log": self.files().latest_log().as_deref().map(|log| log.to_string_lossy()),
-            "queued_at": self.queued_at,
-            "started_at": self.started_at,
-            "finished_at": finished_at,
-            "rerun_of": self.rerun_of.map(|id| id.0),
-            "rerun_as": self.rerun_as.map(|id| id.0),
-        });
-        json.serialize(serializer)
+        self.files().run_json().serialize(serializer)
     }
 }

@@ -2,24 +2,65 @@
 
 use hc_diff::{Change, ChangeType, NodeChange, equal};
 use hc_match::Trigger;
-use hc_sync::{Batch, Error, People};
+use hc_sync::{Batch, Error, OwnWrite, People, Relations, Starter};
 
 use crate::config::{By, Hook};
 
-/// Why the change may not start the hook. A lookup that fails is an error, so that the change is
-/// offered again.
-pub(super) async fn refusal(hook: &Hook, change: &NodeChange, batch: &Batch<'_>) -> Result<Option<String>, Error> {
-    let (Some(by), Some(trigger)) = (hook.restricted_to(), hook.trigger_for(batch.sources)) else { return Ok(None) };
-    let refuse = |why: String| Ok(Some(format!("`by` refused it: {why}")));
-    let unknown = || refuse("it is unknown who made this change".to_owned());
-    let Some(people) = batch.people else { return unknown() };
-
-    let editors = editors(trigger, change, people).await?;
-    let Some(editors) = editors.into_iter().collect::<Option<Vec<String>>>().filter(|editors| !editors.is_empty())
-    else {
-        return unknown();
+/// Who is behind the parts of a change that the hook waits for. A lookup that fails is an error, so that
+/// the change is offered again.
+pub(super) async fn starter(
+    hook: &Hook,
+    change: &NodeChange,
+    relations: Relations<'_>,
+    batch: &Batch<'_>,
+) -> Result<Starter, Error> {
+    let (Some(people), Some(trigger)) = (batch.people, hook.trigger_for(batch.sources)) else {
+        return Ok(Starter::Unknown);
     };
-    for person in &editors {
+    let parts = awaited_parts(trigger, change);
+    let editors: Option<Vec<String>> = editors(change, &parts, people).await?.into_iter().collect();
+    let Some(editors) = editors.filter(|editors| !editors.is_empty()) else { return Ok(Starter::Unknown) };
+
+    let mut own_writes = Vec::new();
+    if change.change_type == ChangeType::Created {
+        own_writes.extend(relations.origin().await?);
+    }
+    for part in &parts {
+        own_writes.extend(relations.cause_of(part).await?);
+    }
+    Ok(behind_own_writes(editors, &own_writes))
+}
+
+/// What hardcopy wrote counts as made by whoever started the run that wrote it, and not by the token's owner.
+fn behind_own_writes(mut editors: Vec<String>, own_writes: &[OwnWrite]) -> Starter {
+    let token_owners: Vec<&String> = own_writes.iter().filter_map(|write| write.login.as_ref()).collect();
+    editors.retain(|editor| !token_owners.iter().any(|owner| owner.eq_ignore_ascii_case(editor)));
+    for write in own_writes {
+        match &write.started_by {
+            Starter::People(logins) => editors.extend(logins.iter().cloned()),
+            Starter::Operator => {}
+            _ => return Starter::Unknown,
+        }
+    }
+    editors.dedup();
+    if editors.is_empty() { Starter::Operator } else { Starter::People(editors) }
+}
+
+/// Why the change, which `starter` is behind, may not start the hook.
+pub(super) async fn refusal(
+    hook: &Hook,
+    starter: &Starter,
+    change: &NodeChange,
+    batch: &Batch<'_>,
+) -> Result<Option<String>, Error> {
+    let Some(by) = hook.restricted_to() else { return Ok(None) };
+    let refuse = |why: String| Ok(Some(format!("`by` refused it: {why}")));
+    let (people, editors) = match (batch.people, starter) {
+        (Some(people), Starter::People(editors)) => (people, editors.as_slice()),
+        (Some(people), Starter::Operator) => (people, [].as_slice()),
+        _ => return refuse("it is unknown who made this change".to_owned()),
+    };
+    for person in editors {
         if let Some(objection) = objection(by, person, people).await? {
             return refuse(format!("{person} {objection}"));
         }
@@ -39,8 +80,7 @@ pub(super) async fn refusal(hook: &Hook, change: &NodeChange, batch: &Batch<'_>)
     })
 }
 
-/// Everyone who made the parts of the change that the trigger waits for, with `None` for an unknown person.
-async fn editors(trigger: &Trigger, change: &NodeChange, people: &dyn People) -> Result<Vec<Option<String>>, Error> {
+fn awaited_parts(trigger: &Trigger, change: &NodeChange) -> Vec<Change> {
     let mut parts = trigger.items_brought(change);
     if parts.is_empty() {
         let is_awaited =
@@ -50,7 +90,12 @@ async fn editors(trigger: &Trigger, change: &NodeChange, people: &dyn People) ->
     if parts.is_empty() {
         parts.clone_from(&change.changes);
     }
-    let mut editors = people.editors(&change.node, &parts).await?;
+    parts
+}
+
+/// Everyone who made these parts of the change, with `None` for an unknown person.
+async fn editors(change: &NodeChange, parts: &[Change], people: &dyn People) -> Result<Vec<Option<String>>, Error> {
+    let mut editors = people.editors(&change.node, parts).await?;
     if change.change_type == ChangeType::Created {
         // On a new node, anything with no known editor is the author's.
         editors.resize(editors.len().max(1), None);

@@ -1,6 +1,8 @@
 //! Which runs a change calls for, and which it ends.
 
 mod approval;
+mod condition;
 mod planner;
 
-pub(crate) use self::planner::{HookPlanner, NODE_GONE, request, while_violation};
+pub(crate) use self::condition::{Judged, NODE_GONE, TICKET_GONE, asks_about_ticket, while_violation, writes_of};
+pub(crate) use self::planner::{HookPlanner, is_own_comment, request};

@@ -1,14 +1,13 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use hc_diff::{ChangeType, Node, NodeChange};
-use hc_sync::{Batch, Error, Plan, Planner, Progress, Request, Worker, async_trait};
+use hc_diff::Node;
+use hc_sync::{Batch, Error, Plan, Planner, Progress, Relations, Request, Role, StoredNode, Worker, async_trait};
 use tokio::sync::Notify;
 
 use super::approval;
+use super::condition::{Judged, plan_cancellations, while_violation};
 use crate::config::{Config, Hook};
 use crate::observe::{Baseline, BaselineHook, Event, Observer};
-
-pub(crate) const NODE_GONE: &str = "`while` does not hold: the node is gone";
 
 pub(crate) struct HookPlanner<'a> {
     config: &'a Config,
@@ -59,28 +58,26 @@ impl Planner for HookPlanner<'_> {
             hook.trigger_for(batch.sources).is_some_and(|trigger| trigger.matches(change, batch.sources))
         };
         let mut plan = Plan::default();
-        for (index, change) in batch.changes.iter().enumerate() {
+        for (index, (change, relations)) in batch.changes.iter().zip(batch.relations).enumerate() {
             for hook in &self.config.hooks {
-                if let Some(reason) = cancellation(hook, change, batch.sources) {
-                    tracing::debug!(hook = hook.name, node = change.node.id, reason, "any run is to be cancelled");
-                    plan.cancel(index, &hook.name, reason);
+                if hook.policy.only_while.is_some()
+                    && plan_cancellations(&mut plan, hook, (index, change), *relations, batch.sources).await?
+                {
                     self.has_cancelled.store(true, Relaxed);
                 }
-                if fires(hook, change) {
-                    let mut request = request(hook, Some(&change.node), batch.sources, self.foreground);
-                    request.debounce = hook.policy.debounce;
-                    request.limit = hook.policy.limit;
-                    if request.skip.is_none() {
-                        request.skip = approval::refusal(hook, change, batch).await?;
-                    }
-                    tracing::debug!(
-                        hook = hook.name,
-                        node = change.node.id,
-                        skipped = request.skip,
-                        "the hook matches"
-                    );
-                    plan.run(index, request);
+                if !fires(hook, change) || is_own_comment(&change.node, *relations, self.config).await? {
+                    continue;
                 }
+                let ticket = relations.ticket().await?;
+                let mut request = request(hook, Some(&change.node), ticket, batch.sources, self.foreground);
+                request.debounce = hook.policy.debounce;
+                request.limit = hook.policy.limit;
+                if request.skip.is_none() && (hook.restricted_to().is_some() || hook.changes_tickets()) {
+                    request.started_by = approval::starter(hook, change, *relations, batch).await?;
+                    request.skip = approval::refusal(hook, &request.started_by, change, batch).await?;
+                }
+                tracing::debug!(hook = hook.name, node = change.node.id, skipped = request.skip, "the hook matches");
+                plan.run(index, request);
             }
         }
         self.baseline_nodes.fetch_add(batch.baseline.len() as u64, Relaxed);
@@ -100,27 +97,27 @@ impl Planner for HookPlanner<'_> {
 }
 
 /// A request for a run, without `by`, `debounce` and `limit`, which do not apply to a run that a person starts.
-pub(crate) fn request(hook: &Hook, node: Option<&Node>, sources: &[&str], foreground: Option<&Worker>) -> Request {
+pub(crate) fn request(
+    hook: &Hook,
+    node: Option<&Node>,
+    ticket: Option<StoredNode>,
+    sources: &[&str],
+    foreground: Option<&Worker>,
+) -> Request {
     let named = hook.trigger.as_ref().and_then(|trigger| trigger.source()).filter(|name| sources.contains(name));
     let is_foreground = !hook.policy.background && !hook.policy.paused;
     let mut request = Request::new(&hook.name);
     request.source = named.or(sources.first().copied()).map(str::to_owned);
-    request.skip = node.and_then(|node| while_violation(hook, node, sources));
+    let judged = node.map(|node| Judged::All { node, ticket: ticket.as_ref().map(|ticket| &ticket.node) });
+    request.skip = judged.and_then(|judged| while_violation(hook, judged, sources, &[]));
+    request.ticket = ticket;
+    request.has_status = hook.has_status_comment && node.is_some();
     request.if_running = hook.policy.if_running;
     request.reserved_for = foreground.filter(|_| is_foreground).map(|worker| worker.name().to_owned());
     request
 }
 
-fn cancellation(hook: &Hook, change: &NodeChange, sources: &[&str]) -> Option<String> {
-    hook.policy.only_while.as_ref()?;
-    match change.change_type {
-        ChangeType::Created => None,
-        ChangeType::Updated => while_violation(hook, &change.node, sources),
-        ChangeType::Deleted => Some(NODE_GONE.to_owned()),
-    }
-}
-
-pub(crate) fn while_violation(hook: &Hook, node: &Node, sources: &[&str]) -> Option<String> {
-    let misses = hook.while_for(sources)?.explain(&node.attrs);
-    misses.first().map(|miss| format!("`while` does not hold: {miss}"))
+/// Such a comment fires no hook, or a hook that answers comments would answer itself.
+pub(crate) async fn is_own_comment(node: &Node, relations: Relations<'_>, config: &Config) -> Result<bool, Error> {
+    Ok(config.role_of(node) == Role::Comment && relations.origin().await?.is_some())
 }

@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use hc_sync::{Hold, Lane, Run, Selection};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use super::status_comment;
 use super::supervisor::HOOK_REMOVED;
 use super::tasks::{BUSY_POLL_INTERVAL, RunTasks, lane};
 use crate::config::Config;
@@ -20,11 +22,15 @@ const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// Long enough for every other worker to have polled once.
 const YIELD_TIME: Duration = BUSY_POLL_INTERVAL.saturating_mul(2);
+/// A call that waits for runs also waits for a status comment that is due this soon.
+const STATUS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A worker for background runs. Dropping it leaves their commands running, for another worker to adopt.
 pub(crate) struct Dispatcher<'a> {
     context: &'a Context,
     tasks: RunTasks,
+    /// The one task that writes status comments, while any is due.
+    status_writer: JoinSet<Result<()>>,
     /// While this is held, no other process on this machine starts a detached worker for the same hooks.
     worker_lock: Option<Hold>,
     /// Held if it takes every hook, so that other processes can tell.
@@ -46,6 +52,7 @@ impl<'a> Dispatcher<'a> {
         Ok(Self {
             context,
             tasks: RunTasks::new(context, Arc::new(context.store.worker().await?), false),
+            status_writer: JoinSet::new(),
             worker_lock: None,
             all_hooks_lock: None,
             yields_until: None,
@@ -80,7 +87,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Works until no run of this hook, or of any, is under way or will start by itself.
     pub(super) async fn work_until_idle(&mut self, hook: Option<&str>) -> Result<()> {
-        while self.context.has_work(hook).await? {
+        while self.context.has_work(hook, self.context.store.now() + STATUS_PATIENCE).await? {
             self.require_store()?;
             self.round(BUSY_POLL_INTERVAL).await?;
         }
@@ -147,12 +154,17 @@ impl<'a> Dispatcher<'a> {
         self.tasks.worker.adopt(false).await?;
         let has_queued_runs = self.is_yielding() || self.claim(&config).await?;
         self.tasks.supervise_held(&config).await?;
+        self.write_status_comments(&config).await?;
         if self.pruned_at.elapsed() > PRUNE_INTERVAL {
             self.pruned_at = Instant::now();
             self.context.prune(&config).await?;
         }
 
-        let pause = if has_queued_runs || self.tasks.count() > 0 { BUSY_POLL_INTERVAL } else { idle_pause };
+        let pause = if has_queued_runs || self.tasks.count() > 0 || !self.status_writer.is_empty() {
+            BUSY_POLL_INTERVAL
+        } else {
+            idle_pause
+        };
         let ended = tokio::select! {
             ended = self.tasks.next_ended(pause) => ended?,
             () = self.context.queue_changed.notified() => None,
@@ -166,6 +178,18 @@ impl<'a> Dispatcher<'a> {
         let is_following_up = run.outcome().is_some() && run.is_active();
         if !is_following_up {
             self.report(run, &config);
+        }
+        Ok(())
+    }
+
+    async fn write_status_comments(&mut self, config: &Arc<Config>) -> Result<()> {
+        if let Some(ended) = self.status_writer.try_join_next() {
+            ended.map_err(Error::system)??;
+        }
+        if self.status_writer.is_empty()
+            && !self.context.statuses_due(self.context.store.now(), config).await?.is_empty()
+        {
+            self.status_writer.spawn(status_comment::write_due(self.context.clone(), config.clone()));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hc_sync::{Run, Worker};
+use hc_sync::{Run, State, Worker};
 
 use super::Dispatcher;
 use super::tasks::{BUSY_POLL_INTERVAL, RunTasks, lane};
@@ -92,8 +92,8 @@ pub(crate) async fn stop_abandoned(context: &Context, runs: &mut [Run]) -> Resul
     let config = context.config.current().await;
     let mut tasks = RunTasks::new(context, Arc::new(context.store.worker().await?), false);
     for run in runs {
-        // A command that had ended by itself may have a follow-up, which is not waited for.
-        while run.is_active() && run.stop.is_some() {
+        // A follow-up that has yet to begin is not waited for, and neither is a run that is queued for one.
+        while run.is_active() && run.stop.is_some() && !matches!(run.state, State::Queued { .. }) {
             tasks.worker.adopt(true).await?;
             tasks.supervise_held(&config).await?;
             tasks.next_ended(BUSY_POLL_INTERVAL / 4).await?;

@@ -9,8 +9,8 @@ use std::io::{Seek, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use hc_sync::Hold;
-use jiff::SignedDuration;
+use hc_sync::{Hold, Run};
+use jiff::{SignedDuration, Timestamp};
 
 use super::Dispatcher;
 use super::tasks::BUSY_POLL_INTERVAL;
@@ -27,7 +27,7 @@ impl Context {
     /// Makes sure that a worker sees to whatever is queued or running, after this process has gone.
     pub(crate) async fn hand_over(&self) -> Result<()> {
         let Some(worker_command) = &self.worker_command else { return Ok(()) };
-        if !self.has_work(None).await? || self.try_worker_lock()?.is_none() {
+        if !self.has_work(None, Timestamp::MAX).await? || self.try_worker_lock()?.is_none() {
             return Ok(());
         }
         // The worker gets the config on stdin, since the file may be broken by now.
@@ -49,6 +49,20 @@ impl Context {
         })?;
         tracing::debug!(pid = worker.id(), "started a detached worker");
         Ok(())
+    }
+
+    /// Has a worker see to the `on_cancel` and the status comments of cancelled runs, unless there is one already.
+    pub(crate) async fn hand_over_cancelled(&self, runs: &[Run]) -> Result<()> {
+        let config = self.config.current().await;
+        let has_more_to_do =
+            |run: &&Run| config.hook(&run.hook).is_some_and(|hook| hook.has_status_comment || run.is_active());
+        let mut hooks: Vec<String> = runs.iter().filter(has_more_to_do).map(|run| run.hook.clone()).collect();
+        hooks.sort();
+        hooks.dedup();
+        if hooks.is_empty() || !self.store.workers().await?.is_empty() {
+            return Ok(());
+        }
+        Self { hook_filter: HookFilter::Only(hooks), ..self.clone() }.hand_over().await
     }
 
     /// Hands over each time that runs are queued, so that they need not wait for a long sync.
@@ -98,7 +112,7 @@ pub(crate) async fn work_detached(context: &Context) -> Result<()> {
     let mut dispatcher = Dispatcher::new(context).await?;
     let mut last_success = Instant::now();
     // A store that cannot be asked may be restarting, and its runs must not be left unwatched.
-    let has_work = || async { context.has_work(None).await.unwrap_or(true) };
+    let has_work = || async { context.has_work(None, Timestamp::MAX).await.unwrap_or(true) };
     while has_work().await && dispatcher.try_lock()? {
         while has_work().await {
             context.trim_worker_log();

@@ -1,11 +1,21 @@
 //! From a queued run to a finished one. The `dispatcher` claims runs, `tasks` has a `supervisor` for
-//! each, and `handover` leaves what remains to a detached worker.
+//! the current step of each, and `handover` leaves what remains to a detached worker.
+//!
+//! A step is a `process`, one of the `writes`, or making a `workspace` ready. `conclusion` records its end.
 
+mod conclusion;
 mod dispatcher;
 mod foreground;
 mod handover;
+mod process;
+mod reports;
+mod setback;
+mod status_comment;
 mod supervisor;
 mod tasks;
+mod ticket;
+mod workspace;
+mod writes;
 
 pub(crate) use self::dispatcher::Dispatcher;
 pub use self::foreground::Wait;

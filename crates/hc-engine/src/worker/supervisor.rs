@@ -1,36 +1,32 @@
-//! One attempt or follow-up, from wherever it stands to its recorded end.
+//! One step of an attempt or of a follow-up, from wherever it stands to its recorded end.
 //!
 //! A worker that takes the run over after a crash runs this same code from the top, so each part
-//! of it is safe to repeat.
+//! of it is safe to repeat. The next step gets a supervisor of its own.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use hc_exec::{Job, Leftovers, Outcome as Exit, StopRequest};
-use hc_sync::{Cause, Ended, Next, Outcome, Run, Stop, Worker};
-use hc_view::RefreshMode;
-use jiff::SignedDuration;
+use hc_exec::{Job, Outcome as Exit, StopRequest};
+use hc_sync::{Run, Worker};
 
-use crate::command::Invocation;
-use crate::config::{Config, Hook, Script};
+use super::conclusion::StepEnd;
+use super::setback::Setback;
+use crate::command::{Invocation, Subject, Worktree};
+use crate::config::{Action, Config, Hook, Steps};
 use crate::context::Context;
-use crate::error::Result;
-use crate::observe::Event;
-use crate::plan::{NODE_GONE, while_violation};
+use crate::error::{Error, Result};
+use crate::plan::{Judged, NODE_GONE, TICKET_GONE, asks_about_ticket, while_violation, writes_of};
 
-/// From TERM to KILL.
-const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How long a timeout waits for the store before it acts without it.
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
-const LEFTOVERS_NAMED: usize = 5;
-const LOG_UPLOAD_INTERVAL: Duration = Duration::from_millis(500);
 pub(super) const HOOK_REMOVED: &str = "its hook was removed from the config";
+/// Before the config's steps, which count from 1, the workspace is made ready.
+pub(super) const WORKSPACE_STEP: u32 = 0;
 
 pub(super) struct Supervisor {
     pub(super) context: Context,
     pub(super) worker: Arc<Worker>,
-    /// As it stood when this worker took the run.
+    /// As it stood when this worker took up the step.
     pub(super) config: Arc<Config>,
     pub(super) run: Run,
     /// Whether a further attempt stays with this worker.
@@ -40,225 +36,178 @@ pub(super) struct Supervisor {
 impl Supervisor {
     /// Returns the run as it then is.
     pub(super) async fn supervise(mut self, mut stop: StopRequest) -> Result<Option<Run>> {
+        self.sit_out_postponement(&mut stop).await?;
+        let steps = self.enter_steps().await?;
+        let began = Instant::now();
         let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
         let mut job = self.context.files(&self.run).job().leftovers(leftovers);
-        if !self.config.views.is_empty() && !job.has_started()? {
-            tokio::select! {
-                biased;
-                () = stop.received() => {}
-                () = self.refresh_views() => {}
-            }
-            // It may have been cancelled meanwhile.
-            self.run.stop = self.context.store.run(self.run.id).await?.and_then(|run| run.stop);
+
+        let ended_at_once =
+            if job.has_started()? { None } else { self.begin(&mut job, steps.as_deref(), &mut stop).await? };
+        let end = match ended_at_once {
+            Some(end) => end,
+            None => StepEnd::Exited(self.follow(&mut job, &mut stop).await?),
+        };
+        if let (Some(steps), StepEnd::Exited(Exit::Exited(0)), WORKSPACE_STEP) = (&steps, &end, self.step()) {
+            self.mark_set_up(steps).await?;
         }
-        let ended = match self.begin(&mut job).await? {
-            Some(ended) => ended,
-            None => {
-                let pid = job.pid().filter(|_| self.run.pid.is_none());
-                let exit = tokio::select! {
-                    exit = self.await_exit(&mut job, stop) => exit?,
-                    never = self.record_pid(pid) => match never {},
-                    never = self.keep_sending_log(), if self.context.store.is_shared() => match never {},
-                };
-                self.send_log(true).await?;
-                let mut ended = self.interpret(exit).await?;
-                if let Some(left) = describe_leftovers(&job.left_running(), leftovers) {
-                    ended.reason = Some(ended.reason.map_or(left.clone(), |reason| format!("{reason}; {left}")));
-                }
-                ended
-            }
-        };
-        tracing::debug!(outcome = ended.outcome.name(), exit_code = ended.exit_code, reason = ended.reason, "ended");
-        let run = match self.run.outcome() {
-            None => self.finish_attempt(ended).await?,
-            Some(outcome) => self.finish_follow_up(outcome, ended).await?,
-        };
+        let took = began.elapsed().max(job.elapsed());
+        let run = self.conclude(end, steps.as_deref(), &job, took).await?;
         job.remove()?;
         Ok(run)
     }
 
-    fn hook(&self) -> Option<&Hook> {
+    pub(super) fn hook(&self) -> Option<&Hook> {
         self.config.hook(&self.run.hook)
     }
 
-    /// A view that cannot be written holds no run back, since the change would then be missed.
-    async fn refresh_views(&self) {
-        let outcome = self.context.refresh_views(&self.config, &self.config.views, RefreshMode::Changes).await;
-        for trouble in outcome.errors.iter().chain(&outcome.warnings) {
-            self.context.emit(Event::Warning(trouble));
-        }
+    /// The number of the current step. A lone command is the first.
+    pub(super) fn step(&self) -> u32 {
+        self.run.position().step.unwrap_or(1)
     }
 
-    /// Keeps trying beside the command, so that a store that is down does not hold up the timeout.
-    async fn record_pid(&self, pid: Option<u32>) -> Infallible {
-        if let Some(pid) = pid {
-            while self.worker.record_pid(self.run.id, pid).await.is_err() {
-                tokio::time::sleep(STORE_TIMEOUT).await;
-            }
-        }
-        std::future::pending().await
+    /// Adds a line of hardcopy's own to the run's log.
+    pub(super) fn log(&self, line: &str) {
+        self.context.files(&self.run).append_to_log(&format!("hardcopy: {line}"));
     }
 
-    async fn keep_sending_log(&self) -> Infallible {
-        loop {
-            tokio::time::sleep(LOG_UPLOAD_INTERVAL).await;
-            // The next try sends what this one could not.
-            let _ = self.send_log(false).await;
-        }
-    }
-
-    async fn send_log(&self, has_ended: bool) -> Result<()> {
-        let files = self.context.files(&self.run);
-        if self.context.store.is_shared() {
-            files.send(files.current(), &self.context.store, has_ended).await
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Starts the job unless it has been. Returns how it ended if there is nothing to wait for.
-    async fn begin(&self, job: &mut Job) -> Result<Option<Ended>> {
-        if !job.has_started()? {
-            let script = self.hook().and_then(|hook| Some((hook, script(hook, self.run.outcome())?)));
-            let (hook, script) = match (self.run.pid, self.run.stop, script) {
-                // It did start, and its folder is gone.
-                (Some(_), ..) => return self.interpret(Exit::Lost).await.map(Some),
-                (_, Some(_), _) => return self.interpret(Exit::Stopped(None)).await.map(Some),
-                (.., None) => return Ok(Some(Ended::new(Outcome::Cancelled, None, Some(HOOK_REMOVED.to_owned())))),
-                (.., Some(found)) => found,
-            };
-            if let Some(reason) = self.while_violation(hook).await? {
-                return Ok(Some(Ended::new(Outcome::Cancelled, None, Some(reason))));
-            }
-            let cause = self.context.store.cause(self.run.id).await?;
-            if let Err(error) = self.start(job, hook, script, &cause) {
-                return Ok(Some(Ended::new(Outcome::Failed, None, Some(format!("it could not start: {error}")))));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A sync cancels runs by the `while` that it knows. The config may have gained a stricter one since.
-    async fn while_violation(&self, hook: &Hook) -> Result<Option<String>> {
-        if hook.policy.only_while.is_none() || self.run.outcome().is_some() || self.run.change == "deleted" {
-            return Ok(None);
-        }
-        Ok(self.context.store.node_of(&self.run).await?.and_then(|stored| match stored.deleted_at {
-            Some(_) => Some(NODE_GONE.to_owned()),
-            None => while_violation(hook, &stored.node, self.run.source.as_deref().as_slice()),
-        }))
-    }
-
-    fn start(&self, job: &mut Job, hook: &Hook, script: &Script, cause: &Cause) -> Result<()> {
-        let run = &self.run;
-        let mut command = Invocation::new(hook, cause, run.source.as_deref())
-            .command(script, &self.context.root)?
-            .env("HC_RUN_ID", run.id.to_string())
-            .env("HC_ATTEMPT", run.attempt.to_string())
-            .env("HC_CHANGE_FILE", job.attach("change.json", cause.to_json().to_string())?);
-        if run.outcome().is_some() {
-            command = command
-                .env("HC_RUN_STATE", run.state.name())
-                .env("HC_EXIT_CODE", run.exit_code().map(|code| code.to_string()).unwrap_or_default())
-                .env("HC_LOG", self.context.files(run).latest_log().unwrap_or_default());
-        }
-        job.start(&command)?;
-        tracing::debug!(pid = job.pid(), "started its command");
-        Ok(())
-    }
-
-    async fn await_exit(&self, job: &mut Job, mut stop: StopRequest) -> Result<Exit> {
-        let left =
-            self.hook().and_then(|hook| hook.policy.timeout).map(|timeout| timeout.saturating_sub(job.elapsed()));
+    /// Returns once the run is cancelled, or has used up its timeout with the time that this step has `taken`.
+    pub(super) async fn must_stop(&self, stop: &mut StopRequest, taken: Duration) {
+        let timeout = self.hook().and_then(|hook| hook.policy.timeout);
+        let left = timeout.map(|timeout| timeout.saturating_sub(self.run.position().spent + taken));
         tokio::select! {
-            // A command that ended while no one watched has not timed out, however long ago it began.
-            biased;
-            exit = job.wait() => return Ok(exit?),
             () = stop.received() => {}
             () = tokio::time::sleep(left.unwrap_or_default()), if left.is_some() => {
                 // This only lets people see why it is being stopped, so it is stopped even if the store is down.
                 let _ = tokio::time::timeout(STORE_TIMEOUT, self.worker.record_timeout(self.run.id)).await;
             }
         }
-        Ok(job.stop(GRACE_PERIOD).await?)
     }
 
-    async fn interpret(&self, exit: Exit) -> Result<Ended> {
-        Ok(match exit {
-            Exit::Exited(0) => Ended::new(Outcome::Succeeded, Some(0), None),
-            Exit::Exited(code) => Ended::new(Outcome::Failed, Some(code), Some(format!("exit code {code}"))),
-            // A cancel is stored before its signal is sent, so any other stop was for the timeout.
-            Exit::Stopped(code) => match self.context.store.run(self.run.id).await? {
-                Some(Run { stop: Some(Stop::Cancel), reason, .. }) => Ended::new(Outcome::Cancelled, code, reason),
-                _ => {
-                    let limit = self
-                        .hook()
-                        .and_then(|hook| hook.policy.timeout)
-                        .and_then(|timeout| SignedDuration::try_from(timeout).ok());
-                    let limit = limit.map(|limit| format!(" after {limit:#}")).unwrap_or_default();
-                    Ended::new(Outcome::TimedOut, code, Some(format!("timed out{limit}")))
-                }
-            },
-            _ => {
-                let reason = "its process is gone and left no exit code; part of its work may be done";
-                Ended::new(Outcome::Lost, None, Some(reason.to_owned()))
-            }
-        })
-    }
-
-    async fn finish_attempt(&self, mut ended: Ended) -> Result<Option<Run>> {
-        let mut next = Next::Nothing;
-        if let Some(hook) = self.hook() {
-            let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut);
-            let mut pause = hook.policy.pause_after(self.run.attempt).filter(|_| may_retry);
-            if pause.is_some()
-                && self.context.store.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel))
-            {
-                // The cancel came too late for this attempt, and makes it the last.
-                pause = None;
-            }
-            next = match pause {
-                Some(pause) if self.is_foreground => Next::RetryHere(pause),
-                Some(pause) => Next::Retry(pause),
-                None if script(hook, Some(ended.outcome)).is_some() => Next::FollowUp,
-                None => Next::Nothing,
-            };
-            if may_retry && hook.policy.attempts > 1 {
-                let count = format!("attempt {} of {}", self.run.attempt, hook.policy.attempts);
-                ended.reason = ended.reason.map(|reason| format!("{reason} ({count})"));
-            }
+    /// An attempt that has to wait goes back to the queue. A follow-up cannot, and waits here.
+    async fn sit_out_postponement(&mut self, stop: &mut StopRequest) -> Result<()> {
+        if let Some((_, until)) = self.run.position().waits_for {
+            let left = Duration::try_from(until.duration_since(self.context.store.now())).unwrap_or_default();
+            let _ = tokio::time::timeout(left, stop.received()).await;
+            self.read_stop().await?;
         }
-        Ok(self.worker.finish(self.run.id, &ended, next).await?)
+        Ok(())
     }
 
-    async fn finish_follow_up(&self, of: Outcome, ended: Ended) -> Result<Option<Run>> {
-        let key = if of == Outcome::Succeeded { "on_success" } else { "on_failure" };
-        let remark = match ended.outcome {
-            Outcome::Succeeded => ended.reason.map(|leftovers| format!("{key}: {leftovers}")),
-            Outcome::Cancelled => Some(format!("{key} was cancelled")),
-            _ => Some(format!("{key} failed: {}", ended.reason.unwrap_or_default())),
+    async fn read_stop(&mut self) -> Result<()> {
+        self.run.stop = self.context.store.run(self.run.id).await?.and_then(|run| run.stop);
+        Ok(())
+    }
+
+    /// The steps that the run began with. If it has not begun, it begins now with those of the config.
+    /// There are none for a lone command that has started, and none if the config no longer has them.
+    async fn enter_steps(&mut self) -> Result<Option<Arc<Steps>>> {
+        let store = &self.context.store;
+        let not_held = || Error::system("another worker has taken over a run");
+        let steps = if self.run.position().step.is_some() {
+            let record = store.steps(self.run.id).await?.unwrap_or_default();
+            Steps::from_record(&record, &self.context.root).ok().map(Arc::new)
+        } else if self.run.pid.is_some() || self.context.files(&self.run).job().has_started()? {
+            None
+        } else {
+            self.hook().and_then(|hook| hook.steps_after(self.run.outcome())).cloned()
         };
-        self.worker.finish_follow_up(self.run.id, remark.as_deref()).await?;
-        Ok(self.context.store.run(self.run.id).await?)
+        let Some((steps, record)) = steps.as_ref().and_then(|steps| Some((steps, steps.record.as_ref()?))) else {
+            return Ok(steps);
+        };
+        if self.run.position().step.is_none() {
+            let has_on_cancel = self.hook().is_some_and(Hook::has_on_cancel);
+            self.run = self.worker.begin_steps(self.run.id, record, has_on_cancel).await?.ok_or_else(not_held)?;
+        }
+        let prepares_workspace = steps.workspace.is_some() && self.run.outcome().is_none();
+        if let Some(first) = steps.get(1).filter(|_| self.step() == WORKSPACE_STEP && !prepares_workspace) {
+            self.run =
+                self.worker.finish_step(self.run.id, Duration::ZERO, first.name()).await?.ok_or_else(not_held)?;
+        }
+        Ok(Some(steps.clone()))
     }
-}
 
-/// What a run with this outcome, or with none yet, has to run.
-fn script(hook: &Hook, outcome: Option<Outcome>) -> Option<&Script> {
-    match outcome {
-        None => Some(&hook.run),
-        Some(Outcome::Succeeded) => hook.on_success.as_ref(),
-        Some(outcome) => hook.on_failure.as_ref().filter(|_| outcome.is_failure()),
+    /// Does the step, or starts its command. Returns how it ended if there is no command to wait for.
+    async fn begin(&mut self, job: &mut Job, steps: Option<&Steps>, stop: &mut StopRequest) -> Result<Option<StepEnd>> {
+        if self.run.pid.is_some() {
+            // It did start, and its folder is gone.
+            return Ok(Some(StepEnd::Exited(Exit::Lost)));
+        }
+        let is_command = steps.and_then(|steps| steps.get(self.step())).is_some_and(|step| step.is_command());
+        if is_command && !self.config.views.is_empty() {
+            tokio::select! {
+                biased;
+                () = stop.received() => {}
+                () = self.refresh_views() => {}
+            }
+            self.read_stop().await?;
+        }
+        let (hook, steps) = match self.hook().zip(steps) {
+            _ if self.run.stop.is_some() => return Ok(Some(StepEnd::Exited(Exit::Stopped(None)))),
+            None => return Ok(Some(StepEnd::Cancelled(HOOK_REMOVED.to_owned()))),
+            Some(found) => found,
+        };
+        if let Some(reason) = self.while_violation(hook).await? {
+            return Ok(Some(StepEnd::Cancelled(reason)));
+        }
+        // To drop a step halfway is no worse than a crash there. A command is stopped only once it has started.
+        let done = tokio::select! {
+            biased;
+            done = self.act(job, hook, steps) => done,
+            () = self.must_stop(stop, Duration::ZERO), if !is_command => return Ok(Some(StepEnd::Exited(Exit::Stopped(None)))),
+        };
+        match done {
+            Ok(()) => Ok((!job.has_started()?).then_some(StepEnd::Done)),
+            Err(Setback::Failed(reason)) => Ok(Some(StepEnd::Failed(reason))),
+            Err(Setback::NotNow { reason, until }) => Ok(Some(StepEnd::NotNow { reason, until })),
+            Err(Setback::Store(error)) => Err(error),
+        }
     }
-}
 
-/// `it left sleep (pid 7) running`.
-fn describe_leftovers(processes: &[(String, u32)], leftovers: Leftovers) -> Option<String> {
-    let mut names: Vec<String> =
-        processes.iter().take(LEFTOVERS_NAMED).map(|(name, pid)| format!("{name} (pid {pid})")).collect();
-    if processes.len() > LEFTOVERS_NAMED {
-        names.push(format!("{} more", processes.len() - LEFTOVERS_NAMED));
+    async fn act(&self, job: &mut Job, hook: &Hook, steps: &Steps) -> Result<(), Setback> {
+        let subject = Subject::of(&self.run, &self.context.store).await?;
+        let step = steps.get(self.step());
+        let Some(step) = step else { return self.prepare_workspace(job, hook, steps, &subject).await };
+        match &step.action {
+            Action::Run { script, stdin } => {
+                let invocation = self.invocation(hook, &subject, self.worktree(steps).await?);
+                if steps.list.len() > 1 {
+                    self.log(&format!("step {}", self.step()));
+                }
+                Ok(self.start(job, &invocation, script, stdin.as_ref()).await?)
+            }
+            Action::PullRequest { .. } => self.open_pull_request(hook, steps, step, &subject).await,
+            _ => self.write(&self.invocation(hook, &subject, self.worktree(steps).await?), step).await,
+        }
     }
-    let fate = if leftovers == Leftovers::Kill { ", which hardcopy ended" } else { "" };
-    (!names.is_empty()).then(|| format!("it left {} running{fate}", names.join(", ")))
+
+    pub(super) fn invocation<'a>(
+        &'a self,
+        hook: &'a Hook,
+        subject: &'a Subject,
+        worktree: Option<Worktree>,
+    ) -> Invocation<'a> {
+        Invocation::new(&self.config, hook, subject, self.context.files(&self.run).run_json(), worktree)
+    }
+
+    /// A sync cancels runs by the `while` that it knows. The config may have gained a stricter one since.
+    async fn while_violation(&self, hook: &Hook) -> Result<Option<String>> {
+        let run = &self.run;
+        if hook.policy.only_while.is_none() || run.outcome().is_some() || run.change == "deleted" {
+            return Ok(None);
+        }
+        let store = &self.context.store;
+        let Some(stored) = store.node_of(run).await? else { return Ok(None) };
+        let ticket_ref = run.ticket.unwrap_or(stored.node_ref);
+        let ticket = if ticket_ref == stored.node_ref { None } else { store.node(ticket_ref).await? };
+        if stored.deleted_at.is_some() {
+            return Ok(Some(NODE_GONE.to_owned()));
+        }
+        if asks_about_ticket(hook) && ticket.as_ref().is_some_and(|ticket| ticket.deleted_at.is_some()) {
+            return Ok(Some(TICKET_GONE.to_owned()));
+        }
+        let edits = if run.position().step.is_some() { store.own_edits(ticket_ref).await? } else { Vec::new() };
+        let judged = Judged::All { node: &stored.node, ticket: ticket.as_ref().map(|ticket| &ticket.node) };
+        Ok(while_violation(hook, judged, run.source.as_deref().as_slice(), &writes_of(run.id, &edits)))
+    }
 }

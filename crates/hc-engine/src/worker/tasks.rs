@@ -49,8 +49,13 @@ impl RunTasks {
 
     /// Supervises every run that the store says this worker holds.
     pub(super) async fn supervise_held(&mut self, config: &Arc<Config>) -> Result<()> {
+        let now = self.context.store.now();
         for run in self.worker.held().await? {
-            self.supervise(run, config);
+            // A follow-up that waits gets no task yet, since a task takes a place under `concurrency`.
+            let is_waiting = run.stop.is_none() && run.position().waits_for.is_some_and(|(_, until)| until > now);
+            if !is_waiting || self.is_foreground {
+                self.supervise(run, config);
+            }
         }
         Ok(())
     }
@@ -75,8 +80,9 @@ impl RunTasks {
 
 /// The rules under which the store lets this hook's runs be claimed.
 pub(super) fn lane(hook: &Hook, config: &Config) -> Lane {
-    let is_in_same_group = |peer: &&Hook| hook.policy.group.is_some() && peer.policy.group == hook.policy.group;
-    let peers = || config.hooks.iter().filter(is_in_same_group);
+    let is_in_same_group = |peer: &Hook| hook.policy.group.is_some() && peer.policy.group == hook.policy.group;
+    let shares_workspace = |peer: &Hook| hook.steps.workspace.is_some() && peer.steps.workspace.is_some();
+    let peers = || config.hooks.iter().filter(|peer| is_in_same_group(peer) || shares_workspace(peer));
     let mut lane = Lane::new(&hook.name);
     lane.concurrency = Some(hook.policy.concurrency);
     lane.total_concurrency = config.concurrency;

@@ -8,13 +8,71 @@ CREATE INDEX nodes_by_fingerprint ON nodes (fingerprint) WHERE fingerprint IS NO
 ALTER TABLE scopes ADD COLUMN missing BIGINT;
 ALTER TABLE scopes ADD COLUMN missing_of BIGINT;
 
-ALTER TABLE runs ADD COLUMN rerun_of BIGINT;
-ALTER TABLE runs ADD COLUMN rerun_as BIGINT;
+ALTER TABLE runs
+    ADD COLUMN rerun_of BIGINT,
+    ADD COLUMN rerun_as BIGINT,
+    ADD COLUMN end_reported BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN hit_limit BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN ticket BIGINT,
+    ADD COLUMN ticket_id TEXT,
+    ADD COLUMN started_by TEXT,
+    ADD COLUMN step BIGINT,
+    ADD COLUMN follow_up_step BIGINT,
+    ADD COLUMN step_name TEXT,
+    ADD COLUMN has_on_cancel BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN jobs BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN spent_ms BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN waits_for TEXT,
+    ADD COLUMN waits BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN site TEXT,
+    ADD COLUMN report_offset BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN progress TEXT,
+    ADD COLUMN error TEXT,
+    ADD COLUMN session TEXT,
+    ADD COLUMN cost BIGINT,
+    ADD COLUMN tokens BIGINT,
+    ADD COLUMN retry_at BIGINT,
+    ADD COLUMN pull_request TEXT,
+    ADD COLUMN status_due BIGINT,
+    ADD COLUMN status_at BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN summary TEXT,
+    ADD COLUMN output TEXT,
+    ADD COLUMN steps TEXT,
+    ADD COLUMN ticket_copy TEXT,
+    DROP CONSTRAINT runs_check2,
+    ADD CHECK (state NOT IN ('queued', 'skipped') OR live = 0);
 
-ALTER TABLE runs ADD COLUMN end_reported BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX runs_by_ticket ON runs (ticket, hook, id) WHERE ticket IS NOT NULL;
+CREATE INDEX runs_unfinished_by_ticket ON runs (coalesce(ticket, node), hook, id) WHERE finished_at IS NULL;
+CREATE INDEX runs_with_session ON runs (coalesce(ticket, node), id) WHERE session IS NOT NULL;
+CREATE INDEX runs_with_status_due ON runs (status_at) WHERE status_due > 0;
+
 UPDATE runs SET end_reported = 1 WHERE silent = 1;
-
 UPDATE runs SET live = 0 WHERE silent > 0 AND stop = 'cancelled';
-
-ALTER TABLE runs ADD COLUMN hit_limit BIGINT NOT NULL DEFAULT 0;
 UPDATE runs SET hit_limit = 1 WHERE state = 'skipped' AND reason LIKE 'limit reached%';
+UPDATE runs SET (ticket, ticket_id) = (
+    SELECT ref, nodes.id FROM edges JOIN nodes ON nodes.id = edges.target
+    WHERE edges.source = runs.node AND edges.type LIKE '%.COMMENT!_ON' ESCAPE '!' ORDER BY ref DESC LIMIT 1
+) WHERE tally IS NOT NULL;
+
+CREATE TABLE writes (
+    id         BIGSERIAL PRIMARY KEY,
+    name       TEXT NOT NULL UNIQUE,
+    marker     TEXT NOT NULL UNIQUE,
+    kind       TEXT NOT NULL,
+    run        BIGINT NOT NULL,
+    node       BIGINT NOT NULL,
+    started_by TEXT,
+    login      TEXT,
+    created_at BIGINT NOT NULL,
+    sent_at    BIGINT,
+    sends      BIGINT NOT NULL DEFAULT 0,
+    done_at    BIGINT,
+    remote_key TEXT,
+    url        TEXT,
+    was_there  BIGINT NOT NULL DEFAULT 0,
+    content    TEXT NOT NULL
+);
+CREATE INDEX writes_by_node ON writes (node, id);
+CREATE INDEX writes_by_run ON writes (run);
+CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';

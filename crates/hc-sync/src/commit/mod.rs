@@ -140,9 +140,12 @@ impl Store {
                 .ok_or_else(|| Error::Source(format!("the plan names change {index}, which does not exist")))
         };
         for cancellation in &plan.cancellations {
+            let node = subject(cancellation.change)?.node;
             let selection = Selection {
                 hook: Some(cancellation.hook.clone()),
-                node: subject(cancellation.change)?.node,
+                node: node.filter(|_| !cancellation.is_by_ticket),
+                ticket: node.filter(|_| cancellation.is_by_ticket),
+                except: cancellation.except.clone(),
                 ..Selection::default()
             };
             queue::cancel(&mut tx, &selection, &cancellation.reason, stamp.now).await?;

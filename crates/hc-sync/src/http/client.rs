@@ -13,14 +13,14 @@ use crate::{Context, Error};
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 const MAX_ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const MAX_REDIRECTS: usize = 5;
+pub(super) const MAX_REDIRECTS: usize = 5;
 /// How many short rate-limit pauses one request waits through before it fails.
 const MAX_PAUSES: usize = 3;
 const MAX_QUOTE_CHARS: usize = 300;
 
 pub(crate) struct Client {
     pub(crate) context: Context,
-    server: Arc<Server>,
+    pub(super) server: Arc<Server>,
     connections: reqwest::Client,
     pub(super) base: Url,
     headers: HeaderMap,
@@ -42,9 +42,11 @@ impl<'a> Request<'a> {
     }
 }
 
-enum Failure {
+pub(super) enum Failure {
     /// Worth another try.
     Transient(String),
+    /// As `Transient`, and the server has certainly not seen the request.
+    Unsent(String),
     Permanent(String),
 }
 
@@ -78,7 +80,7 @@ impl Client {
         self.mask(text).chars().take(MAX_QUOTE_CHARS).collect()
     }
 
-    fn mask(&self, text: &str) -> String {
+    pub(crate) fn mask(&self, text: &str) -> String {
         let encoded = |secret: &str| url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
         let secrets = self.secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() > 3);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***").replace(&encoded(secret), "***"))
@@ -129,10 +131,10 @@ impl Client {
             self.server.rate_limiter.wait(&self.origin()).await?;
             match self.send_once(request).await {
                 Ok(response) => return Ok(response),
-                Err(Failure::Transient(cause)) if attempt < MAX_ATTEMPTS => {
+                Err(Failure::Transient(cause) | Failure::Unsent(cause)) if attempt < MAX_ATTEMPTS => {
                     tracing::debug!(cause = self.sanitize(&cause), "trying again")
                 }
-                Err(Failure::Transient(cause)) => {
+                Err(Failure::Transient(cause) | Failure::Unsent(cause)) => {
                     return Err(self.error(&format!(
                         "failed {MAX_ATTEMPTS} times: {}; the next sync tries again",
                         self.sanitize(&cause)
@@ -147,7 +149,7 @@ impl Client {
     }
 
     /// One attempt, with no retry, redirect or rate limiting.
-    async fn send_once<T: DeserializeOwned>(
+    pub(super) async fn send_once<T: DeserializeOwned>(
         &self,
         Request { method, url, body, etag }: Request<'_>,
     ) -> Result<Response<T>, Failure> {
@@ -212,7 +214,7 @@ impl Client {
         })
     }
 
-    fn origin(&self) -> String {
+    pub(super) fn origin(&self) -> String {
         self.base.origin().ascii_serialization()
     }
 
@@ -222,7 +224,9 @@ impl Client {
 }
 
 fn transport(error: reqwest::Error) -> Failure {
-    Failure::Transient(if error.is_timeout() { "it timed out".to_owned() } else { root_cause(&error.without_url()) })
+    let is_unsent = error.is_connect();
+    let cause = if error.is_timeout() { "it timed out".to_owned() } else { root_cause(&error.without_url()) };
+    if is_unsent { Failure::Unsent(cause) } else { Failure::Transient(cause) }
 }
 
 /// Jira answers a bad token with 200 and what a stranger may see. Only this header gives it away.

@@ -6,6 +6,7 @@ mod public;
 mod rate_limiter;
 mod response;
 mod visited_pages;
+mod writing;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -18,6 +19,7 @@ pub(crate) use response::{Body, Response, error_message_in};
 use tokio::sync::Semaphore;
 use url::{Host, Url};
 pub(crate) use visited_pages::VisitedPages;
+pub(crate) use writing::Pace;
 
 use crate::context::lock;
 use crate::{Context, Error};

@@ -77,6 +77,11 @@ impl RateLimiter {
         context.remember(&self.memo, &relaxed).await
     }
 
+    /// When the pause ends, if there is one.
+    pub(super) fn paused_until(&self) -> Option<Timestamp> {
+        Some(lock(&self.state).closed_until).filter(|until| *until > Timestamp::now())
+    }
+
     /// Waits for the pause to end, or fails if that would take too long.
     pub(super) async fn wait(&self, server: &str) -> Result<(), Error> {
         loop {

@@ -87,20 +87,24 @@ impl Syncer {
         found.retain(|found| !is_partial || is_hinted(found));
 
         let permits = Semaphore::new(PARALLEL_SCOPES);
-        let mut scopes = FuturesUnordered::new();
-        for found in &found {
-            let permits = &permits;
-            let source = sources[found.finders[0]];
-            scopes.push(async move {
-                let _permit = permits.acquire().await;
-                let mut counts = Counts::default();
-                let span = debug_span!("scope", source = source.name, scope = found.scope.name());
-                let result = self.sync_scope(found, source, options, planner, &mut counts).instrument(span).await;
-                (found, counts, result.err().map(|error| error.within(&found.scope.name())))
-            });
-        }
-        while let Some((found, counts, error)) = scopes.next().await {
-            report.add(&found.finders, counts, error);
+        let (children, parents): (Vec<&Found>, Vec<&Found>) = found.iter().partition(|found| found.scope.has_parents());
+        for wave in [parents, children] {
+            let mut scopes = FuturesUnordered::new();
+            for found in wave {
+                let permits = &permits;
+                let source = sources[found.finders[0]];
+                scopes.push(async move {
+                    let _permit = permits.acquire().await;
+                    let mut counts = Counts::default();
+                    let span = debug_span!("scope", source = source.name, scope = found.scope.name());
+                    let result = self.sync_scope(found, source, options, planner, &mut counts).instrument(span).await;
+                    let error = result.err().filter(|error| !matches!(error, Error::NotListedYet(_)));
+                    (found, counts, error.map(|error| error.within(&found.scope.name())))
+                });
+            }
+            while let Some((found, counts, error)) = scopes.next().await {
+                report.add(&found.finders, counts, error);
+            }
         }
 
         for (source, context) in report.sources.iter_mut().zip(&contexts) {

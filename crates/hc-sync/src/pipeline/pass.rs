@@ -14,8 +14,8 @@ use super::compare::{Comparer, KEYS_PER_READ};
 use crate::commit::Commit;
 use crate::store::{Deletion, Prior, ScopeId, ScopeState};
 use crate::{
-    Batch, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Scope, Source, Store,
-    SyncOptions,
+    Batch, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Relations, Scope, Source,
+    Store, SyncOptions,
 };
 
 /// How far the provider may run ahead of the store. Pages that wait are committed together.
@@ -271,7 +271,19 @@ impl Pass<'_> {
         state: &mut ScopeState,
         pages: Option<PagesRead>,
     ) -> Result<Counts, Error> {
+        let changed = commit.writes.iter().filter_map(|write| Some((write, &commit.changes[write.change?])));
+        let relations: Vec<Relations<'_>> = changed
+            .map(|(write, change)| Relations {
+                store: self.store,
+                provider: &*self.source.provider,
+                scope: self.id,
+                key: &write.key,
+                node: &change.node,
+                version: write.version,
+            })
+            .collect();
         let batch = Batch {
+            relations: &relations,
             changes: &commit.changes,
             baseline: &commit.baseline,
             sources: self.covering,

@@ -1,9 +1,11 @@
 //! What is Gitea's and Forgejo's own. The rest is in `forge`.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::forge::{Event, Flavor, Forge, Label, Token, User, api_base};
+use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base};
 use crate::Error;
 
 static GITEA: Flavor = Flavor {
@@ -22,6 +24,18 @@ static GITEA: Flavor = Flavor {
     permission_omits_teams: true,
     token_for_permissions: "a token with the scopes read:repository and read:organization, \
                             from an owner of the repository or of its organisation",
+    token_variables: &["GITEA_TOKEN"],
+    writing: WriteFlavor {
+        interval: Duration::ZERO,
+        issue_permission: "the scope write:issue, and an owner with write access",
+        pull_request_permission: "the scope write:repository",
+        push_permission: "the scope write:repository, and an owner with write access",
+        settable_attrs: &["state", "title", "body", "assignees"],
+        knows_labels_by_id: true,
+        filters_pulls_by_head: false,
+        draft_prefix: Some("WIP: "),
+        pages_comments: false,
+    },
 };
 
 impl Forge {

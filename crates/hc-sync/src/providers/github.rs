@@ -1,9 +1,11 @@
 //! What is GitHub's own. The rest is in `forge`.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use url::Url;
 
-use super::forge::{Event, Flavor, Forge, Label, Token, User, api_base};
+use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base};
 use crate::Error;
 use crate::http::is_loopback;
 
@@ -26,6 +28,18 @@ static GITHUB: Flavor = Flavor {
     has_transfers: true,
     permission_omits_teams: false,
     token_for_permissions: "a token that may read the repository's metadata, from someone with write access to it",
+    token_variables: &[CLOUD_VARIABLES[0], CLOUD_VARIABLES[1], SERVER_VARIABLES[0], SERVER_VARIABLES[1]],
+    writing: WriteFlavor {
+        interval: Duration::from_secs(1),
+        issue_permission: "write access to Issues and Pull requests",
+        pull_request_permission: "write access to Pull requests",
+        push_permission: "write access to Contents",
+        settable_attrs: &["state", "state_reason", "title", "body", "assignees"],
+        knows_labels_by_id: false,
+        filters_pulls_by_head: true,
+        draft_prefix: None,
+        pages_comments: true,
+    },
 };
 
 impl Forge {

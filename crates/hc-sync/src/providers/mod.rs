@@ -17,5 +17,5 @@ pub use exec::Exec;
 pub use file::Files;
 pub use forge::Forge;
 pub use git::Git;
-pub use http::Http;
+pub use http::{Http, HttpWrites};
 pub use mapping::Mapping;

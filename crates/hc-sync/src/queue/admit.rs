@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
-use crate::store::{Db, Param, Tx, millis, sql};
-use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, State, Stop, Store};
+use crate::store::{Db, Param, Tx, millis, sql, to_json};
+use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode};
 
 /// What to do when the hook is already queued or running for the node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +55,12 @@ pub struct Request {
     pub limit: Option<Limit>,
     /// The [name](crate::Worker::name) of the one worker that may start it, while that lives.
     pub reserved_for: Option<String>,
+    /// The node that the work is about, if that is not the run's own. `limit` and lanes go by it.
+    pub ticket: Option<StoredNode>,
+    /// Whose change it is for.
+    pub started_by: Starter,
+    /// Whether its changes are listed by [`Store::statuses_due`]. Those of a skipped run never are.
+    pub has_status: bool,
 }
 
 impl Request {
@@ -183,13 +189,18 @@ impl Admission<'_> {
         self.now + self.request.debounce.map_or(0, millis)
     }
 
+    fn ticket_copy(&self) -> Result<Option<String>, Error> {
+        self.request.ticket.as_ref().map(|ticket| to_json(&ticket.node)).transpose()
+    }
+
     /// Makes a run that has not started yet about this change instead, and has it wait anew.
     async fn debounce(&self, tx: &mut Tx) -> Result<Option<RunId>, Error> {
         if self.request.debounce.is_none() {
             return Ok(None);
         }
         let mut update = sql(format!(
-            "UPDATE runs SET change = $3, change_id = $4, cause = $5, due_at = $6, reason = 'the latest of a burst of changes'
+            "UPDATE runs SET change = $3, change_id = $4, cause = $5, due_at = $6, ticket_copy = $7, started_by = $8,
+                 reason = 'the latest of a burst of changes'
              WHERE id = (SELECT max(id) FROM runs WHERE node = $1 AND hook = $2
                          AND {} AND attempt = 0 AND change_id IS NOT NULL)
              RETURNING id",
@@ -198,6 +209,7 @@ impl Admission<'_> {
         update.bind(self.node).bind(&self.request.hook);
         update.bind(self.cause.name()).bind(self.subject.change.map(|change| change.0));
         update.bind(self.cause.to_json().to_string()).bind(self.due_at());
+        update.bind(&self.ticket_copy()?).bind(to_json(&self.request.started_by)?);
         Ok(update.value(tx).await?.map(RunId))
     }
 
@@ -217,9 +229,10 @@ impl Admission<'_> {
     async fn over_limit(&self, tx: &mut Tx) -> Result<Option<Skip>, Error> {
         let Some(Limit { runs, per }) = self.request.limit else { return Ok(None) };
         let mut recent = sql("SELECT count(*) FROM runs WHERE ");
-        match &self.subject.tally {
-            Some(tally) => recent.push("tally = ").push_bind(tally),
-            None => recent.push("node = ").push_bind(self.node),
+        match (&self.request.ticket, &self.subject.tally) {
+            (Some(ticket), _) => recent.push("ticket = ").push_bind(ticket.node_ref.0),
+            (None, Some(tally)) => recent.push("tally = ").push_bind(tally),
+            (None, None) => recent.push("node = ").push_bind(self.node),
         };
         recent.push(" AND hook = ").push_bind(&self.request.hook);
         recent.push(&format!(" AND ({} OR attempt > 0) AND coalesce(started_at, queued_at) > ", is::UNFINISHED));
@@ -227,7 +240,8 @@ impl Admission<'_> {
             return Ok(None);
         }
         let per = jiff::SignedDuration::from_millis(millis(per));
-        let place = if self.subject.tally.is_some() { "among this node and its siblings" } else { "on one node" };
+        let is_shared = self.request.ticket.is_some() || self.subject.tally.is_some();
+        let place = if is_shared { "among this node and its siblings" } else { "on one node" };
         Ok(Some(Skip { reason: format!("limit reached: at most {runs} in {per:#} {place}"), is_for_limit: true }))
     }
 
@@ -236,12 +250,18 @@ impl Admission<'_> {
             Some(skip) => Lifecycle::skipped(&skip.reason, self.now),
             None => Lifecycle::queued(self.request.reserved_for.clone(), self.due_at()),
         };
+        let ticket = self.request.ticket.as_ref();
         let mut columns = lifecycle.columns();
         columns.extend([
             ("hook", (&self.request.hook).into()),
             ("node", self.node.into()),
             ("node_id", self.cause.node().map(|node| node.id.as_str()).into()),
             ("tally", (&self.subject.tally).into()),
+            ("ticket", ticket.map(|ticket| ticket.node_ref.0).into()),
+            ("ticket_id", ticket.map(|ticket| ticket.node.id.as_str()).into()),
+            ("ticket_copy", self.ticket_copy()?.as_deref().into()),
+            ("started_by", to_json(&self.request.started_by)?.into()),
+            ("status_due", (self.request.has_status && skip.is_none()).then_some(1_i64).into()),
             ("source", (&self.request.source).into()),
             ("change", self.cause.name().into()),
             ("change_id", self.subject.change.map(|change| change.0).into()),

@@ -1,5 +1,5 @@
 use super::lifecycle::Event;
-use super::row::{fetch_runs, is, select_runs};
+use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Sql, Tx};
 use crate::{Error, NodeRef, Run, RunId, Store};
@@ -14,6 +14,10 @@ pub struct Selection {
     pub hook: Option<String>,
     /// Only those on this node.
     pub node: Option<NodeRef>,
+    /// Only those on this ticket.
+    pub ticket: Option<NodeRef>,
+    /// None of these.
+    pub except: Vec<RunId>,
     /// Only those that are not under way.
     pub only_queued: bool,
 }
@@ -28,6 +32,12 @@ impl Selection {
         }
         if let Some(node) = self.node {
             sql.push(" AND node = ").push_bind(node.0);
+        }
+        if let Some(ticket) = self.ticket {
+            sql.push(&format!(" AND {TICKET} = ")).push_bind(ticket.0);
+        }
+        if !self.except.is_empty() {
+            sql.push(" AND id NOT IN ").push_list(self.except.iter().map(|run| run.0));
         }
     }
 

@@ -2,7 +2,7 @@ use hc_diff::{Node, NodeChange};
 use serde_json::{Value, json};
 
 use crate::store::{from_json, sql};
-use crate::{Error, RunId, Store};
+use crate::{Error, Run, RunId, Store};
 
 /// What a run is about, as it stood when the run was queued.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,5 +55,20 @@ impl Store {
         } else {
             Cause::Change(from_json(&json)?)
         })
+    }
+
+    /// A run's ticket as it stood when the run was queued, unless that is the run's own node.
+    pub async fn ticket_copy(&self, run: &Run) -> Result<Option<Node>, Error> {
+        if run.ticket == run.node {
+            return Ok(None);
+        }
+        let copy: Option<Option<String>> =
+            sql("SELECT ticket_copy FROM runs WHERE id = $1").bind(run.id.0).value(&self.pool).await?;
+        match (copy.flatten(), run.ticket) {
+            (Some(json), _) => from_json(&json).map(Some),
+            // A run from store format 1 has no copy.
+            (None, Some(ticket)) => Ok(self.node(ticket).await?.map(|stored| stored.node)),
+            (None, None) => Ok(None),
+        }
     }
 }

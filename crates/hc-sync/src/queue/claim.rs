@@ -1,5 +1,5 @@
 use super::lifecycle::Event;
-use super::row::{fetch_runs, is, select_runs};
+use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::Sql;
 use crate::{Error, Run, Worker};
@@ -14,9 +14,9 @@ pub struct Lane {
     pub concurrency: Option<u32>,
     /// The most runs of all hooks under way at once.
     pub total_concurrency: Option<u32>,
-    /// Other hooks that are never under way on a node while this one is.
+    /// Hooks that are never under way on a ticket while this one is.
     pub excludes: Vec<String>,
-    /// Other hooks whose earlier queued runs on a node go first.
+    /// Hooks whose earlier queued runs on a ticket go first.
     pub follows: Vec<String>,
     /// Take runs that are reserved for this worker, and not those that are anyone's.
     pub reserved: bool,
@@ -43,7 +43,6 @@ impl Worker {
     }
 
     fn select_next(&self, lane: &Lane, now: i64) -> Sql {
-        let with_own_hook = |others: &[String]| others.iter().cloned().chain([lane.hook.clone()]).collect::<Vec<_>>();
         let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::QUEUED));
 
         // `BETWEEN x AND x` means `= x`, but keeps PostgreSQL from scanning the finished runs by primary key.
@@ -51,16 +50,31 @@ impl Worker {
         select.push(" AND due_at <= ").push_bind(now);
         select.push(" AND coalesce(holder, '') = ").push_bind(if lane.reserved { self.name() } else { "" });
 
-        // Its node is free, and no earlier run waits for that node.
-        select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook IN ", is::OCCUPYING));
-        select.push_list(with_own_hook(&lane.excludes));
-        select.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook IN ");
-        select.push_list(with_own_hook(&lane.follows));
-        select.push(&format!(" AND other.{} AND other.id < next.id)", is::UNFINISHED));
+        select.push(" AND (site IS NULL OR site = ").push_bind(&self.store.identity.site).push(")");
+
+        // No run of its hook has its node, and no earlier one waits for it.
+        select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook = ", is::OCCUPYING));
+        select.push_bind(&lane.hook);
+        select.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook = ");
+        select.push_bind(&lane.hook).push(&format!(" AND other.{} AND other.id < next.id)", is::UNFINISHED));
+
+        // The same holds for the hooks that it takes turns with, on its whole ticket.
+        if !lane.excludes.is_empty() {
+            select
+                .push(&format!(" AND {TICKET} NOT IN (SELECT {TICKET} FROM runs WHERE {} AND hook IN ", is::OCCUPYING));
+            select.push_list(&lane.excludes).push(")");
+        }
+        if !lane.follows.is_empty() {
+            select.push(&format!(
+                " AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)"
+            ));
+            select.push(" AND other.hook IN ").push_list(&lane.follows);
+            select.push(&format!(" AND other.{} AND other.id < next.id)", is::UNFINISHED));
+        }
 
         // A full lane makes the limit 0, so that its backlog is not even read.
         let cap = |concurrency: Option<u32>| concurrency.map_or(i64::MAX, i64::from);
-        let count_active = format!("SELECT count(*) FROM runs WHERE {}", is::ACTIVE);
+        let count_active = format!("SELECT count(*) FROM runs WHERE {}", is::WORKING);
         select.push(&format!(" ORDER BY hook, id LIMIT CASE WHEN ({count_active} AND hook = ")).push_bind(&lane.hook);
         select.push(") < ").push_bind(cap(lane.concurrency));
         select.push(&format!(" AND ({count_active}) < ")).push_bind(cap(lane.total_concurrency));

@@ -11,9 +11,11 @@
 //!              └───────────────────────── cancel ──────────────────────────┘
 //! ```
 //!
-//! An attempt with no follow-up goes straight to `Ended`, and a skipped run begins there.
+//! An attempt with no follow-up goes straight to `Ended`, and a skipped run begins there. An attempt
+//! or a follow-up may have steps. If a step of an attempt has to wait, the run goes back to `Queued`,
+//! and its next claim goes on at that step.
 
-use super::{Ended, Next, Outcome, Stop};
+use super::{Ended, Next, Outcome, Postponement, Stop};
 use crate::store::millis;
 
 const SILENT_WORKER: &str = "its worker has gone silent; it may still be running";
@@ -32,13 +34,37 @@ pub(super) struct Lifecycle {
     /// The machine and process that last looked after it, for people.
     pub(super) worker_label: Option<String>,
     pub(super) is_end_announced: bool,
+    pub(super) steps: Steps,
+}
+
+/// How far a run is within its attempt or its follow-up.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Steps {
+    /// The step of its attempt, unless that is a single command.
+    pub(super) of_attempt: Option<u32>,
+    pub(super) of_follow_up: Option<u32>,
+    pub(super) name: Option<String>,
+    /// Whether it has a follow-up for when it is cancelled.
+    pub(super) has_on_cancel: bool,
+    /// How many times a step has ended or been postponed.
+    pub(super) jobs: u32,
+    /// How much of its timeout the earlier steps have used.
+    pub(super) spent: i64,
+    /// Why its step is postponed, if it is.
+    pub(super) waits_for: Option<String>,
+    /// How often in a row that step has been.
+    pub(super) waits: u32,
+    /// The only machine that may go on with it.
+    pub(super) site: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Stage {
-    /// It waits for an attempt. If it is reserved, only the worker of that name may start it.
+    /// It waits for an attempt, or to go on with one. If it is reserved, only the worker of that name may
+    /// claim it. If it is cancelled, it is claimed only so that its `on_cancel` can run.
     Queued {
         reserved_for: Option<String>,
+        is_cancelled: bool,
     },
     /// A worker supervises its process.
     Active {
@@ -82,6 +108,18 @@ pub(super) enum Event<'a> {
     Claimed {
         by: WorkerId<'a>,
     },
+    /// Its attempt or its follow-up turns out to have steps.
+    StepsBegan {
+        has_on_cancel: bool,
+    },
+    StepEnded {
+        next: &'a str,
+        took: i64,
+    },
+    Postponed {
+        postponement: &'a Postponement,
+        site: &'a str,
+    },
     TimedOut,
     AttemptEnded {
         ended: &'a Ended,
@@ -120,7 +158,7 @@ pub(super) enum Announcement {
 impl Lifecycle {
     pub(super) fn queued(reserved_for: Option<String>, due_at: i64) -> Self {
         Self {
-            stage: Stage::Queued { reserved_for },
+            stage: Stage::Queued { reserved_for, is_cancelled: false },
             attempt: 0,
             reason: None,
             exit_code: None,
@@ -128,6 +166,7 @@ impl Lifecycle {
             started_at: None,
             worker_label: None,
             is_end_announced: false,
+            steps: Steps::default(),
         }
     }
 
@@ -140,19 +179,64 @@ impl Lifecycle {
     pub(super) fn after(&self, event: Event<'_>, now: i64) -> Option<(Self, Option<Announcement>)> {
         let mut run = self.clone();
         run.stage = match (self.stage.clone(), event) {
-            (Stage::Queued { .. }, Event::Claimed { by }) => {
-                run.attempt += 1;
-                run.exit_code = None;
-                run.started_at = Some(now);
+            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by }) => {
+                let goes_on = run.steps.waits_for.take().is_some() || is_cancelled;
+                if !goes_on {
+                    run.attempt += 1;
+                    run.exit_code = None;
+                    run.started_at = Some(now);
+                    run.steps.restart();
+                }
+                run.steps.site = None;
                 run.worker_label = Some(by.label.to_owned());
-                Stage::Active { phase: Phase::Attempt, supervision: Supervision::by(by.name) }
+                let stop = is_cancelled.then_some(Stop::Cancel);
+                Stage::Active { phase: Phase::Attempt, supervision: Supervision { stop, ..Supervision::by(by.name) } }
             }
-            (Stage::Queued { .. }, Event::Unreserved) => Stage::Queued { reserved_for: None },
-            (Stage::Queued { .. }, Event::Cancelled { reason, .. }) => {
+            (Stage::Queued { is_cancelled, .. }, Event::Unreserved) => {
+                Stage::Queued { reserved_for: None, is_cancelled }
+            }
+            (Stage::Queued { reserved_for, is_cancelled }, Event::Cancelled { reason, stops_follow_up }) => {
                 run.reason = Some(reason.to_owned());
-                Stage::Ended(End { outcome: Outcome::Cancelled, at: now })
+                run.steps.waits_for = None;
+                run.steps.site = None;
+                // A person's second cancel gives up on `on_cancel`.
+                if self.steps.has_on_cancel && !(is_cancelled && stops_follow_up) {
+                    run.due_at = now;
+                    Stage::Queued { reserved_for, is_cancelled: true }
+                } else {
+                    Stage::Ended(End { outcome: Outcome::Cancelled, at: now })
+                }
             }
 
+            (stage @ Stage::Active { phase, .. }, Event::StepsBegan { has_on_cancel }) => {
+                *run.steps.of(phase) = Some(0);
+                run.steps.has_on_cancel = has_on_cancel;
+                stage
+            }
+            (stage @ Stage::Active { phase, .. }, Event::StepEnded { next, took }) => {
+                *run.steps.of(phase).as_mut()? += 1;
+                run.steps.name = Some(next.to_owned());
+                run.steps.end_job(took);
+                run.steps.waits_for = None;
+                run.steps.waits = 0;
+                stage
+            }
+            (Stage::Active { phase, supervision }, Event::Postponed { postponement, site }) => {
+                run.due_at = postponement.until.as_millisecond();
+                run.steps.end_job(millis(postponement.took));
+                run.steps.waits += 1;
+                if supervision.stop.is_none() {
+                    run.steps.waits_for = Some(postponement.reason.clone());
+                }
+                // A follow-up cannot be queued, since its run has ended. It waits with its worker.
+                if phase == Phase::Attempt && supervision.stop.is_none() {
+                    run.steps.site = postponement.stays_on_machine.then(|| site.to_owned());
+                    let reserved_for = postponement.stays_with_worker.then_some(supervision.holder);
+                    Stage::Queued { reserved_for, is_cancelled: false }
+                } else {
+                    Stage::Active { phase, supervision }
+                }
+            }
             (Stage::Active { phase, mut supervision }, Event::TimedOut) => {
                 supervision.stop.get_or_insert(Stop::Timeout);
                 Stage::Active { phase, supervision }
@@ -201,6 +285,7 @@ impl Lifecycle {
             ) => {
                 let sentences: Vec<&str> = self.reason.as_deref().into_iter().chain(remark).collect();
                 run.reason = (!sentences.is_empty()).then(|| sentences.join("; "));
+                run.steps.waits_for = None;
                 Stage::Ended(end)
             }
             _ => return None,
@@ -218,12 +303,19 @@ impl Lifecycle {
         // given up as lost and then cancelled, another run may have taken its place.
         let may_follow_up = !(supervision.is_cancelled() && self.is_end_announced);
         match next {
-            _ if ended.outcome == Outcome::Cancelled => Stage::Ended(end),
+            _ if ended.outcome == Outcome::Cancelled && !(self.steps.has_on_cancel && next == Next::FollowUp) => {
+                Stage::Ended(end)
+            }
             Next::Retry(pause) | Next::RetryHere(pause) if may_retry => {
                 self.due_at = now + millis(pause);
-                Stage::Queued { reserved_for: matches!(next, Next::RetryHere(_)).then_some(supervision.holder) }
+                Stage::Queued {
+                    reserved_for: matches!(next, Next::RetryHere(_)).then_some(supervision.holder),
+                    is_cancelled: false,
+                }
             }
             Next::FollowUp if may_follow_up => {
+                self.steps.spent = 0;
+                self.steps.waits = 0;
                 Stage::Active { phase: Phase::FollowUp(end), supervision: Supervision::by(&supervision.holder) }
             }
             _ => Stage::Ended(end),
@@ -243,6 +335,25 @@ impl Lifecycle {
     }
 }
 
+impl Steps {
+    fn of(&mut self, phase: Phase) -> &mut Option<u32> {
+        if phase == Phase::Attempt { &mut self.of_attempt } else { &mut self.of_follow_up }
+    }
+
+    /// A new attempt begins at the first step.
+    fn restart(&mut self) {
+        self.of_attempt = self.of_attempt.map(|_| 0);
+        self.name = None;
+        self.spent = 0;
+        self.waits = 0;
+    }
+
+    fn end_job(&mut self, took: i64) {
+        self.jobs += 1;
+        self.spent += took;
+    }
+}
+
 impl Stage {
     /// How the run has ended, as far as anyone knows.
     pub(super) fn end(&self) -> Option<End> {
@@ -252,6 +363,13 @@ impl Stage {
             Self::Active { phase: Phase::FollowUp(end), .. }
             | Self::InDoubt { phase: Phase::FollowUp(end), .. }
             | Self::Ended(end) => Some(end),
+        }
+    }
+
+    pub(super) fn stop(&self) -> Option<Stop> {
+        match self {
+            Self::Queued { is_cancelled, .. } => is_cancelled.then_some(Stop::Cancel),
+            _ => self.supervision()?.stop,
         }
     }
 

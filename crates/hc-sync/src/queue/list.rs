@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::row::{fetch_runs, is, select_runs};
+use super::row::{TICKET, fetch_runs, is, select_runs};
 use crate::store::{millis, sql, time};
 use crate::{Error, NodeRef, Outcome, Run, RunId, Store, StoredNode};
 
@@ -17,6 +17,8 @@ pub struct RunFilter {
     pub hook: Option<String>,
     /// Only those on this node.
     pub node: Option<NodeRef>,
+    /// Only those on this node, or with this node as their ticket.
+    pub ticket: Option<NodeRef>,
     /// Only those whose state has this [name](crate::State::name).
     pub state: Option<String>,
     /// Only those queued after this one.
@@ -63,6 +65,9 @@ impl Store {
         if let Some(node) = filter.node {
             query.push(" AND node = ").push_bind(node.0);
         }
+        if let Some(ticket) = filter.ticket {
+            query.push(" AND (node = ").push_bind(ticket.0).push(" OR ticket = ").push_bind(ticket.0).push(")");
+        }
         if let Some(state) = &filter.state {
             query.push(" AND state = ").push_bind(state);
         }
@@ -96,6 +101,13 @@ impl Store {
         let mut query = select_runs(&format!("id IN (SELECT id FROM runs WHERE {} UNION ALL ", is::OCCUPYING));
         query.push(&format!("SELECT id FROM (SELECT id FROM runs WHERE {} ORDER BY id LIMIT ", is::QUEUED));
         fetch_runs(query.push_bind(max_queued).push(") AS waiting) ORDER BY live DESC, id"), &self.pool).await
+    }
+
+    /// The runs on this ticket that wait, or whose attempt or follow-up is under way, oldest first.
+    pub async fn active_runs_on(&self, ticket: NodeRef) -> Result<Vec<Run>, Error> {
+        let on_ticket = format!("SELECT id FROM runs WHERE {TICKET} = $1");
+        let active = format!("{on_ticket} AND {} UNION {on_ticket} AND {}", is::UNFINISHED, is::OCCUPYING);
+        fetch_runs(select_runs(&format!("id IN ({active}) ORDER BY id")).bind(ticket.0), &self.pool).await
     }
 
     /// How many runs wait.

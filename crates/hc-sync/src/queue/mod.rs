@@ -10,8 +10,11 @@ mod lifecycle;
 mod list;
 mod pending;
 mod prune;
+mod report;
 mod row;
 mod run;
+mod status;
+mod steps;
 mod transition;
 mod worker;
 
@@ -23,7 +26,9 @@ pub use cause::Cause;
 pub use claim::Lane;
 pub use finish::{Ended, Next};
 pub use list::{RunCount, RunFilter};
-pub use run::{Outcome, Run, State, Stop};
+pub use report::RunReport;
+pub use run::{Outcome, Run, Starter, State, Stop};
+pub use steps::{Position, Postponement};
 pub use worker::Worker;
 
 use crate::store::RunId;

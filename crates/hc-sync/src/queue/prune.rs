@@ -13,7 +13,10 @@ impl Store {
     pub async fn prune(&self, retention: Duration, mut discard: impl FnMut(&Run) + Send) -> Result<(), Error> {
         let now = self.now().as_millisecond();
         let cutoff = now - millis(retention);
-        let old_runs = format!("SELECT id FROM runs WHERE {} AND finished_at < $1 LIMIT 500", is::OVER);
+        let old_runs = format!(
+            "SELECT id FROM runs WHERE {} AND finished_at < $1 AND coalesce(status_due, 0) = 0 LIMIT 500",
+            is::OVER
+        );
         loop {
             let mut delete = sql(format!("DELETE FROM runs WHERE id IN ({old_runs}) RETURNING {COLUMNS}"));
             let runs = fetch_runs(delete.bind(cutoff), &self.pool).await?;
@@ -33,8 +36,14 @@ impl Store {
             "DELETE FROM changes WHERE at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE change_id = changes.id)";
         sql(old_changes).bind(cutoff).execute(&self.pool).await?;
         let deleted_nodes =
-            "DELETE FROM nodes WHERE deleted_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.node = nodes.ref)";
+            "DELETE FROM nodes WHERE deleted_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.node = nodes.ref)
+             AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.ticket = nodes.ref)";
         sql(deleted_nodes).bind(now - millis(retention.max(MIN_DELETED_NODE_RETENTION))).execute(&self.pool).await?;
+
+        // A pull request and a status comment belong to their ticket, and outlast the runs that made them.
+        let old_writes = "DELETE FROM writes WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = writes.run)
+                          AND (kind NOT IN ('pull_request', 'status') OR NOT EXISTS (SELECT 1 FROM nodes WHERE ref = writes.node))";
+        sql(old_writes).bind(cutoff).execute(&self.pool).await?;
 
         self.forget_old_leases().await?;
         self.sweep_locks();

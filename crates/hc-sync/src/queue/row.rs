@@ -1,14 +1,17 @@
 //! A run as a row of the table `runs`. This is the one place that knows how a [`Stage`] is spelt there.
 
-use super::lifecycle::{End, Lifecycle, Phase, Stage, Supervision};
-use super::{Outcome, Run, RunId, State, Stop};
+use super::lifecycle::{End, Lifecycle, Phase, Stage, Steps, Supervision};
+use super::report::COST_UNITS_PER_DOLLAR;
+use super::{Outcome, Run, RunId, RunReport, State, Stop};
 use crate::Error;
-use crate::store::{ChangeId, Db, NodeRef, Param, Sql, sql, time};
+use crate::store::{ChangeId, Db, NodeRef, Param, Sql, from_json, sql, time};
 
-/// All but `cause`, which can be large.
+/// All but `cause`, `steps` and `ticket_copy`, which can be large.
 pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, holder, \
     worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
-    end_reported, hit_limit";
+    end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
+    spent_ms, waits_for, waits, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
+    pull_request, status_due";
 
 /// The conditions by which queries and indexes pick runs at some stage.
 pub(super) mod is {
@@ -19,11 +22,16 @@ pub(super) mod is {
     pub(crate) const OCCUPYING: &str = "live = 1";
     /// In an attempt or a follow-up that is not in doubt.
     pub(crate) const ACTIVE: &str = "live = 1 AND silent = 0";
+    /// Active, and not waiting for a service. These count for `concurrency`.
+    pub(crate) const WORKING: &str = "live = 1 AND silent = 0 AND waits_for IS NULL";
     /// In an attempt that is in doubt, and not cancelled.
     pub(crate) const PERHAPS_RUNNING: &str = "live = 1 AND silent = 1";
     /// With nothing more to come.
     pub(crate) const OVER: &str = "finished_at IS NOT NULL AND live = 0";
 }
+
+/// A run's ticket, spelt as the indexes have it.
+pub(super) const TICKET: &str = "coalesce(ticket, node)";
 
 /// The values of `silent`.
 const HEARD_FROM: i64 = 0;
@@ -67,6 +75,29 @@ struct RunRow {
     rerun_as: Option<i64>,
     end_reported: i64,
     hit_limit: i64,
+    ticket: Option<i64>,
+    ticket_id: Option<String>,
+    started_by: Option<String>,
+    step: Option<i64>,
+    follow_up_step: Option<i64>,
+    step_name: Option<String>,
+    has_on_cancel: i64,
+    jobs: i64,
+    spent_ms: i64,
+    waits_for: Option<String>,
+    waits: i64,
+    site: Option<String>,
+    report_offset: i64,
+    progress: Option<String>,
+    error: Option<String>,
+    session: Option<String>,
+    cost: Option<i64>,
+    tokens: Option<i64>,
+    retry_at: Option<i64>,
+    summary: Option<String>,
+    output: Option<String>,
+    pull_request: Option<String>,
+    status_due: Option<i64>,
 }
 
 impl RunRow {
@@ -80,11 +111,39 @@ impl RunRow {
             started_at: self.started_at,
             worker_label: self.worker,
             is_end_announced: self.end_reported == 1,
+            steps: Steps {
+                of_attempt: self.step.map(|step| step as u32),
+                of_follow_up: self.follow_up_step.map(|step| step as u32),
+                name: self.step_name,
+                has_on_cancel: self.has_on_cancel == 1,
+                jobs: self.jobs as u32,
+                spent: self.spent_ms,
+                waits_for: self.waits_for,
+                waits: self.waits as u32,
+                site: self.site,
+            },
+        };
+        let report = RunReport {
+            progress: self.progress,
+            summary: self.summary,
+            error: self.error,
+            session: self.session,
+            cost_usd: self.cost.map(|cost| cost as f64 / COST_UNITS_PER_DOLLAR),
+            tokens: self.tokens.map(i64::unsigned_abs),
+            retry_at: self.retry_at.map(time),
+            output: self.output.as_deref().map(from_json).transpose()?.unwrap_or_default(),
         };
         let run = Run {
             id: RunId(self.id),
             hook: self.hook,
             node: (self.node != 0).then_some(NodeRef(self.node)),
+            ticket: self.ticket.or((self.node != 0).then_some(self.node)).map(NodeRef),
+            ticket_id: self.ticket_id.or(self.node_id.clone()),
+            started_by: self.started_by.as_deref().map(from_json).transpose()?.unwrap_or_default(),
+            report,
+            report_offset: self.report_offset.unsigned_abs(),
+            pull_request: self.pull_request,
+            status_due: self.status_due,
             node_id: self.node_id,
             source: self.source,
             change: self.change,
@@ -109,7 +168,7 @@ impl RunRow {
 
     fn stage(&self) -> Option<Stage> {
         if self.state == "queued" {
-            return Some(Stage::Queued { reserved_for: self.holder.clone() });
+            return Some(Stage::Queued { reserved_for: self.holder.clone(), is_cancelled: self.stop.is_some() });
         }
         let end = Outcome::named(&self.state).zip(self.finished_at).map(|(outcome, at)| End { outcome, at });
         let stop = self.stop.as_deref().map(|stop| if stop == "cancelled" { Stop::Cancel } else { Stop::Timeout });
@@ -128,7 +187,7 @@ impl Lifecycle {
     pub(super) fn columns(&self) -> Vec<(&'static str, Param)> {
         let supervision = self.stage.supervision();
         let holder = match &self.stage {
-            Stage::Queued { reserved_for } => reserved_for.as_deref(),
+            Stage::Queued { reserved_for, .. } => reserved_for.as_deref(),
             _ => supervision.map(|supervision| supervision.holder.as_str()),
         };
         let silent = match self.stage {
@@ -136,7 +195,7 @@ impl Lifecycle {
             Stage::InDoubt { phase: Phase::FollowUp(_), .. } => SILENT_IN_FOLLOW_UP,
             _ => HEARD_FROM,
         };
-        let stop = supervision.and_then(|supervision| supervision.stop).map(|stop| match stop {
+        let stop = self.stage.stop().map(|stop| match stop {
             Stop::Cancel => "cancelled",
             Stop::Timeout => "timed_out",
         });
@@ -154,6 +213,15 @@ impl Lifecycle {
             ("started_at", self.started_at.into()),
             ("worker", (&self.worker_label).into()),
             ("end_reported", i64::from(self.is_end_announced).into()),
+            ("step", self.steps.of_attempt.map(i64::from).into()),
+            ("follow_up_step", self.steps.of_follow_up.map(i64::from).into()),
+            ("step_name", (&self.steps.name).into()),
+            ("has_on_cancel", i64::from(self.steps.has_on_cancel).into()),
+            ("jobs", self.steps.jobs.into()),
+            ("spent_ms", self.steps.spent.into()),
+            ("waits_for", (&self.steps.waits_for).into()),
+            ("waits", self.steps.waits.into()),
+            ("site", (&self.steps.site).into()),
         ]
     }
 
@@ -179,7 +247,7 @@ impl Run {
             attempt: lifecycle.attempt,
             worker: lifecycle.worker_label.clone(),
             is_in_doubt: matches!(stage, Stage::InDoubt { .. }) && stage.occupies_its_node(),
-            stop: stage.supervision().and_then(|supervision| supervision.stop),
+            stop: stage.stop(),
             started_at: lifecycle.started_at.map(time),
             lifecycle,
             ..self

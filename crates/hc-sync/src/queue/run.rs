@@ -1,5 +1,7 @@
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
+use super::RunReport;
 use super::lifecycle::Lifecycle;
 use crate::store::{ChangeId, NodeRef, RunId};
 
@@ -15,6 +17,18 @@ pub struct Run {
     pub node: Option<NodeRef>,
     /// That node's id when the run was queued.
     pub node_id: Option<String>,
+    /// The node that the work is about: its own node, unless the request named another.
+    pub ticket: Option<NodeRef>,
+    /// That node's id when the run was queued.
+    pub ticket_id: Option<String>,
+    /// Whose change queued it.
+    pub started_by: Starter,
+    /// What its commands have reported.
+    pub report: RunReport,
+    /// How many bytes of the current command's reports are in `report`.
+    pub report_offset: u64,
+    /// The URL of the pull request that it opened or pushed to.
+    pub pull_request: Option<String>,
     /// The name of the source that the node came through.
     pub source: Option<String>,
     /// `created`, `updated`, `deleted` or `manual`.
@@ -43,8 +57,23 @@ pub struct Run {
     pub rerun_of: Option<RunId>,
     /// The latest run that repeats or approves it.
     pub rerun_as: Option<RunId>,
+    pub(super) status_due: Option<i64>,
     pub(super) hit_limit: bool,
     pub(super) lifecycle: Lifecycle,
+}
+
+/// Who is behind a run, and so behind whatever it writes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Starter {
+    /// No one can tell, or no one has asked.
+    #[default]
+    Unknown,
+    /// Someone who can run hardcopy itself started it by hand.
+    Operator,
+    /// The people with these logins made its change.
+    People(Vec<String>),
 }
 
 /// How far a run is.

@@ -10,6 +10,8 @@ use crate::store::{NewEvent, Param, Tx, emit, sql};
 /// Well below any database's limit on parameters.
 const RUNS_PER_UPDATE: usize = 500;
 
+const NULL: Param = Param::Integer(None);
+
 type Assignments = Vec<(&'static str, Param)>;
 
 /// Applies `event` to each run, and returns those that it meant something to, as they now are.
@@ -22,9 +24,20 @@ pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, no
         let columns_before = run.lifecycle.columns();
         let mut assignments = lifecycle.columns();
         assignments.retain(|column| !columns_before.contains(column));
-        if event.ends_the_process() {
+        if event.ends_the_job() {
             run.pid = None;
-            assignments.push(("pid", Param::Integer(None)));
+            run.report_offset = 0;
+            run.report.retry_at = None;
+            assignments.extend([("pid", NULL), ("report_offset", 0_i64.into()), ("retry_at", NULL)]);
+        }
+        if lifecycle.attempt > run.attempt && run.attempt > 0 {
+            run.report.progress = None;
+            run.report.error = None;
+            assignments.extend([("progress", Param::Text(None)), ("error", Param::Text(None))]);
+        }
+        if let Some(due) = run.status_due.as_mut().filter(|_| !assignments.is_empty()) {
+            *due += 1;
+            assignments.extend([("status_due", (*due).into()), ("status_at", 0_i64.into())]);
         }
         let run = run.with_lifecycle(lifecycle);
         if let Some(announcement) = announcement {
@@ -48,8 +61,11 @@ pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, no
 }
 
 impl Event<'_> {
-    fn ends_the_process(self) -> bool {
-        matches!(self, Self::AttemptEnded { .. } | Self::FollowUpEnded { .. })
+    fn ends_the_job(self) -> bool {
+        matches!(
+            self,
+            Self::StepEnded { .. } | Self::Postponed { .. } | Self::AttemptEnded { .. } | Self::FollowUpEnded { .. }
+        )
     }
 }
 

@@ -19,6 +19,7 @@ const TABLES: &[(&str, Option<&str>)] = &[
     ("edges", None),
     ("changes", Some("id")),
     ("runs", Some("id")),
+    ("writes", Some("id")),
     ("events", Some("id")),
     ("health", None),
     ("memos", None),

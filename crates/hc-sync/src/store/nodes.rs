@@ -21,6 +21,7 @@ pub struct StoredNode {
     /// When a sync found it gone.
     pub deleted_at: Option<Timestamp>,
     pub(crate) scope: ScopeId,
+    pub(crate) key: String,
 }
 
 /// A change as the store has it.
@@ -66,20 +67,21 @@ impl Prior {
     }
 }
 
-pub(super) const SELECT_NODES: &str = "SELECT ref, scope, id, type, changed_at, deleted_at, attrs FROM nodes";
+pub(super) const SELECT_NODES: &str = "SELECT ref, scope, id, type, changed_at, deleted_at, attrs, key FROM nodes";
 
 #[derive(sqlx::FromRow)]
-pub(super) struct NodeRow(i64, i64, String, String, Option<i64>, Option<i64>, String);
+pub(super) struct NodeRow(i64, i64, String, String, Option<i64>, Option<i64>, String, String);
 
 impl NodeRow {
     pub(super) fn into_node(self) -> Result<StoredNode, Error> {
-        let Self(node, scope, id, node_type, changed_at, deleted_at, attrs) = self;
+        let Self(node, scope, id, node_type, changed_at, deleted_at, attrs, key) = self;
         Ok(StoredNode {
             node_ref: NodeRef(node),
             node: Node::new(id, node_type, from_json(&attrs)?),
             changed_at: changed_at.map(time),
             deleted_at: deleted_at.map(time),
             scope: ScopeId(scope),
+            key,
         })
     }
 }
@@ -112,6 +114,25 @@ impl Store {
     /// The node at this place, as it is now.
     pub async fn node(&self, node: NodeRef) -> Result<Option<StoredNode>, Error> {
         Ok(self.nodes(sql(format!("{SELECT_NODES} WHERE ref = $1")).bind(node.0)).await?.pop())
+    }
+
+    /// The newest node with exactly this id.
+    pub(crate) async fn node_with_id(&self, id: &str) -> Result<Option<StoredNode>, Error> {
+        Ok(self.nodes(sql(format!("{SELECT_NODES} WHERE id = $1 ORDER BY ref DESC LIMIT 1")).bind(id)).await?.pop())
+    }
+
+    /// The [key](crate::Scope::key) of a node's scope, and its [key](crate::Record::key) there. Unlike
+    /// its id, these outlast a rename, and are the same in every store.
+    pub async fn keys_of(&self, node: &StoredNode) -> Result<(String, String), Error> {
+        let scope = sql("SELECT key FROM scopes WHERE id = $1").bind(node.scope.0).value(&self.pool).await?;
+        Ok((scope.unwrap_or_default(), node.key.clone()))
+    }
+
+    /// The node with these [keys](Self::keys_of).
+    pub async fn node_with_keys(&self, scope: &str, key: &str) -> Result<Option<StoredNode>, Error> {
+        let mut select =
+            sql(format!("{SELECT_NODES} WHERE scope = (SELECT id FROM scopes WHERE key = $1) AND key = $2"));
+        Ok(self.nodes(select.bind(scope).bind(key)).await?.pop())
     }
 
     /// The next few nodes of a type that are not deleted, in the order that they arrived.

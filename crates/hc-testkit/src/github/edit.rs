@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
+use serde_json::Value;
 
-use super::world::{Content, Fate, Repository, Ticket, World};
+use super::render::{self, event};
+use super::world::{Branches, Content, Fate, Repository, Ticket, World};
 use crate::lock;
 
 /// A repository, whatever it is renamed to.
@@ -39,12 +40,27 @@ impl Repo {
         })
     }
 
-    /// Opens a pull request.
+    /// Has `ada` open a pull request.
     pub fn open_pull_request(&self, title: &str) -> Issue {
+        self.open_pull_request_from("patch", false, title)
+    }
+
+    /// Has `ada` open a pull request into `main`, from a branch of this repository or of a fork.
+    pub fn open_pull_request_from(&self, head: &str, is_fork: bool, title: &str) -> Issue {
+        let branches = Branches { head: head.to_owned(), base: "main".to_owned(), is_fork, is_merged: false };
         self.with(|repo, now| {
-            repo.issues.push(Ticket::new(Content { is_pull_request: true, ..content("ada", title, &[], now) }));
+            repo.issues.push(Ticket::new(Content { pull_request: Some(branches), ..content("ada", title, &[], now) }));
             self.issue(repo.issues.len())
         })
+    }
+
+    /// Each pull request, as the API gives it.
+    pub fn pull_requests(&self) -> Vec<Value> {
+        let world = lock(&self.world);
+        let repo = &world.repos[self.id];
+        let pulls =
+            repo.issues.iter().map(Ticket::newest).zip(1..).filter(|(content, _)| content.pull_request.is_some());
+        pulls.map(|(content, number)| render::pull_request(self.id, repo, number, content)).collect()
     }
 
     /// Adds issues of about 4 KB that no one has touched for a month.
@@ -134,14 +150,29 @@ impl Issue {
 
     /// Has `person` write a comment, and returns its id.
     pub fn say(&self, person: &str, body: &str) -> usize {
-        self.comment();
-        self.repo.with(|repo, now| {
-            repo.comments.push((
-                self.number,
-                Ticket::new(Content { body: Some(body.to_owned()), ..content(person, "", &[], now) }),
-            ));
-            repo.comments.len()
-        })
+        self.repo.with(|repo, now| repo.add_comment(self.number, person, body, now))
+    }
+
+    /// The text of each of its comments, oldest first.
+    pub fn comments(&self) -> Vec<String> {
+        let world = lock(&self.repo.world);
+        let comments = world.repos[self.repo.id].comments.iter();
+        let own = comments.filter(|(issue, comment)| *issue == self.number && comment.fate == Fate::Present);
+        own.filter_map(|(_, comment)| comment.newest().body.clone()).collect()
+    }
+
+    /// It, as the API gives it.
+    pub fn json(&self) -> Value {
+        let world = lock(&self.repo.world);
+        let repo = &world.repos[self.repo.id];
+        serde_json::from_str(&render::issue(&repo.name, self.number, repo.issues[self.number - 1].newest()))
+            .expect("JSON")
+    }
+
+    /// Has `ada` merge this pull request.
+    pub fn merge(&self) {
+        self.edit(None, |content| content.pull_request.as_mut().expect("a pull request").is_merged = true);
+        self.close("ada");
     }
 
     /// Has `person` close it.
@@ -174,11 +205,9 @@ impl Issue {
         self.with(|ticket, _| ticket.listed = None);
     }
 
-    fn edit(&self, event: Option<serde_json::Value>, change: impl FnOnce(&mut Content)) {
+    fn edit(&self, event: Option<Value>, change: impl FnOnce(&mut Content)) {
         self.with(|ticket, now| {
-            let mut content = Content { updated_at: now, ..ticket.newest().clone() };
-            change(&mut content);
-            ticket.copies.push(content);
+            ticket.edit(now, change);
             ticket.events.extend(event);
         });
     }
@@ -189,19 +218,5 @@ impl Issue {
 }
 
 fn content(author: &str, title: &str, labels: &[&str], at: Timestamp) -> Content {
-    Content {
-        title: title.to_owned(),
-        body: None,
-        author: author.to_owned(),
-        labels: labels.iter().map(|label| (*label).to_owned()).collect(),
-        comments: 0,
-        is_pull_request: false,
-        created_at: at,
-        updated_at: at,
-        closed_at: None,
-    }
-}
-
-fn event(name: &str, person: &str, label: Option<&str>) -> serde_json::Value {
-    json!({ "event": name, "actor": { "login": person }, "label": label.map(|name| json!({ "name": name })) })
+    Content { labels: labels.iter().map(|label| (*label).to_owned()).collect(), ..Content::new(author, title, at) }
 }

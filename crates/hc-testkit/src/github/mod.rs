@@ -1,9 +1,11 @@
-//! GitHub's REST API, as far as issues go. Its clock moves only when told to, or with an edit.
+//! GitHub's REST API, as far as issues and pull requests go. Its clock moves only when told to, or with an edit.
 
 mod edit;
 mod render;
 mod routes;
+mod traffic_log;
 mod world;
+mod writes;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -130,7 +132,11 @@ fn serve(request: &Request, world: &Mutex<World>, traffic: &Mutex<Traffic>) -> R
         (traffic.interceptor.clone(), traffic.latency)
     };
     std::thread::sleep(latency);
-    let proper = || routes::answer(&lock(world), request);
+    let proper = || {
+        let reply = routes::answer(&mut lock(world), request);
+        traffic_log::record(request, &reply);
+        reply
+    };
     let reply = interceptor.map_or_else(proper, |answer| answer(request, &proper));
     let date = lock(world).now.strftime("%a, %d %b %Y %H:%M:%S GMT");
 

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::world::{Content, Fate, Query, Repository, Ticket, World};
-use super::{TOKEN, render};
+use super::{TOKEN, render, writes};
 use crate::{Reply, Request};
 
 /// Past this, `page=N` is refused and only a link's cursor works.
 const LAST_NUMBERED_PAGE: usize = 10;
 
-pub(super) fn answer(world: &World, request: &Request) -> Reply {
+pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
     if request.header("user-agent").is_none() {
         return Reply::error(403, "Request forbidden by administrative rules.");
     }
@@ -23,7 +23,7 @@ pub(super) fn answer(world: &World, request: &Request) -> Reply {
     match path[..] {
         [kind @ ("orgs" | "users"), login, "repos"] => owned_by(world, kind, login, request),
         ["user", "repos"] => owned_by(world, "users", "ada", request),
-        ["user"] => Reply::new(200, render::user("ada")),
+        ["user"] => Reply::new(200, render::profile("ada")),
         ["repositories", id, ref rest @ ..] => below(world, id.parse().ok(), rest, request),
         ["repos", owner, name, ref rest @ ..] => {
             let name = format!("{owner}/{name}");
@@ -37,11 +37,17 @@ pub(super) fn answer(world: &World, request: &Request) -> Reply {
     }
 }
 
-fn below(world: &World, id: Option<usize>, path: &[&str], request: &Request) -> Reply {
-    let Some((id, repo)) = id.and_then(|id| Some((id, world.repos.get(id)?))).filter(|(_, repo)| repo.is_readable)
-    else {
+fn below(world: &mut World, id: Option<usize>, path: &[&str], request: &Request) -> Reply {
+    let Some(id) = id.filter(|id| world.repos.get(*id).is_some_and(|repo| repo.is_readable)) else {
         return not_found();
     };
+    if request.method != "GET" {
+        let now = world.step();
+        return writes::answer(id, &mut world.repos[id], path, request, now);
+    }
+    let repo = &world.repos[id];
+    let pulls =
+        || repo.issues.iter().map(Ticket::newest).zip(1..).filter(|(content, _)| content.pull_request.is_some());
     match path {
         [] => Reply::new(200, render::repository(id, repo)),
         ["issues"] => {
@@ -49,6 +55,19 @@ fn below(world: &World, id: Option<usize>, path: &[&str], request: &Request) -> 
                 render::issue(&repo.name, number, copy)
             })
         }
+        ["pulls"] => {
+            let wanted = request.query("head").unwrap_or_default();
+            let head = wanted.split_once(':').unwrap_or_default().1;
+            let found = pulls().filter(|(content, _)| content.pull_request.as_ref().is_some_and(|it| it.head == head));
+            numbered(
+                request,
+                found.map(|(content, number)| render::pull_request(id, repo, number, content).to_string()).collect(),
+            )
+        }
+        ["pulls", wanted] => match pulls().find(|(_, number)| number.to_string() == *wanted) {
+            Some((content, number)) => Reply::new(200, render::pull_request(id, repo, number, content)),
+            None => not_found(),
+        },
         ["issues", "comments"] => {
             let path = format!("/repositories/{id}/issues/comments");
             let comments = repo.comments.iter().map(|(_, comment)| comment);
@@ -71,12 +90,19 @@ fn below(world: &World, id: Option<usize>, path: &[&str], request: &Request) -> 
                 (Fate::Present, ["events"]) => {
                     numbered(request, ticket.events.iter().map(ToString::to_string).collect())
                 }
+                (Fate::Present, ["comments"]) => {
+                    let own = repo.comments.iter().zip(1..).filter(|((issue, _), _)| *issue == number);
+                    let listed =
+                        own.filter_map(|((_, comment), id)| Some(render::comment(repo, id, comment.as_listed()?)));
+                    numbered(request, listed.collect())
+                }
                 (Fate::Present, _) => Reply::new(200, render::issue(&repo.name, number, ticket.newest())),
             }
         }
         ["collaborators", login, "permission"] => {
             let can_write = repo.writers.iter().any(|writer| writer == login);
-            Reply::new(200, json!({ "permission": if can_write { "write" } else { "read" } }))
+            let permission = if can_write { "write" } else { "read" };
+            Reply::new(200, json!({ "permission": permission, "role_name": permission, "user": null }))
         }
         _ => not_found(),
     }
@@ -88,7 +114,7 @@ fn owned_by(world: &World, kind: &str, login: &str, request: &Request) -> Reply 
     }
     let is_theirs = |repo: &Repository| repo.name.to_lowercase().starts_with(&format!("{}/", login.to_lowercase()));
     let repos = world.repos.iter().enumerate().filter(|(_, repo)| repo.is_readable && is_theirs(repo));
-    numbered(request, repos.map(|(id, repo)| render::repository(id, repo)).collect())
+    numbered(request, repos.map(|(id, repo)| render::repository(id, repo).to_string()).collect())
 }
 
 fn listing<'a>(
@@ -101,7 +127,8 @@ fn listing<'a>(
     let (page, size) = paging(request);
     let after: Option<usize> = request.query("after").and_then(|after| after.parse().ok());
     if page > LAST_NUMBERED_PAGE && after.is_none() {
-        return Reply::error(422, "Pagination with the page parameter is not supported for large datasets");
+        let message = "Pagination with the page parameter is not supported for large datasets";
+        return Reply::new(422, json!({ "message": message, "documentation_url": "https://docs.github.com/rest" }));
     }
     let since: Option<Timestamp> = request.query("since").and_then(|since| since.parse().ok());
     let wants_closed = request.query("state").is_some_and(|state| state == "all");
@@ -162,6 +189,6 @@ fn moved(request: &Request, id: usize, below: &[&str]) -> Reply {
     Reply::error(301, "Moved Permanently").header("location", url)
 }
 
-fn not_found() -> Reply {
+pub(super) fn not_found() -> Reply {
     Reply::error(404, "Not Found")
 }

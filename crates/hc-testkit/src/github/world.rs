@@ -49,10 +49,49 @@ pub(super) struct Content {
     pub(super) author: String,
     pub(super) labels: Vec<String>,
     pub(super) comments: u32,
-    pub(super) is_pull_request: bool,
+    pub(super) assignees: Vec<String>,
+    pub(super) pull_request: Option<Branches>,
+    pub(super) is_draft: bool,
     pub(super) created_at: Timestamp,
     pub(super) updated_at: Timestamp,
     pub(super) closed_at: Option<Timestamp>,
+}
+
+/// What a pull request has and an issue does not.
+#[derive(Clone, Default, Hash, PartialEq)]
+pub(super) struct Branches {
+    pub(super) head: String,
+    pub(super) base: String,
+    pub(super) is_fork: bool,
+    pub(super) is_merged: bool,
+}
+
+impl Content {
+    pub(super) fn new(author: &str, title: &str, at: Timestamp) -> Self {
+        Self {
+            title: title.to_owned(),
+            body: None,
+            author: author.to_owned(),
+            labels: Vec::new(),
+            comments: 0,
+            assignees: Vec::new(),
+            pull_request: None,
+            is_draft: false,
+            created_at: at,
+            updated_at: at,
+            closed_at: None,
+        }
+    }
+}
+
+impl Repository {
+    /// Returns the comment's id.
+    pub(super) fn add_comment(&mut self, issue: usize, author: &str, body: &str, now: Timestamp) -> usize {
+        self.issues[issue - 1].edit(now, |content| content.comments += 1);
+        let content = Content { body: Some(body.to_owned()), ..Content::new(author, "", now) };
+        self.comments.push((issue, Ticket::new(content)));
+        self.comments.len()
+    }
 }
 
 impl World {
@@ -93,6 +132,12 @@ impl World {
 impl Ticket {
     pub(super) fn new(content: Content) -> Self {
         Self { copies: vec![content], listed: None, events: Vec::new(), fate: Fate::Present }
+    }
+
+    pub(super) fn edit(&mut self, now: Timestamp, change: impl FnOnce(&mut Content)) {
+        let mut content = Content { updated_at: now, ..self.newest().clone() };
+        change(&mut content);
+        self.copies.push(content);
     }
 
     pub(super) fn newest(&self) -> &Content {

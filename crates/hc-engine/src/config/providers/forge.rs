@@ -2,7 +2,7 @@ use hc_sync::{Error, Forge, Source};
 
 use super::{Settings, Setup};
 use crate::config::Problem;
-use crate::config::scalars::{Names, expand};
+use crate::config::scalars::{Names, Period, Words, expand};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -15,6 +15,12 @@ pub(super) struct Written {
     api_url: Option<String>,
     /// Whether to mirror comments too.
     comments: Option<bool>,
+    /// Its token, as `${VAR}`, in place of the provider's usual variables.
+    token: Option<Words>,
+    /// The token that it writes and pushes with, if that is another.
+    write_token: Option<Words>,
+    /// The least time between two writes.
+    write_interval: Option<Period>,
 }
 
 type Add = fn(Forge, &str) -> Result<Forge, Error>;
@@ -33,6 +39,17 @@ impl Settings for Written {
         if let Some(timeout) = setup.timeout {
             forge = forge.timeout(timeout);
         }
+        if let Some(Words(token)) = &self.token {
+            forge = forge.token(expand_token(token, "token", setup));
+        }
+        if let Some(Words(token)) = &self.write_token {
+            forge = forge.write_token(expand_token(token, "write_token", setup));
+        }
+        if let Some(Period(interval)) = self.write_interval {
+            forge = forge.write_interval(interval);
+        }
+        let count = |names: &Option<Names>| names.as_ref().map_or(0, |names| names.0.len());
+        setup.repositories.set(if count(&self.orgs) > 0 { usize::MAX } else { count(&self.repos) });
 
         let lists = [("repos", self.repos, Forge::repo as Add), ("orgs", self.orgs, Forge::org)];
         if lists.iter().all(|(_, names, _)| names.as_ref().is_none_or(|names| names.0.is_empty())) {
@@ -48,4 +65,12 @@ impl Settings for Written {
         }
         Ok(Source::new(setup.name, if self.comments == Some(true) { forge.with_comments() } else { forge }))
     }
+}
+
+/// A variable that is not set matters only to a command that uses the source.
+fn expand_token(written: &str, key: &str, setup: &Setup<'_>) -> String {
+    expand(written, &setup.place.at(key)).unwrap_or_else(|problem| {
+        setup.unset.borrow_mut().get_or_insert(problem);
+        String::new()
+    })
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use hc_sync::{Error, Http, Source};
+use hc_sync::{Error, Http, HttpWrites, Source};
 use serde_json::Value;
 
 use super::{Settings, Setup, mapping};
@@ -30,6 +30,9 @@ pub(super) struct Written {
     id: Option<String>,
     /// Where the list of records sits in a response.
     items: Option<String>,
+    /// The requests by which the steps `comment` and `set` write.
+    #[schemars(default, schema_with = "crate::config::schema::http_writes")]
+    writes: Option<HttpWrites>,
 }
 
 impl Settings for Written {
@@ -53,6 +56,13 @@ impl Settings for Written {
                 *setup.unset.borrow_mut() = Some(setup.place.at("name").problem(unset.to_string()))
             }
             checked => checked.map_err(|error| setup.place.at("url").problem(error.to_string()))?,
+        }
+        http.writes = self.writes.unwrap_or_default();
+        match http.writes.check() {
+            Err(unset @ Error::Unset(_)) => {
+                setup.unset.borrow_mut().get_or_insert(setup.place.at("writes").key_problem(unset.to_string()));
+            }
+            checked => checked.map_err(|error| setup.place.at("writes").key_problem(error.to_string()))?,
         }
         Ok(Source::new(setup.name, http))
     }

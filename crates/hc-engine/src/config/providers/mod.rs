@@ -6,7 +6,7 @@ mod forge;
 mod git;
 mod http;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -58,6 +58,8 @@ pub(super) struct Setup<'a> {
     pub(super) place: &'a Place,
     /// A secret that is missing, which matters only to a command that reads the source.
     pub(super) unset: RefCell<Option<Problem>>,
+    /// How many repositories a forge's source may mirror.
+    pub(super) repositories: Cell<usize>,
 }
 
 /// The providers that the program which embeds the engine has added, by name.

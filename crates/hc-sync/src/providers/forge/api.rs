@@ -14,13 +14,13 @@ use crate::{Context, Error};
 pub(super) struct Api {
     pub(super) site: Site,
     pub(super) client: Client,
-    token: Arc<Token>,
-    has_token: bool,
+    pub(super) token: Arc<Token>,
+    pub(super) has_token: bool,
 }
 
 impl Api {
-    pub(super) async fn connect(forge: &Forge, context: &Context) -> Result<Self, Error> {
-        let token = forge.token.get().await;
+    pub(super) async fn connect(forge: &Forge, source_of_token: &Arc<Token>, context: &Context) -> Result<Self, Error> {
+        let token = source_of_token.get().await;
         let fixed = forge.site.flavor.headers.iter();
         let mut headers: HeaderMap =
             fixed.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect();
@@ -29,14 +29,14 @@ impl Api {
             headers.insert(
                 AUTHORIZATION,
                 bearer.map_err(|_| {
-                    Error::Source(format!("the token holds a control character; {}", forge.token.advice))
+                    Error::Source(format!("the token holds a control character; {}", source_of_token.advice))
                 })?,
             );
         }
         let has_token = token.is_some();
         let client =
             Client::new(context, &forge.site.base, headers, token.into_iter().collect(), forge.timeout).await?;
-        Ok(Self { site: forge.site.clone(), client, token: forge.token.clone(), has_token })
+        Ok(Self { site: forge.site.clone(), client, token: source_of_token.clone(), has_token })
     }
 
     /// The URL of a path, each of whose segments stays one segment whatever it holds.

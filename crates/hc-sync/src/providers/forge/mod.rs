@@ -12,26 +12,31 @@ mod repository;
 mod teams;
 mod token;
 mod transfer;
+mod writing;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use hc_diff::Node;
 use url::Url;
 
 use self::api::Api;
 pub(super) use self::issue::{Label, User};
 pub(super) use self::people::Event;
 pub(super) use self::token::Token;
+pub(super) use self::writing::WriteFlavor;
 use crate::http::DEFAULT_TIMEOUT;
-use crate::{Context, Error, NodeType, Provider, Scope, Webhook};
+use crate::{Context, Error, NodeType, Provider, Scope, Webhook, Writer};
 
 /// The `github` and `gitea` providers: every issue and pull request of some repositories, open and closed.
 #[derive(Debug)]
 pub struct Forge {
     site: Site,
     token: Arc<Token>,
+    write_token: Option<Arc<Token>>,
+    write_interval: Duration,
     repos: Vec<String>,
     orgs: Vec<String>,
     parts: &'static [Part],
@@ -64,6 +69,9 @@ pub(super) struct Flavor {
     pub(super) permission_omits_teams: bool,
     /// The token that may ask who has write access.
     pub(super) token_for_permissions: &'static str,
+    /// Every variable that may hold a token for some server of this forge.
+    pub(super) token_variables: &'static [&'static str],
+    pub(super) writing: WriteFlavor,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +93,8 @@ impl Forge {
         Self {
             site: Site { flavor, base },
             token: Arc::new(token),
+            write_token: None,
+            write_interval: flavor.writing.interval,
             repos: Vec::new(),
             orgs: Vec::new(),
             parts: &[Part::Issues],
@@ -121,6 +131,24 @@ impl Forge {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Has it use this token, and not look for one in the environment.
+    #[must_use]
+    pub fn token(self, token: impl Into<String>) -> Self {
+        Self { token: Arc::new(Token::fixed(token.into(), "token")), ..self }
+    }
+
+    /// Has it write and push with this token, and use the other only to read.
+    #[must_use]
+    pub fn write_token(self, token: impl Into<String>) -> Self {
+        Self { write_token: Some(Arc::new(Token::fixed(token.into(), "write_token"))), ..self }
+    }
+
+    /// Sets the least time between two writes: a second for GitHub by default. Zero lifts the hourly limit too.
+    #[must_use]
+    pub fn write_interval(self, write_interval: Duration) -> Self {
+        Self { write_interval, ..self }
     }
 
     fn with_selectors(self) -> Self {
@@ -169,12 +197,29 @@ impl Provider for Forge {
         true
     }
 
+    fn parent_of(&self, node: &Node) -> Option<String> {
+        let issue = node.attr("issue").as_u64()?;
+        Some(format!("{}:{}#{issue}", self.site.flavor.name, node.attr("repository").as_str()?))
+    }
+
+    fn is_closed(&self, node: &Node) -> bool {
+        node.attr("state") == "closed"
+    }
+
+    fn writer(&self) -> Option<&dyn Writer> {
+        Some(self)
+    }
+
+    fn token_variables(&self) -> Vec<String> {
+        self.site.flavor.token_variables.iter().map(|name| (*name).to_owned()).collect()
+    }
+
     fn webhook(&self) -> Option<&dyn Webhook> {
         Some(self)
     }
 
     async fn login(&self, context: &Context) -> Result<Option<String>, Error> {
-        Api::connect(self, context).await?.login().await
+        Api::connect(self, &self.token, context).await?.login().await
     }
 
     fn listing_may_be_wrong(&self) -> bool {
@@ -182,7 +227,7 @@ impl Provider for Forge {
     }
 
     async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-        let api = match Api::connect(self, context).await {
+        let api = match Api::connect(self, &self.token, context).await {
             Ok(api) => Arc::new(api),
             Err(error) => return vec![Err(error)],
         };

@@ -164,6 +164,10 @@ impl Scope for Repository {
         [&self.identity.full_name, &self.configured_name].map(|name| self.api.site.address(self.part, name)).into()
     }
 
+    fn has_parents(&self) -> bool {
+        self.part == Part::Comments
+    }
+
     fn naming_attrs(&self) -> &[&str] {
         &["repository", "url"]
     }

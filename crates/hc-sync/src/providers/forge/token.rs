@@ -11,6 +11,8 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(10);
 pub(in crate::providers) struct Token {
     variables: Vec<&'static str>,
     helper: Vec<String>,
+    /// The setting that gives it and its value, if the config does.
+    fixed: Option<(&'static str, String)>,
     /// How to give one.
     pub(super) advice: String,
     found: Mutex<Option<String>>,
@@ -21,12 +23,21 @@ impl Token {
         Self {
             variables,
             helper: helper.iter().map(|word| (*word).to_owned()).collect(),
+            fixed: None,
             advice,
             found: Mutex::default(),
         }
     }
 
+    /// The token that the source's setting `key` gives.
+    pub(super) fn fixed(token: String, key: &'static str) -> Self {
+        Self { fixed: Some((key, token)), ..Self::new(Vec::new(), &[], format!("give the source another `{key}`")) }
+    }
+
     pub(super) async fn get(&self) -> Option<String> {
+        if let Some((_, fixed)) = &self.fixed {
+            return non_empty(fixed);
+        }
         let mut found = self.found.lock().await;
         if found.is_none() {
             *found = self.variables.iter().find_map(|name| non_empty(&std::env::var(name).ok()?));
@@ -35,6 +46,13 @@ impl Token {
             *found = self.ask_helper().await;
         }
         found.clone()
+    }
+
+    /// The setting or the variable that it comes from, unless it is the helper's.
+    pub(super) fn name(&self) -> Option<String> {
+        let setting = self.fixed.as_ref().map(|(key, _)| format!("`{key}`"));
+        let is_set = |name: &&&str| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
+        setting.or_else(|| self.variables.iter().find(is_set).map(|name| (*name).to_owned()))
     }
 
     /// Has the next sync look again, since the helper may have a newer one.

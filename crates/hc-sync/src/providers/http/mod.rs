@@ -2,6 +2,7 @@
 
 mod reading;
 mod request;
+mod writing;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +12,9 @@ use serde_json::Value;
 
 use self::reading::HttpScope;
 use self::request::RequestTemplate;
+pub use self::writing::HttpWrites;
 use crate::http::DEFAULT_TIMEOUT;
-use crate::{Context, Error, Mapping, NodeType, Provider, Scope};
+use crate::{Context, Error, Mapping, NodeType, Provider, Scope, Writer};
 
 /// The `http` provider. It follows `Link`, or a cursor that it reads from each response.
 ///
@@ -38,6 +40,8 @@ pub struct Http {
     pub since: Option<String>,
     /// How long the server may stay silent.
     pub timeout: Duration,
+    /// The requests by which it writes.
+    pub writes: HttpWrites,
     source: String,
     mapping: Mapping,
     selectors: Vec<String>,
@@ -57,6 +61,7 @@ impl Http {
             more: None,
             since: None,
             timeout: DEFAULT_TIMEOUT,
+            writes: HttpWrites::default(),
             source: source.to_owned(),
             mapping,
             selectors,
@@ -65,7 +70,8 @@ impl Http {
 
     /// Finds, without the network, what a sync would find wrong with the request.
     pub fn check(&self) -> Result<(), Error> {
-        RequestTemplate::new(self).map(drop)
+        RequestTemplate::new(self)?;
+        self.writes.check()
     }
 }
 
@@ -81,6 +87,10 @@ impl Provider for Http {
 
     fn default_ignore(&self) -> Vec<String> {
         self.since.iter().cloned().collect()
+    }
+
+    fn writer(&self) -> Option<&dyn Writer> {
+        Some(self)
     }
 
     fn listing_may_be_wrong(&self) -> bool {

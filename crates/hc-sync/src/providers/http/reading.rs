@@ -101,9 +101,7 @@ impl HttpScope {
     fn add(&self, document: Value, began: Timestamp, listing: &mut Listing) -> Result<usize, String> {
         let mapping = &self.http.mapping;
         let is_record = mapping.items.is_none() && mapping.key_of(&document).is_some();
-        let has_failed = ["error", "errors", "errorMessages"].iter().any(|key| is_non_empty(&document[key]))
-            || document["ok"] == false;
-        if has_failed && !is_record {
+        if is_error(&document) && !is_record {
             return Err(format!(
                 "it answered with an error: {}",
                 error_message_in(&document).unwrap_or("it gave no reason")
@@ -137,6 +135,11 @@ impl HttpScope {
         time.map(Some)
             .ok_or_else(|| format!("a record's `{path}` is {value}, and not a time with a zone or a count since 1970"))
     }
+}
+
+/// Whether a 200 holds an error, as those of GraphQL and Slack do.
+pub(super) fn is_error(document: &Value) -> bool {
+    ["error", "errors", "errorMessages"].iter().any(|key| is_non_empty(&document[key])) || document["ok"] == false
 }
 
 fn is_non_empty(value: &Value) -> bool {

@@ -114,7 +114,10 @@ impl Position<'_> {
     }
 }
 
-fn map_strings(value: &Value, change: &mut impl FnMut(&str) -> Result<Value, Error>) -> Result<Value, Error> {
+pub(super) fn map_strings(
+    value: &Value,
+    change: &mut impl FnMut(&str) -> Result<Value, Error>,
+) -> Result<Value, Error> {
     match value {
         Value::String(text) => change(text),
         Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
@@ -125,6 +128,6 @@ fn map_strings(value: &Value, change: &mut impl FnMut(&str) -> Result<Value, Err
     }
 }
 
-fn expand(text: &str, secrets: &mut Vec<String>) -> Result<String, Error> {
+pub(super) fn expand(text: &str, secrets: &mut Vec<String>) -> Result<String, Error> {
     crate::variables::expand_with(text, |value| secrets.push(value.to_owned()))
 }

@@ -1,0 +1,84 @@
+//! `hardcopy report`, which a hook's command calls. It needs no config and no store.
+
+use std::fs::File;
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::failure::usage;
+use crate::output::Printer;
+
+#[derive(clap::Args)]
+#[group(required = true)]
+pub(crate) struct Args {
+    /// What it is doing now, in one line
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    progress: Option<String>,
+    /// Its result, as Markdown
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    summary: Option<String>,
+    /// Why it failed, in one line
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    error: Option<String>,
+    /// What a later run on this ticket gets as $HC_SESSION
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Dollars spent since the last report
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars, allow_negative_numbers = true)]
+    cost_usd: Option<f64>,
+    /// Tokens used since the last report
+    #[arg(long, value_name = "N")]
+    tokens: Option<u64>,
+    /// With exit 75, when to run this step again: a time, or a duration from now
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    retry_at: Option<Timestamp>,
+    /// A value for later steps, which read it as {{run.output.NAME}}; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = output)]
+    output: Vec<Map<String, Value>>,
+}
+
+impl Args {
+    pub(crate) fn run(self, printer: Printer) -> Result<ExitCode> {
+        let path = std::env::var_os("HC_REPORT").filter(|path| !path.is_empty());
+        let path = path.ok_or_else(|| usage("HC_REPORT is not set; only a hook's command can report"))?;
+        let output: Map<String, Value> = self.output.into_iter().flatten().collect();
+        let mut report = json!({
+            "progress": self.progress,
+            "summary": self.summary,
+            "error": self.error,
+            "session": self.session,
+            "cost_usd": self.cost_usd,
+            "tokens": self.tokens,
+            "retry_at": self.retry_at,
+            "output": (!output.is_empty()).then_some(output),
+        });
+        if let Value::Object(entries) = &mut report {
+            entries.retain(|_, value| !value.is_null());
+        }
+        // In a single write, since other processes may append to this file too.
+        let file = File::options().create(true).append(true).open(&path);
+        let written = file.and_then(|mut file| file.write_all(format!("{report}\n").as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        if printer.json {
+            printer.json(&report)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0).ok_or("expected a number from 0")
+}
+
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let from_now = || hc_engine::parse_duration(text).ok().map(|duration| Timestamp::now() + duration);
+    text.parse().ok().or_else(from_now).ok_or("expected a time such as 2027-01-31T09:00:00Z, or a duration such as 20m")
+}
+
+fn output(text: &str) -> Result<Map<String, Value>, &'static str> {
+    let pair = || text.split_once('=').map(|(name, value)| Map::from_iter([(name.to_owned(), value.into())]));
+    serde_json::from_str(text).ok().or_else(pair).ok_or("expected NAME=VALUE, or a JSON object")
+}

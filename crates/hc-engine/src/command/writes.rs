@@ -1,0 +1,66 @@
+//! A step's write, filled in for one run.
+
+use hc_sync::Write;
+use serde_json::Value;
+
+use super::{Invocation, TrackerText};
+use crate::config::{Action, PlacedText, Secrets, Setting, Step};
+use crate::error::Result;
+
+/// Both forges take 255.
+const MAX_TITLE_CHARS: usize = 240;
+const UNTITLED: &str = "Work by hardcopy";
+
+impl Invocation<'_> {
+    /// What `step` writes, unless that is nothing. Text is cut at `max_chars`.
+    pub(crate) fn write(&self, step: &Step, max_chars: usize) -> Result<Option<Write>> {
+        let secrets = self.config.secrets(Some(self.hook));
+        let text = |placed: &PlacedText| TrackerText::from_template(&placed.template, &self.context, &secrets);
+        Ok(match &step.action {
+            Action::Run { .. } => None,
+            Action::Comment(comment) => {
+                let comment = text(comment)?.into_markdown(max_chars);
+                (!comment.trim().is_empty()).then(|| Write::Comment(comment.trim_end().to_owned()))
+            }
+            Action::Labels { add, remove } => {
+                let add = self.names(add, &secrets)?;
+                let remove = self.names(remove, &secrets)?;
+                (!add.is_empty() || !remove.is_empty()).then_some(Write::Labels { add, remove })
+            }
+            Action::Set(settings) => {
+                let mut attrs = hc_diff::Attrs::new();
+                for (attr, setting) in settings {
+                    let value = match setting {
+                        Setting::Text(title) if attr == "title" => text(title)?.into_line(MAX_TITLE_CHARS).into(),
+                        Setting::Text(other) => text(other)?.into_markdown(max_chars).into(),
+                        Setting::Names(names) => Value::from(self.names(names, &secrets)?),
+                        Setting::Fixed(value) => value.clone(),
+                    };
+                    attrs.insert(attr.clone(), value);
+                }
+                Some(Write::Set(attrs))
+            }
+            Action::PullRequest { title, body, draft } => {
+                let title = text(title)?.into_line(MAX_TITLE_CHARS);
+                let worktree = self.worktree.clone().unwrap_or_default();
+                Some(Write::PullRequest {
+                    title: if title.is_empty() { UNTITLED.to_owned() } else { title },
+                    body: text(body)?.into_markdown(max_chars),
+                    draft: *draft,
+                    head: worktree.branch,
+                    base: worktree.base,
+                })
+            }
+        })
+    }
+
+    /// Labels or logins. One that comes out empty is left out.
+    fn names(&self, templates: &[PlacedText], secrets: &Secrets) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for name in templates {
+            names.push(secrets.mask(name.template.render(&self.context)?.trim()));
+        }
+        names.retain(|name| !name.is_empty());
+        Ok(names)
+    }
+}

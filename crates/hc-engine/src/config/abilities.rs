@@ -1,0 +1,72 @@
+//! Refuses a hook that asks what its sources cannot give or do.
+
+use hc_match::Trigger;
+use hc_sync::Write;
+
+use super::step::sample_pull_request;
+use super::{Config, Hook, Place, Problem, Source};
+
+pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
+    if let Some(trigger) = &hook.trigger {
+        check_trigger(hook, trigger, config)?;
+    }
+    for step in hook.all_steps() {
+        if let Some((source, why)) = step.sample_write().and_then(|write| refusal(hook, &write, config)) {
+            return Err(step.place.key_problem(format!("the source `{source}` cannot do `{}`: {why}", step.name())));
+        }
+    }
+    let edit = Write::EditComment { key: String::new(), text: String::new() };
+    if let Some((source, why)) = refusal(hook, &edit, config).filter(|_| hook.has_status_comment) {
+        let message = format!("the source `{source}` cannot keep a status comment: {why}");
+        return Err(hook.place.at("status_comment").key_problem(message));
+    }
+    let needs_repository = hook.steps.workspace.as_ref().is_some_and(|workspace| workspace.repository.is_none());
+    if let Some((source, _)) = refusal(hook, &sample_pull_request(), config).filter(|_| needs_repository) {
+        let problem = hook.place.at("workspace").key_problem(format!("the tickets of `{source}` have no repository"));
+        return Err(problem.help("name one: `workspace: { repository: URL }`"));
+    }
+    Ok(())
+}
+
+/// A source that the hook may run on and that cannot make such a write, with the reason.
+fn refusal<'a>(hook: &'a Hook, write: &Write, config: &'a Config) -> Option<(&'a str, String)> {
+    let of = |source: &'a Source| {
+        let why = match source.feed.provider.writer() {
+            Some(writer) => writer.refusal(write)?,
+            None => "its provider only reads".to_owned(),
+        };
+        Some((source.name(), why))
+    };
+    match &hook.trigger {
+        Some(trigger) => config.sources_for(trigger).find_map(of),
+        // A person chooses its node, so one source that can is enough.
+        None => config.sources.iter().map(of).collect::<Option<Vec<_>>>()?.pop(),
+    }
+}
+
+fn check_trigger(hook: &Hook, trigger: &Trigger, config: &Config) -> Result<(), Problem> {
+    let on = hook.place.at("on");
+    if let Some(name) = trigger.source().filter(|name| config.source(name).is_none()) {
+        let names = config.sources.iter().map(Source::name);
+        return Err(on.at("source").problem(format!("unknown source `{name}`")).suggest(name, names));
+    }
+    let awaited = trigger.waits_on().map(|(key, attr)| (on.at(key).at(attr), attr));
+    let kept = hook.policy.only_while.iter().flat_map(|conditions| conditions.attrs());
+    let kept = kept.map(|path| (hook.place.at("while").at(path), path.strip_prefix("ticket.").unwrap_or(path)));
+    let awaited: Vec<(Place, &str)> = awaited.chain(kept).collect();
+    for source in config.sources_for(trigger) {
+        let name = source.name();
+        if let Some((place, attr)) = awaited.iter().find(|(_, attr)| source.ignores(attr)) {
+            let kept: Vec<&str> =
+                source.feed.ignore.iter().map(String::as_str).filter(|path| !attr.starts_with(path)).collect();
+            return Err(place
+                .key_problem(format!("the source `{name}` ignores `{attr}`, so no change to it is ever seen"))
+                .help(format!("give that source `ignore: [{}]`", kept.join(", "))));
+        }
+        if hook.restricted_to().is_some() && !source.feed.provider.knows_people() {
+            let message = format!("the source `{name}` cannot tell who made a change");
+            return Err(on.at("by").key_problem(message).help("remove `by`, or limit the hook to another `source`"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! The values that must reach neither a tracker nor an agent.
+
+use std::ffi::OsString;
+
+use serde_json::Value;
+
+use super::{Config, Hook, StoreLocation};
+
+const MASK: &str = "***";
+/// A shorter value is more likely a word such as `true` than a secret.
+const MIN_SECRET_CHARS: usize = 6;
+const SECRET_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL"];
+/// These count only at the end of a name.
+const SECRET_ENDINGS: [&str; 4] = ["KEY", "_PAT", "_PASS", "AUTHORIZATION"];
+
+/// Where one source's tokens are.
+#[derive(Default)]
+pub(super) struct Tokens {
+    pub(super) variables: Vec<String>,
+    /// Those that the config spells out.
+    literals: Vec<String>,
+}
+
+impl Tokens {
+    /// Those in a source as it is written.
+    pub(super) fn in_source(source: &Value) -> Self {
+        let mut tokens = Self::default();
+        tokens.collect(source, false);
+        tokens
+    }
+
+    fn collect(&mut self, value: &Value, is_secret: bool) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.collect(item, is_secret)),
+            Value::Object(entries) => {
+                for (key, entry) in entries {
+                    // In a request's body, `key` is more often the name of a ticket or a field.
+                    self.collect(entry, key != "key" && is_named_like_a_secret(key));
+                }
+            }
+            Value::String(text) if text.contains("${") => {
+                let names = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+                self.variables.extend(names.filter(|name| is_secret || is_named_like_a_secret(name)).map(Into::into));
+            }
+            // A header has a scheme such as `Bearer` before its token.
+            Value::String(text) if is_secret => self.literals.extend(text.split_whitespace().last().map(Into::into)),
+            _ => {}
+        }
+    }
+
+    fn values(&self) -> impl Iterator<Item = String> {
+        self.variables.iter().filter_map(|name| std::env::var(name).ok()).chain(self.literals.iter().cloned())
+    }
+}
+
+/// Values to keep out of a text, longest first.
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+}
+
+impl Config {
+    /// The sources' tokens, the store's URL, and each variable of this process or of `hook` that is named like a secret.
+    pub(crate) fn secrets(&self, hook: Option<&Hook>) -> Secrets {
+        let mut values: Vec<String> = self.sources.iter().flat_map(|source| source.tokens.values()).collect();
+        let inherited = std::env::vars_os().filter(|(name, _)| is_named_like_a_secret(&name.to_string_lossy()));
+        values.extend(inherited.filter_map(|(_, value)| value.into_string().ok()));
+        let own = hook.into_iter().flat_map(|hook| &hook.env).filter(|(name, _)| is_named_like_a_secret(name));
+        values.extend(own.filter_map(|(_, value)| Some(value.as_ref()?.source.clone())));
+        if let StoreLocation::Postgres(url) = &self.store {
+            values.push(url.clone());
+        }
+        let mut values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
+        values.retain(|value| value.chars().count() >= MIN_SECRET_CHARS);
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Secrets(values)
+    }
+
+    /// The name of each variable that holds a source's token, or a copy of one.
+    pub(crate) fn token_variables(&self) -> Vec<OsString> {
+        let tokens = || self.sources.iter().map(|source| &source.tokens);
+        let values: Vec<String> = tokens().flat_map(Tokens::values).filter(|it| it.len() >= MIN_SECRET_CHARS).collect();
+        let copies = std::env::vars_os().filter(|(_, value)| values.iter().any(|token| value == token.as_str()));
+        tokens().flat_map(|tokens| &tokens.variables).map(OsString::from).chain(copies.map(|(name, _)| name)).collect()
+    }
+}
+
+fn is_named_like_a_secret(name: &str) -> bool {
+    let name = name.to_uppercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word)) || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}

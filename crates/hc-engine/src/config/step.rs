@@ -1,0 +1,264 @@
+//! A hook's `steps` and follow-ups.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use hc_sync::Write;
+use hc_template::{ShellTemplate, TextTemplate};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::scalars::{Names, Words};
+use super::script::{Placed, PlacedText, Script};
+use super::workspace::WorkspaceSettings;
+use super::{Place, Problem, stdin};
+
+const MAX_STEPS: usize = 100;
+const DEFAULT_TITLE: &str = "{{ticket.title}}";
+const DEFAULT_BODY: &str = "{{run.summary}}";
+
+/// One thing to do. It has one of these keys, and `stdin` only beside `run`.
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Step")]
+#[serde(deny_unknown_fields, expecting = "a step, such as `run: make` or `comment: Done`")]
+pub(super) struct Written {
+    /// A shell command.
+    run: Option<Words>,
+    /// What that command reads, in place of the hook's `stdin`.
+    #[schemars(default, schema_with = "super::schema::stdin")]
+    stdin: Option<Value>,
+    /// A comment on the ticket, or on the pull request if the change was on one.
+    comment: Option<Words>,
+    labels: Option<WrittenLabels>,
+    /// Attrs of the ticket to set.
+    set: Option<Map<String, Value>>,
+    pull_request: Option<WrittenPullRequest>,
+}
+
+/// Labels of the ticket to change. The others stay.
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{ add: [done], remove: [ready] }`")]
+struct WrittenLabels {
+    add: Option<Names>,
+    remove: Option<Names>,
+}
+
+/// Commits what is left in the workspace, pushes its branch, and opens a pull request that closes the ticket.
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{ title: Fix it }`")]
+struct WrittenPullRequest {
+    /// The ticket's title by default.
+    title: Option<Words>,
+    /// The run's summary by default.
+    body: Option<Words>,
+    draft: Option<bool>,
+}
+
+pub(crate) struct Step {
+    pub(crate) action: Action,
+    pub(super) place: Place,
+}
+
+pub(crate) enum Action {
+    Run { script: Script, stdin: Option<PlacedText> },
+    Comment(PlacedText),
+    Labels { add: Vec<PlacedText>, remove: Vec<PlacedText> },
+    Set(Vec<(String, Setting)>),
+    PullRequest { title: PlacedText, body: PlacedText, draft: bool },
+}
+
+/// The value that `set` gives an attr.
+pub(crate) enum Setting {
+    Text(PlacedText),
+    Names(Vec<PlacedText>),
+    Fixed(Value),
+}
+
+/// All that an attempt or a follow-up does.
+pub(crate) struct Steps {
+    pub(crate) list: Vec<Step>,
+    pub(crate) workspace: Option<Arc<WorkspaceSettings>>,
+    /// What a run stores in order to finish with the same steps. A lone command needs no such record.
+    pub(crate) record: Option<String>,
+}
+
+impl Steps {
+    /// `written` is a command or a list of steps. With `needs_record`, even a lone command gets one.
+    pub(super) fn compile(
+        written: &Value,
+        place: &Place,
+        workspace: Option<Arc<WorkspaceSettings>>,
+        needs_record: bool,
+        root: &Path,
+    ) -> Result<Self, Problem> {
+        let (list, as_list) = match written {
+            Value::Array(steps) if steps.is_empty() => return Err(place.problem("there is no step to do")),
+            Value::Array(steps) if steps.len() > MAX_STEPS => {
+                return Err(place.key_problem(format!("a list may have at most {MAX_STEPS} steps")));
+            }
+            Value::Array(steps) => {
+                let compile = |(index, step)| Step::compile(step, place.at(index), root);
+                steps.iter().enumerate().map(compile).collect::<Result<(Vec<_>, Vec<_>), _>>()?
+            }
+            Value::Object(_) if serde_json::from_value::<Written>(written.clone()).is_ok() => {
+                return Err(place.problem("expected a command, or a list of steps").help("put `- ` before the step"));
+            }
+            command => {
+                let script = Placed::compile(place.read(command, &[])?, place.clone(), ShellTemplate::parse)?;
+                let step = Step { action: Action::Run { script, stdin: None }, place: place.clone() };
+                (vec![step], vec![json!({ "run": command })])
+            }
+        };
+        let pull_request = list.iter().find(|step| matches!(step.action, Action::PullRequest { .. }));
+        if let Some(step) = pull_request.filter(|_| workspace.is_none()) {
+            let problem = step.place.key_problem("a pull request needs a workspace to take its branch from");
+            return Err(problem.help("give the hook `workspace: true`"));
+        }
+        let record = (written.is_array() || workspace.is_some() || needs_record)
+            .then(|| json!({ "steps": as_list, "workspace": workspace.as_ref().map(|it| &it.written) }).to_string());
+        Ok(Self { list, workspace, record })
+    }
+
+    /// The steps that a [`record`](Self::record) stands for.
+    pub(crate) fn from_record(record: &str, root: &Path) -> Result<Self, String> {
+        let record: Value = serde_json::from_str(record).map_err(|error| error.to_string())?;
+        let place = Place::default();
+        let compile = || {
+            let workspace = record["workspace"].as_object().map(|it| WorkspaceSettings::compile(it, &place, root));
+            Self::compile(&record["steps"], &place, workspace.transpose()?.map(Arc::new), true, root)
+        };
+        compile().map_err(|problem| problem.to_string())
+    }
+
+    /// The step with this number, from 1.
+    pub(crate) fn get(&self, number: u32) -> Option<&Step> {
+        self.list.get((number as usize).checked_sub(1)?)
+    }
+}
+
+impl Step {
+    /// Also returns the step as it is written, with the text of any file in place of its name.
+    fn compile(value: &Value, place: Place, root: &Path) -> Result<(Self, Value), Problem> {
+        let mut written: Written = place.read(value, &[])?;
+        let mut keys = value.as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| *key != "stdin");
+        let Some(key) = keys.next() else {
+            let help = "give it `run`, `comment`, `labels`, `set` or `pull_request`";
+            return Err(place.problem("this step does nothing").help(help));
+        };
+        if let Some(second) = keys.next() {
+            let message = format!("a step does one thing, and this has both `{key}` and `{second}`");
+            return Err(place.at(second).key_problem(message).help(format!("put `- ` before `{second}`")));
+        }
+        if written.stdin.is_some() && written.run.is_none() {
+            return Err(place.at("stdin").key_problem("only a `run` step has a `stdin`"));
+        }
+        if key == "pull_request" {
+            written.pull_request.get_or_insert_default();
+        }
+        let action = Action::compile(written, &place, root)?;
+        let action = action.ok_or_else(|| place.at(key).key_problem(format!("`{key}` is empty")))?;
+        let mut value = value.clone();
+        if let Action::Run { stdin: Some(stdin), .. } = &action {
+            value["stdin"] = stdin.source.as_str().into();
+        }
+        Ok((Self { action, place: place.at(key) }, value))
+    }
+
+    pub(crate) fn is_command(&self) -> bool {
+        matches!(self.action, Action::Run { .. })
+    }
+
+    /// Its key in the config.
+    pub(crate) fn name(&self) -> &'static str {
+        match self.action {
+            Action::Run { .. } => "run",
+            Action::Comment(_) => "comment",
+            Action::Labels { .. } => "labels",
+            Action::Set(_) => "set",
+            Action::PullRequest { .. } => "pull_request",
+        }
+    }
+
+    /// Each of its templates but a command.
+    pub(super) fn texts(&self) -> Vec<&PlacedText> {
+        match &self.action {
+            Action::Run { stdin, .. } => stdin.iter().collect(),
+            Action::Comment(text) => vec![text],
+            Action::Labels { add, remove } => add.iter().chain(remove).collect(),
+            Action::Set(settings) => settings.iter().flat_map(|(_, setting)| setting.texts()).collect(),
+            Action::PullRequest { title, body, .. } => vec![title, body],
+        }
+    }
+
+    /// A write of its kind with no text, to ask a source whether it can make one.
+    pub(super) fn sample_write(&self) -> Option<Write> {
+        Some(match &self.action {
+            Action::Run { .. } => return None,
+            Action::Comment(_) => Write::Comment(String::new()),
+            Action::Labels { .. } => Write::Labels { add: Vec::new(), remove: Vec::new() },
+            Action::Set(settings) => Write::Set(settings.iter().map(|(attr, _)| (attr.clone(), Value::Null)).collect()),
+            Action::PullRequest { .. } => sample_pull_request(),
+        })
+    }
+}
+
+pub(super) fn sample_pull_request() -> Write {
+    let none = String::new;
+    Write::PullRequest { title: none(), body: none(), draft: false, head: none(), base: none() }
+}
+
+impl Action {
+    fn compile(written: Written, step: &Place, root: &Path) -> Result<Option<Self>, Problem> {
+        Ok(Some(match written {
+            Written { run: Some(command), stdin, .. } if !command.0.trim().is_empty() => Self::Run {
+                script: Placed::compile(command, step.at("run"), ShellTemplate::parse)?,
+                stdin: stdin.map(|written| stdin::compile(&written, step.at("stdin"), root)).transpose()?,
+            },
+            Written { comment: Some(comment), .. } => Self::Comment(text(comment.0, step.at("comment"))?),
+            Written { labels: Some(WrittenLabels { add, remove }), .. } if add.is_some() || remove.is_some() => {
+                let place = step.at("labels");
+                Self::Labels { add: names(add, &place.at("add"))?, remove: names(remove, &place.at("remove"))? }
+            }
+            Written { set: Some(attrs), .. } if !attrs.is_empty() => {
+                let setting = |(attr, value)| Setting::compile(value, step.at("set").at(&attr)).map(|it| (attr, it));
+                Self::Set(attrs.into_iter().map(setting).collect::<Result<_, _>>()?)
+            }
+            Written { pull_request: Some(WrittenPullRequest { title, body, draft }), .. } => {
+                let place = step.at("pull_request");
+                Self::PullRequest {
+                    title: text(title.map_or(DEFAULT_TITLE.to_owned(), |title| title.0), place.at("title"))?,
+                    body: text(body.map_or(DEFAULT_BODY.to_owned(), |body| body.0), place.at("body"))?,
+                    draft: draft.unwrap_or(false),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl Setting {
+    fn compile(value: Value, place: Place) -> Result<Self, Problem> {
+        Ok(match value {
+            Value::String(source) => Self::Text(text(source, place)?),
+            Value::Array(_) => Self::Names(names(Some(place.read(&value, &[])?), &place)?),
+            fixed => Self::Fixed(fixed),
+        })
+    }
+
+    fn texts(&self) -> &[PlacedText] {
+        match self {
+            Self::Text(text) => std::slice::from_ref(text),
+            Self::Names(names) => names,
+            Self::Fixed(_) => &[],
+        }
+    }
+}
+
+fn text(source: String, place: Place) -> Result<PlacedText, Problem> {
+    Placed::compile(Words(source), place, TextTemplate::parse)
+}
+
+fn names(written: Option<Names>, place: &Place) -> Result<Vec<PlacedText>, Problem> {
+    let names = written.into_iter().flat_map(|names| names.0).enumerate();
+    names.map(|(index, name)| text(name, place.at(index))).collect()
+}

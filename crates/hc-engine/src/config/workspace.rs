@@ -1,0 +1,119 @@
+//! The top-level `workspace`, and a hook's.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hc_template::{ShellTemplate, TextTemplate};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::scalars::{Names, Period, Words};
+use super::script::{Placed, PlacedText, Script};
+use super::{Place, Problem};
+use crate::paths::{STATE_FOLDER, resolve};
+
+const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 60 * 60);
+/// A push that changes one of these could run code with the secrets of the CI or of hardcopy.
+const DEFAULT_PROTECT: &[&str] = &[
+    ".github/workflows",
+    ".github/actions",
+    ".gitea/workflows",
+    ".forgejo/workflows",
+    ".gitlab-ci.yml",
+    ".circleci",
+    ".drone.yml",
+    ".woodpecker*",
+    "Jenkinsfile",
+    "**/hardcopy.yaml",
+    "**/hardcopy.yml",
+];
+
+/// How a ticket's git worktree is made.
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Workspace")]
+#[serde(deny_unknown_fields)]
+pub(super) struct Written {
+    /// A URL or a path: the ticket's repository by default.
+    repository: Option<Words>,
+    /// The branch that new work begins from: the default branch by default.
+    base: Option<Words>,
+    /// A template for the branch's name.
+    branch: Option<Words>,
+    /// A command, until it has succeeded once in the worktree.
+    setup: Option<Words>,
+    /// Globs. A push that changes a file that one matches fails.
+    protect: Option<Names>,
+    /// How long it stays once the ticket is closed.
+    keep: Option<Period>,
+    /// The folder for the clones and the worktrees.
+    root: Option<Words>,
+}
+
+pub(crate) struct WorkspaceSettings {
+    pub(crate) repository: Option<String>,
+    pub(crate) base: Option<String>,
+    pub(crate) branch: Option<PlacedText>,
+    pub(crate) setup: Option<Script>,
+    pub(crate) protect: Vec<String>,
+    pub(crate) keep: Duration,
+    pub(crate) root: PathBuf,
+    pub(super) written: Map<String, Value>,
+}
+
+impl WorkspaceSettings {
+    pub(super) fn compile(keys: &Map<String, Value>, place: &Place, root: &Path) -> Result<Self, Problem> {
+        let written: Written = place.read(&keys.clone().into(), &[])?;
+        let default_protect = || DEFAULT_PROTECT.iter().map(|glob| (*glob).to_owned()).collect();
+        let protect: Vec<String> = written.protect.map_or_else(default_protect, |globs| globs.0);
+        for (index, glob) in protect.iter().enumerate() {
+            hc_workspace::check_glob(glob).map_err(|error| place.at("protect").at(index).problem(error.to_string()))?;
+        }
+        let default_root = || root.join(STATE_FOLDER).join("workspaces");
+        Ok(Self {
+            repository: written.repository.map(|it| repository(it.0, &place.at("repository"), root)).transpose()?,
+            base: written.base.map(|base| base.0),
+            branch: Placed::optional(written.branch, place.at("branch"), TextTemplate::parse)?,
+            setup: Placed::optional(written.setup, place.at("setup"), ShellTemplate::parse)?,
+            protect,
+            keep: written.keep.map_or(DEFAULT_KEEP, |period| period.0),
+            root: written.root.map_or_else(default_root, |folder| resolve(root, folder.0.as_ref())),
+            written: keys.clone(),
+        })
+    }
+
+    /// What a hook's `workspace` makes of these top-level settings.
+    pub(super) fn for_hook(
+        &self,
+        written: Option<&Value>,
+        place: &Place,
+        root: &Path,
+    ) -> Result<Option<Self>, Problem> {
+        let mut keys = match written {
+            None | Some(Value::Bool(false)) => return Ok(None),
+            Some(Value::Bool(true)) => Map::new(),
+            Some(Value::Object(keys)) => keys.clone(),
+            Some(_) => return Err(place.problem("expected true, false, or a map such as `{ base: main }`")),
+        };
+        let mut place = place.clone();
+        for (key, value) in &self.written {
+            if !keys.contains_key(key) {
+                keys.insert(key.clone(), value.clone());
+                place = place.with_key_from(key, &Place::default().at("workspace"));
+            }
+        }
+        Self::compile(&keys, &place, root).map(Some)
+    }
+}
+
+/// As git does, this takes anything with a colon before its first slash for a URL.
+fn repository(written: String, place: &Place, root: &Path) -> Result<String, Problem> {
+    let authority = written.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    if written.starts_with("http") && authority.is_some_and(|authority| authority.contains('@')) {
+        let problem = place.problem("this URL holds a login or a token, which the agent could read");
+        return Err(problem.help("leave that out; git gets the source's token, or uses your credential helper"));
+    }
+    if written.split('/').next().is_some_and(|start| start.contains(':')) {
+        return Ok(written);
+    }
+    Ok(resolve(root, written.as_ref()).to_string_lossy().into_owned())
+}

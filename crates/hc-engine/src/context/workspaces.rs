@@ -1,0 +1,178 @@
+//! The workspaces on this machine, and when each may go.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hc_sync::{RunFilter, StoredNode};
+use hc_workspace::Workspace;
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::views::on_own_thread;
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+/// What is kept with a workspace, so that it can be traced to its ticket.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct WorkspaceOwner {
+    /// The hook that last used it.
+    pub(crate) hook: String,
+    /// The ticket's id at that time.
+    pub(crate) ticket: Option<String>,
+    /// The ticket's lasting keys.
+    pub(crate) keys: Option<(String, String)>,
+}
+
+/// A workspace on this machine. It serializes as `workspaces --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WorkspaceInfo {
+    /// The id of its ticket.
+    pub ticket: Option<String>,
+    /// Its folder.
+    pub path: PathBuf,
+    /// Its branch.
+    pub branch: String,
+    /// Whether it could be removed, and if not, why.
+    pub state: WorkspaceState,
+    /// The size of its files, in bytes.
+    pub size: u64,
+}
+
+/// The first of these that is true of a workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WorkspaceState {
+    /// A run on its ticket waits or is under way.
+    InUse,
+    /// It has files or commits that were never pushed.
+    Unpushed,
+    /// Its ticket is closed or gone.
+    Closed,
+    /// Its ticket is open.
+    Open,
+    /// It has just been removed.
+    Removed,
+}
+
+/// Which workspaces to remove. One that is in use or has unpushed work always stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prune {
+    /// None.
+    Nothing,
+    /// Those whose ticket is closed or gone.
+    Closed,
+    /// Those of open tickets too.
+    All,
+}
+
+struct Found {
+    path: PathBuf,
+    owner: WorkspaceOwner,
+    ticket: Option<StoredNode>,
+}
+
+impl Context {
+    /// Each workspace as it is once those that `prune` means are removed.
+    pub(crate) async fn workspaces(&self, config: &Config, prune: Prune) -> Result<Vec<WorkspaceInfo>> {
+        let mut workspaces = Vec::new();
+        for found in self.find_workspaces(config).await? {
+            let is_closed = self.closed_for(&found, config).is_some();
+            let should_remove = prune == Prune::All || (prune == Prune::Closed && is_closed);
+            workspaces.push(self.inspect(found, is_closed, should_remove, true).await?);
+        }
+        Ok(workspaces)
+    }
+
+    /// Removes those whose ticket has been closed for as long as `keep` says.
+    pub(super) async fn remove_expired_workspaces(&self, config: &Config) -> Result<()> {
+        for found in self.find_workspaces(config).await? {
+            let of_hook = config.hook(&found.owner.hook).and_then(|hook| hook.steps.workspace.as_deref());
+            let keep = of_hook.unwrap_or(&config.workspace).keep;
+            if self.closed_for(&found, config).is_some_and(|time| time >= keep) && !self.is_in_use(&found).await? {
+                self.inspect(found, true, true, false).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn find_workspaces(&self, config: &Config) -> Result<Vec<Found>> {
+        let of_hooks = config.hooks.iter().filter_map(|hook| hook.steps.workspace.as_deref());
+        let roots: BTreeSet<&PathBuf> = of_hooks.chain([&config.workspace]).map(|settings| &settings.root).collect();
+        let mut found = Vec::new();
+        for (path, owner) in roots.into_iter().flat_map(|root| Workspace::list(root)) {
+            let owner: WorkspaceOwner = serde_json::from_value(owner).unwrap_or_default();
+            // A root may be shared with other files, which are none of hardcopy's business.
+            if owner.hook.is_empty() {
+                continue;
+            }
+            let ticket = match &owner.keys {
+                Some((scope, key)) => self.store.node_with_keys(scope, key).await?,
+                None => None,
+            };
+            found.push(Found { path, owner, ticket });
+        }
+        Ok(found)
+    }
+
+    /// For how long its ticket has been closed or gone, and has not changed. The store may have forgotten a
+    /// deleted ticket, but may also be another project's, so a ticket that it does not know counts as open.
+    fn closed_for(&self, found: &Found, config: &Config) -> Option<Duration> {
+        let ticket = found.ticket.as_ref()?;
+        let is_closed = config.provider_of(&ticket.node).is_some_and(|provider| provider.is_closed(&ticket.node));
+        let since = ticket.deleted_at.or(ticket.changed_at);
+        let time = since.map_or(Duration::MAX, |since| self.store.now().duration_since(since).unsigned_abs());
+        (is_closed || ticket.deleted_at.is_some()).then_some(time)
+    }
+
+    async fn is_in_use(&self, found: &Found) -> Result<bool> {
+        if let Some(ticket) = &found.ticket {
+            return Ok(!self.store.active_runs_on(ticket.node_ref).await?.is_empty());
+        }
+        let mut latest = RunFilter::default();
+        latest.hook = Some(found.owner.hook.clone());
+        latest.limit = Some(100);
+        Ok(self.store.runs(&latest).await?.iter().any(|run| run.ticket.is_none() && run.is_active()))
+    }
+
+    /// Walking and deleting files blocks a thread, which must not be one that supervises runs.
+    async fn inspect(
+        &self,
+        found: Found,
+        is_closed: bool,
+        should_remove: bool,
+        measures: bool,
+    ) -> Result<WorkspaceInfo> {
+        let context = self.clone();
+        on_own_thread(async move {
+            // No run can make the workspace ready while it is held here, so one that is not in use stays so.
+            let workspace = Workspace::at(&found.path).await.map_err(Error::system)?;
+            let state = if context.is_in_use(&found).await? {
+                WorkspaceState::InUse
+            } else if workspace.has_unpushed_work().await.unwrap_or(true) {
+                WorkspaceState::Unpushed
+            } else if is_closed {
+                WorkspaceState::Closed
+            } else {
+                WorkspaceState::Open
+            };
+            let mut info = WorkspaceInfo {
+                ticket: found.ticket.map(|ticket| ticket.node.id).or(found.owner.ticket),
+                path: found.path,
+                branch: workspace.branch().to_owned(),
+                state,
+                size: if measures { workspace.size() } else { 0 },
+            };
+            let is_removable = matches!(state, WorkspaceState::Closed | WorkspaceState::Open);
+            if should_remove && is_removable && workspace.remove().await.map_err(Error::system)? {
+                info.state = WorkspaceState::Removed;
+            }
+            Ok(info)
+        })
+        .await
+    }
+}

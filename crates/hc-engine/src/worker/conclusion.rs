@@ -1,0 +1,204 @@
+//! What the end of a step means for its run: the next step, a wait, a retry, a follow-up, or the end.
+
+use std::time::Duration;
+
+use hc_exec::{Job, Leftovers, Outcome as Exit};
+use hc_sync::{Ended, Next, Outcome, Postponement, Run, Stop};
+use jiff::{SignedDuration, Timestamp};
+
+use super::supervisor::{Supervisor, WORKSPACE_STEP};
+use crate::config::{Steps, follow_up_key};
+use crate::error::Result;
+
+/// `EX_TEMPFAIL` of sysexits.h: not now, but later.
+const TRY_AGAIN_LATER: i32 = 75;
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
+const LEFTOVERS_NAMED: usize = 5;
+
+/// How a step ended.
+pub(super) enum StepEnd {
+    /// It had no command, and has succeeded.
+    Done,
+    Exited(Exit),
+    Failed(String),
+    Cancelled(String),
+    NotNow {
+        reason: String,
+        until: Option<Timestamp>,
+    },
+}
+
+impl Supervisor {
+    /// Records the end of the current step, and returns the run as it then is.
+    pub(super) async fn conclude(
+        &mut self,
+        end: StepEnd,
+        steps: Option<&Steps>,
+        job: &Job,
+        took: Duration,
+    ) -> Result<Option<Run>> {
+        let asked_for_retry = self.run.report.retry_at.filter(|_| self.run.outcome().is_none());
+        let mut ended = match end {
+            StepEnd::NotNow { reason, until } => return self.postpone(reason, until, steps, took).await,
+            StepEnd::Exited(Exit::Exited(TRY_AGAIN_LATER)) if asked_for_retry.is_some() => {
+                let reason = self.take_error().await?.unwrap_or_else(|| "its command asked to be run later".to_owned());
+                // A time that is already past must not start the command over and over.
+                let until = asked_for_retry.max(Some(self.after_backoff()));
+                return self.postpone(reason, until, steps, took).await;
+            }
+            StepEnd::Done => Ended::new(Outcome::Succeeded, Some(0), None),
+            StepEnd::Exited(exit) => self.interpret(exit).await?,
+            StepEnd::Failed(reason) => {
+                let reason = self.config.secrets(self.hook()).mask(&reason);
+                if self.run.position().step.is_some() {
+                    self.log(&reason);
+                }
+                Ended::new(Outcome::Failed, None, Some(reason))
+            }
+            StepEnd::Cancelled(reason) => Ended::new(Outcome::Cancelled, None, Some(reason)),
+        };
+        tracing::debug!(outcome = ended.outcome.name(), exit_code = ended.exit_code, reason = ended.reason, "ended");
+        let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
+        let leftovers = describe_leftovers(&job.left_running(), leftovers);
+
+        let next = steps.and_then(|steps| steps.get(self.step() + 1));
+        if let Some(next) = next.filter(|_| ended.outcome == Outcome::Succeeded) {
+            leftovers.iter().for_each(|leftovers| self.log(leftovers));
+            self.send_log(true).await?;
+            self.take_error().await?;
+            return Ok(self.worker.finish_step(self.run.id, took, next.name()).await?);
+        }
+        if let Some(step) = steps.and_then(|steps| self.name_of_step(steps)).filter(|_| ended.outcome.is_failure()) {
+            ended.reason = ended.reason.map(|reason| format!("{step}: {reason}"));
+        }
+        if let Some(leftovers) = leftovers {
+            ended.reason = Some(ended.reason.map_or(leftovers.clone(), |reason| format!("{reason}; {leftovers}")));
+        }
+        self.send_log(true).await?;
+        match self.run.outcome() {
+            None => self.finish_attempt(ended).await,
+            Some(outcome) => self.finish_follow_up(outcome, ended).await,
+        }
+    }
+
+    /// What a failure's reason calls the current step, unless there is only the one.
+    fn name_of_step(&self, steps: &Steps) -> Option<String> {
+        match self.step() {
+            WORKSPACE_STEP => Some("workspace".to_owned()),
+            _ if steps.list.len() == 1 => None,
+            number => Some(format!("step {number} ({})", steps.get(number)?.name())),
+        }
+    }
+
+    /// Removes the error that a command has reported, which must not be held against a later command.
+    async fn take_error(&mut self) -> Result<Option<String>> {
+        let mut report = self.run.report.clone();
+        let Some(error) = report.error.take().filter(|_| self.run.outcome().is_none()) else { return Ok(None) };
+        let offset = self.run.report_offset;
+        self.worker.record_report(&mut self.run, report, offset).await?;
+        Ok(Some(error))
+    }
+
+    fn after_backoff(&self) -> Timestamp {
+        let doubled = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(self.run.position().waits));
+        self.context.store.now() + doubled.min(LONGEST_WAIT)
+    }
+
+    async fn postpone(
+        &self,
+        reason: String,
+        until: Option<Timestamp>,
+        steps: Option<&Steps>,
+        took: Duration,
+    ) -> Result<Option<Run>> {
+        let reason = self.config.secrets(self.hook()).mask(&reason);
+        let mut postponement = Postponement::new(reason, until.unwrap_or_else(|| self.after_backoff()));
+        postponement.took = took;
+        postponement.stays_on_machine =
+            steps.is_some_and(|steps| steps.workspace.is_some()) && self.step() != WORKSPACE_STEP;
+        postponement.stays_with_worker = self.is_foreground;
+        self.log(&format!("waiting until {:.0}: {}", postponement.until, postponement.reason));
+        self.send_log(true).await?;
+        Ok(self.worker.postpone(self.run.id, &postponement).await?)
+    }
+
+    async fn interpret(&self, exit: Exit) -> Result<Ended> {
+        Ok(match exit {
+            Exit::Exited(0) => Ended::new(Outcome::Succeeded, Some(0), None),
+            Exit::Exited(code) => {
+                let mut reason = match self.run.report.error.as_ref().filter(|_| self.run.outcome().is_none()) {
+                    Some(error) => format!("{error} (exit code {code})"),
+                    None => format!("exit code {code}"),
+                };
+                if self.step() == WORKSPACE_STEP {
+                    reason.insert_str(0, "`setup` failed: ");
+                }
+                Ended::new(Outcome::Failed, Some(code), Some(reason))
+            }
+            // A cancel is stored before its signal is sent, so any other stop was for the timeout.
+            Exit::Stopped(code) => match self.context.store.run(self.run.id).await? {
+                Some(Run { stop: Some(Stop::Cancel), reason, .. }) => Ended::new(Outcome::Cancelled, code, reason),
+                _ => {
+                    let limit = self
+                        .hook()
+                        .and_then(|hook| hook.policy.timeout)
+                        .and_then(|timeout| SignedDuration::try_from(timeout).ok());
+                    let limit = limit.map(|limit| format!(" after {limit:#}")).unwrap_or_default();
+                    Ended::new(Outcome::TimedOut, code, Some(format!("timed out{limit}")))
+                }
+            },
+            _ => {
+                let reason = "its process is gone and left no exit code; part of its work may be done";
+                Ended::new(Outcome::Lost, None, Some(reason.to_owned()))
+            }
+        })
+    }
+
+    async fn finish_attempt(&self, mut ended: Ended) -> Result<Option<Run>> {
+        let mut next = Next::Nothing;
+        if let Some(hook) = self.hook() {
+            let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut);
+            let mut pause = hook.policy.pause_after(self.run.attempt).filter(|_| may_retry);
+            if pause.is_some()
+                && self.context.store.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel))
+            {
+                // The cancel came too late for this attempt, and makes it the last.
+                pause = None;
+            }
+            next = match pause {
+                Some(pause) if self.is_foreground => Next::RetryHere(pause),
+                Some(pause) => Next::Retry(pause),
+                None if hook.steps_after(Some(ended.outcome)).is_some() => Next::FollowUp,
+                None => Next::Nothing,
+            };
+            if may_retry && hook.policy.attempts > 1 {
+                let count = format!("attempt {} of {}", self.run.attempt, hook.policy.attempts);
+                ended.reason = ended.reason.map(|reason| format!("{reason} ({count})"));
+            }
+        }
+        Ok(self.worker.finish(self.run.id, &ended, next).await?)
+    }
+
+    async fn finish_follow_up(&self, of: Outcome, ended: Ended) -> Result<Option<Run>> {
+        let key = follow_up_key(of);
+        let remark = match ended.outcome {
+            Outcome::Succeeded => ended.reason.map(|leftovers| format!("{key}: {leftovers}")),
+            Outcome::Cancelled => Some(format!("{key} was cancelled")),
+            _ => Some(format!("{key} failed: {}", ended.reason.unwrap_or_default())),
+        };
+        self.worker.finish_follow_up(self.run.id, remark.as_deref()).await?;
+        Ok(self.context.store.run(self.run.id).await?)
+    }
+}
+
+/// `it left sleep (pid 7) running`.
+fn describe_leftovers(processes: &[(String, u32)], leftovers: Leftovers) -> Option<String> {
+    let mut names: Vec<String> =
+        processes.iter().take(LEFTOVERS_NAMED).map(|(name, pid)| format!("{name} (pid {pid})")).collect();
+    if processes.len() > LEFTOVERS_NAMED {
+        names.push(format!("{} more", processes.len() - LEFTOVERS_NAMED));
+    }
+    let fate = if leftovers == Leftovers::Kill { ", which hardcopy ended" } else { "" };
+    (!names.is_empty()).then(|| format!("it left {} running{fate}", names.join(", ")))
+}

@@ -1,0 +1,143 @@
+//! A step that is a command: from its start, or from a crash, to its exit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hc_exec::{Job, Outcome as Exit, StopRequest};
+use hc_sync::Run;
+use hc_view::RefreshMode;
+use tokio::sync::Notify;
+
+use super::reports::Batch;
+use super::supervisor::Supervisor;
+use crate::command::{Invocation, REPORT_FILE};
+use crate::config::{PlacedText, Script};
+use crate::error::{Error, Result};
+use crate::observe::Event;
+
+/// From TERM to KILL.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// How often a command's reports are stored, and its log is sent to a shared store.
+const UPLOAD_INTERVAL: Duration = Duration::from_millis(250);
+
+impl Supervisor {
+    /// A view that cannot be written holds no run back, since the change would then be missed.
+    pub(super) async fn refresh_views(&self) {
+        let outcome = self.context.refresh_views(&self.config, &self.config.views, RefreshMode::Changes).await;
+        for trouble in outcome.errors.iter().chain(&outcome.warnings) {
+            self.context.emit(Event::Warning(trouble));
+        }
+    }
+
+    /// Starts a step's `script` with its own `stdin`, or else with the hook's.
+    pub(super) async fn start(
+        &self,
+        job: &mut Job,
+        invocation: &Invocation<'_>,
+        script: &Script,
+        stdin: Option<&PlacedText>,
+    ) -> Result<()> {
+        let command = invocation.command(script, stdin, &self.context.root);
+        self.start_command(job, invocation, command).await
+    }
+
+    pub(super) async fn start_command(
+        &self,
+        job: &mut Job,
+        invocation: &Invocation<'_>,
+        command: Result<hc_exec::Command>,
+    ) -> Result<()> {
+        let run = &self.run;
+        let session = self.context.store.session_for(run).await?;
+        let start = || {
+            let mut command = command?
+                .env("HC_RUN_ID", run.id.to_string())
+                .env("HC_ATTEMPT", run.attempt.to_string())
+                .env("HC_CHANGE_FILE", job.attach("change.json", invocation.subject.cause.to_json().to_string())?)
+                .env("HC_REPORT", job.attach(REPORT_FILE, "")?)
+                .env("HC_SESSION", session.unwrap_or_default());
+            if run.outcome().is_some() {
+                command = command
+                    .env("HC_RUN_STATE", run.state.name())
+                    .env("HC_EXIT_CODE", run.exit_code().map(|code| code.to_string()).unwrap_or_default())
+                    .env("HC_LOG", self.context.files(run).latest_log().unwrap_or_default());
+            }
+            Ok::<_, Error>(job.start(&command)?)
+        };
+        start().map_err(|error| Error::system(format!("it could not start: {error}")))?;
+        tracing::debug!(pid = job.pid(), "started its command");
+        Ok(())
+    }
+
+    /// Waits for the job, and stores what it reports.
+    pub(super) async fn follow(&mut self, job: &mut Job, stop: &mut StopRequest) -> Result<Exit> {
+        let mut run = self.run.clone();
+        let pid = job.pid().filter(|_| run.pid.is_none());
+        let has_exited = Arc::new(Notify::new());
+        let wait = async {
+            let exit = self.await_exit(job, stop).await;
+            has_exited.notify_one();
+            exit
+        };
+        // Neither is dropped halfway, or a write to the store could land after the one that ends the step.
+        let (exit, ()) = tokio::join!(wait, self.keep_uploading(&mut run, pid, &has_exited));
+        let exit = exit?;
+        while self.take_reports(&mut run, true).await? {}
+        self.run = run;
+        Ok(exit)
+    }
+
+    async fn await_exit(&self, job: &mut Job, stop: &mut StopRequest) -> Result<Exit> {
+        let elapsed = job.elapsed();
+        tokio::select! {
+            // A command that ended while no one watched has not timed out, however long ago it began.
+            biased;
+            exit = job.wait() => return Ok(exit?),
+            () = self.must_stop(stop, elapsed) => {}
+        }
+        Ok(job.stop(GRACE_PERIOD).await?)
+    }
+
+    /// This goes on beside the command, so that a store that is down does not hold up the timeout.
+    /// Each round makes up for what the one before could not store.
+    async fn keep_uploading(&self, run: &mut Run, mut unrecorded_pid: Option<u32>, has_exited: &Notify) {
+        loop {
+            if let Some(pid) = unrecorded_pid
+                && self.worker.record_pid(run.id, pid).await.is_ok()
+            {
+                unrecorded_pid = None;
+            }
+            if tokio::time::timeout(UPLOAD_INTERVAL, has_exited.notified()).await.is_ok() {
+                return;
+            }
+            let _ = self.take_reports(run, false).await;
+            let _ = self.send_log(false).await;
+        }
+    }
+
+    /// Stores the next reports, and returns whether there were any.
+    async fn take_reports(&self, run: &mut Run, has_ended: bool) -> Result<bool> {
+        let path = self.context.files(run).report_file();
+        let Some(batch) = Batch::read(&path, run.report_offset, has_ended) else { return Ok(false) };
+        let mut report = run.report.clone();
+        let warnings = batch.add_to(&mut report, &self.config.secrets(self.hook()));
+        if run.outcome().is_some() {
+            // A follow-up does not rewrite why its run failed.
+            report.error.clone_from(&run.report.error);
+        }
+        self.worker.record_report(run, report, batch.end).await?;
+        for warning in warnings {
+            self.log(&format!("warning: a report is left out: {warning}"));
+        }
+        Ok(true)
+    }
+
+    pub(super) async fn send_log(&self, has_ended: bool) -> Result<()> {
+        let files = self.context.files(&self.run);
+        if self.context.store.is_shared() {
+            files.send(files.current(), &self.context.store, has_ended).await
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The one comment on a ticket that shows how a hook's runs are doing.
+//!
+//! It is written apart from the runs, from what the store says. So it reaches its final state
+//! whoever crashes, and no failure of its own can hold a run up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hc_sync::{Outcome, Run, RunFilter, State};
+use jiff::{SignedDuration, Timestamp};
+
+use super::setback::Setback;
+use super::ticket::Ticket;
+use crate::command::TrackerText;
+use crate::config::{Config, Secrets};
+use crate::context::Context;
+use crate::error::Result;
+use crate::observe::Event;
+
+const RUNS_SEARCHED: u32 = 50;
+const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_EDIT_INTERVAL: Duration = Duration::from_secs(60);
+/// How long after a run's end a service that is down is still tried.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// Writes each status comment that is due, unless another process is doing that.
+pub(super) async fn write_due(context: Context, config: Arc<Config>) -> Result<()> {
+    let Some(_lock) = context.store.try_hold("status-comments").await? else { return Ok(()) };
+    for run in context.statuses_due(context.store.now(), &config).await? {
+        // It may have moved on while the others were written.
+        if let Some(run) = context.store.run(run.id).await? {
+            write_or_postpone(&context, &config, &run).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Result<()> {
+    let store = &context.store;
+    let latest_event =
+        if let State::Ended { at, .. } = run.state { at } else { run.started_at.unwrap_or(run.queued_at) };
+    let age = store.now().duration_since(latest_event).unsigned_abs();
+    // The longer a run has taken, the less often its progress is worth an edit.
+    let next = || store.now() + (age / 4).clamp(MIN_EDIT_INTERVAL, MAX_EDIT_INTERVAL);
+    if run.state == State::Running {
+        // A report that arrives during the write must not make the next one due at once.
+        store.status_postponed(run, next()).await?;
+    }
+    match write(context, config, run).await {
+        Ok(()) => {}
+        Err(Setback::Store(error)) => return Err(error),
+        Err(Setback::NotNow { reason, until }) if age < GIVE_UP_AFTER => {
+            tracing::debug!(run = run.id.0, reason, "its status comment has to wait");
+            return Ok(store.status_postponed(run, until.unwrap_or_else(next)).await?);
+        }
+        Err(Setback::Failed(reason) | Setback::NotNow { reason, .. }) => {
+            if run.outcome().is_some() {
+                let warning = format!("the status comment of run {} cannot be written: {reason}", run.id);
+                context.files(run).append_to_log(&format!("hardcopy: warning: {warning}"));
+                context.emit(Event::Warning(&warning));
+            }
+        }
+    }
+    Ok(store.status_written(run, next()).await?)
+}
+
+async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Setback> {
+    let Some(ticket) = Ticket::of(due, &context.store, config).await? else { return Ok(()) };
+    let writer = ticket.writer()?;
+    let run = run_to_show(context, due).await?;
+    let secrets = config.secrets(config.hook(&run.hook));
+    let text = describe(&run, &secrets).into_markdown(writer.max_text_chars());
+    let is_only_progress = run.state == State::Running && run.report.progress.is_some();
+    Ok(context.outbox.write_status(writer, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
+}
+
+/// Of the hook's runs on the ticket: the one under way, else the next, else the one that ended last.
+async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
+    let mut filter = RunFilter::default();
+    filter.hook = Some(due.hook.clone());
+    filter.ticket = due.ticket;
+    filter.limit = Some(RUNS_SEARCHED);
+    let mut runs = context.store.runs(&filter).await?;
+    if runs.iter().all(|run| run.id != due.id) {
+        runs.push(due.clone());
+    }
+    runs.retain(|run| run.ticket == due.ticket && run.outcome() != Some(Outcome::Skipped));
+    let rank = |run: &Run| match run.state {
+        State::Running => (2, Timestamp::MIN, -run.id.0),
+        State::Queued { .. } => (1, Timestamp::MIN, -run.id.0),
+        State::Ended { at, .. } => (0, at, run.id.0),
+    };
+    Ok(runs.into_iter().max_by_key(rank).unwrap_or_else(|| due.clone()))
+}
+
+fn describe<'a>(run: &Run, secrets: &'a Secrets) -> TrackerText<'a> {
+    let mut text = TrackerText::new(secrets);
+    let waits_for = run.position().waits_for.map(|(reason, _)| reason);
+    let (state, detail) = match run.state {
+        State::Queued { .. } if waits_for.is_some() => ("is waiting", waits_for),
+        State::Queued { .. } => ("is queued", run.reason.as_deref().filter(|_| run.attempt > 0)),
+        State::Running => ("is running", run.report.progress.as_deref()),
+        State::Ended { outcome: Outcome::Succeeded, .. } => ("succeeded", None),
+        State::Ended { outcome: Outcome::Cancelled, .. } => ("was cancelled", run.reason.as_deref()),
+        State::Ended { outcome: Outcome::TimedOut, .. } => ("timed out", run.reason.as_deref()),
+        State::Ended { outcome: Outcome::Lost, .. } => ("was lost", run.reason.as_deref()),
+        State::Ended { .. } => ("failed", run.reason.as_deref()),
+    };
+    text.push_fixed(&format!("**{}** {state}", run.hook));
+    if let Some(detail) = detail {
+        text.push_fixed(": ");
+        text.push_value(detail);
+    }
+    if let Some(url) = &run.pull_request {
+        text.push_fixed("\n\nPull request: ");
+        text.push_value(url);
+    }
+    // The figures come before the summary, which may be cut.
+    text.push_fixed(&format!("\n\n<sub>{}</sub>", figures(run).join(" · ")));
+    if let Some(summary) = run.report.summary.as_ref().filter(|_| run.outcome().is_some()) {
+        text.push_fixed("\n\n");
+        text.push_value(summary);
+    }
+    text
+}
+
+fn figures(run: &Run) -> Vec<String> {
+    let mut figures = vec![format!("run {}", run.id)];
+    if run.attempt > 1 {
+        figures.push(format!("attempt {}", run.attempt));
+    }
+    if let (State::Ended { at, .. }, Some(started_at)) = (run.state, run.started_at) {
+        figures.push(format!("{:#}", SignedDuration::from_secs(at.duration_since(started_at).as_secs())));
+    }
+    figures.extend(run.report.cost_usd.map(|dollars| format!("${dollars:.2}")));
+    figures.extend(run.report.tokens.map(|tokens| format!("{tokens} tokens")));
+    figures
+}

@@ -1,0 +1,42 @@
+//! A run's ticket as it is now, and the way to write to it.
+
+use hc_sync::{Provider, Run, Store, StoredNode, Writer};
+
+use super::setback::Setback;
+use crate::config::Config;
+
+pub(super) struct Ticket<'a> {
+    pub(super) stored: StoredNode,
+    provider: &'a dyn Provider,
+}
+
+impl<'a> Ticket<'a> {
+    /// A run that was started by hand may have none.
+    pub(super) async fn of(run: &Run, store: &Store, config: &'a Config) -> Result<Option<Self>, Setback> {
+        let Some(ticket) = run.ticket else { return Ok(None) };
+        let stored = store.node(ticket).await?.ok_or_else(|| Setback::failed("its ticket is gone"))?;
+        let source = run.source.as_deref().and_then(|name| config.source(name));
+        let source = source.ok_or_else(|| Setback::failed("the config no longer has the source of its ticket"))?;
+        Ok(Some(Self { stored, provider: &*source.feed.provider }))
+    }
+
+    pub(super) async fn required(run: &Run, store: &Store, config: &'a Config) -> Result<Self, Setback> {
+        Self::of(run, store, config).await?.ok_or_else(|| Setback::failed("the run has no ticket to write to"))
+    }
+
+    pub(super) fn writer(&self) -> Result<&'a dyn Writer, Setback> {
+        self.provider.writer().ok_or_else(|| Setback::failed("the source of its ticket only reads"))
+    }
+
+    /// Where the run's change was made: the ticket, or a pull request for it.
+    pub(super) async fn place_of_change(&self, run: &Run, store: &Store) -> Result<StoredNode, Setback> {
+        let place = match store.node_of(run).await? {
+            Some(own) => match self.provider.parent_of(&own.node) {
+                Some(parent) => store.find_nodes(&parent, 1).await?.pop(),
+                None => Some(own),
+            },
+            None => None,
+        };
+        Ok(place.unwrap_or_else(|| self.stored.clone()))
+    }
+}

@@ -1,0 +1,84 @@
+//! The steps that write to a tracker.
+
+use hc_sync::{StoredNode, Write, Writer, Written};
+
+use super::setback::Setback;
+use super::supervisor::Supervisor;
+use super::ticket::Ticket;
+use super::workspace::worktree_of;
+use crate::command::{Invocation, Subject};
+use crate::config::{Hook, Step, Steps};
+
+impl Supervisor {
+    /// Does `comment`, `labels` or `set`.
+    pub(super) async fn write(&self, invocation: &Invocation<'_>, step: &Step) -> Result<(), Setback> {
+        let store = &self.context.store;
+        let ticket = Ticket::required(&self.run, store, &self.config).await?;
+        let writer = ticket.writer()?;
+        let Some(write) = invocation.write(step, writer.max_text_chars())? else {
+            self.log(&format!("step {}: `{}` has nothing to write", self.step(), step.name()));
+            return Ok(());
+        };
+        let node = match write {
+            Write::Comment(_) => ticket.place_of_change(&self.run, store).await?,
+            _ => ticket.stored,
+        };
+        let written = self.send(writer, &node, write).await?;
+        let place = written.url.unwrap_or(node.node.id);
+        self.log(&format!("step {}: wrote `{}` to {place}", self.step(), step.name()));
+        Ok(())
+    }
+
+    pub(super) async fn open_pull_request(
+        &self,
+        hook: &Hook,
+        steps: &Steps,
+        step: &Step,
+        subject: &Subject,
+    ) -> Result<(), Setback> {
+        let run = &self.run;
+        let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
+        let writer = ticket.writer()?;
+        let settings = steps.workspace.as_deref().ok_or_else(|| Setback::failed("the run has no workspace"))?;
+        let mut location = self.locate_workspace(settings).await?;
+        let existing = self.choose_branch(&mut location).await?;
+        let mut workspace = location.open().await?;
+        workspace.repair().await?;
+
+        let invocation = self.invocation(hook, subject, Some(worktree_of(&workspace)));
+        let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, writer.max_text_chars())? else {
+            return Ok(());
+        };
+        workspace.commit(title).await?;
+        // Another store may have had a run with the same number.
+        let pusher = format!("run {} of {}", run.id, run.queued_at);
+        let pushed = workspace.push(&location.spec, &pusher, &settings.protect).await;
+        workspace.notes().iter().for_each(|note| self.log(note));
+        let pushed = pushed.map_err(|error| location.explain(error))?;
+        // An earlier run may have pushed, and then have failed to open the pull request.
+        let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
+        if !has_work_to_show {
+            return Err(Setback::failed("the run has changed nothing"));
+        }
+        let url = match existing.filter(|existing| existing.is_the_ticket) {
+            Some(existing) => existing.url,
+            None => self.send(writer, &ticket.stored, write.clone()).await?.url.unwrap_or_default(),
+        };
+        self.worker.record_pull_request(run, &url).await?;
+        self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
+        Ok(())
+    }
+
+    async fn send(&self, writer: &dyn Writer, node: &StoredNode, write: Write) -> Result<Written, Setback> {
+        if let Some(refusal) = writer.refusal(&write) {
+            return Err(Setback::failed(format!("its source cannot do this: {refusal}")));
+        }
+        // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
+        let name = match (self.run.outcome(), &write) {
+            (Some(_), _) => format!("follow-up/{}", self.step()),
+            (None, Write::Labels { .. } | Write::Set(_)) => format!("attempt-{}/{}", self.run.attempt, self.step()),
+            (None, _) => format!("step/{}", self.step()),
+        };
+        Ok(self.context.outbox.write(writer, &self.run, &name, node, write).await?)
+    }
+}

@@ -1,0 +1,112 @@
+//! A request that changes something. It is sent once, and never goes through the retries of a read.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use serde_json::Value;
+use url::Url;
+
+use super::client::{Failure, MAX_REDIRECTS};
+use super::{Body, Client, Request, Response};
+use crate::store::{from_json, millis, sql, time, to_json};
+use crate::{Error, WriteError};
+
+const HOUR_MILLIS: i64 = 60 * 60 * 1000;
+/// A longer wait for its turn postpones a write, so that its run holds no place meanwhile.
+const MAX_WAIT_FOR_TURN: Duration = Duration::from_secs(10);
+
+/// How fast a server lets one token write.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pace {
+    pub(crate) interval: Duration,
+    pub(crate) per_hour: usize,
+}
+
+impl Client {
+    /// Fails if the server has asked for a pause, which a write does not sit out.
+    pub(crate) fn require_unpaused(&self) -> Result<(), WriteError> {
+        match self.server.rate_limiter.paused_until() {
+            Some(until) => Err(Error::RateLimited { server: self.origin(), until }.into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns any answer that tells for certain whether the write was made. An empty body is `null`.
+    pub(crate) async fn write(&self, request: Request<'_>, pace: Option<Pace>) -> Result<Response<Value>, WriteError> {
+        let mut url = request.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            if url.origin() != self.base.origin() {
+                return Err(WriteError::Refused(format!(
+                    "{} pointed to another origin, which is never followed",
+                    self.origin()
+                )));
+            }
+            self.require_unpaused()?;
+            if let Some(pace) = pace {
+                self.wait_for_turn(pace).await?;
+            }
+            let response = self.write_once(Request { url: &url, ..request }).await?;
+            match response.redirect() {
+                // The repository was renamed or the issue moved, and the write was not made. It keeps its method.
+                Some(target) if is_same_place_renamed(response.status, &url, &target) => url = target,
+                Some(_) => return Err(WriteError::InDoubt(format!("{} answered {}", self.origin(), response.status))),
+                None => return Ok(response),
+            }
+        }
+        Err(WriteError::Refused(format!("{} redirects in a circle", self.origin())))
+    }
+
+    async fn write_once(&self, request: Request<'_>) -> Result<Response<Value>, WriteError> {
+        let describe = |cause: &str| format!("{}: {}", self.origin(), self.sanitize(cause));
+        let permit = self.server.permits.acquire().await;
+        let sent = self.send_once::<Value>(request).await;
+        drop(permit);
+        let mut response = sent.map_err(|failure| match failure {
+            Failure::Unsent(cause) => WriteError::NotNow { reason: describe(&cause), until: None },
+            Failure::Transient(cause) => WriteError::InDoubt(describe(&cause)),
+            Failure::Permanent(cause) => WriteError::Refused(describe(&cause)),
+        })?;
+        if response.is_rate_limit() {
+            self.server.rate_limiter.pause(response.retry_after().or(response.until_reset()), &self.context).await?;
+            let until = self.server.rate_limiter.paused_until();
+            return Err(WriteError::NotNow { reason: describe("it is rate-limiting this client"), until });
+        }
+        if response.status == StatusCode::NO_CONTENT {
+            response.body = Body::Value(Value::Null);
+        }
+        Ok(response)
+    }
+
+    /// The times of the last hour's writes are in the store, so that all processes keep one pace.
+    async fn wait_for_turn(&self, pace: Pace) -> Result<(), WriteError> {
+        let store = &self.context.store;
+        let memo = format!("writes {}", self.identity());
+        let mut tx = store.begin().await?;
+        let now = store.now().as_millisecond();
+        let stored: Option<String> = sql("SELECT value FROM memos WHERE key = $1").bind(&memo).value(&mut tx).await?;
+        let mut turns: Vec<i64> = stored.as_deref().map(from_json).transpose()?.unwrap_or_default();
+        turns.retain(|at| now - at < HOUR_MILLIS);
+
+        let after_last = turns.last().map_or(now, |last| last + millis(pace.interval));
+        let after_hourly_limit = turns.iter().nth_back(pace.per_hour - 1).map_or(now, |oldest| oldest + HOUR_MILLIS);
+        let turn = now.max(after_last).max(after_hourly_limit);
+        if turn - now > millis(MAX_WAIT_FOR_TURN) {
+            let reason = format!("hardcopy keeps within the limits of {} on writes", self.origin());
+            return Err(WriteError::NotNow { reason, until: Some(time(turn)) });
+        }
+        turns.push(turn);
+        let upsert =
+            "INSERT INTO memos (key, value) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = excluded.value";
+        sql(upsert).bind(&memo).bind(to_json(&turns)?).execute(&mut tx).await?;
+        tx.commit().await?;
+        tokio::time::sleep(Duration::from_millis((turn - now).unsigned_abs())).await;
+        Ok(())
+    }
+}
+
+/// A redirect to a sign-in page, or one that tells of a result, is no such thing.
+fn is_same_place_renamed(status: StatusCode, asked: &Url, target: &Url) -> bool {
+    let last_word =
+        |url: &Url| url.path().rsplit('/').find(|segment| segment.parse::<u64>().is_err()).map(str::to_owned);
+    matches!(status.as_u16(), 301 | 307 | 308) && last_word(asked) == last_word(target)
+}

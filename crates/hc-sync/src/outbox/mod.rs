@@ -1,0 +1,156 @@
+//! Makes each write once: store the intent, send it with a marker, and after any doubt look for
+//! the marker before sending again.
+
+mod record;
+mod relations;
+
+use hc_diff::Node;
+use jiff::SignedDuration;
+
+use self::record::WriteRecord;
+pub use self::relations::{OwnWrite, Relations};
+use crate::context::SharedState;
+use crate::store::{millis, time};
+use crate::{Context, Outgoing, Run, Store, StoredNode, Write, WriteError, Writer, Written};
+
+/// A service that answers reads, and yet fails a write this often without making it, will never make it.
+const MAX_SENDS: i64 = 10;
+
+/// Where runs hand in their writes. Clones share their connections and limits.
+#[derive(Clone)]
+pub struct Outbox {
+    store: Store,
+    shared: SharedState,
+}
+
+impl Outbox {
+    /// An outbox that keeps its records in `store`.
+    pub fn new(store: Store) -> Self {
+        Self { store, shared: SharedState::default() }
+    }
+
+    /// What to give a [`Writer`]'s other methods.
+    pub fn context(&self) -> Context {
+        Context::new(self.store.clone(), self.shared.clone())
+    }
+
+    /// Makes a write of `run` to `node`, unless the run's write of this `name` has been made.
+    /// After [`WriteError::NotNow`] or a crash, call it again with the same name.
+    pub async fn write(
+        &self,
+        writer: &dyn Writer,
+        run: &Run,
+        name: &str,
+        node: &StoredNode,
+        write: Write,
+    ) -> Result<Written, WriteError> {
+        let name = format!("run/{}/{name}", run.id);
+        let mut record = WriteRecord::find_or_create(&self.store, &name, write.kind(), run, node, &write).await?;
+        self.deliver(writer, &mut record, &node.node).await
+    }
+
+    /// Has the one status comment of the run's hook on `ticket` say `text`. Only one process at a time
+    /// may call this for a hook and a ticket.
+    pub async fn write_status(
+        &self,
+        writer: &dyn Writer,
+        run: &Run,
+        ticket: &StoredNode,
+        text: &str,
+        is_optional: bool,
+    ) -> Result<(), WriteError> {
+        let name = format!("status/{}/{}", ticket.node_ref.0, run.hook);
+        let comment = Write::Comment(text.to_owned());
+        let mut record = WriteRecord::find_or_create(&self.store, &name, "status", run, ticket, &comment).await?;
+        let written = self.deliver(writer, &mut record, &ticket.node).await?;
+        if record.write()? == comment {
+            return Ok(());
+        }
+        // An edit may be repeated, so it needs no search. But after one in doubt, the text there is unknown.
+        record.set_content(&self.store, &Write::Comment(String::new())).await?;
+        let edit = Write::EditComment { key: written.key.unwrap_or_default(), text: text.to_owned() };
+        match writer.send(&self.context(), Outgoing { is_optional, ..record.outgoing(&ticket.node, &edit) }).await {
+            Ok(_) => Ok(record.set_content(&self.store, &comment).await?),
+            Err(WriteError::InDoubt(reason)) => Err(WriteError::NotNow { reason, until: None }),
+            Err(WriteError::Gone(reason)) => {
+                // Someone has deleted the comment, so the next call makes a new one.
+                record.retire(&self.store).await?;
+                Err(WriteError::NotNow { reason, until: Some(self.store.now()) })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The key and the branch of each pull request that a run has opened for this ticket, oldest first.
+    pub async fn pull_requests(&self, ticket: &StoredNode) -> Result<Vec<(String, String)>, crate::Error> {
+        let mut pull_requests = Vec::new();
+        for record in WriteRecord::on_node(&self.store, ticket.node_ref).await? {
+            if let (Write::PullRequest { head, .. }, Some(key)) = (record.write()?, record.remote_key) {
+                pull_requests.push((key, head));
+            }
+        }
+        pull_requests.dedup();
+        Ok(pull_requests)
+    }
+
+    async fn deliver(&self, writer: &dyn Writer, record: &mut WriteRecord, node: &Node) -> Result<Written, WriteError> {
+        if let Some(written) = record.written() {
+            return Ok(written);
+        }
+        let context = self.context();
+        let write = record.write()?;
+        if let Some(sent_at) = record.sent_at {
+            let search_began = self.store.now().as_millisecond();
+            if let Some(written) = writer.find(&context, record.outgoing(node, &write)).await? {
+                return Ok(record.finish(&self.store, written).await?);
+            }
+            let settled_at = sent_at + millis(writer.settle_time());
+            if search_began < settled_at {
+                // Each look is twice as far from the request as the one before.
+                let next_look = time(search_began) + SignedDuration::from_millis((search_began - sent_at).max(500));
+                let reason =
+                    "it is not known whether an earlier request arrived, so hardcopy keeps looking for its result";
+                return Err(WriteError::NotNow {
+                    reason: reason.to_owned(),
+                    until: Some(next_look.min(time(settled_at))),
+                });
+            }
+        }
+
+        let before = record.clone();
+        record.begin_sending(&self.store, writer.login(&context).await).await?;
+        match writer.send(&context, before.outgoing(node, &write)).await {
+            Ok(written) => Ok(record.finish(&self.store, written).await?),
+            Err(WriteError::InDoubt(reason)) => {
+                // The clock for settling starts now, since the request may have been on its way for long.
+                record.count_doubt(&self.store).await?;
+                if record.sends >= MAX_SENDS {
+                    return Err(WriteError::Refused(format!("{reason}, {MAX_SENDS} times; the last may have arrived")));
+                }
+                Err(WriteError::NotNow { reason, until: Some(self.store.now()) })
+            }
+            Err(error @ WriteError::Store(_)) => Err(error),
+            Err(error) => {
+                record.set_sent_at(&self.store, before.sent_at).await?;
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Write {
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Comment(_) | Self::EditComment { .. } => "comment",
+            Self::Labels { .. } => "labels",
+            Self::Set(_) => "set",
+            Self::PullRequest { .. } => "pull_request",
+        }
+    }
+}
+
+impl std::fmt::Debug for Outbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Outbox").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! A write as a row of the table `writes`.
+
+use hc_diff::Node;
+
+use crate::store::{NodeRef, from_json, sql, time, to_json};
+use crate::{Error, Outgoing, Run, Store, StoredNode, Write, Written};
+
+#[derive(Clone, sqlx::FromRow)]
+pub(super) struct WriteRecord {
+    id: i64,
+    marker: String,
+    pub(super) run: i64,
+    pub(super) node: i64,
+    pub(super) started_by: Option<String>,
+    pub(super) login: Option<String>,
+    pub(super) created_at: i64,
+    /// Set from just before a request until its answer is known.
+    pub(super) sent_at: Option<i64>,
+    pub(super) sends: i64,
+    pub(super) done_at: Option<i64>,
+    pub(super) remote_key: Option<String>,
+    url: Option<String>,
+    was_there: i64,
+    content: String,
+}
+
+impl WriteRecord {
+    pub(super) async fn find_or_create(
+        store: &Store,
+        name: &str,
+        kind: &str,
+        run: &Run,
+        node: &StoredNode,
+        write: &Write,
+    ) -> Result<Self, Error> {
+        // Until it has been sent, the newest text counts. After that it is whatever was sent.
+        let mut upsert = sql(
+            "INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (name) DO UPDATE SET content =
+                 CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL THEN excluded.content ELSE writes.content END
+             RETURNING *",
+        );
+        upsert.bind(name).bind(random_uuid()?).bind(kind).bind(run.id.0).bind(node.node_ref.0);
+        upsert.bind(to_json(&run.started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
+        upsert.all(&store.pool).await?.pop().ok_or_else(|| Error::damaged("a write is missing"))
+    }
+
+    /// Those to a node that are no comments, oldest first.
+    pub(super) async fn on_node(store: &Store, node: NodeRef) -> Result<Vec<Self>, Error> {
+        let select = "SELECT * FROM writes WHERE node = $1 AND kind NOT IN ('comment', 'status') ORDER BY id";
+        sql(select).bind(node.0).all(&store.pool).await
+    }
+
+    pub(super) fn write(&self) -> Result<Write, Error> {
+        from_json(&self.content)
+    }
+
+    pub(super) fn written(&self) -> Option<Written> {
+        self.done_at.map(|_| Written {
+            key: self.remote_key.clone(),
+            url: self.url.clone(),
+            was_there: self.was_there == 1,
+        })
+    }
+
+    pub(super) fn outgoing<'a>(&'a self, node: &'a Node, write: &'a Write) -> Outgoing<'a> {
+        let since = time(self.created_at);
+        Outgoing { node, write, marker: &self.marker, since, is_in_doubt: self.sent_at.is_some(), is_optional: false }
+    }
+
+    pub(super) async fn begin_sending(&mut self, store: &Store, login: Option<String>) -> Result<(), Error> {
+        self.login = login;
+        self.set_sent_at(store, Some(store.now().as_millisecond())).await
+    }
+
+    pub(super) async fn count_doubt(&mut self, store: &Store) -> Result<(), Error> {
+        self.sends += 1;
+        self.set_sent_at(store, Some(store.now().as_millisecond())).await
+    }
+
+    pub(super) async fn set_sent_at(&mut self, store: &Store, sent_at: Option<i64>) -> Result<(), Error> {
+        self.sent_at = sent_at;
+        let mut update = sql("UPDATE writes SET sent_at = $2, sends = $3, login = $4 WHERE id = $1");
+        update.bind(self.id).bind(sent_at).bind(self.sends).bind(&self.login).execute(&store.pool).await.map(drop)
+    }
+
+    pub(super) async fn finish(&mut self, store: &Store, written: Written) -> Result<Written, Error> {
+        let mut update = sql(
+            "UPDATE writes SET sent_at = NULL, done_at = $2, remote_key = $3, url = $4, was_there = $5 WHERE id = $1",
+        );
+        update.bind(self.id).bind(store.now().as_millisecond()).bind(&written.key).bind(&written.url);
+        update.bind(i64::from(written.was_there)).execute(&store.pool).await?;
+        Ok(written)
+    }
+
+    pub(super) async fn set_content(&self, store: &Store, write: &Write) -> Result<(), Error> {
+        let update = "UPDATE writes SET content = $2 WHERE id = $1";
+        sql(update).bind(self.id).bind(to_json(write)?).execute(&store.pool).await.map(drop)
+    }
+
+    /// The row stays under another name, so that the comment is still known as hardcopy's own.
+    pub(super) async fn retire(&self, store: &Store) -> Result<(), Error> {
+        let retire = "UPDATE writes SET name = marker, kind = 'comment' WHERE id = $1";
+        sql(retire).bind(self.id).execute(&store.pool).await.map(drop)
+    }
+}
+
+/// Version 4, which Linear takes as the id of a new comment.
+fn random_uuid() -> Result<String, Error> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Store(format!("cannot make a marker: {error}")))?;
+    bytes[6] = 0x40 | (bytes[6] & 0x0f);
+    bytes[8] = 0x80 | (bytes[8] & 0x3f);
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-"))
+}

@@ -1,0 +1,178 @@
+//! What a node belongs to, and what hardcopy itself has done to it.
+
+use std::time::Duration;
+
+use hc_diff::{Change, Node};
+use serde_json::Value;
+
+use super::record::WriteRecord;
+use crate::store::{NodeRef, ScopeId, from_json, sql, time};
+use crate::write::marker_in;
+use crate::{Error, Provider, RunId, Starter, Store, StoredNode, Write};
+
+/// How long a new comment waits for its issue to be listed.
+const MAX_PARENT_DELAY: Duration = Duration::from_secs(10 * 60);
+/// How far back among a node's changes to look for those of a write.
+const CHANGES_SEARCHED: u32 = 50;
+
+/// Answers questions about one node, which need not be stored yet.
+#[derive(Clone, Copy)]
+pub struct Relations<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) provider: &'a dyn Provider,
+    pub(crate) scope: ScopeId,
+    pub(crate) key: &'a str,
+    pub(crate) node: &'a Node,
+    /// When the node was last edited, if a sync is about to store it.
+    pub(crate) version: Option<i64>,
+}
+
+/// A write of one of hardcopy's runs, which has been made or may have been.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OwnWrite {
+    /// The run.
+    pub run: RunId,
+    /// Who is behind that run.
+    pub started_by: Starter,
+    /// Whose token it was made with, if that is known.
+    pub login: Option<String>,
+    /// What was written.
+    pub write: Write,
+    created_at: i64,
+}
+
+impl Store {
+    /// The relations of a stored node of this provider's.
+    pub fn relations<'a>(&'a self, stored: &'a StoredNode, provider: &'a dyn Provider) -> Relations<'a> {
+        Relations { store: self, provider, scope: stored.scope, key: &stored.key, node: &stored.node, version: None }
+    }
+}
+
+impl Relations<'_> {
+    /// The node that work on this one is about, unless that is this one. A comment belongs to its issue or
+    /// pull request, and a pull request that hardcopy opened belongs to the issue that it was opened for.
+    pub async fn ticket(&self) -> Result<Option<StoredNode>, Error> {
+        let Some(parent_id) = self.provider.parent_of(self.node) else { return self.opened_for().await };
+        match self.store.node_with_id(&parent_id).await? {
+            Some(parent) => Ok(self.store.relations(&parent, self.provider).opened_for().await?.or(Some(parent))),
+            None if self.is_recent() => Err(Error::NotListedYet(parent_id)),
+            None => Ok(None),
+        }
+    }
+
+    /// The write that made this comment or pull request, if hardcopy did.
+    pub async fn origin(&self) -> Result<Option<OwnWrite>, Error> {
+        self.origin_record().await?.as_ref().map(OwnWrite::of).transpose()
+    }
+
+    /// The writes of labels and attrs to this node, oldest first.
+    pub async fn edits(&self) -> Result<Vec<OwnWrite>, Error> {
+        if self.provider.writer().is_none() {
+            return Ok(Vec::new());
+        }
+        let Some(node) = self.node_ref().await? else { return Ok(Vec::new()) };
+        self.store.own_edits(node).await
+    }
+
+    /// The write that explains `part` of a change that is about to be stored, if one does. A write
+    /// explains only the first change that shows it, since a person may do the same thing later.
+    pub async fn cause_of(&self, part: &Change) -> Result<Option<OwnWrite>, Error> {
+        let Some(node) = self.node_ref().await? else { return Ok(None) };
+        let Some(edit) = self.store.own_edits(node).await?.into_iter().rfind(|edit| edit.explains(part)) else {
+            return Ok(None);
+        };
+        let history = self.store.history(node, CHANGES_SEARCHED).await?;
+        let mut seen_since =
+            history.iter().filter(|seen| seen.at >= time(edit.created_at)).flat_map(|seen| &seen.changes);
+        let was_seen = seen_since.any(|seen| seen.field == part.field && edit.explains(seen));
+        Ok((!was_seen).then_some(edit))
+    }
+
+    fn is_recent(&self) -> bool {
+        self.version.is_some_and(|at| self.store.now().duration_since(time(at)).unsigned_abs() < MAX_PARENT_DELAY)
+    }
+
+    async fn node_ref(&self) -> Result<Option<NodeRef>, Error> {
+        let mut select = sql("SELECT ref FROM nodes WHERE scope = $1 AND key = $2");
+        Ok(select.bind(self.scope.0).bind(self.key).value(&self.store.pool).await?.map(NodeRef))
+    }
+
+    async fn opened_for(&self) -> Result<Option<StoredNode>, Error> {
+        match self.origin_record().await? {
+            Some(record) if matches!(record.write()?, Write::PullRequest { .. }) => {
+                self.store.node(NodeRef(record.node)).await
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Anyone can copy a marker, so the marker counts only until the write knows the key of what it made.
+    async fn origin_record(&self) -> Result<Option<WriteRecord>, Error> {
+        if self.provider.writer().is_none() {
+            return Ok(None);
+        }
+        let mut select = sql("SELECT * FROM writes WHERE marker = $1 AND coalesce(remote_key, $2) = $2
+             UNION ALL
+             SELECT writes.* FROM writes JOIN nodes ON nodes.ref = writes.node
+             WHERE kind = 'pull_request' AND remote_key = $2 AND nodes.scope = $3");
+        select.bind(self.node.attr("body").as_str().and_then(marker_in)).bind(self.key).bind(self.scope.0);
+        Ok(select.all(&self.store.pool).await?.into_iter().next())
+    }
+}
+
+impl Store {
+    /// The writes of labels and attrs to a node, oldest first.
+    pub async fn own_edits(&self, node: NodeRef) -> Result<Vec<OwnWrite>, Error> {
+        let records = WriteRecord::on_node(self, node).await?;
+        let sent = records.iter().filter(|record| record.sent_at.or(record.done_at).is_some());
+        let mut edits = sent.map(OwnWrite::of).collect::<Result<Vec<_>, _>>()?;
+        edits.retain(|edit| matches!(edit.write, Write::Labels { .. } | Write::Set(_)));
+        Ok(edits)
+    }
+}
+
+impl OwnWrite {
+    fn of(record: &WriteRecord) -> Result<Self, Error> {
+        Ok(Self {
+            run: RunId(record.run),
+            started_by: record.started_by.as_deref().map(from_json).transpose()?.unwrap_or_default(),
+            login: record.login.clone(),
+            write: record.write()?,
+            created_at: record.created_at,
+        })
+    }
+
+    /// Whether this write would bring about some of `part`.
+    fn explains(&self, part: &Change) -> bool {
+        let gained = |name: &str| has_name(&part.new_value, name) && !has_name(&part.old_value, name);
+        let lost = |name: &str| has_name(&part.old_value, name) && !has_name(&part.new_value, name);
+        match &self.write {
+            Write::Labels { add, remove } if part.field == "labels" => {
+                add.iter().any(|name| gained(name)) || remove.iter().any(|name| lost(name))
+            }
+            Write::Set(attrs) => attrs.iter().any(|(attr, value)| {
+                // A tracker has its own spelling and order for names, so only plain values are compared.
+                let is_comparable = *attr == part.field && !part.new_value.is_array();
+                Write::attrs_moved_by(attr).contains(&part.field.as_str())
+                    && (!is_comparable || *value == part.new_value)
+            }),
+            _ => false,
+        }
+    }
+}
+
+fn has_name(names: &Value, name: &str) -> bool {
+    names
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .any(|item| item.to_lowercase() == name.to_lowercase())
+}
+
+impl std::fmt::Debug for Relations<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Relations").field(&self.node.id).finish()
+    }
+}

@@ -1,0 +1,130 @@
+//! An issue's labels and attrs.
+
+use std::collections::BTreeSet;
+
+use hc_diff::Attrs;
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::session::Session;
+use crate::{WriteError, Written};
+
+#[derive(Deserialize)]
+pub(super) struct Issue {
+    labels: Option<Vec<Label>>,
+    #[serde(flatten)]
+    attrs: Attrs,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    #[serde(default)]
+    id: u64,
+    name: String,
+}
+
+fn named<'a>(labels: &'a [Label], name: &str) -> impl Iterator<Item = &'a Label> + use<'a> {
+    let name = name.to_lowercase();
+    labels.iter().filter(move |label| label.name.to_lowercase() == name)
+}
+
+fn has(labels: &[Label], name: &str) -> bool {
+    named(labels, name).next().is_some()
+}
+
+impl Issue {
+    fn labels(&self) -> &[Label] {
+        self.labels.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn has_labels(&self, add: &[String], remove: &[String]) -> bool {
+        add.iter().all(|name| has(self.labels(), name)) && !remove.iter().any(|name| has(self.labels(), name))
+    }
+
+    /// An attr that does not have the value that `wanted` gives it.
+    pub(super) fn first_difference<'a>(&self, wanted: &'a Attrs) -> Option<&'a str> {
+        let logins = |people: &Value| -> BTreeSet<String> {
+            let people = people.as_array().into_iter().flatten();
+            people.filter_map(|person| person.as_str().or(person["login"].as_str())).map(str::to_lowercase).collect()
+        };
+        let text = |value: &Value| value.as_str().unwrap_or_default().trim().replace("\r\n", "\n");
+        let differs = |(attr, value): &(&String, &Value)| {
+            let actual = hc_diff::lookup(&self.attrs, attr);
+            if *attr == "assignees" { logins(actual) != logins(value) } else { text(actual) != text(value) }
+        };
+        wanted.iter().find(differs).map(|(attr, _)| attr.as_str())
+    }
+}
+
+impl Session {
+    pub(super) async fn issue(&self) -> Result<Issue, WriteError> {
+        self.get(&self.url(&["issues", &self.number])).await
+    }
+
+    pub(super) async fn set(&self, attrs: &Attrs) -> Result<Written, WriteError> {
+        let mut attrs = attrs.clone();
+        if let Some(assignees) = attrs.get_mut("assignees").filter(|assignees| !assignees.is_array()) {
+            *assignees = assignees.as_str().filter(|login| !login.is_empty()).into_iter().collect();
+        }
+        let issue: Issue = self.write(Method::PATCH, &self.url(&["issues", &self.number]), json!(attrs)).await?;
+        match issue.first_difference(&attrs) {
+            Some(attr) => Err(self.dropped(&format!("set `{attr}`"))),
+            None => Ok(Written::default()),
+        }
+    }
+
+    /// Only what is missing is sent, so this is safe to call again after it was cut short.
+    pub(super) async fn change_labels(&self, add: &[String], remove: &[String]) -> Result<Written, WriteError> {
+        let issue = self.issue().await?;
+        let missing: Vec<&String> = add.iter().filter(|name| !has(issue.labels(), name)).collect();
+        if !missing.is_empty() {
+            let labels =
+                if self.flavor.knows_labels_by_id { json!(self.label_ids(&missing).await?) } else { json!(missing) };
+            let url = self.url(&["issues", &self.number, "labels"]);
+            let labels: Vec<Label> = self.write(Method::POST, &url, json!({ "labels": labels })).await?;
+            if let Some(name) = missing.iter().find(|name| !has(&labels, name)) {
+                return Err(self.dropped(&format!("add the label `{name}`")));
+            }
+        }
+
+        let present: Vec<&Label> = remove.iter().flat_map(|name| named(issue.labels(), name)).collect();
+        for label in &present {
+            let key = if self.flavor.knows_labels_by_id { label.id.to_string() } else { label.name.clone() };
+            let response =
+                self.send(Method::DELETE, &self.url(&["issues", &self.number, "labels", &key]), None).await?;
+            // A 404 may mean that someone else has just removed it. The look below tells.
+            if response.status != StatusCode::NOT_FOUND {
+                self.value(response, self.flavor.issue_permission)?;
+            }
+        }
+        if !present.is_empty() && !self.issue().await?.has_labels(&[], remove) {
+            return Err(self.dropped("remove a label"));
+        }
+        Ok(Written::default())
+    }
+
+    /// The ids of these labels of the repository, or else of its organisation.
+    async fn label_ids(&self, names: &[&String]) -> Result<Vec<u64>, WriteError> {
+        let first_page = |mut url: url::Url| {
+            url.set_query(Some(self.api.site.flavor.paging));
+            url
+        };
+        let mut known: Vec<Label> = self.get_all(first_page(self.url(&["labels"]))).await?;
+        if names.iter().any(|name| !has(&known, name)) {
+            let owner = self.repository.split('/').next().unwrap_or_default();
+            match self.get_all(first_page(self.api.url(["orgs", owner, "labels"]))).await {
+                Ok(labels) => known.extend::<Vec<Label>>(labels),
+                // The owner is a person, or the token may not read the organisation.
+                Err(WriteError::Gone(_) | WriteError::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let id = |name: &&String| {
+            let unknown =
+                || WriteError::Refused(format!("{} has no label `{name}`; create it there first", self.repository));
+            named(&known, name).next().map(|label| label.id).ok_or_else(unknown)
+        };
+        names.iter().map(id).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! Writing to a forge. Neither forge has idempotency keys, and a 2xx does not prove that a change was made.
+
+mod comments;
+mod issues;
+mod pulls;
+mod session;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hc_diff::Node;
+use url::Url;
+
+use self::session::Session;
+use super::Forge;
+use crate::{Context, Outgoing, PullRequest, Repository, Write, WriteError, Writer, Written};
+
+/// How one forge's writes differ from another's.
+#[derive(Debug)]
+pub(in crate::providers) struct WriteFlavor {
+    /// The least time between two writes.
+    pub(in crate::providers) interval: Duration,
+    /// What a token needs for each kind of write.
+    pub(in crate::providers) issue_permission: &'static str,
+    pub(in crate::providers) pull_request_permission: &'static str,
+    pub(in crate::providers) push_permission: &'static str,
+    pub(in crate::providers) settable_attrs: &'static [&'static str],
+    /// Whether labels are added and removed by id. Such a forge drops a name that it does not know.
+    pub(in crate::providers) knows_labels_by_id: bool,
+    pub(in crate::providers) filters_pulls_by_head: bool,
+    /// What a draft's title begins with, where there is no flag for it.
+    pub(in crate::providers) draft_prefix: Option<&'static str>,
+    /// Whether an issue's comments are listed in pages, and not all at once.
+    pub(in crate::providers) pages_comments: bool,
+}
+
+#[async_trait]
+impl Writer for Forge {
+    fn refusal(&self, write: &Write) -> Option<String> {
+        let Write::Set(attrs) = write else { return None };
+        let settable = self.site.flavor.writing.settable_attrs;
+        let attr = attrs.keys().find(|attr| !settable.contains(&attr.as_str()))?;
+        Some(format!("it cannot set `{attr}`, but only {}", settable.join(", ")))
+    }
+
+    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
+        let session = Session::open(self, context, outgoing.node, outgoing.is_optional).await?;
+        match outgoing.write {
+            Write::Comment(text) => session.comment(text, outgoing).await,
+            Write::EditComment { key, text } => session.edit_comment(key, &outgoing.marked(text)).await,
+            Write::Labels { add, remove } => session.change_labels(add, remove).await,
+            Write::Set(attrs) => session.set(attrs).await,
+            Write::PullRequest { .. } => session.open_pull_request(outgoing).await,
+        }
+    }
+
+    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError> {
+        let session = Session::open(self, context, outgoing.node, false).await?;
+        match outgoing.write {
+            Write::Comment(_) => session.find_comment(outgoing).await,
+            Write::PullRequest { head, .. } => session.find_pull_request(head, outgoing).await,
+            Write::Labels { add, remove } => Ok(session.issue().await?.has_labels(add, remove).then(Written::default)),
+            Write::Set(attrs) => Ok(session.issue().await?.first_difference(attrs).is_none().then(Written::default)),
+            Write::EditComment { .. } => Ok(None),
+        }
+    }
+
+    fn settle_time(&self) -> Duration {
+        self.timeout
+    }
+
+    /// GitHub takes 65,536, and a marker and a note are still to be added.
+    fn max_text_chars(&self) -> usize {
+        60_000
+    }
+
+    async fn login(&self, context: &Context) -> Option<String> {
+        Session::connect(self, context).await.ok()?.login().await.ok()?
+    }
+
+    async fn repository(&self, _: &Context, node: &Node) -> Result<Option<Repository>, WriteError> {
+        let (Some(name), Some(number)) = (node.attr("repository").as_str(), node.attr("number").as_u64()) else {
+            return Ok(None);
+        };
+        let is_pull_request = node.attrs.contains_key("draft");
+        Ok(Some(Repository {
+            url: format!("{}/{name}.git", site_of(&self.site.base)),
+            token: self.write_token.as_ref().unwrap_or(&self.token).get().await,
+            push_permission: self.site.flavor.writing.push_permission.to_owned(),
+            slug: format!("{}-{number}", if is_pull_request { "pull" } else { "issue" }),
+        }))
+    }
+
+    async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError> {
+        Session::open(self, context, node, false).await?.pull_request(key).await
+    }
+}
+
+/// Where the repositories are. This follows from the config alone, so no answer can lead the token elsewhere.
+fn site_of(api: &Url) -> String {
+    let api = api.as_str().trim_end_matches('/');
+    match api.strip_suffix("/api/v1").or(api.strip_suffix("/api/v3")) {
+        Some(site) => site.to_owned(),
+        None => api.replacen("://api.", "://", 1),
+    }
+}

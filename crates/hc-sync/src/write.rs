@@ -1,0 +1,224 @@
+//! What the [`Outbox`](crate::Outbox) asks of a provider that can write to its service.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hc_diff::{Attrs, Node};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Error};
+
+const MARKER_START: &str = "<!-- hardcopy:";
+const MARKER_END: &str = " -->";
+
+/// One change to one node of a tracker. Its text is sent as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Write {
+    /// A new comment with this text.
+    Comment(String),
+    /// New text for a comment that an earlier write made.
+    EditComment {
+        /// Its [`Written::key`].
+        key: String,
+        /// The text.
+        text: String,
+    },
+    /// Changes these labels, and no others.
+    Labels {
+        /// Those to add.
+        add: Vec<String>,
+        /// Those to remove.
+        remove: Vec<String>,
+    },
+    /// Sets these attrs.
+    Set(Attrs),
+    /// Opens a pull request that closes the node, unless one from that branch is open.
+    PullRequest {
+        /// Its title.
+        title: String,
+        /// Its description.
+        body: String,
+        /// Whether it is a draft.
+        draft: bool,
+        /// The branch with the work.
+        head: String,
+        /// The branch to merge that into.
+        base: String,
+    },
+}
+
+impl Write {
+    /// The attrs that change when [`Set`](Self::Set) gives this one a value: itself, and those that follow from it.
+    pub fn attrs_moved_by(attr: &str) -> Vec<&str> {
+        match attr {
+            "state" => vec![attr, "closed_at", "state_reason"],
+            "assignees" => vec![attr, "assignee"],
+            _ => vec![attr],
+        }
+    }
+}
+
+/// What a write made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Written {
+    /// The [key](crate::Record::key) of the new comment or pull request.
+    pub key: Option<String>,
+    /// Where people can see it.
+    pub url: Option<String>,
+    /// Whether it is a pull request that was open already.
+    pub was_there: bool,
+}
+
+/// Why a write is not known to have been made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WriteError {
+    /// The service is down or is limiting, and has not acted on this request.
+    #[error("{reason}")]
+    NotNow {
+        /// For people.
+        reason: String,
+        /// When it is worth trying again, if that is known.
+        until: Option<Timestamp>,
+    },
+    /// The request was sent, and the service may or may not have acted on it.
+    #[error("{0}")]
+    InDoubt(String),
+    /// What it is to be written to is no longer there.
+    #[error("{0}")]
+    Gone(String),
+    /// It will not succeed, however often it is tried.
+    #[error("{0}")]
+    Refused(String),
+    /// The store failed.
+    #[error(transparent)]
+    Store(Error),
+}
+
+/// For the reads around a write. A read that fails has changed nothing.
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Store(_) => Self::Store(error),
+            Error::Unset(_) => Self::Refused(error.to_string()),
+            Error::RateLimited { server, until } => {
+                Self::NotNow { reason: format!("{server} is rate-limiting this client"), until: Some(until) }
+            }
+            _ => Self::NotNow { reason: error.to_string(), until: None },
+        }
+    }
+}
+
+/// A write on its way.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Outgoing<'a> {
+    /// What it is written to.
+    pub node: &'a Node,
+    /// What is written.
+    pub write: &'a Write,
+    /// A random UUID, which is the same each time that this write is tried.
+    pub marker: &'a str,
+    /// When it was first tried.
+    pub since: Timestamp,
+    /// Whether an earlier try may have reached the service.
+    pub is_in_doubt: bool,
+    /// Whether it is better dropped than let it use up a limit, as a line of progress is.
+    pub is_optional: bool,
+}
+
+impl Outgoing<'_> {
+    /// `text` with the marker on a last line of its own, where Markdown does not show it.
+    pub fn marked(&self, text: &str) -> String {
+        format!("{text}\n\n{MARKER_START}{}{MARKER_END}", self.marker)
+    }
+}
+
+/// The marker on the last line of a text. A quotation of such a text has none, since its lines begin with `>`.
+pub(crate) fn marker_in(text: &str) -> Option<&str> {
+    text.trim_end().lines().last()?.strip_prefix(MARKER_START)?.strip_suffix(MARKER_END)
+}
+
+/// How a provider writes to its service.
+#[async_trait]
+pub trait Writer: Send + Sync {
+    /// Why it cannot make such a write, if it cannot. The write's text may be empty.
+    fn refusal(&self, write: &Write) -> Option<String>;
+
+    /// Makes the write, and checks that the answer shows it. No request may be retried.
+    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError>;
+
+    /// Looks whether a write that is in doubt was made. `None` means that a complete search found
+    /// nothing. Where no search is possible, this is a refusal.
+    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError>;
+
+    /// How long after a request its result may still be missing from a search.
+    fn settle_time(&self) -> Duration;
+
+    /// The length at which the text of a comment or a body should be cut.
+    fn max_text_chars(&self) -> usize {
+        30_000
+    }
+
+    /// The login that it writes as, if it can tell.
+    async fn login(&self, _context: &Context) -> Option<String> {
+        None
+    }
+
+    /// The git repository that a node belongs to, if it has one.
+    async fn repository(&self, _context: &Context, _node: &Node) -> Result<Option<Repository>, WriteError> {
+        Ok(None)
+    }
+
+    /// The pull request with this key, in the repository of `node`.
+    async fn pull_request(&self, _context: &Context, _node: &Node, _key: &str) -> Result<PullRequest, WriteError> {
+        Err(WriteError::Refused("this source has no pull requests".to_owned()))
+    }
+}
+
+/// Where a ticket's code is.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Repository {
+    /// What git clones.
+    pub url: String,
+    /// The password for that URL's origin.
+    pub token: Option<String>,
+    /// What the token needs in order to push, for messages.
+    pub push_permission: String,
+    /// A short name for the node's branch and folder, such as `issue-12`.
+    pub slug: String,
+}
+
+impl Repository {
+    /// One that needs no token.
+    pub fn new(url: impl Into<String>, slug: impl Into<String>) -> Self {
+        Self { url: url.into(), token: None, push_permission: String::new(), slug: slug.into() }
+    }
+}
+
+impl std::fmt::Debug for Repository {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Repository").field("url", &self.url).finish_non_exhaustive()
+    }
+}
+
+/// A pull request as its forge has it now.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PullRequest {
+    /// Where people can see it.
+    pub url: String,
+    /// Its branch.
+    pub head: String,
+    /// The branch that it is to be merged into.
+    pub base: String,
+    /// If its branch is in a fork, the ref under which its own repository has that branch's commits.
+    pub fork_ref: Option<String>,
+    /// Whether it has been merged.
+    pub is_merged: bool,
+}

@@ -1,0 +1,121 @@
+//! The proper answer to each request that changes something. The token's owner is `ada`.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::world::{Branches, Content, Fate, Repository, Ticket};
+use super::{render, routes};
+use crate::{Reply, Request};
+
+const TOKEN_OWNER: &str = "ada";
+const MAX_BODY_CHARS: usize = 65_536;
+
+pub(super) fn answer(id: usize, repo: &mut Repository, path: &[&str], request: &Request, now: Timestamp) -> Reply {
+    let sent: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    if sent["body"].as_str().is_some_and(|body| body.chars().count() > MAX_BODY_CHARS) {
+        return invalid("body is too long (maximum is 65536 characters)");
+    }
+    let number_within = |text: &str, count: usize| text.parse::<usize>().ok().filter(|n| (1..=count).contains(n));
+    match (request.method.as_str(), path) {
+        ("POST", ["pulls"]) => open_pull_request(id, repo, &sent, now),
+        (method, ["issues", "comments", comment]) => {
+            let comment = number_within(comment, repo.comments.len());
+            match comment.filter(|comment| repo.comments[comment - 1].1.fate == Fate::Present) {
+                Some(comment) => change_comment(repo, comment, method, &sent, now),
+                None => routes::not_found(),
+            }
+        }
+        (method, ["issues", number, below @ ..]) => match number_within(number, repo.issues.len()) {
+            Some(number) if repo.issues[number - 1].fate == Fate::Present => {
+                change_issue(repo, number, (method, below), &sent, now)
+            }
+            Some(_) => Reply::error(410, "This issue was deleted"),
+            None => routes::not_found(),
+        },
+        _ => routes::not_found(),
+    }
+}
+
+fn change_comment(repo: &mut Repository, id: usize, method: &str, sent: &Value, now: Timestamp) -> Reply {
+    let comment = &mut repo.comments[id - 1].1;
+    if method == "DELETE" {
+        comment.fate = Fate::Deleted;
+        return Reply::new(204, "");
+    }
+    comment.edit(now, |content| content.body = sent["body"].as_str().map(str::to_owned));
+    Reply::new(200, render::comment(repo, id, repo.comments[id - 1].1.newest()))
+}
+
+fn change_issue(repo: &mut Repository, number: usize, route: (&str, &[&str]), sent: &Value, now: Timestamp) -> Reply {
+    let issue = &mut repo.issues[number - 1];
+    let texts = |list: &Value| -> Vec<String> {
+        list.as_array().into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
+    };
+    match route {
+        ("POST", ["comments"]) => {
+            let id = repo.add_comment(number, TOKEN_OWNER, sent["body"].as_str().unwrap_or_default(), now);
+            return Reply::new(201, render::comment(repo, id, repo.comments[id - 1].1.newest()));
+        }
+        ("POST", ["labels"]) => {
+            for name in texts(&sent["labels"]) {
+                issue.events.push(render::event("labeled", TOKEN_OWNER, Some(&name)));
+                issue.edit(now, |content| content.labels.push(name));
+            }
+        }
+        ("DELETE", ["labels", name]) => {
+            let name: String = url::form_urlencoded::parse(name.as_bytes()).map(|(name, _)| name).collect();
+            if !issue.newest().labels.contains(&name) {
+                return Reply::error(404, "Label does not exist");
+            }
+            issue.events.push(render::event("unlabeled", TOKEN_OWNER, Some(&name)));
+            issue.edit(now, |content| content.labels.retain(|label| *label != name));
+        }
+        ("PATCH", []) => {
+            if let Some(state) = sent["state"].as_str() {
+                issue.events.push(render::event(
+                    if state == "closed" { "closed" } else { "reopened" },
+                    TOKEN_OWNER,
+                    None,
+                ));
+                issue.edit(now, |content| content.closed_at = (state == "closed").then_some(now));
+            }
+            issue.edit(now, |content| {
+                content.title = sent["title"].as_str().unwrap_or(&content.title).to_owned();
+                content.body = sent["body"].as_str().map(str::to_owned).or(content.body.take());
+                if sent["assignees"].is_array() {
+                    // Anyone who cannot be assigned is dropped in silence.
+                    content.assignees = texts(&sent["assignees"]);
+                    content.assignees.retain(|login| repo.writers.contains(login));
+                }
+            });
+            return Reply::new(200, render::issue(&repo.name, number, issue.newest()));
+        }
+        _ => return routes::not_found(),
+    }
+    Reply::new(200, format!("[{}]", render::labels(&repo.name, issue.newest())))
+}
+
+fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, now: Timestamp) -> Reply {
+    let text = |key: &str| sent[key].as_str().unwrap_or_default().to_owned();
+    let branches = Branches { head: text("head"), base: text("base"), ..Branches::default() };
+    let is_open_from_there =
+        |other: &Content| other.closed_at.is_none() && other.pull_request.as_ref() == Some(&branches);
+    if repo.issues.iter().map(Ticket::newest).any(is_open_from_there) {
+        return invalid(&format!("A pull request already exists for acme:{}.", branches.head));
+    }
+    let mut content = Content::new(TOKEN_OWNER, &text("title"), now);
+    content.body = Some(text("body"));
+    content.is_draft = sent["draft"] == true;
+    content.pull_request = Some(branches);
+    let answer = render::pull_request(id, repo, repo.issues.len() + 1, &content);
+    repo.issues.push(Ticket::new(content));
+    Reply::new(201, answer)
+}
+
+fn invalid(message: &str) -> Reply {
+    let errors = json!([{ "resource": "Issue", "code": "custom", "message": message }]);
+    Reply::new(
+        422,
+        json!({ "message": "Validation Failed", "errors": errors, "documentation_url": "https://docs.github.com/rest" }),
+    )
+}

@@ -1,0 +1,224 @@
+//! From whatever state a worktree was left in, to one that an agent can work in.
+
+use std::fs;
+use std::path::Path;
+
+use crate::clone::{Refs, tracking_ref};
+use crate::error::AtPath;
+use crate::workspace::remove_folder;
+use crate::{Error, Spec, Workspace};
+
+/// What git leaves in a worktree's own git folder while an operation is half done.
+const UNFINISHED: [&str; 6] =
+    ["rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer"];
+const LEFTOVERS_MESSAGE: &str = "Keep what an earlier run left uncommitted";
+
+impl Workspace {
+    /// Fetches, makes or repairs the worktree, and takes up what others have pushed to its branch.
+    /// No agent may be working in it meanwhile.
+    pub async fn prepare(root: &Path, spec: &Spec) -> Result<Self, Error> {
+        check_branch_name(&spec.branch)?;
+        let mut workspace = Self::open(root, spec).await?;
+        let (refs, base) = workspace.clone.fetch(spec).await?;
+        if spec.branch == base {
+            return Err(Error::blocked(format!(
+                "the workspace's branch would be `{base}`, which is its base; set another `branch`"
+            )));
+        }
+        workspace.state.owner = spec.owner.clone();
+        workspace.state.base = base;
+        let is_fresh = !workspace.exists() && !refs.contains_key(&format!("refs/heads/{}", spec.branch));
+        if !workspace.exists() {
+            workspace.create(spec, &refs).await?;
+        } else {
+            workspace.recover().await?;
+            if workspace.state.branch != spec.branch {
+                workspace.switch_branch(spec, &refs).await?;
+            }
+        }
+        if !is_fresh {
+            workspace.catch_up(spec, &refs).await?;
+        }
+        workspace.save().map(|()| workspace)
+    }
+
+    /// Its own branch if the clone has that, else the pushed branch, else the base.
+    fn starting_point(&mut self, spec: &Spec, refs: &Refs) -> String {
+        if let Some(own) = refs.get(&format!("refs/heads/{}", spec.branch)) {
+            return own.clone();
+        }
+        let published = refs.get(&spec.upstream()).or(refs.get(&tracking_ref(&self.state.base)));
+        self.state.published = published.cloned();
+        published.cloned().unwrap_or_default()
+    }
+
+    async fn create(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
+        if self.has_unpushed_work().await? {
+            let path = self.path.display();
+            return Err(Error::blocked(format!(
+                "{path} has files, but is no longer a worktree; save what you need, and delete it"
+            )));
+        }
+        let start = self.starting_point(spec, refs);
+        self.state.branch.clone_from(&spec.branch);
+        self.state.is_being_created = true;
+        self.state.is_set_up = false;
+        self.save()?;
+        remove_folder(&self.path)?;
+        {
+            let lock = self.clone.lock().await?;
+            remove_folder(&self.git_folder())?;
+            let worktrees = self.clone.shared().join("worktrees");
+            fs::create_dir_all(&worktrees).at(&worktrees)?;
+            self.remove_stale_locks();
+            // The checkout comes after, since here it would run under the config that agents can write.
+            let add = [
+                "worktree",
+                "add",
+                "--quiet",
+                "--no-checkout",
+                "--no-track",
+                "-B",
+                &spec.branch,
+                "--",
+                &self.name,
+                &start,
+            ];
+            self.clone.git(&lock, None).run(&add).await?;
+        }
+        self.git().run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
+        self.state.is_being_created = false;
+        self.save()
+    }
+
+    /// Undoes what a killed agent may leave, and has HEAD on the workspace's branch.
+    pub(crate) async fn recover(&mut self) -> Result<(), Error> {
+        self.remove_stale_locks();
+        let git_folder = self.git_folder();
+        if UNFINISHED.iter().any(|name| git_folder.join(name).exists()) {
+            self.abandon_unfinished_operation().await?;
+        }
+        let branch = format!("refs/heads/{}", self.state.branch);
+        if fs::read_to_string(git_folder.join("HEAD")).is_ok_and(|head| head.trim_end() == format!("ref: {branch}")) {
+            return Ok(());
+        }
+        // The agent has made a branch of its own, or detached HEAD. If that only adds commits, they are taken over.
+        let git = self.git();
+        let has_branch = git.test(&["show-ref", "--quiet", "--", &branch]).await?;
+        if has_branch && !git.test(&["merge-base", "--is-ancestor", &branch, "HEAD"]).await? {
+            let path = self.path.display();
+            let name = &self.state.branch;
+            return Err(Error::blocked(format!(
+                "{path} has left its branch; run `git switch {name}` there, and rerun"
+            )));
+        }
+        git.run(&["update-ref", &branch, "HEAD"]).await?;
+        git.run(&["symbolic-ref", "HEAD", &branch]).await.map(drop)
+    }
+
+    fn remove_stale_locks(&self) {
+        let own = fs::read_dir(self.git_folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let of_branch = self.clone.shared().join(format!("refs/heads/{}.lock", self.state.branch));
+        for lock in own.chain([of_branch]).filter(|path| path.extension().is_some_and(|extension| extension == "lock"))
+        {
+            let _ = fs::remove_file(lock);
+        }
+    }
+
+    /// Goes back to the branch as it was before a rebase or a merge. The half-done state is kept under a ref.
+    async fn abandon_unfinished_operation(&mut self) -> Result<(), Error> {
+        let git_folder = self.git_folder();
+        let git = self.git();
+        let head = git.run(&["rev-parse", "HEAD"]).await?;
+        let mut saved =
+            vec![self.commit_aside("Keep a rebase or a merge that was left half done").await?.unwrap_or(head)];
+        let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+        saved.extend(stashes.iter().filter_map(|file| fs::read_to_string(git_folder.join(file)).ok()));
+        let mut names = Vec::new();
+        for commit in saved.iter().map(|commit| commit.trim()).filter(|commit| hex::decode(commit).is_ok()) {
+            let name = format!("refs/saved/{}/{commit}", self.name);
+            git.run(&["update-ref", &name, commit]).await?;
+            names.push(name);
+        }
+        git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{}", self.state.branch)]).await?;
+        git.run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
+        for path in UNFINISHED.iter().chain(&["MERGE_AUTOSTASH", "MERGE_MSG"]).map(|name| git_folder.join(name)) {
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+        }
+        self.notes.push(format!(
+            "a rebase or a merge was left half done, and is undone; its state is in {}",
+            names.join(" and ")
+        ));
+        Ok(())
+    }
+
+    /// The old branch stays in the clone, with anything that was not committed.
+    async fn switch_branch(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
+        self.commit(LEFTOVERS_MESSAGE).await?;
+        let start = self.starting_point(spec, refs);
+        self.git().run(&["checkout", "--quiet", "--no-track", "-B", &spec.branch, &start, "--"]).await?;
+        self.notes.push(format!("the work goes on in {}; the clone keeps {}", spec.branch, self.state.branch));
+        self.state.branch.clone_from(&spec.branch);
+        self.save()
+    }
+
+    /// Takes up the remote's side of the branch. A workspace with no work of its own follows the base instead.
+    pub(crate) async fn catch_up(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
+        let head = self.git().run(&["rev-parse", "HEAD"]).await?;
+        let base = refs.get(&tracking_ref(&self.state.base)).cloned().unwrap_or_default();
+        let Some(theirs) = refs.get(&spec.upstream()) else {
+            if head != base && self.is_ancestor(&head, &base).await? && !self.is_dirty().await? {
+                self.move_to(&base).await?;
+            }
+            return Ok(());
+        };
+        if self.is_ancestor(theirs, &head).await? {
+            return Ok(());
+        }
+        let has_committed = self.commit(LEFTOVERS_MESSAGE).await?;
+        if !has_committed && self.state.published.as_ref() == Some(&head) {
+            // Nothing here is new, so this also follows a person who has rewritten the branch.
+            return self.move_to(theirs).await;
+        }
+        let git = self.git();
+        let message = format!("Merge what was pushed to {}", spec.branch);
+        if let Err(error) =
+            git.run(&["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "-m", &message, theirs]).await
+        {
+            git.run(&["merge", "--abort"]).await.ok();
+            return Err(Error::blocked(format!(
+                "what was pushed to {0} conflicts with unpushed work; run `git merge origin/{0}` in {1}, and rerun ({error})",
+                spec.branch,
+                self.path.display()
+            )));
+        }
+        Ok(())
+    }
+
+    async fn move_to(&mut self, commit: &str) -> Result<(), Error> {
+        self.git().run(&["checkout", "--quiet", "--no-track", "-B", &self.state.branch, commit, "--"]).await?;
+        self.state.published = Some(commit.to_owned());
+        Ok(())
+    }
+
+    pub(crate) async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool, Error> {
+        Ok(older == newer || self.git().test(&["merge-base", "--is-ancestor", older, newer]).await?)
+    }
+}
+
+/// Git's own rules, checked here since the name becomes part of paths before git sees it.
+fn check_branch_name(name: &str) -> Result<(), Error> {
+    let is_bad_part =
+        |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock") || part.ends_with('.');
+    let has_bad_character = name.contains(|c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c));
+    if name.split('/').any(is_bad_part)
+        || has_bad_character
+        || name.contains("..")
+        || name.contains("@{")
+        || name.starts_with('-')
+        || name == "HEAD"
+    {
+        return Err(Error::blocked(format!("{name:?} cannot be the name of a branch")));
+    }
+    Ok(())
+}
