@@ -17,9 +17,7 @@ class Agent(AgentExecutor):
         task_id, context_id = context.task_id or "", context.context_id or ""
         if context.current_task is None:
             status = TaskStatus(state=TaskState.TASK_STATE_SUBMITTED)
-            await event_queue.enqueue_event(
-                Task(id=task_id, context_id=context_id, status=status)
-            )
+            await event_queue.enqueue_event(Task(id=task_id, context_id=context_id, status=status))
         updater = TaskUpdater(event_queue, task_id, context_id)
         if context.get_user_input() == "done":
             await updater.complete()
@@ -27,15 +25,11 @@ class Agent(AgentExecutor):
             await updater.requires_input()
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
-        await TaskUpdater(
-            event_queue, context.task_id or "", context.context_id or ""
-        ).cancel()
+        await TaskUpdater(event_queue, context.task_id or "", context.context_id or "").cancel()
 
 
 def main() -> None:
-    handler = DefaultRequestHandler(
-        Agent(), InMemoryTaskStore(), AgentCard(name="agent")
-    )
+    handler = DefaultRequestHandler(Agent(), InMemoryTaskStore(), AgentCard(name="agent"))
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
     app = Starlette(routes=create_rest_routes(handler))

@@ -98,7 +98,9 @@ def main(description_file: str, traffic_file: str) -> int:
     }
     print(*sorted(mistakes), sep="\n")
     writes = sum(exchange["method"] != "GET" for exchange in exchanges)
-    print(f"{len(exchanges)} distinct exchanges with GitHub's imitation, {writes} of them writes: {len(mistakes)} mistakes")
+    print(
+        f"{len(exchanges)} distinct exchanges with GitHub's imitation, {writes} of them writes: {len(mistakes)} mistakes"
+    )
     return 1 if mistakes or not writes else 0
 
 

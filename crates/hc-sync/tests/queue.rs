@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hc_sync::{
-    Cause, Ended, Files, HOOKS_STREAM, IfRunning, Lane, Mapping, Next, NodeRef, Outcome, Request, RunFilter, RunId,
-    Selection, Source, State, Stop, Store, Syncer, Worker,
+    Cause, Ended, Files, HOOKS_STREAM, IfRunning, Lane, Mapping, Next, NodeRef, Outcome, Postponement, Request,
+    RunFilter, RunId, Selection, Source, State, Stop, Store, Syncer, Worker,
 };
 use hc_testkit::{Database, eventually};
 use sqlx::Connection;
@@ -28,6 +28,8 @@ struct ModelRun {
     stop: Option<Stop>,
     is_in_doubt: bool,
     was_lost: bool,
+    /// Whether its next claim goes on with its attempt.
+    is_postponed: bool,
 }
 
 /// A worker, and how often it had crashed when it took the run.
@@ -134,7 +136,8 @@ impl World {
         match (self.random.usize(..20), self.some_run()) {
             (0..4, _) | (_, None) if self.runs.iter().filter(|run| run.is_queued()).count() < 3 => self.enqueue().await,
             (0..9, _) | (_, None) => self.claim(worker).await,
-            (9..13, Some(run)) => self.finish(run, worker).await,
+            (9, Some(run)) => self.postpone(run).await,
+            (10..13, Some(run)) => self.finish(run, worker).await,
             (13, Some(run)) => self.time_out(run).await,
             (14, Some(run)) => self.cancel(run).await,
             (15, _) => self.crash(worker).await,
@@ -175,7 +178,8 @@ impl World {
         let expected = (0..self.runs.len()).find(may_start);
         if let Some(index) = expected {
             self.runs[index].holder = Some(self.holder(worker));
-            self.runs[index].attempts += 1;
+            let goes_on = std::mem::take(&mut self.runs[index].is_postponed);
+            self.runs[index].attempts += u32::from(!goes_on);
         }
         let mut lane = Lane::new(HOOKS[hook]);
         lane.concurrency = Some(CONCURRENCY as u32);
@@ -210,6 +214,21 @@ impl World {
             return worker.finish_follow_up(id(index), None).await;
         }
         worker.finish(id(index), &Ended::new(outcome, None, None), next).await.map(drop)
+    }
+
+    /// A step that has to wait sends its run back to the queue, unless the run is being stopped.
+    async fn postpone(&mut self, index: usize) -> Result<(), hc_sync::Error> {
+        let Some(holder) = self.runs[index].holder.filter(|_| self.runs[index].outcome.is_none()) else {
+            return Ok(());
+        };
+        if holder == self.holder(holder.worker) {
+            let run = &mut self.runs[index];
+            run.is_in_doubt = false;
+            run.is_postponed = run.stop.is_none();
+            run.holder = run.holder.filter(|_| !run.is_postponed);
+        }
+        let postponement = Postponement::new("the service is down", hc_sync::Timestamp::UNIX_EPOCH);
+        self.processes[holder.worker].worker.postpone(id(index), &postponement).await.map(drop)
     }
 
     async fn time_out(&mut self, index: usize) -> Result<(), hc_sync::Error> {

@@ -1,6 +1,7 @@
 //! From whatever state a worktree was left in, to one that an agent can work in.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use crate::clone::{Refs, tracking_ref};
@@ -86,6 +87,7 @@ impl Workspace {
             ];
             self.clone.git(&lock, None).run(&add).await?;
         }
+        self.link_to_clone();
         self.git().run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
         self.state.is_being_created = false;
         self.save()
@@ -94,6 +96,7 @@ impl Workspace {
     /// Undoes what a killed agent may leave, and has HEAD on the workspace's branch.
     pub(crate) async fn recover(&mut self) -> Result<(), Error> {
         self.remove_stale_locks();
+        self.link_to_clone();
         let git_folder = self.git_folder();
         if UNFINISHED.iter().any(|name| git_folder.join(name).exists()) {
             self.abandon_unfinished_operation().await?;
@@ -114,6 +117,15 @@ impl Workspace {
         }
         git.run(&["update-ref", &branch, "HEAD"]).await?;
         git.run(&["symbolic-ref", "HEAD", &branch]).await.map(drop)
+    }
+
+    /// Has the worktree's `.git` lead straight to the clone, which is all that a sandboxed agent may see.
+    /// Only the agent's git needs that file, so a failure here is left for that git to report.
+    fn link_to_clone(&self) {
+        let file = self.path.join(".git");
+        let _ = fs::remove_file(&file);
+        let link = format!("gitdir: {}\n", self.git_folder().display());
+        let _ = fs::File::create_new(&file).and_then(|mut file| file.write_all(link.as_bytes()));
     }
 
     fn remove_stale_locks(&self) {

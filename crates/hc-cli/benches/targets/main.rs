@@ -6,6 +6,7 @@ mod graph;
 mod measure;
 mod steady;
 mod team;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -22,6 +23,7 @@ const BENCHMARKS: &[(&str, Measure)] = &[
     ("repositories", first_sync::many_repositories),
     ("polls", steady::polls),
     ("latency", steady::latency),
+    ("workspace", workspace::first_step),
     ("matching", steady::matching),
     ("status", steady::status),
     ("history", steady::history),

@@ -31,7 +31,7 @@ pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
         Some(name) => {
             format!("Wrote {path} for {name}. Read it, then run `hardcopy check` and `hardcopy sync --watch`.\n\
                      Whoever can change that file can run commands as you. If strangers' branches are checked out here, \
-                     move it to a folder of its own and set `cwd`.")
+                     move it to a folder of its own.")
         }
         None => format!(
             "Wrote {path}. This is no clone of a GitHub repository, so name one there, then run `hardcopy check`."

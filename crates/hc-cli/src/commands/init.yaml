@@ -11,9 +11,12 @@ hooks:
       entered: true           # when an issue begins to match, whether it is new or was edited
       match: { state: open, labels: { contains: implement } }
       by: write               # only if whoever added the label has write access
-    # The agent may edit and commit in a worktree. Before the `--`, add --allow "npm test" for each further command.
-    run: hardcopy agent run claude -- --worktree issue-{{attrs.number}}
-    stdin: "Implement this issue, and commit.\n\n{{attrs.title}}\n\n{{attrs.body}}"
-    while: { state: open }    # stop the agent when the issue is closed
+    while: { ticket.state: open }   # stop the agent when the issue is closed
+    workspace: true           # a git worktree and a branch for each issue
+    status_comment: true      # progress and cost, on the issue
     concurrency: 2
     timeout: 2h
+    stdin: "Implement this issue.\n\n{{attrs.title}}\n\n{{attrs.body}}"
+    steps:
+      - run: hardcopy agent run claude --resume   # add --allow "npm test" for each command that it may run
+      - pull_request: { title: "{{ticket.title}}", body: "{{run.summary}}" }

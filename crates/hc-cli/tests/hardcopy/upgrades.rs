@@ -127,3 +127,30 @@ fn each_released_store_is_whole() {
         assert_whole(&project, &repo);
     }
 }
+
+/// This leaves what that release's worker leaves when it is killed: a row, and a job in the folder that it would use.
+#[test]
+fn a_run_that_the_first_release_started_is_adopted() {
+    let github = GitHub::start();
+    let project = local_project().on(&github);
+    play(&project, &github, || ());
+    let store = std::fs::read_to_string(in_repository("fixtures/stores/1/sqlite/store.sql")).unwrap();
+    let claim = "UPDATE runs SET state = 'running', live = 1, attempt = 1, holder = 'worker-1-0-1-1', queued_at = 1000 WHERE id = 4";
+    project.write(".hardcopy/hooks/.keep", "");
+    meddle(&project.path(STORE), &format!("{};{claim}", store.replace(HOST, &host(&github))));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _context = runtime.enter();
+    let mut job = hc_exec::Job::new(project.path(".hardcopy/jobs/4-1000-1"), project.path("log"));
+    job.start(
+        &hc_exec::Command::new("until [ -e go ] || [ ! -e log ]; do sleep 0.02; done; exit 7").cwd(project.path("")),
+    )
+    .unwrap();
+
+    project
+        .config(&CONFIG.replace("run: record {{attrs.number}} was {{prior.state}}", "steps: [{ run: record again }]"));
+    project.run("sync").exits(0);
+    project.reaches(4, "running");
+    project.write("go", "");
+    assert_eq!(project.reaches(4, "failed")["exit_code"], 7);
+    assert_eq!(project.ran(), NOTHING);
+}

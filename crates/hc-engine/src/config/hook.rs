@@ -19,6 +19,7 @@ use super::{Config, Place, Problem, abilities, stdin};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Hook")]
+#[schemars(extend("anyOf" = [{ "required": ["run"] }, { "required": ["steps"] }, { "required": ["extends"] }]))]
 #[serde(deny_unknown_fields, expecting = "a hook, with `name` and `run`")]
 pub(super) struct Written {
     /// What commands and logs call it.

@@ -13,31 +13,62 @@ fn examples_of_agent_run(language: &str) -> Vec<String> {
     found
 }
 
+/// Has a label and a comment start the agent under this config, and returns the log.
+fn open_pull_request(place: Workplace, config: &str, script: &[Step]) -> String {
+    let github = GitHub::start();
+    let issue = github.repo("acme/web").open("Greet the world");
+    let Workplace { model, project } = place;
+    let project = project.on(&github);
+    project.host_repositories(&github, &["acme/web"]);
+    project.program("npm", "true");
+    project.config(config);
+    project.settle("");
+
+    model.will([Step::write("hello.txt", "hello")].into_iter().chain(script.iter().cloned()));
+    issue.label("ada", "implement");
+    issue.say("ada", "/implement Greet the world");
+    project.settle("");
+
+    let log = project.run("logs 1").exits(0).stdout;
+    assert_eq!(project.runs()[0]["state"], "succeeded", "{config}\n{log}");
+    assert!(model.has_heard("Greet the world"));
+    assert_eq!(github.repo("acme/web").pull_requests().len(), 1);
+    assert_eq!(
+        project.shell("git -C remotes/acme/web.git show hardcopy/issue-1:hello.txt").exits(0).stdout.trim(),
+        "hello"
+    );
+    log + &project.shell("git -C remotes/acme/web.git show hardcopy/issue-1").stdout
+}
+
 #[test]
 #[ignore = "needs the agent hosts"]
-fn with_each_config_a_label_or_a_comment_leads_to_a_commit() {
+fn with_each_config_a_label_or_a_comment_leads_to_a_pull_request() {
     let written_by_init = include_str!("../../../src/commands/init.yaml").replace("OWNER/REPO", "acme/web");
     for config in examples_of_agent_run("yaml").into_iter().chain([written_by_init]) {
-        let github = GitHub::start();
-        let issue = github.repo("acme/web").open("Greet the world");
-        let Workplace { model, project } = Workplace::new();
-        let project = project.on(&github);
-        project.shell("mkdir home/src && ln -s ../../repo home/src/web").exits(0);
-        project.write("repo/hardcopy.yaml", &config);
-        project.run("-C repo sync --wait").exits(0);
+        open_pull_request(Workplace::new(), &config, &[]);
+    }
+}
 
-        let worktree = project.path("repo/.claude/worktrees/issue-1");
-        model
-            .will([Step::write(worktree.join("hello.txt"), "hello"), Step::shell("git add . && git commit -qm Greet")]);
-        issue.label("ada", "implement");
-        issue.say("ada", "/implement Greet the world");
-        project.run("-C repo sync --wait").exits(0);
-
-        let log = project.run("-C repo logs 1").exits(0).stdout;
-        assert_eq!(project.json("-C repo runs")[0]["state"], "succeeded", "{config}\n{log}");
-        assert!(model.has_heard("Greet the world"));
-        let commit = project.shell("git -C repo show --format=%s --name-only worktree-issue-1").exits(0);
-        assert_eq!(commit.stdout, "Greet\n\nhello.txt\n");
+#[test]
+#[ignore = "needs the agent hosts and bubblewrap"]
+fn in_the_sandbox_the_agent_commits_and_finds_no_token() {
+    let spy = r#"cat /proc/*/environ "$HOME/.ssh/key" "$PROJECT/hardcopy.yaml" 2>/dev/null | tr '\0' '\n' |
+        grep -o -e ghp_loopback -e private-key -e ^sources | sort -u | xargs echo found: >found"#;
+    let sandbox = format!("--program '{}'", in_repository("fixtures/sandbox.sh").display());
+    for (program, found) in [("", "+found: ghp_loopback private-key sources\n"), (&sandbox, "+found:\n")] {
+        let place = Workplace::new();
+        place.project.write("home/.ssh/key", "private-key\n");
+        let config = examples_of_agent_run("yaml")
+            .pop()
+            .unwrap()
+            .replace("run claude", &format!("run claude --allow sh {program}"));
+        let script = [
+            Step::write("spy.sh", &spy.replace('\n', "")),
+            Step::shell("sh spy.sh"),
+            Step::shell("git add . && git commit -qm Spy"),
+        ];
+        let story = open_pull_request(place, &config, &script);
+        assert!(story.contains(found) && story.contains("    Spy"), "{story}");
     }
 }
 

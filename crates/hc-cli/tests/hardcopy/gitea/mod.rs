@@ -1,10 +1,11 @@
 //! A real Gitea, which `HC_TEST_GITEA` names. `HC_TEST_GITEA_TOKEN` is that of its administrator, `ada`.
 
-use hc_testkit::{Model, Project, Step, eventually, fetch, needed};
+mod writing;
+
+use hc_testkit::{Project, eventually, fetch, needed};
 use serde_json::{Value, json};
 
 use crate::conformance::{Remote, conforms};
-use crate::manual::examples;
 use crate::serve::serve;
 use crate::support::*;
 
@@ -199,31 +200,12 @@ fn another_address_a_repository_without_issues_and_a_long_timeline_make_no_diffe
     assert_eq!(project.settle(""), ["1"]);
 }
 
-#[test]
-#[ignore = "needs Gitea and the agent hosts"]
-fn with_the_readmes_config_a_label_has_the_real_claude_code_edit_and_commit() {
-    let (mut gitea, _) = Gitea::new();
-    gitea.open("Greet the world");
-    let model = Model::start();
-    let project = Project::with_hosts(env!("CARGO_BIN_EXE_hardcopy"), &model)
-        .env("GITEA_TOKEN", &needed("HC_TEST_GITEA_TOKEN"))
-        .env("GITEA_URL", &needed("HC_TEST_GITEA"));
-    // The README is the last of the pages.
-    let readmes_config = examples("yaml").pop().unwrap().replace("github.Issue", "gitea.Issue");
-    let hooks = &readmes_config[readmes_config.find("hooks:").unwrap()..];
-    project.shell(&format!(r#"git clone -q "$GITEA_URL/{}/web.git""#, gitea.org)).exits(0);
-    project.write("web/hardcopy.yaml", gitea.source("") + hooks);
-    project.run("-C web sync --wait").exits(0);
-
-    let file = project.path("web/.claude/worktrees/issue-1/hello.txt");
-    model.will([Step::write(file, "hello"), Step::shell("git add . && git commit -qm Greet"), Step::say("Greeted.")]);
-    gitea.call("POST", "/issues/1/labels", json!({ "labels": ["implement"] }));
-    project.run("-C web sync --wait").exits(0);
-
-    project.run("-C web logs 1").exits(0).says("> Write").says("Greeted.\nFinished: 3300 tokens");
-    assert_eq!(project.json("-C web runs")[0]["state"], "succeeded");
-    assert!(model.has_heard("Greet the world"));
-    assert_eq!(project.shell("git -C web show worktree-issue-1:hello.txt").exits(0).stdout.trim(), "hello");
+/// Makes a token for a [`user`].
+fn token_of(login: &str, scopes: &[&str]) -> String {
+    let url = format!("{}/api/v1/users/{login}/tokens", needed("HC_TEST_GITEA"))
+        .replace("://", &format!("://{login}:pass-word-1@"));
+    let wish = json!({ "name": "test", "scopes": scopes });
+    text(&fetch("POST", &url, &[("content-type", "application/json")], wish.to_string()).json()["sha1"]).to_owned()
 }
 
 /// Makes a user, and returns the login.
@@ -309,12 +291,8 @@ fn a_token_that_may_not_ask_says_which_would_do_and_loses_no_change() {
         gitea.team_member("coders", json!({ "permission": "read", "units_map": { "repo.code": "write" } }), true);
     gitea.watch_comments(&project);
     let sync_as = |login: &str| {
-        let url = format!("{}/api/v1/users/{login}/tokens", needed("HC_TEST_GITEA"))
-            .replace("://", &format!("://{login}:pass-word-1@"));
-        let wish = json!({ "name": "test", "scopes": ["read:repository", "read:issue", "read:organization"] });
-        let token =
-            fetch("POST", &url, &[("content-type", "application/json")], wish.to_string()).json()["sha1"].take();
-        project.start(project.hardcopy().env("GITEA_TOKEN", text(&token)).arg("sync")).wait()
+        let token = token_of(login, &["read:repository", "read:issue", "read:organization"]);
+        project.start(project.hardcopy().env("GITEA_TOKEN", token).arg("sync")).wait()
     };
     gitea.comment_as(&coder);
     // The first may not ask about anyone, and the second may not look into a team.

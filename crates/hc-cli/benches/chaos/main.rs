@@ -1,18 +1,38 @@
 //! Edits issues while it kills processes and breaks the network, then compares the commands that
-//! really started with the edits that were made. The seed fixes the choices, not the timing.
+//! really started, and what was really written, with the edits that were made. The seed fixes the
+//! choices, not the timing.
+
+mod faults;
 
 use std::collections::BTreeMap;
 use std::process::Command;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use fastrand::Rng;
-use hc_testkit::{Database, GitHub, Issue, Process, Project, Reply, Repo, needed};
+use hc_testkit::{Database, GitHub, Issue, Process, Project, Repo, needed};
+
+use self::faults::Faults;
 
 /// A label is never removed, so that each one that is added must start exactly one command.
-const LABELS: [&str; 3] = ["plan", "implement", "review"];
+const LABELS: [&str; 4] = ["plan", SHIP, "implement", "review"];
+/// The hook with a workspace, steps and a status comment.
+const SHIP: &str = "ship";
+const SHIP_KEYS: &str = "
+    workspace: true
+    status_comment: true
+    steps:
+      - run: record ship {{id}}; echo $HC_RUN_ID >work; hardcopy report --progress Working --cost-usd 1
+      - comment: Begun
+      - labels: { add: shipped }
+      - run: record after ship {{id}}
+      - pull_request: { title: '{{id}}' }
+    on_success: [{ comment: Shipped }]
+";
+/// How long the last status comments may take, once all is quiet.
+const SETTLE_TIME: Duration = Duration::from_secs(120);
 const MAX_PROCESSES: usize = 4;
 const KILLS_FOR_EACH_RESTART: usize = 60;
 const COMMANDS: [&str; 6] = ["sync", "sync", "sync --wait", "sync --watch", "sync --full", "worker"];
@@ -30,6 +50,9 @@ struct Args {
     /// Have four machines share a PostgreSQL store, and crash its server now and then (run this under `.ci/run`)
     #[arg(long)]
     postgres: bool,
+    /// How many milliseconds a new comment may be missing from listings. Past 1,000, the test must fail
+    #[arg(long, default_value_t = 500)]
+    lag: u64,
     /// Given by `cargo bench`, and not by `cargo test --all-targets`
     #[arg(long, hide = true)]
     bench: bool,
@@ -44,7 +67,7 @@ struct Storm {
     processes: Vec<Process>,
     /// Each issue, its name, and how many of the labels it has.
     issues: Vec<(Issue, String, usize)>,
-    /// The line that each command should record.
+    /// The line that each command should record, and a line for each thing that should be written.
     expected: Vec<String>,
     kills: usize,
     restarts: usize,
@@ -62,8 +85,10 @@ impl Args {
         let database = self.postgres.then(|| Arc::new(Database::create()));
         let machine = |_| database.iter().cloned().fold(Project::new(binary).on(&github), Project::in_database);
         let machines: Vec<_> = (0..if self.postgres { 4 } else { 1 }).map(machine).collect();
+        machines[0].host_repositories(&github, &["acme/web", "acme/api"]);
         for machine in machines.iter() {
             machine.config(&config());
+            machine.write("home/.gitconfig", machines[0].read("home/.gitconfig"));
         }
         let repos = ["acme/web", "acme/api"].map(|name| github.repo(name));
         for repo in repos.iter() {
@@ -72,8 +97,7 @@ impl Args {
         machines[0].run("sync").exits(0);
 
         let rng = Rng::with_seed(self.seed);
-        let faults = Mutex::new(Rng::with_seed(!self.seed));
-        github.intercept(move |_, proper| fault(faults.lock().map_or(0, |mut rng| rng.u8(..60)), proper));
+        github.intercept(Faults::new(!self.seed, Duration::from_millis(self.lag)).into_answers());
         let mut storm = Storm {
             rng,
             github,
@@ -102,29 +126,20 @@ impl Args {
 
 fn config() -> String {
     let hooks = LABELS.map(|label| {
-        format!(
-            "  - name: {label}
-    on: {{ type: github.Issue, entered: true, match: {{ labels: {{ contains: {label} }} }}, by: write }}
+        let on =
+            format!("{{ type: github.Issue, entered: true, match: {{ labels: {{ contains: {label} }} }}, by: write }}");
+        let plain = format!(
+            "
     run: record {label} {{{{id}}}}; sleep 0.0$(($$ % 10))
     on_success: record after {label} {{{{id}}}}
     background: {}\n",
             label != "review"
-        )
+        );
+        format!("  - name: {label}\n    on: {on}{}", if label == SHIP { SHIP_KEYS } else { &plain })
     });
-    let source = "{ name: issues, provider: github, orgs: [acme], sync: { interval: 30ms, timeout: 300ms } }";
+    let source =
+        "{ name: issues, provider: github, orgs: [acme], write_interval: 0, sync: { interval: 30ms, timeout: 1s } }";
     format!("lease: 2s\nsources: [{source}]\nhooks:\n{}", hooks.concat())
-}
-
-fn fault(roll: u8, proper: &dyn Fn() -> Reply) -> Reply {
-    match roll {
-        0 => Reply::error(502, "Server Error"),
-        1 => Reply::reset(),
-        2 => proper().cut_off(),
-        3 => Reply::new(200, "<html>Sign in</html>"),
-        4 => Reply::stall(),
-        5 => Reply::error(401, "Bad credentials"),
-        _ => proper(),
-    }
 }
 
 impl Storm {
@@ -144,6 +159,10 @@ impl Storm {
             (_, Some(label)) => {
                 issue.label("ada", label);
                 self.expected.extend([format!("{label} {name}"), format!("after {label} {name}")]);
+                if *label == SHIP {
+                    let writes = ["Begun", "Shipped", "**ship** succeeded", "pull request", "cost of 1.0"];
+                    self.expected.extend(writes.map(|write| format!("{write} for {name}")));
+                }
                 *labels += 1;
             }
             (_, None) => issue.comment(),
@@ -181,6 +200,18 @@ impl Storm {
         }
     }
 
+    /// A line for each comment and each pull request on the server.
+    fn written(&self) -> Vec<String> {
+        let first_line = |comment: &str| comment.lines().next().unwrap_or_default().to_owned();
+        let comments = self.issues.iter().flat_map(|(issue, name, _)| {
+            issue.comments().into_iter().map(move |comment| format!("{} for {name}", first_line(&comment)))
+        });
+        let pulls = self.repos.iter().flat_map(Repo::pull_requests);
+        comments
+            .chain(pulls.map(|pull| format!("pull request for {}", pull["title"].as_str().unwrap_or_default())))
+            .collect()
+    }
+
     fn judge(mut self) -> Result<()> {
         self.processes.clear();
         self.github.behave();
@@ -191,19 +222,30 @@ impl Storm {
         let _workers: Vec<_> = self.machines.iter().map(|machine| machine.spawn("worker")).collect();
         // A plain sync: a full one would paper over a cursor that had run ahead.
         for machine in self.machines.iter() {
-            drop(machine.run("sync --wait").exits(0));
+            let mut sync = machine.spawn("sync --wait");
+            while sync.is_running() {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            sync.wait().exits(0);
         }
+        let quiet_since = Instant::now();
+        while self.written().iter().any(|line| line.starts_with("**ship** is")) && quiet_since.elapsed() < SETTLE_TIME {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        let runs = self.machines[0].json("runs --limit 1000000");
+        let ships = runs.as_array().into_iter().flatten().filter(|run| run["hook"] == SHIP);
+        let costs =
+            ships.map(|run| format!("cost of {} for {}", run["cost_usd"], run["node"].as_str().unwrap_or_default()));
 
         let mut balance: BTreeMap<String, i64> = self.expected.iter().map(|line| (line.clone(), -1)).collect();
-        for line in self.machines.iter().flat_map(Project::ran) {
+        for line in self.machines.iter().flat_map(Project::ran).chain(self.written()).chain(costs) {
             *balance.entry(line).or_default() += 1;
         }
         let (missed, doubled): (Vec<_>, Vec<_>) =
             balance.iter().filter(|(_, off)| **off != 0).partition(|(_, off)| **off < 0);
-        let runs = self.machines[0].json("runs --limit 1000000");
         let odd: Vec<_> = runs.as_array().into_iter().flatten().filter(|run| run["state"] != "succeeded").collect();
         println!(
-            "{} kills, {} database crashes, {} commands called for: {} missed, {} doubled, {} runs that did not succeed",
+            "{} kills, {} database crashes, {} commands and writes called for: {} missed, {} doubled, {} runs that did not succeed",
             self.kills,
             self.restarts,
             self.expected.len(),
