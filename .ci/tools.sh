@@ -19,9 +19,9 @@ if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     rm -rf "$tools"
     micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint gitea shellcheck
     python3 -m venv "$tools/python"
-    "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema
+    "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema graphql-core
     npm install --silent --no-audit --no-fund --prefix "$tools/node" eslint@9 @eslint/js@9 globals@16 typescript@5 \
-        @octokit/openapi@24.0.0
+        @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
     npm install --silent --no-audit --no-fund --prefix "$tools/hosts" \
         @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
     cp .ci/tools.sh "$tools/installed-by"
@@ -40,7 +40,7 @@ export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.b
 export NODE_PATH=$tools/node/node_modules
 export HC_TEST_HOSTS=$tools/hosts/node_modules/.bin
 export HC_TEST_A2A_PYTHON=$tools/python/bin/python
-export HC_TEST_GITHUB_OPENAPI=$NODE_PATH/@octokit/openapi/generated/api.github.com.json
+export HC_TEST_OCTOKIT=$NODE_PATH/@octokit
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)
 HC_TEST_CHECK_JSONSCHEMA=$(command -v check-jsonschema)
 export HC_TEST_CHROMEDRIVER HC_TEST_CHECK_JSONSCHEMA

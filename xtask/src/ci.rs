@@ -26,6 +26,12 @@ const NEEDS: &[(&str, &str)] = &[
     ("manual::", "HC_TEST_CHECK_JSONSCHEMA"),
 ];
 
+/// The programs that check the tests' traffic, each with what GitHub has published of its API.
+const DESCRIPTIONS: [(&str, &str); 2] = [
+    ("check_openapi.py", "openapi/generated/api.github.com.json"),
+    ("check_graphql.py", "graphql-schema/schema.graphql"),
+];
+
 pub(crate) fn run() -> Result<()> {
     succeed(&mut cargo("fmt --all --check"))?;
     LINTERS.iter().try_for_each(|linter| succeed(&mut command(linter)))?;
@@ -38,9 +44,12 @@ pub(crate) fn run() -> Result<()> {
     for (tests, _) in NEEDS.iter().filter(|(tests, variable)| is_set(variable, tests)) {
         succeed(cargo("test --workspace --tests -- --ignored").arg(tests).env("HC_TEST_GITHUB_TRAFFIC", &traffic))?;
     }
-    if is_set("HC_TEST_GITHUB_OPENAPI", "the check of GitHub's imitation") {
-        let mut check = command("target/ci-tools/python/bin/python crates/hc-cli/tests/check_openapi.py");
-        succeed(check.arg(std::env::var("HC_TEST_GITHUB_OPENAPI")?).arg(&traffic))?;
+    if is_set("HC_TEST_OCTOKIT", "the check of GitHub's imitation") {
+        let octokit = std::env::var("HC_TEST_OCTOKIT")?;
+        for (check, description) in DESCRIPTIONS {
+            let mut check = command(&format!("target/ci-tools/python/bin/python crates/hc-cli/tests/{check}"));
+            succeed(check.arg(format!("{octokit}/{description}")).arg(&traffic))?;
+        }
     }
     if is_set("HC_TEST_SEMVER", "the check of the released API") {
         crate::semver::check()?;

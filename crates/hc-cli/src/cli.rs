@@ -29,9 +29,9 @@ pub(crate) struct Cli {
 #[command(defer = true)]
 pub(crate) enum Command {
     /// Write a hardcopy.yaml to start from
-    Init,
+    Init(init::Args),
     /// Validate the config, and warn of what will never fire or is unsafe
-    Check,
+    Check(check::Args),
     /// Mirror the sources, and start the hooks that their changes call for
     Sync(sync::Args),
     /// Show each source's health, and the active and recent runs
@@ -89,8 +89,8 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, globals: &Globals) -> Result<ExitCode> {
         match self {
-            Self::Init => init::run(globals),
-            Self::Check => check::run(globals),
+            Self::Init(args) => on_one_thread(async || args.run(globals).await),
+            Self::Check(args) => on_one_thread(async || args.run(globals).await),
             Self::Sync(args) => on_two_threads(async || args.run(globals).await),
             Self::Status(args) => on_one_thread(async || args.run(globals).await),
             Self::Runs(args) => on_one_thread(async || args.run(globals).await),

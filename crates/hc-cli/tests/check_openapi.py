@@ -68,10 +68,13 @@ class Description:
         if "requestBody" not in operation:
             yield from ["it takes no body"] if body is not None else []
             return
+        if body is None and not operation["requestBody"].get("required"):
+            return
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         yield from self.mistakes("the request", body, schema)
         # The description lets any further key pass, and so would let a misspelt one.
-        known = {key for form in schema.get("oneOf", [schema]) for key in form.get("properties", {})}
+        forms = schema.get("anyOf", schema.get("oneOf", [schema]))
+        known = {key for form in forms for key in form.get("properties", {})}
         yield from (f"the request has no key {key}" for key in body if key not in known)
 
     def check(self, exchange: Json) -> Iterator[str]:
@@ -91,6 +94,8 @@ class Description:
 def main(description_file: str, traffic_file: str) -> int:
     description = Description(json.loads(Path(description_file).read_text()))
     exchanges = [json.loads(line) for line in Path(traffic_file).read_text().split("\n") if line]
+    # GraphQL has a check of its own, and git is no part of the API.
+    exchanges = [exchange for exchange in exchanges if not exchange["path"].endswith(("/graphql", ".git/info/refs"))]
     mistakes = {
         f"{exchange['method']} {re.sub(r'[0-9]+', 'N', exchange['path'])}: {mistake}"
         for exchange in exchanges

@@ -40,6 +40,15 @@ impl Conditions {
             .collect()
     }
 
+    /// Each item that this list must have.
+    pub fn items_named(&self, attr: &str) -> Vec<&Value> {
+        let items = self.tests.iter().filter_map(|test| match test {
+            (path, Condition::Contains(item)) if path == attr => Some(item),
+            _ => None,
+        });
+        items.collect()
+    }
+
     /// The attr path of each condition.
     pub fn attrs(&self) -> impl Iterator<Item = &str> {
         self.tests.iter().map(|(path, _)| path.as_str())

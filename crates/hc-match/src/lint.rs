@@ -53,13 +53,15 @@ impl Trigger {
             })
         });
         lints.extend(transitions.map(|lint| lint.under("transition")));
+        let each = self.each.as_ref().and_then(|path| lint_attr(path, &sample.attrs, |_| None));
+        lints.extend(each.map(|lint| Lint { path: vec!["each".to_owned()], ..lint }));
         lints
     }
 
     fn lint_events(&self) -> Vec<Lint> {
         let mut lints = Vec::new();
         let every_type = [ChangeType::Created, ChangeType::Updated, ChangeType::Deleted];
-        if !every_type.into_iter().any(|change_type| self.can_fire_on(change_type)) {
+        if self.each.is_none() && !every_type.into_iter().any(|change_type| self.can_fire_on(change_type)) {
             let help = "set one of `created`, `updated`, `deleted` or `entered` to true".to_owned();
             lints.push(Lint::new(&[], "no flag is true, so this never fires".to_owned(), Some(help)));
         } else if !self.transitions.is_empty() && !self.can_fire_on(ChangeType::Updated) {

@@ -15,6 +15,8 @@ pub struct Trigger {
     pub(crate) node_type: String,
     source: Option<String>,
     events: Vec<Event>,
+    /// An attr whose every change fires too, while `match` holds.
+    pub(crate) each: Option<String>,
     pub(crate) conditions: Conditions,
     pub(crate) transitions: Vec<(String, Transition)>,
 }
@@ -28,16 +30,18 @@ enum Event {
 
 impl Trigger {
     /// The keys that a trigger may have.
-    pub const KEYS: &[&str] = &["type", "source", "created", "updated", "deleted", "entered", "match", "transition"];
+    pub const KEYS: &[&str] =
+        &["type", "source", "created", "updated", "deleted", "entered", "match", "transition", "each"];
 
     /// Compiles a trigger: a map of `type`, `source`, `created`, `updated`, `deleted`, `entered`,
-    /// `match` and `transition`.
+    /// `match`, `transition` and `each`.
     ///
     /// If none of the four flags is given, a trigger with a transition means `updated`, and any other `entered`.
     pub fn parse(written: &Value) -> Result<Self, Error> {
         let keys = written.as_object().ok_or_else(|| Error::expected("a map with at least `type`", written))?;
         let mut node_type = None;
         let mut source = None;
+        let mut each = None;
         let mut flags = Vec::new();
         let mut conditions = Conditions::default();
         let mut transitions = Vec::new();
@@ -47,6 +51,7 @@ impl Trigger {
             match key {
                 "type" => node_type = Some(name()?),
                 "source" => source = Some(name()?),
+                "each" => each = Some(name()?),
                 "created" => flags.push((Event::Is(ChangeType::Created), flag()?)),
                 "updated" => flags.push((Event::Is(ChangeType::Updated), flag()?)),
                 "deleted" => flags.push((Event::Is(ChangeType::Deleted), flag()?)),
@@ -65,7 +70,7 @@ impl Trigger {
             (true, false) => vec![Event::Is(ChangeType::Updated)],
             (false, _) => flags.into_iter().filter_map(|(event, set)| set.then_some(event)).collect(),
         };
-        Ok(Self { node_type, source, events, conditions, transitions })
+        Ok(Self { node_type, source, events, each, conditions, transitions })
     }
 
     /// Makes every operator except `pattern` ignore letter case in these attrs.
@@ -86,6 +91,14 @@ impl Trigger {
 
     /// Whether the trigger fires for `change`, which came through these `sources`.
     pub fn matches(&self, change: &NodeChange, sources: &[&str]) -> bool {
+        self.fires_by_event(change, sources) || (self.has_each_changed(change) && self.selects(&change.node, sources))
+    }
+
+    fn has_each_changed(&self, change: &NodeChange) -> bool {
+        self.each.as_ref().and_then(|path| sides(change, path)).is_some_and(|(old, new)| !equal(old, new))
+    }
+
+    fn fires_by_event(&self, change: &NodeChange, sources: &[&str]) -> bool {
         self.events.iter().any(|event| event.allows(change.change_type))
             && self.watches(&change.node, sources)
             && self.transitions_hold(change)
@@ -104,6 +117,9 @@ impl Trigger {
             return vec![Miss::new("type", &self.node_type, &change.node.node_type)];
         }
         let mut misses = Vec::new();
+        if self.matches(change, sources) {
+            return misses;
+        }
         if let Some(source) = self.source().filter(|source| !sources.contains(source)) {
             misses.push(Miss::new("source", source, sources.join(", ")));
         }
@@ -111,6 +127,8 @@ impl Trigger {
         let is_event_at_fault = !self.can_fire_on(change.change_type) || self.conditions.holds(&change.node.attrs);
         if is_event_at_fault && !self.events.iter().any(|event| self.happened(*event, change)) {
             misses.push(self.event_miss(change));
+            let unchanged = self.each.as_ref().filter(|_| !self.has_each_changed(change));
+            misses.extend(unchanged.map(|path| Miss::new("each", format!("a change to {path}"), "none")));
         }
         let unmet = self.conditions.explain(&change.node.attrs).into_iter();
         misses.extend(unmet.map(|miss| Miss { condition: format!("match.{}", miss.condition), ..miss }));
@@ -147,11 +165,32 @@ impl Trigger {
     }
 
     /// The attrs whose change can make the trigger fire, as pairs such as `("transition", "labels")`. These
-    /// are the attrs under `transition` and, if the trigger has `entered`, those under `match`.
+    /// are the attrs under `transition` and `each` and, if the trigger has `entered`, those under `match`.
     pub fn waits_on(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let entered = self.events.contains(&Event::Entered);
         let matched = self.conditions.attrs().filter(move |_| entered).map(|path| ("match", path));
-        self.transitions.iter().map(|(path, _)| ("transition", path.as_str())).chain(matched)
+        self.transitions
+            .iter()
+            .map(|(path, _)| ("transition", path.as_str()))
+            .chain(matched)
+            .chain(self.each.iter().map(|path| ("each", path.as_str())))
+    }
+
+    /// Whether `match` holds only for nodes in which this attr has this value.
+    pub fn requires(&self, attr: &str, value: &Value) -> bool {
+        self.conditions
+            .tests
+            .iter()
+            .any(|test| matches!(test, (path, Condition::Exact(exact)) if path == attr && exact == value))
+    }
+
+    /// Each item that the trigger looks for in this list, such as the labels that it names.
+    pub fn items_named(&self, attr: &str) -> Vec<&Value> {
+        let of_transitions = self.transitions.iter().filter_map(|transition| match transition {
+            (path, Transition::Added(item) | Transition::Removed(item)) if path == attr => Some(item),
+            _ => None,
+        });
+        of_transitions.chain(self.conditions.items_named(attr)).collect()
     }
 
     pub(crate) fn can_fire_on(&self, change_type: ChangeType) -> bool {

@@ -10,6 +10,9 @@ pub enum Error {
     /// A source is set up wrongly or could not be read.
     #[error("{0}")]
     Source(String),
+    /// A server has refused to sign a source in, and will do so again.
+    #[error("{0}")]
+    Denied(String),
     /// A setting names this environment variable, which is not set.
     #[error("the environment variable {0} is not set")]
     Unset(String),
@@ -47,7 +50,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Store(_) => ErrorKind::Store,
-            Self::Source(_) | Self::NotListedYet(_) => ErrorKind::Source,
+            Self::Source(_) | Self::Denied(_) | Self::NotListedYet(_) => ErrorKind::Source,
             Self::Unset(_) => ErrorKind::Unset,
             Self::RateLimited { .. } => ErrorKind::RateLimited,
         }

@@ -41,11 +41,13 @@ mod commit;
 mod context;
 mod edge;
 mod error;
+mod follower;
 mod http;
 mod node_type;
 mod outbox;
 mod pipeline;
 mod plan;
+mod probe;
 mod provider;
 mod providers;
 mod queue;
@@ -60,14 +62,16 @@ pub use catalog::Catalog;
 pub use context::Context;
 pub use edge::{Edge, Link};
 pub use error::{Error, ErrorKind};
+pub use follower::{Follower, Incomplete};
 pub use http::{HttpClient, HttpOptions, HttpResponse};
 pub use jiff::Timestamp;
 pub use node_type::{NodeType, Role};
-pub use outbox::{Outbox, OwnWrite, Relations};
+pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
+pub use probe::{Finding, Needs};
 pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
-pub use providers::{Exec, Files, Forge, Git, Http, HttpWrites, Mapping};
+pub use providers::{Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
 pub use queue::{
     Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Position, Postponement, Request, Run, RunCount, RunFilter,
     RunReport, Selection, Starter, State, Stop, Worker,

@@ -14,6 +14,10 @@ pub struct NodeType {
     pub caseless_attrs: Vec<String>,
     /// The attrs that say what is wanted. Whoever repeats a run is warned if these were edited since.
     pub text_attrs: Vec<String>,
+    /// The attr with the commit of a pull request that the node speaks of. A merge is made only at that commit.
+    pub commit_attr: Option<String>,
+    /// For an attr that is true or false, another attr that says why.
+    pub reason_attrs: Vec<(String, String)>,
 }
 
 /// The part that a type of node plays in its tracker.
@@ -25,7 +29,7 @@ pub enum Role {
     Item,
     /// It proposes a change to a repository.
     PullRequest,
-    /// It is a remark on another node.
+    /// It is a remark on another node, as a comment or a review is.
     Comment,
 }
 
@@ -38,6 +42,8 @@ impl NodeType {
             plain_attrs: Vec::new(),
             caseless_attrs: Vec::new(),
             text_attrs: vec!["title".to_owned(), "body".to_owned()],
+            commit_attr: None,
+            reason_attrs: Vec::new(),
         }
     }
 }

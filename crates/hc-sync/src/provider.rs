@@ -7,7 +7,7 @@ use hc_diff::{Change, Node};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use crate::{Context, Edge, Error, NodeType, Webhook, Writer};
+use crate::{Context, Edge, Error, Finding, Follower, Needs, NodeType, Webhook, Writer};
 
 /// A kind of source, set up for one source. One of your own has all that the built-in ones have:
 /// the baseline, the diff, and runs that are queued once.
@@ -105,6 +105,16 @@ pub trait Provider: Send + Sync {
         Vec::new()
     }
 
+    /// Its settings on which two sources that cover one scope must agree, each with its name.
+    fn shared_settings(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// Tries whether it can read, and do what else is needed, and changes nothing. `None` if it has no such way.
+    async fn probe(&self, _context: &Context, _needs: &Needs) -> Option<Vec<Finding>> {
+        None
+    }
+
     /// How to read its server's deliveries, if that sends any.
     fn webhook(&self) -> Option<&dyn Webhook> {
         None
@@ -168,6 +178,11 @@ pub trait Scope: Send + Sync {
         Vec::new()
     }
 
+    /// How to get the attrs that its listing lacks, if there are any.
+    fn follower(&self) -> Option<&dyn Follower> {
+        None
+    }
+
     /// Who did what here, if it can tell.
     fn people(&self) -> Option<&dyn People> {
         None
@@ -182,6 +197,11 @@ pub trait People: Send + Sync {
 
     /// The attrs that the author can rewrite at any time.
     fn authored_attrs(&self) -> &[&str];
+
+    /// Whether a change to this attr follows from what the author did, as a pull request's checks do from a push.
+    fn follows_from_author(&self, _attr: &str) -> bool {
+        false
+    }
 
     /// The login behind each part of these changes, or `None` where nothing says.
     async fn editors(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<String>>, Error>;
@@ -222,6 +242,10 @@ pub struct Record {
     pub fingerprint: Option<String>,
     /// The attrs as they are stored, once the provider has let go of them.
     pub(crate) json: Option<String>,
+    /// Whether a [`Follower`] has nothing to add to it.
+    pub(crate) is_complete: bool,
+    /// Whether it is no news, even if the store has never had it.
+    pub(crate) is_old: bool,
 }
 
 impl Record {
@@ -236,6 +260,8 @@ impl Record {
             counts_against: None,
             fingerprint: None,
             json: None,
+            is_complete: false,
+            is_old: false,
         }
     }
 }

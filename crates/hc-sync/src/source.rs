@@ -74,7 +74,9 @@ impl Source {
             ("initial", self.initial == other.initial),
             ("allow_deletes", self.allow_deletes == other.allow_deletes),
         ];
-        agreements.into_iter().find_map(|(setting, agree)| (!agree).then_some(setting))
+        let of_providers = self.provider.shared_settings().into_iter().zip(other.provider.shared_settings());
+        let of_providers = of_providers.map(|(own, other)| (own.0, own == other));
+        agreements.into_iter().chain(of_providers).find_map(|(setting, agree)| (!agree).then_some(setting))
     }
 
     pub(crate) fn covers(&self, address: &str) -> bool {

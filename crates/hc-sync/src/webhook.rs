@@ -20,4 +20,9 @@ impl Hint {
     pub fn new(address: String, key: Option<String>) -> Self {
         Self { address, key }
     }
+
+    /// The beginning of an address leads to every scope below it.
+    pub(crate) fn leads_to(&self, addresses: &[String]) -> bool {
+        addresses.iter().any(|address| address.starts_with(&self.address))
+    }
 }

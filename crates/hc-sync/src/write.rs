@@ -48,6 +48,15 @@ pub enum Write {
         /// The branch to merge that into.
         base: String,
     },
+    /// Merges a pull request: the node, or one that was opened for it.
+    Merge {
+        /// Its [key](crate::Record::key).
+        key: String,
+        /// The one commit that its head may be at.
+        commit: String,
+        /// `merge`, `squash` or `rebase`.
+        method: String,
+    },
 }
 
 impl Write {
@@ -62,7 +71,7 @@ impl Write {
 }
 
 /// What a write made.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Written {
     /// The [key](crate::Record::key) of the new comment or pull request.
@@ -71,6 +80,8 @@ pub struct Written {
     pub url: Option<String>,
     /// Whether it is a pull request that was open already.
     pub was_there: bool,
+    /// The part of the write that changed anything, if that is known to be less than all of it.
+    pub effect: Option<Write>,
 }
 
 /// Why a write is not known to have been made.
@@ -104,7 +115,7 @@ impl From<Error> for WriteError {
     fn from(error: Error) -> Self {
         match error {
             Error::Store(_) => Self::Store(error),
-            Error::Unset(_) => Self::Refused(error.to_string()),
+            Error::Unset(_) | Error::Denied(_) => Self::Refused(error.to_string()),
             Error::RateLimited { server, until } => {
                 Self::NotNow { reason: format!("{server} is rate-limiting this client"), until: Some(until) }
             }
@@ -217,8 +228,8 @@ pub struct PullRequest {
     pub head: String,
     /// The branch that it is to be merged into.
     pub base: String,
-    /// If its branch is in a fork, the ref under which its own repository has that branch's commits.
-    pub fork_ref: Option<String>,
+    /// If its branch is not to be pushed to, the ref under which its own repository has that branch's commits.
+    pub read_only_ref: Option<String>,
     /// Whether it has been merged.
     pub is_merged: bool,
 }

@@ -73,7 +73,12 @@ impl SharedClone {
         let mut arguments = vec!["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", &spec.remote.url];
         arguments.extend(refspecs.iter().map(String::as_str));
         let online = self.git(&lock, Some(&spec.remote));
-        online.run(&arguments).await?;
+        match online.run(&arguments).await {
+            Err(error) if error.to_string().ends_with("remote ref HEAD") => {
+                return Err(Error::blocked("the repository is empty or has no default branch; push a first commit"));
+            }
+            fetched => fetched?,
+        };
 
         let listing = self.git(&lock, None).run(&["show-ref"]).await.unwrap_or_default();
         let refs = listing.lines().filter_map(|line| line.split_once(' '));

@@ -111,7 +111,10 @@ impl Git<'_> {
             git.env_remove(name);
         }
         git.args(arguments).current_dir(&self.cwd).envs(self.env.iter().cloned());
-        git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_NO_REPLACE_OBJECTS", "1");
+        git.env("LC_ALL", "C")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_LFS_SKIP_SMUDGE", "1");
 
         let mut settings: Vec<(String, &str)> =
             SETTINGS.iter().map(|(key, value)| ((*key).to_owned(), *value)).collect();

@@ -23,6 +23,7 @@
 //! # }
 //! ```
 
+mod catch_up;
 mod clone;
 mod error;
 mod git;

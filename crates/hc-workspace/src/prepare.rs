@@ -10,9 +10,9 @@ use crate::workspace::remove_folder;
 use crate::{Error, Spec, Workspace};
 
 /// What git leaves in a worktree's own git folder while an operation is half done.
-const UNFINISHED: [&str; 6] =
+pub(crate) const UNFINISHED: [&str; 6] =
     ["rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer"];
-const LEFTOVERS_MESSAGE: &str = "Keep what an earlier run left uncommitted";
+pub(crate) const LEFTOVERS_MESSAGE: &str = "Keep what an earlier run left uncommitted";
 
 impl Workspace {
     /// Fetches, makes or repairs the worktree, and takes up what others have pushed to its branch.
@@ -46,6 +46,10 @@ impl Workspace {
     /// Its own branch if the clone has that, else the pushed branch, else the base.
     fn starting_point(&mut self, spec: &Spec, refs: &Refs) -> String {
         if let Some(own) = refs.get(&format!("refs/heads/{}", spec.branch)) {
+            if self.state.branch != spec.branch {
+                // What is known to be pushed is known only of the branch that the workspace was last on.
+                self.state.published = None;
+            }
             return own.clone();
         }
         let published = refs.get(&spec.upstream()).or(refs.get(&tracking_ref(&self.state.base)));
@@ -54,7 +58,7 @@ impl Workspace {
     }
 
     async fn create(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
-        if self.has_unpushed_work().await? {
+        if !self.state.is_being_created && fs::read_dir(&self.path).is_ok_and(|mut files| files.next().is_some()) {
             let path = self.path.display();
             return Err(Error::blocked(format!(
                 "{path} has files, but is no longer a worktree; save what you need, and delete it"
@@ -94,13 +98,17 @@ impl Workspace {
     }
 
     /// Undoes what a killed agent may leave, and has HEAD on the workspace's branch.
-    pub(crate) async fn recover(&mut self) -> Result<(), Error> {
+    async fn recover(&mut self) -> Result<(), Error> {
         self.remove_stale_locks();
         self.link_to_clone();
-        let git_folder = self.git_folder();
-        if UNFINISHED.iter().any(|name| git_folder.join(name).exists()) {
+        if UNFINISHED.iter().any(|name| self.git_folder().join(name).exists()) {
             self.abandon_unfinished_operation().await?;
         }
+        self.return_to_branch().await
+    }
+
+    pub(crate) async fn return_to_branch(&self) -> Result<(), Error> {
+        let git_folder = self.git_folder();
         let branch = format!("refs/heads/{}", self.state.branch);
         if fs::read_to_string(git_folder.join("HEAD")).is_ok_and(|head| head.trim_end() == format!("ref: {branch}")) {
             return Ok(());
@@ -128,7 +136,7 @@ impl Workspace {
         let _ = fs::File::create_new(&file).and_then(|mut file| file.write_all(link.as_bytes()));
     }
 
-    fn remove_stale_locks(&self) {
+    pub(crate) fn remove_stale_locks(&self) {
         let own = fs::read_dir(self.git_folder()).into_iter().flatten().flatten().map(|entry| entry.path());
         let of_branch = self.clone.shared().join(format!("refs/heads/{}.lock", self.state.branch));
         for lock in own.chain([of_branch]).filter(|path| path.extension().is_some_and(|extension| extension == "lock"))
@@ -154,14 +162,19 @@ impl Workspace {
         }
         git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{}", self.state.branch)]).await?;
         git.run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
-        for path in UNFINISHED.iter().chain(&["MERGE_AUTOSTASH", "MERGE_MSG"]).map(|name| git_folder.join(name)) {
-            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
-        }
+        self.forget_unfinished_operation();
         self.notes.push(format!(
             "a rebase or a merge was left half done, and is undone; its state is in {}",
             names.join(" and ")
         ));
         Ok(())
+    }
+
+    pub(crate) fn forget_unfinished_operation(&self) {
+        for name in UNFINISHED.iter().chain(&["MERGE_AUTOSTASH", "MERGE_MSG", "MERGE_MODE"]) {
+            let path = self.git_folder().join(name);
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+        }
     }
 
     /// The old branch stays in the clone, with anything that was not committed.
@@ -172,49 +185,6 @@ impl Workspace {
         self.notes.push(format!("the work goes on in {}; the clone keeps {}", spec.branch, self.state.branch));
         self.state.branch.clone_from(&spec.branch);
         self.save()
-    }
-
-    /// Takes up the remote's side of the branch. A workspace with no work of its own follows the base instead.
-    pub(crate) async fn catch_up(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
-        let head = self.git().run(&["rev-parse", "HEAD"]).await?;
-        let base = refs.get(&tracking_ref(&self.state.base)).cloned().unwrap_or_default();
-        let Some(theirs) = refs.get(&spec.upstream()) else {
-            if head != base && self.is_ancestor(&head, &base).await? && !self.is_dirty().await? {
-                self.move_to(&base).await?;
-            }
-            return Ok(());
-        };
-        if self.is_ancestor(theirs, &head).await? {
-            return Ok(());
-        }
-        let has_committed = self.commit(LEFTOVERS_MESSAGE).await?;
-        if !has_committed && self.state.published.as_ref() == Some(&head) {
-            // Nothing here is new, so this also follows a person who has rewritten the branch.
-            return self.move_to(theirs).await;
-        }
-        let git = self.git();
-        let message = format!("Merge what was pushed to {}", spec.branch);
-        if let Err(error) =
-            git.run(&["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "-m", &message, theirs]).await
-        {
-            git.run(&["merge", "--abort"]).await.ok();
-            return Err(Error::blocked(format!(
-                "what was pushed to {0} conflicts with unpushed work; run `git merge origin/{0}` in {1}, and rerun ({error})",
-                spec.branch,
-                self.path.display()
-            )));
-        }
-        Ok(())
-    }
-
-    async fn move_to(&mut self, commit: &str) -> Result<(), Error> {
-        self.git().run(&["checkout", "--quiet", "--no-track", "-B", &self.state.branch, commit, "--"]).await?;
-        self.state.published = Some(commit.to_owned());
-        Ok(())
-    }
-
-    pub(crate) async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool, Error> {
-        Ok(older == newer || self.git().test(&["merge-base", "--is-ancestor", older, newer]).await?)
     }
 }
 

@@ -1,8 +1,11 @@
 //! Pushing a workspace's branch, and nothing else.
 
+use std::collections::HashSet;
+
 use glob::{MatchOptions, Pattern};
 
 use crate::clone::tracking_ref;
+use crate::prepare::UNFINISHED;
 use crate::{Error, Spec, Workspace};
 
 /// What a push came to.
@@ -16,28 +19,48 @@ pub struct Pushed {
 }
 
 impl Workspace {
-    /// Undoes what a killed agent may have left, as [`prepare`](Self::prepare) does, without the network.
-    pub async fn repair(&mut self) -> Result<(), Error> {
+    /// Commits all that an agent has left, as the end of a merge if it has left one open. Where that
+    /// could not be done whole, this fails and changes nothing.
+    pub async fn commit_all(&self, message: &str) -> Result<(), Error> {
+        let refuse = |what: &str| Err(Error::blocked(format!("{} {what}", self.path.display())));
         if !self.exists() {
-            return Err(Error::blocked(format!(
-                "the workspace {} is gone; rerun to make it anew",
-                self.path.display()
-            )));
+            return refuse("is gone; rerun to make it anew");
         }
-        self.recover().await
+        self.remove_stale_locks();
+        let git_folder = self.git_folder();
+        let is_rebasing = UNFINISHED[..2].iter().any(|name| git_folder.join(name).exists());
+        if is_rebasing || !self.git().run(&["ls-files", "--unmerged"]).await?.is_empty() {
+            return refuse("has a rebase or a conflict that was left half done; finish it there, and rerun");
+        }
+        let changed = self.changed_paths().await?;
+        if let Some(folder) = changed.split(|byte| *byte == 0).find(|path| path.ends_with(b"/")) {
+            let folder = String::from_utf8_lossy(folder);
+            return refuse(&format!(
+                "has a repository of its own in {folder}, which git leaves out; remove its `.git`, and rerun"
+            ));
+        }
+        self.return_to_branch().await?;
+        self.commit(message).await?;
+        self.forget_unfinished_operation();
+        Ok(())
     }
 
     /// Pushes what is committed, after taking up what others have pushed. It fails if that would change
     /// a file that one of the globs in `protect` matches. `pusher` is the same for each try of one job.
+    /// If `spec` names another branch by now, what has not been pushed moves there, on top of the base.
     pub async fn push(&mut self, spec: &Spec, pusher: &str, protect: &[String]) -> Result<Pushed, Error> {
         if spec.read_only_ref.is_some() {
-            return Err(Error::blocked("the pull request is from a fork, which hardcopy never pushes to"));
+            return Err(Error::blocked(
+                "the pull request is from a fork, is closed or is from the default branch; hardcopy never pushes to such a one",
+            ));
         }
         // An agent can move the refs that stand for the remote's, so they are fetched anew.
         let mut spec = spec.clone();
-        spec.branch.clone_from(&self.state.branch);
         spec.base = Some(self.state.base.clone());
         let (refs, base) = self.clone.fetch(&spec).await?;
+        if spec.branch != self.state.branch {
+            self.carry_over_to(&spec, &refs).await?;
+        }
         let base = refs.get(&tracking_ref(&base)).cloned().unwrap_or_default();
         let theirs = refs.get(&spec.upstream());
 
@@ -52,7 +75,15 @@ impl Workspace {
         }
         let changed = self.changed_files(&format!("{base}...{head}")).await?;
         if !is_pushed && !changed.is_empty() {
-            self.refuse_protected(&changed, theirs.map(|theirs| format!("{theirs}..{head}")), protect).await?;
+            // What a person has pushed already is no obstacle, as long as this push leaves it alone.
+            let mut unpushed = changed.clone();
+            if let Some(theirs) = theirs {
+                let since_theirs: HashSet<String> =
+                    self.changed_files(&format!("{theirs}..{head}")).await?.into_iter().collect();
+                unpushed.retain(|file| since_theirs.contains(file));
+            }
+            self.refuse_protected(&unpushed, protect)?;
+            self.refuse_large_files(&unpushed).await?;
             // This is stored first, so that after a crash the push still counts as this pusher's.
             self.state.pushed_by = Some(pusher.to_owned());
             self.save()?;
@@ -80,13 +111,7 @@ impl Workspace {
         self.clone.git(&lock, None).run(&["update-ref", &spec.upstream(), commit]).await.map(drop)
     }
 
-    /// A protected file that a person has pushed a change to is no obstacle, as long as this push leaves it alone.
-    async fn refuse_protected(
-        &self,
-        changed: &[String],
-        unpushed: Option<String>,
-        protect: &[String],
-    ) -> Result<(), Error> {
+    fn refuse_protected(&self, changed: &[String], protect: &[String]) -> Result<(), Error> {
         let patterns = protect.iter().map(|glob| pattern(glob)).collect::<Result<Vec<_>, _>>()?;
         let options =
             MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
@@ -96,14 +121,22 @@ impl Workspace {
                 .chain([file.as_str()])
                 .any(|path| patterns.iter().any(|pattern| pattern.matches_with(path, options)))
         };
-        let mut protected: Vec<&String> = changed.iter().filter(is_protected).collect();
-        if let Some(range) = unpushed.filter(|_| !protected.is_empty()) {
-            let unpushed = self.changed_files(&range).await?;
-            protected.retain(|file| unpushed.contains(file));
-        }
-        match protected.first() {
+        match changed.iter().find(is_protected) {
             Some(file) => Err(Error::blocked(format!(
                 "nothing was pushed, since the work changes {file}, which `protect` covers; undo that in {}, or push it yourself",
+                self.path.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Git LFS uploads from a hook, and no hook runs here. The remote would get a pointer to nothing.
+    async fn refuse_large_files(&self, changed: &[String]) -> Result<(), Error> {
+        let listing = self.git().run(&["ls-files", "-z", "--", ":(attr:filter=lfs)"]).await?;
+        let in_lfs: HashSet<&str> = listing.split('\0').collect();
+        match changed.iter().find(|file| in_lfs.contains(file.as_str())) {
+            Some(file) => Err(Error::blocked(format!(
+                "nothing was pushed, since {file} is in Git LFS, which hardcopy cannot upload; push it yourself from {}",
                 self.path.display()
             ))),
             None => Ok(()),

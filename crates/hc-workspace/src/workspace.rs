@@ -115,12 +115,17 @@ impl Workspace {
 
     /// Whether it has files or commits that the remote is not known to have. Ignored files do not count.
     pub async fn has_unpushed_work(&self) -> Result<bool, Error> {
-        if !self.exists() {
-            return Ok(
-                !self.state.is_being_created && fs::read_dir(&self.path).is_ok_and(|mut files| files.next().is_some())
-            );
-        }
         let branch = format!("refs/heads/{}", self.state.branch);
+        if !self.exists() {
+            if !self.state.is_being_created && fs::read_dir(&self.path).is_ok_and(|mut files| files.next().is_some()) {
+                return Ok(true);
+            }
+            // The branch of a folder that someone deleted may hold commits that are nowhere else.
+            let mut arguments =
+                vec!["rev-list", "--max-count=1", "--ignore-missing", &branch, "--not", "--remotes=origin"];
+            arguments.extend(self.state.published.as_deref());
+            return Ok(!self.clone.git(&self.lock, None).run(&arguments).await.unwrap_or_default().is_empty());
+        }
         let mut arguments =
             vec!["rev-list", "--max-count=1", "--ignore-missing", "HEAD", &branch, "--not", "--remotes=origin"];
         arguments.extend(self.state.published.as_deref());
@@ -133,7 +138,6 @@ impl Workspace {
         if self.has_unpushed_work().await? {
             return Ok(false);
         }
-        // The branch of a folder that someone deleted may hold commits that are nowhere else, and stays.
         let branch = self.exists().then(|| format!("refs/heads/{}", self.state.branch));
         remove_folder(&self.path)?;
         remove_folder(&self.git_folder())?;
@@ -162,10 +166,15 @@ impl Workspace {
             git.output(&[&update, chunk].concat()).await?;
         }
         let tree = git.run(&["write-tree"]).await?;
-        if tree == git.run(&["rev-parse", "HEAD^{tree}"]).await? {
+        let merged = fs::read_to_string(self.git_folder().join("MERGE_HEAD")).unwrap_or_default();
+        let merged: Vec<&str> = merged.lines().filter(|commit| hex::decode(commit).is_ok()).collect();
+        if merged.is_empty() && tree == git.run(&["rev-parse", "HEAD^{tree}"]).await? {
             return Ok(None);
         }
-        git.run(&["commit-tree", &tree, "-p", "HEAD", "-m", &message.replace('\0', "")]).await.map(Some)
+        let message = message.replace('\0', "");
+        let mut commit = vec!["commit-tree", &tree, "-m", &message, "-p", "HEAD"];
+        commit.extend(merged.into_iter().flat_map(|parent| ["-p", parent]));
+        git.run(&commit).await.map(Some)
     }
 
     pub(crate) async fn is_dirty(&self) -> Result<bool, Error> {
@@ -173,8 +182,14 @@ impl Workspace {
         Ok(!is_index_clean || !self.changed_paths().await?.is_empty())
     }
 
-    async fn changed_paths(&self) -> Result<Vec<u8>, Error> {
-        self.git().output(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).await
+    pub(crate) async fn changed_paths(&self) -> Result<Vec<u8>, Error> {
+        let mut arguments = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"].map(OsStr::new).to_vec();
+        // A file that `setup` has excluded there, such as `.env`, must not be committed behind its back.
+        let excludes = self.clone.shared().join("info/exclude");
+        if excludes.is_file() {
+            arguments.extend([OsStr::new("--exclude-from"), excludes.as_os_str()]);
+        }
+        self.git().output(&arguments).await
     }
 
     /// Where git keeps this worktree's HEAD and index. The worktree's own `.git` is not believed.

@@ -1,6 +1,9 @@
 //! Mistakes in the commands that start a coding agent.
 
+use std::path::Path;
+
 use hc_engine::{CommandText, Diagnostic};
+use hc_sync::Finding;
 
 struct BareHost {
     program: &'static str,
@@ -78,4 +81,26 @@ fn headless_without_permissions<'a>(program: &str, arguments: &[&'a str]) -> Opt
     let is_permission = |argument: &&str| host.permissions.iter().any(|start| argument.starts_with(start));
     let is_headless = |argument: &&str| host.headless.contains(&argument.split('=').next().unwrap_or(argument));
     arguments.iter().copied().find(is_headless).filter(|_| !arguments.iter().any(is_permission))
+}
+
+/// The program of each agent that the command starts with `hardcopy agent run`.
+pub(super) fn agents(command: &CommandText<'_>) -> Vec<String> {
+    let agent = |words: Vec<Option<String>>| {
+        let words: Vec<String> = words.into_iter().flatten().collect();
+        let arguments = &words[words.windows(2).position(|pair| pair == ["agent", "run"])? + 2..];
+        let wrapper = arguments.windows(2).find(|pair| pair[0] == "--program").map(|pair| pair[1].as_str());
+        let wrapper = wrapper.or(arguments.iter().find_map(|argument| argument.strip_prefix("--program=")));
+        let host = HOSTS.iter().find(|host| arguments.iter().any(|argument| argument == host.program));
+        wrapper.or(host.map(|host| host.program)).map(str::to_owned)
+    };
+    command.template.commands().into_iter().filter_map(agent).collect()
+}
+
+pub(super) fn probe(program: &str, folder: &Path) -> Finding {
+    let path = match (program.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => program.into(),
+    };
+    let found = which::which_in(path, std::env::var_os("PATH"), folder);
+    Finding::new(program, "installed", found.map(drop).map_err(|_| "it is not on PATH; install it"))
 }

@@ -1,30 +1,69 @@
-//! `hardcopy check`, which uses no network and writes nothing.
+//! `hardcopy check`, which writes nothing, and uses the network only when asked to.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use hc_engine::Checked;
+use hc_sync::Finding;
 use serde_json::json;
 
 use super::agent_lint;
+use crate::failure;
 use crate::globals::Globals;
-use crate::output::{diagnostic, plural, report};
+use crate::output::{Printer, Text, bad, diagnostic, good, plural, report};
 
-pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
-    let project = globals.project()?;
-    let printer = globals.printer();
-    let Checked { sources, hooks, warnings, .. } = project.check(agent_lint::lint)?;
-    if printer.json {
-        let warnings = warnings.iter().map(|it| json!({ "line": it.line(), "message": it.message, "help": it.help }));
-        printer.json(&json!({ "sources": sources, "hooks": hooks, "warnings": warnings.collect::<Vec<_>>() }))?;
-    } else {
-        warnings.iter().for_each(|warning| report(&format!("{}\n", diagnostic::as_warning(warning))));
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also try each token, label and agent that the hooks need, and exit with 1 if one fails
+    #[arg(long)]
+    online: bool,
+}
+
+impl Args {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        let project = globals.project()?;
+        let printer = globals.printer();
+        let agents = RefCell::new(BTreeSet::new());
+        let Checked { sources, hooks, warnings, .. } = project.check(|command| {
+            agents.borrow_mut().extend(agent_lint::agents(command));
+            agent_lint::lint(command)
+        })?;
+        if !printer.json {
+            warnings.iter().for_each(|warning| report(&format!("{}\n", diagnostic::as_warning(warning))));
+        }
+        let mut findings = Vec::new();
+        if self.online {
+            findings = project.probe().await?;
+            let folder = project.config_path().with_file_name("");
+            findings.extend(agents.take().iter().map(|program| agent_lint::probe(program, &folder)));
+        }
+        if printer.json {
+            let warnings =
+                warnings.iter().map(|it| json!({ "line": it.line(), "message": it.message, "help": it.help }));
+            let mut checked = json!({ "sources": sources, "hooks": hooks, "warnings": warnings.collect::<Vec<_>>() });
+            if self.online {
+                checked["online"] = json!(findings);
+            }
+            printer.json(&checked)?;
+        }
+        let path = diagnostic::short_path(project.config_path());
+        let sources = plural(sources, "source");
+        let hooks = plural(hooks, "hook");
+        let warnings =
+            if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
+        printer.remark(format!("{path} is valid: {sources} and {hooks}{warnings}"));
+        findings.iter().for_each(|finding| print_finding(printer, finding));
+        Ok(failure::unless(findings.iter().any(|finding| finding.problem.is_some())))
     }
-    let path = diagnostic::short_path(project.config_path());
-    let sources = plural(sources, "source");
-    let hooks = plural(hooks, "hook");
-    let warnings =
-        if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
-    printer.remark(format!("{path} is valid: {sources} and {hooks}{warnings}"));
-    Ok(ExitCode::SUCCESS)
+}
+
+fn print_finding(printer: Printer, Finding { subject, ability, problem, .. }: &Finding) {
+    let what = Text::from(format!("{subject}: {ability}"));
+    match problem {
+        None => printer.remark(good("ok      ").then(what)),
+        Some(problem) if !printer.json => printer.line(bad("failed  ").then(what).then(format!(": {problem}"))),
+        Some(_) => {}
+    }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use serde_json::json;
-
 use crate::support::*;
 
 const HEAD: &str = "sources:\n  - name: issues\n    provider: github\n    repos: [acme/web]\n";
@@ -109,22 +107,4 @@ fn the_config_is_found_from_below_and_from_elsewhere() {
     assert!(project.path("here").exists());
     project.shell(r#"cd / && "$HARDCOPY" --config "$PROJECT/hardcopy.yaml" runs"#).exits(0).says("succeeded");
     project.run("-C .. status").exits(2).says("`hardcopy init` writes one");
-}
-
-#[test]
-fn init_writes_a_config_for_the_clone_and_never_overwrites() {
-    let project = local_project();
-    project.shell("git init -q && git remote add origin git@github.com:acme/web.git").exits(0);
-    project.run("init").exits(0).says("for acme/web");
-    assert_eq!(project.json("check"), json!({ "sources": 1, "hooks": 1, "warnings": [] }));
-    project.config("hooks: []");
-    project.run("init").exits(0).says("already exists");
-    assert_eq!(project.read("hardcopy.yaml"), "hooks: []");
-}
-
-#[test]
-fn init_outside_a_clone_writes_a_config_that_loads() {
-    let project = local_project();
-    project.run("init").exits(0).says("no clone");
-    assert_eq!(project.json("check")["sources"], 0);
 }

@@ -98,3 +98,14 @@ fn the_command_refuses_to_report_outside_a_run_or_a_negative_cost() {
     project.run("report --progress x").exits(2).says("HC_REPORT is not set");
     project.env("HC_REPORT", "file").run("report --cost-usd -1").exits(2).says("a number from 0");
 }
+
+#[test]
+fn a_retry_keeps_the_cost_of_the_attempt_before_and_nothing_else() {
+    let project = with_job(
+        "run: test $HC_ATTEMPT = 2 || { hardcopy report --summary 'Gave up' --output a=1 --cost-usd 2; false; }
+        retry: { attempts: 2, backoff: 1ms }",
+    );
+    project.settle("");
+    let run = project.reaches(1, "succeeded");
+    assert_eq!(json!([run["summary"], run["output"], run["cost_usd"]]), json!([null, {}, 2.0]));
+}

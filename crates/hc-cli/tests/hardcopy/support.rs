@@ -173,3 +173,9 @@ pub(crate) fn comments(issue: &Issue) -> Vec<String> {
     let without_marker = |body: &String| body.split("\n\n<!-- hardcopy:").next().unwrap_or_default().to_owned();
     issue.comments().iter().map(without_marker).collect()
 }
+
+/// Gives the source of [`with_issue`] more keys, one to a line.
+pub(crate) fn add_to_source(project: &Project, keys: &str) {
+    let keys = format!("orgs: [acme]\n    {}", keys.replace('\n', "\n    "));
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml").replace("orgs: [acme]", &keys));
+}

@@ -29,6 +29,7 @@ fn each_order_is_broken_and_nothing_else_changes() {
             "F·ixes #1, c·losed: acme/api#2 **r·esolve** https://x/issues/3; fix it",
         ),
         ("clo\rses\n#1", "c·loses\n#1"),
+        ("WIP: a [skip ci]", "W·IP: a [·skip ci]"),
         ("<!-- hardcopy:1 -->", "<·!-- hardcopy:1 -->"),
         ("````rust\n```\nopen", "````rust\n```\nopen\n````"),
         (&format!("{TOKEN} and key-of-the-castle"), "*** and ***"),

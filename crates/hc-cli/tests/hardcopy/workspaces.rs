@@ -222,7 +222,7 @@ fn someone_elses_pull_request_gets_a_push_and_a_forks_never_does() {
     forge.project.settle("");
     forge.project.write("agent", "cp a b-$HC_RUN_ID");
     forge.project.run("run go web#2 --wait").exits(0);
-    forge.project.run("run go web#3 --wait").exits(1).says("from a fork, which hardcopy never pushes to");
+    forge.project.run("run go web#3 --wait").exits(1).says("hardcopy never pushes to such a one");
     assert_eq!(forge.remote("ls-tree --name-only patch"), "README.md\na\nb-1");
     assert_eq!(
         (forge.remote("branch"), forge.github.repo("acme/web").pull_requests().len()),
@@ -321,4 +321,97 @@ fn only_what_is_safe_to_remove_is_removed() {
     std::fs::remove_file(format!("{}/a", forge.folder())).unwrap();
     project.run("workspaces prune").exits(0).says("removed");
     assert_eq!(forge.states(), NOTHING);
+}
+
+#[test]
+fn a_merge_that_the_agent_left_uncommitted_is_concluded_and_half_done_work_is_refused() {
+    let forge = Forge::new();
+    forge.work("echo ours >a", "succeeded");
+    forge.person("echo theirs >a; git add .; git commit -qm A; git push -q");
+    forge.work("git merge origin/main || true; echo both >a; git add a; echo b >b", "succeeded");
+    assert_eq!(forge.remote("show hardcopy/issue-1:a hardcopy/issue-1:b"), "both\nb");
+    forge.remote("merge-base --is-ancestor main hardcopy/issue-1");
+    assert_has(
+        &forge.work("git init -q app; echo c >app/c; echo d >d", "failed")["reason"],
+        "a repository of its own in app/",
+    );
+}
+
+#[test]
+fn what_a_person_took_out_of_the_branch_stays_out() {
+    for leftover in ["true", "echo left >left"] {
+        let forge = Forge::new();
+        forge.work("echo a >a; git add .; git commit -qm A; echo key >leak", "succeeded");
+        forge.work(&format!("{leftover}; false"), "failed");
+        forge.person("git push -qf origin origin/hardcopy/issue-1~:refs/heads/hardcopy/issue-1");
+        forge.work("echo b >b", "succeeded");
+        assert_eq!(forge.remote("log --format=%s hardcopy/issue-1 -- leak"), "");
+        assert_eq!(forge.remote("ls-tree hardcopy/issue-1").contains("left"), leftover != "true");
+    }
+}
+
+#[test]
+fn an_agent_that_amends_a_pushed_commit_needs_no_force() {
+    let forge = Forge::new();
+    forge.work("echo first >a", "succeeded");
+    let pushed = forge.remote("rev-parse hardcopy/issue-1");
+    forge.work("echo second >a; git commit -qa --amend -m A", "succeeded");
+    forge.remote(&format!("merge-base --is-ancestor {pushed} hardcopy/issue-1"));
+    assert_eq!(forge.remote("show hardcopy/issue-1:a"), "second");
+}
+
+#[test]
+fn a_merge_during_a_run_moves_its_work_to_a_new_branch() {
+    let forge = Forge::new();
+    forge.work("echo a >a", "succeeded");
+    forge.project.write("agent", "echo b >>a; record; hold");
+    forge.project.run("run go web#1").exits(0);
+    eventually("it is at work", || forge.project.ran().len() == 1);
+    forge.person("git merge -q --squash origin/hardcopy/issue-1; git commit -qm Squash; git push -q origin main :hardcopy/issue-1");
+    forge.github.repo("acme/web").issue(2).merge();
+    forge.project.write("go", "");
+    assert_has(&forge.project.reaches(2, "succeeded")["pull_request"], "/pull/3");
+    assert_eq!(forge.remote("rev-parse hardcopy/issue-1-2~"), forge.remote("rev-parse main"));
+}
+
+#[test]
+fn hooks_with_different_bases_keep_their_own_pull_requests() {
+    let forge = Forge::with(&format!(
+        "{}  - {{ name: back, extends: go, workspace: {{ base: release }} }}",
+        label_hook("go", IMPLEMENT)
+    ));
+    forge.remote("branch release");
+    for hook in ["back", "go", "back", "go"] {
+        forge.project.write("agent", "echo $HC_HOOK >>work");
+        forge.project.run(&format!("run {hook} web#1 --wait")).exits(0);
+    }
+    let pulls = forge.github.repo("acme/web").pull_requests();
+    let work = |pull: &serde_json::Value| {
+        format!(
+            "{}: {}",
+            text(&pull["base"]["ref"]),
+            forge.remote(&format!("show {}:work", text(&pull["head"]["ref"])))
+        )
+    };
+    assert_eq!(pulls.iter().map(work).collect::<Vec<_>>(), ["release: back\nback", "main: go\ngo"]);
+}
+
+#[test]
+fn an_excluded_file_is_not_pushed_and_neither_is_a_pointer_to_nothing() {
+    let forge = Forge::new();
+    forge.work(r#"info=$(git rev-parse --git-path info); mkdir -p "$info"; echo .env >"$info/exclude"; echo key >.env; echo a >a"#, "succeeded");
+    assert_eq!(forge.remote("ls-tree --name-only hardcopy/issue-1"), "README.md\na");
+    assert_has(
+        &forge.work("echo '*.bin filter=lfs' >.gitattributes; echo x >x.bin", "failed")["reason"],
+        "x.bin is in Git LFS",
+    );
+}
+
+#[test]
+fn a_pull_request_from_the_default_branch_is_not_pushed_to() {
+    let forge = Forge::with(&format!("  - {{ name: go, {IMPLEMENT} }}"));
+    forge.remote("update-ref refs/pull/2/head main");
+    forge.github.repo("acme/web").open_pull_request_from("main", false, "Release");
+    forge.project.settle("");
+    forge.project.run("run go web#2 --wait").exits(1).says("hardcopy never pushes to such a one");
 }

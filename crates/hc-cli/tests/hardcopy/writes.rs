@@ -146,3 +146,16 @@ fn a_runs_own_write_does_not_cancel_it_and_a_persons_does() {
     project.settle("");
     assert_eq!(project.states(), ["cancelled"]);
 }
+
+#[test]
+fn a_write_that_the_run_has_undone_is_no_excuse_for_a_persons_change() {
+    let keys = "while: { labels: { contains: go } },
+        steps: [{ labels: { remove: [go, absent] } }, { labels: { add: go } }, { run: hold }]";
+    let (_github, issue, project) = with_issue(&label_hook("go", keys));
+    issue.label("ada", "go");
+    project.run("sync").exits(0);
+    project.reaches(1, "running");
+    issue.unlabel("ada", "go");
+    project.settle("");
+    assert_eq!(project.states(), ["cancelled"]);
+}

@@ -35,6 +35,12 @@ impl Subject {
         })
     }
 
+    /// The commit of a pull request that its node spoke of.
+    pub(crate) fn commit(&self, config: &Config) -> Option<&str> {
+        let node = self.cause.node()?;
+        node.attr(config.node_type(&node.node_type)?.commit_attr.as_ref()?).as_str()
+    }
+
     fn ticket(&self) -> Option<&Node> {
         self.ticket.as_ref().or(self.cause.node())
     }

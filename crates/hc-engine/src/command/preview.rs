@@ -110,6 +110,7 @@ fn describe_step(step: &Step, invocation: &Invocation<'_>) -> Result<Vec<(&'stat
         Ok(Some(Write::PullRequest { title, body, draft, .. })) => {
             format!("{title}{}\n{body}", if draft { " (a draft)" } else { "" })
         }
+        Ok(Some(Write::Merge { commit, method, .. })) => format!("{method}, at {commit}"),
         Ok(_) => "(nothing, as far as is known now)".to_owned(),
         // It may need what an earlier step has yet to report.
         Err(error) => format!("({error})"),

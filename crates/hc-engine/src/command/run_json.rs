@@ -21,7 +21,7 @@ impl RunFiles<'_> {
             "attempt": run.attempt,
             "step": position.step_of_attempt,
             "step_name": position.step_name.filter(|_| run.outcome().is_none()),
-            "waits_for": position.waits_for.map(|(reason, _)| reason),
+            "waits_for": position.waits_for.map(|(reason, _)| reason).or(run.awaits()),
             "progress": run.report.progress,
             "summary": run.report.summary,
             "error": run.report.error.as_ref().or(failure),

@@ -29,6 +29,9 @@ static ORDERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"(?m)^[\s>]*(?<at>/)[[:alpha:]]",
         // An HTML comment, as a marker is.
         r"(?<target><)(?<at>!)--",
+        // In a title, which is a commit's message too: the words that skip the CI, or that make a draft.
+        r"(?i)(?<target>\[)(?<at>(?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)",
+        r"(?i)^[\s\[]*w(?<at>ip)[:\]]",
         // A keyword that closes an issue.
         r"(?ix)(?:c|f|r|i)(?<at>los(?:e[sd]?|ing)|ix(?:e[sd]|ing)?|esolv(?:e[sd]?|ing)|eopen(?:s|ed)?|mplement(?:s|ed|ing)?)
           [^[:alnum:]\#!]*(?:issues?\s+)?(?<target>[[:word:]./-]*[\#!]|https?:|gh-)",

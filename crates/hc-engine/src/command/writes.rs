@@ -18,6 +18,12 @@ impl Invocation<'_> {
         let text = |placed: &PlacedText| TrackerText::from_template(&placed.template, &self.context, &secrets);
         Ok(match &step.action {
             Action::Run { .. } => None,
+            Action::Merge(method) => self.subject.commit(self.config).map(|commit| Write::Merge {
+                // The worker knows which pull request it is.
+                key: String::new(),
+                commit: commit.to_owned(),
+                method: (*method).to_owned(),
+            }),
             Action::Comment(comment) => {
                 let comment = text(comment)?.into_markdown(max_chars);
                 (!comment.trim().is_empty()).then(|| Write::Comment(comment.trim_end().to_owned()))

@@ -1,10 +1,10 @@
 //! Refuses a hook that asks what its sources cannot give or do.
 
 use hc_match::Trigger;
-use hc_sync::Write;
+use hc_sync::{Needs, Write};
 
 use super::step::sample_pull_request;
-use super::{Config, Hook, Place, Problem, Source};
+use super::{Action, By, Config, Hook, Place, Problem, Source};
 
 pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
     if let Some(trigger) = &hook.trigger {
@@ -14,6 +14,17 @@ pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
         if let Some((source, why)) = step.sample_write().and_then(|write| refusal(hook, &write, config)) {
             return Err(step.place.key_problem(format!("the source `{source}` cannot do `{}`: {why}", step.name())));
         }
+    }
+    let sees_no_commit = |trigger: &Trigger| {
+        config
+            .sources_for(trigger)
+            .any(|source| source.node_type(trigger.node_type()).is_some_and(|it| it.commit_attr.is_none()))
+    };
+    let merge = hook.all_steps().find(|step| matches!(step.action, Action::Merge(_)));
+    if let Some(step) = merge.filter(|_| hook.trigger.as_ref().is_some_and(sees_no_commit)) {
+        let problem =
+            step.place.key_problem("`merge` goes by the commit that the trigger saw, and this trigger sees none");
+        return Err(problem.help("put the hook on a pull request or a review, of a source with `follow_pull_requests`"));
     }
     let edit = Write::EditComment { key: String::new(), text: String::new() };
     if let Some((source, why)) = refusal(hook, &edit, config).filter(|_| hook.has_status_comment) {
@@ -51,8 +62,8 @@ fn check_trigger(hook: &Hook, trigger: &Trigger, config: &Config) -> Result<(), 
         return Err(on.at("source").problem(format!("unknown source `{name}`")).suggest(name, names));
     }
     let awaited = trigger.waits_on().map(|(key, attr)| (on.at(key).at(attr), attr));
-    let kept = hook.policy.only_while.iter().flat_map(|conditions| conditions.attrs());
-    let kept = kept.map(|path| (hook.place.at("while").at(path), path.strip_prefix("ticket.").unwrap_or(path)));
+    let kept = hook.policy.conditions().flat_map(|(key, conditions)| conditions.attrs().map(move |path| (key, path)));
+    let kept = kept.map(|(key, path)| (hook.place.at(key).at(path), path.strip_prefix("ticket.").unwrap_or(path)));
     let awaited: Vec<(Place, &str)> = awaited.chain(kept).collect();
     for source in config.sources_for(trigger) {
         let name = source.name();
@@ -69,4 +80,37 @@ fn check_trigger(hook: &Hook, trigger: &Trigger, config: &Config) -> Result<(), 
         }
     }
     Ok(())
+}
+
+impl Config {
+    /// What the hooks that may run on this source's nodes ask of it.
+    pub(crate) fn needs_of(&self, source: &Source) -> Needs {
+        let may_run_there = |hook: &&Hook| {
+            hook.trigger
+                .as_ref()
+                .is_none_or(|trigger| self.sources_for(trigger).any(|other| other.name() == source.name()))
+        };
+        let mut needs = Needs::default();
+        for hook in self.hooks.iter().filter(may_run_there) {
+            needs.permissions |= hook.by == Some(By::Writers);
+            needs.write |= hook.has_status_comment || hook.all_steps().any(|step| !step.is_command());
+            needs.push |=
+                hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. } | Action::Merge(_)));
+            needs.labels.extend(labels_named(hook));
+        }
+        needs.labels.sort();
+        needs.labels.dedup();
+        needs
+    }
+}
+
+fn labels_named(hook: &Hook) -> Vec<String> {
+    let mut items = hook.trigger.as_ref().map(|trigger| trigger.items_named("labels")).unwrap_or_default();
+    for (_, conditions) in hook.policy.conditions() {
+        items.extend(["labels", "ticket.labels"].iter().flat_map(|path| conditions.items_named(path)));
+    }
+    let added =
+        hook.all_steps().flat_map(|step| if let Action::Labels { add, .. } = &step.action { &add[..] } else { &[] });
+    let fixed = added.filter(|label| label.template.expressions().next().is_none()).map(|label| label.source.as_str());
+    items.into_iter().filter_map(|item| item.as_str()).chain(fixed).map(str::to_owned).collect()
 }

@@ -81,6 +81,9 @@ pub(super) struct Written {
     #[serde(rename = "while")]
     #[schemars(default, schema_with = "super::schema::conditions")]
     pub(super) only_while: Option<Value>,
+    /// Conditions without which a queued run does not begin.
+    #[schemars(default, schema_with = "super::schema::conditions")]
+    pub(super) wait_for: Option<Value>,
     /// How often it may run on one ticket, or `none`.
     #[schemars(default, schema_with = "super::schema::limit")]
     pub(super) limit: Option<Value>,
@@ -126,6 +129,7 @@ struct Caseless {
     source: String,
     trigger: Option<Trigger>,
     only_while: Option<Conditions>,
+    wait_for: Option<Conditions>,
 }
 
 impl Hook {
@@ -173,6 +177,7 @@ impl Hook {
                     source: source.name().to_owned(),
                     trigger: hook.trigger.clone().map(|trigger| trigger.ignoring_case(&attrs)),
                     only_while: hook.policy.only_while.clone().map(|conditions| conditions.ignoring_case(&with_ticket)),
+                    wait_for: hook.policy.wait_for.clone().map(|conditions| conditions.ignoring_case(&with_ticket)),
                 });
             }
         }
@@ -187,6 +192,11 @@ impl Hook {
     /// Its `while`, as it applies to a node of these sources.
     pub(crate) fn while_for(&self, sources: &[&str]) -> Option<&Conditions> {
         self.caseless_for(sources).map_or(&self.policy.only_while, |caseless| &caseless.only_while).as_ref()
+    }
+
+    /// Its `wait_for`, as it applies to a node of these sources.
+    pub(crate) fn wait_for(&self, sources: &[&str]) -> Option<&Conditions> {
+        self.caseless_for(sources).map_or(&self.policy.wait_for, |caseless| &caseless.wait_for).as_ref()
     }
 
     fn caseless_for(&self, sources: &[&str]) -> Option<&Caseless> {
@@ -314,7 +324,8 @@ fn trigger_problem(error: hc_match::Error, on: &Place) -> Problem {
 
 /// A trigger's key that was indented too little.
 fn misplaced(hook: &Value, place: &Place) -> Option<Problem> {
-    let key = ["by", "match", "transition", "type", "source"].into_iter().find(|key| hook.get(key).is_some())?;
+    let key =
+        ["by", "match", "transition", "each", "type", "source"].into_iter().find(|key| hook.get(key).is_some())?;
     Some(place.at(key).key_problem(format!("unknown key `{key}`")).help("it belongs under `on`"))
 }
 

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use hc_diff::{Attrs, Node};
-use hc_match::{Conditions, Lint, closest};
+use hc_match::{Conditions, Lint, Trigger, closest};
 use hc_sync::{NodeType, Role};
 use hc_template::{ShellTemplate, TextTemplate};
 
 use super::script::{field_of, leading_attr};
-use super::{Config, ConfigFile, Hook, Place, Problem, Script, unexpanded};
+use super::{Config, ConfigFile, Hook, Place, PlacedText, Problem, Script, unexpanded};
 use crate::diagnostic::Diagnostic;
 use crate::paths::resolve;
 
@@ -74,28 +74,21 @@ impl Config {
             let samples: Vec<Node> =
                 sources.flat_map(|source| &source.node_types).map(|given| given.sample.clone()).collect();
             problems.extend(trigger.lint(&samples).into_iter().map(|lint| placed(lint, &on)));
-
-            if hook.by.is_none() && self.sources_for(trigger).any(|source| source.feed.provider.knows_people()) {
-                problems.push(
-                    on.key_problem(format!(
-                        "`{}` has no `by`, so anyone who can open an issue may start it",
-                        hook.name
-                    ))
-                    .help("add `by: write` under `on`, or `by: anyone` if that is meant"),
-                );
-            }
             node_type = self.sources_for(trigger).find_map(|source| source.node_type(trigger.node_type()));
+            if self.sources_for(trigger).any(|source| source.feed.provider.knows_people()) {
+                problems.extend(missing_by(hook, trigger, node_type));
+            }
             // The ticket of a node may be of any of its source's types but a comment.
             let tickets = self.sources_for(trigger).flat_map(|source| &source.node_types);
             ticket.extend(tickets.filter(|it| it.role != Role::Comment).flat_map(|it| it.sample.attrs.clone()));
         }
-        if let Some((conditions, node_type)) = hook.policy.only_while.as_ref().zip(node_type) {
+        for ((key, conditions), node_type) in hook.policy.conditions().filter_map(|it| Some((it, node_type?))) {
             let mut sample = node_type.sample.attrs.clone();
             if !sample.is_empty() {
                 sample.entry("ticket").or_insert_with(|| ticket.clone().into());
             }
             let lints = conditions.lint(&sample);
-            problems.extend(lints.into_iter().map(|lint| placed(lint, &hook.place.at("while"))));
+            problems.extend(lints.into_iter().map(|lint| placed(lint, &hook.place.at(key))));
         }
         // With a trigger, this is an error already.
         for attr in hook.policy.only_while.iter().filter(|_| hook.trigger.is_none()).flat_map(Conditions::attrs) {
@@ -115,6 +108,7 @@ impl Config {
                 problems.extend(unfilled.map(|(span, _)| place.problem_in(source, span, message)));
             }
         }
+        problems.extend(hook.steps.workspace.iter().filter_map(|workspace| shared_branch(workspace.branch.as_ref()?)));
         for script in hook.scripts() {
             problems.extend(missing_programs(script, hook, root));
             problems.extend(option_lookalikes(script, node_type));
@@ -123,10 +117,37 @@ impl Config {
     }
 }
 
-fn placed(lint: Lint, under: &Place) -> Problem {
-    let is_about_value = lint.path == ["type"];
+fn placed(mut lint: Lint, under: &Place) -> Problem {
+    let is_about_value = lint.path == ["type"] || lint.path == ["each"];
+    if lint.path == ["type"] {
+        lint.help.get_or_insert("a forge gives some types only with `comments` or `follow_pull_requests`".to_owned());
+    }
     let place = under.below(lint.path);
     if is_about_value { place.problem(lint.message) } else { place.key_problem(lint.message) }.maybe_help(lint.help)
+}
+
+/// Only hardcopy opens a pull request that is `ours`. Anyone may review one, though.
+fn missing_by(hook: &Hook, trigger: &Trigger, node_type: Option<&NodeType>) -> Option<Problem> {
+    let is_pull_request = node_type.is_some_and(|node_type| node_type.role == Role::PullRequest);
+    if hook.by.is_some() || (is_pull_request && trigger.requires("ours", &true.into())) {
+        return None;
+    }
+    let (risk, help) = if is_pull_request && hook.steps.workspace.is_some() {
+        (
+            "a stranger's pull request is checked out in its workspace, where `setup` and the steps may run their code",
+            "add `by: write` under `on`, or `ours: true` under `match`",
+        )
+    } else {
+        ("anyone who can open an issue may start it", "add `by: write` under `on`, or `by: anyone` if that is meant")
+    };
+    Some(hook.place.at("on").key_problem(format!("`{}` has no `by`, so {risk}", hook.name)).help(help))
+}
+
+fn shared_branch(branch: &PlacedText) -> Option<Problem> {
+    let is_unique =
+        |(_, expression): (_, &str)| ["number", "id", "key", "identifier"].iter().any(|end| expression.ends_with(end));
+    let problem = branch.place.problem("two tickets could get the same branch, and so the same pull request");
+    (!branch.template.expressions().any(is_unique)).then(|| problem.help("put `{{ticket.number}}` in it"))
 }
 
 fn unknown_attrs(

@@ -63,6 +63,7 @@ pub(crate) struct Policy {
     pub(crate) if_running: IfRunning,
     pub(crate) debounce: Option<Duration>,
     pub(crate) only_while: Option<Conditions>,
+    pub(crate) wait_for: Option<Conditions>,
     pub(crate) limit: Option<Limit>,
 }
 
@@ -78,7 +79,9 @@ impl Policy {
                 )
                 .help("remove one of the two"));
         }
-        let only_while = written.only_while.as_ref().map(Conditions::parse).transpose();
+        let conditions = |written: &Option<Value>, key| {
+            written.as_ref().map(Conditions::parse).transpose().map_err(|error| place.at(key).match_problem(error))
+        };
         Ok(Self {
             paused: written.paused.unwrap_or(false),
             group: written.group.as_ref().map(|group| group.0.clone()),
@@ -98,9 +101,17 @@ impl Policy {
                 WrittenIfRunning::Restart => IfRunning::Restart,
             },
             debounce,
-            only_while: only_while.map_err(|error| place.at("while").match_problem(error))?,
+            only_while: conditions(&written.only_while, "while")?,
+            wait_for: conditions(&written.wait_for, "wait_for")?,
             limit: limit(written.limit.as_ref(), &place.at("limit"))?,
         })
+    }
+
+    /// Its `while` and its `wait_for`, each with that key.
+    pub(super) fn conditions(&self) -> impl Iterator<Item = (&'static str, &Conditions)> {
+        [("while", &self.only_while), ("wait_for", &self.wait_for)]
+            .into_iter()
+            .filter_map(|(key, it)| Some((key, it.as_ref()?)))
     }
 
     /// The pause after so many attempts, unless that was the last.

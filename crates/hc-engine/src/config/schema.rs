@@ -44,6 +44,7 @@ pub(super) fn trigger(generator: &mut SchemaGenerator) -> Schema {
             "updated": flag("Fire for a changed node."),
             "deleted": flag("Fire for a node that is gone."),
             "entered": flag("Fire when a node begins to satisfy `match`, whether it is new or was edited."),
+            "each": { "type": "string", "description": "Also fire when this attr changes while `match` holds." },
             "match": conditions(generator),
             "transition": {
                 "description": "How attrs must have changed.",

@@ -8,7 +8,7 @@ use hc_template::{ShellTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::scalars::{Names, Words};
+use super::scalars::{Names, Words, any_case};
 use super::script::{Placed, PlacedText, Script};
 use super::workspace::WorkspaceSettings;
 use super::{Place, Problem, stdin};
@@ -33,6 +33,24 @@ pub(super) struct Written {
     /// Attrs of the ticket to set.
     set: Option<Map<String, Value>>,
     pull_request: Option<WrittenPullRequest>,
+    merge: Option<WrittenMerge>,
+}
+
+/// Merges the pull request, only at the commit that the trigger saw.
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{ method: squash }`")]
+struct WrittenMerge {
+    #[serde(default, deserialize_with = "any_case")]
+    method: MergeMethod,
+}
+
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum MergeMethod {
+    #[default]
+    Merge,
+    Squash,
+    Rebase,
 }
 
 /// Labels of the ticket to change. The others stay.
@@ -60,11 +78,23 @@ pub(crate) struct Step {
 }
 
 pub(crate) enum Action {
-    Run { script: Script, stdin: Option<PlacedText> },
+    Run {
+        script: Script,
+        stdin: Option<PlacedText>,
+    },
     Comment(PlacedText),
-    Labels { add: Vec<PlacedText>, remove: Vec<PlacedText> },
+    Labels {
+        add: Vec<PlacedText>,
+        remove: Vec<PlacedText>,
+    },
     Set(Vec<(String, Setting)>),
-    PullRequest { title: PlacedText, body: PlacedText, draft: bool },
+    PullRequest {
+        title: PlacedText,
+        body: PlacedText,
+        draft: bool,
+    },
+    /// With the name of its method.
+    Merge(&'static str),
 }
 
 /// The value that `set` gives an attr.
@@ -142,7 +172,7 @@ impl Step {
         let mut written: Written = place.read(value, &[])?;
         let mut keys = value.as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| *key != "stdin");
         let Some(key) = keys.next() else {
-            let help = "give it `run`, `comment`, `labels`, `set` or `pull_request`";
+            let help = "give it `run`, `comment`, `labels`, `set`, `pull_request` or `merge`";
             return Err(place.problem("this step does nothing").help(help));
         };
         if let Some(second) = keys.next() {
@@ -152,8 +182,11 @@ impl Step {
         if written.stdin.is_some() && written.run.is_none() {
             return Err(place.at("stdin").key_problem("only a `run` step has a `stdin`"));
         }
-        if key == "pull_request" {
-            written.pull_request.get_or_insert_default();
+        // These two need no settings.
+        match key.as_str() {
+            "pull_request" => _ = written.pull_request.get_or_insert_default(),
+            "merge" => _ = written.merge.get_or_insert_default(),
+            _ => {}
         }
         let action = Action::compile(written, &place, root)?;
         let action = action.ok_or_else(|| place.at(key).key_problem(format!("`{key}` is empty")))?;
@@ -176,6 +209,7 @@ impl Step {
             Action::Labels { .. } => "labels",
             Action::Set(_) => "set",
             Action::PullRequest { .. } => "pull_request",
+            Action::Merge(_) => "merge",
         }
     }
 
@@ -187,6 +221,7 @@ impl Step {
             Action::Labels { add, remove } => add.iter().chain(remove).collect(),
             Action::Set(settings) => settings.iter().flat_map(|(_, setting)| setting.texts()).collect(),
             Action::PullRequest { title, body, .. } => vec![title, body],
+            Action::Merge(_) => Vec::new(),
         }
     }
 
@@ -198,6 +233,7 @@ impl Step {
             Action::Labels { .. } => Write::Labels { add: Vec::new(), remove: Vec::new() },
             Action::Set(settings) => Write::Set(settings.iter().map(|(attr, _)| (attr.clone(), Value::Null)).collect()),
             Action::PullRequest { .. } => sample_pull_request(),
+            Action::Merge(_) => Write::Merge { key: String::new(), commit: String::new(), method: String::new() },
         })
     }
 }
@@ -231,6 +267,11 @@ impl Action {
                     draft: draft.unwrap_or(false),
                 }
             }
+            Written { merge: Some(WrittenMerge { method }), .. } => Self::Merge(match method {
+                MergeMethod::Merge => "merge",
+                MergeMethod::Squash => "squash",
+                MergeMethod::Rebase => "rebase",
+            }),
             _ => return Ok(None),
         }))
     }

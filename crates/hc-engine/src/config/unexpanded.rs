@@ -21,7 +21,7 @@ fn expansion(keys: &[&str]) -> Expansion {
         ["hooks", "on_success" | "on_failure" | "on_cancel"] | ["hooks", .., "run"] => (true, true),
         [.., "workspace", "setup"] | ["sources", "writes", ..] | ["views", "description"] => (true, true),
         ["store"] | ["sources", "api_url" | "url" | "headers" | "body" | "run" | "webhook", ..] => (true, false),
-        ["sources", "token" | "write_token"] => (true, false),
+        ["sources", "token" | "write_token" | "app", ..] => (true, false),
         ["hooks", .., "stdin", "file"] => (false, false),
         ["hooks", "stdin" | "cwd" | "steps" | "on_success" | "on_failure" | "on_cancel", ..] => (false, true),
         [.., "workspace", "branch"] | ["sources", "links", "match"] => (false, true),

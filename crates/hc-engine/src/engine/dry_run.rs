@@ -72,9 +72,7 @@ impl Project {
     pub async fn dry_run(&self, options: &SyncOptions) -> Result<DryRun> {
         let config = self.read_config()?.compile_to_run()?;
         check_options(options, &config, &*self.observer)?;
-        let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE_MODE)).tempdir();
-        let scratch =
-            scratch.map_err(|cause| Error::system(format!("cannot make a folder for a copy of the store: {cause}")))?;
+        let scratch = scratch_folder()?;
         let store = self.copy_store(&config, &scratch.path().join("dry-run.db")).await?;
 
         let mut newest = RunFilter::default();
@@ -108,4 +106,10 @@ impl Project {
         store.close().await;
         Ok(copied?)
     }
+}
+
+/// For a store that is thrown away.
+pub(super) fn scratch_folder() -> Result<tempfile::TempDir> {
+    let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE_MODE)).tempdir();
+    scratch.map_err(|cause| Error::system(format!("cannot make a folder for a copy of the store: {cause}")))
 }

@@ -4,6 +4,7 @@ mod dry_run;
 mod find;
 mod graph;
 mod inbox;
+mod probe;
 mod project;
 mod start;
 mod status;

@@ -35,16 +35,16 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn request(&self, hook: &Hook, catalog: &Catalog, foreground: Option<&Worker>) -> Request {
+    fn request(&self, config: &Config, hook: &Hook, catalog: &Catalog, foreground: Option<&Worker>) -> Request {
         let sources = self.stored.as_ref().map(|stored| catalog.sources_of(stored)).unwrap_or_default();
         let node = self.stored.as_ref().map(|stored| &stored.node);
-        let mut request = request(hook, node, self.ticket.clone(), &sources, foreground);
+        let mut request = request(config, hook, node, self.ticket.clone(), &sources, foreground);
         request.started_by = Starter::Operator;
         request
     }
 
     fn preview(&self, config: &Config, hook: &Hook, catalog: &Catalog) -> Preview {
-        let Request { source, ticket, skip, .. } = self.request(hook, catalog, None);
+        let Request { source, ticket, skip, .. } = self.request(config, hook, catalog, None);
         let subject = Subject { cause: self.cause.clone(), source, ticket: ticket.map(|ticket| ticket.node) };
         Preview::new(config, hook, &subject, skip)
     }
@@ -62,7 +62,7 @@ impl Engine {
 
         let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
         for candidate in candidates {
-            let request = candidate.request(hook, &catalog, foreground);
+            let request = candidate.request(&config, hook, &catalog, foreground);
             requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
         }
         self.queue_by_hand(hook, worker, async { Ok(self.store().enqueue(&requests).await?) }, wait).await
@@ -87,7 +87,8 @@ impl Engine {
         let approval = self.approval_of(earlier).await?;
         let worker = Arc::new(self.store().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
-        let request = self.candidate_of(earlier).await?.request(hook, &self.catalog(&config).await?, foreground);
+        let request =
+            self.candidate_of(earlier).await?.request(&config, hook, &self.catalog(&config).await?, foreground);
 
         let queue = async {
             let Some(approval) = approval else { return Ok(vec![self.store().rerun(earlier, &request).await?]) };

@@ -9,7 +9,7 @@ use super::Engine;
 use crate::config::{Config, Source};
 use crate::error::{Error, Result};
 use crate::observe::{Event, Observer, SyncSummary};
-use crate::plan::HookPlanner;
+use crate::plan::{HookPlanner, review_waiting_runs};
 use crate::worker::{Wait, queue_and_wait};
 
 impl Engine {
@@ -45,7 +45,15 @@ impl Engine {
         let planner =
             HookPlanner::new(config, &*self.context.observer).with_workers(foreground, &self.context.queue_changed);
         let report = syncer.sync(options, &planner).await;
-        SyncSummary::new(report, planner.baseline())
+        let mut summary = SyncSummary::new(report, planner.baseline());
+        match review_waiting_runs(self.store(), config).await {
+            Ok(()) if config.hooks.iter().any(|hook| hook.policy.wait_for.is_some()) => {
+                self.context.queue_changed.notify_one()
+            }
+            Ok(()) => {}
+            Err(error) => summary.add_store_error(&error),
+        }
+        summary
     }
 
     pub(super) async fn write_views(&self, config: &Config, summary: &mut SyncSummary) {

@@ -111,7 +111,7 @@ impl Facts<'_> {
         let is_for_comments = self.config.node_type(trigger.node_type()).is_some_and(|it| it.role == Role::Comment);
         if is_for_comments && trigger.node_type() != self.stored.node.node_type {
             return vec![format!(
-                "it is for comments: ask about a comment's URL, or see `hardcopy runs --hook {}`",
+                "it is for comments or reviews: ask about the URL of one, or see `hardcopy runs --hook {}`",
                 hook.name
             )];
         }

@@ -43,6 +43,7 @@ impl RunInfo {
         let waits_for = self.position().waits_for.map(|(reason, _)| reason);
         let activity = match self.state {
             State::Queued { .. } if self.is_paused => Some("the hook is paused".to_owned()),
+            State::Queued { .. } if self.awaits().is_some() => self.awaits().map(str::to_owned),
             State::Queued { .. } if self.stop.is_some() => Some("cancelled, and waiting to run on_cancel".to_owned()),
             State::Queued { .. } if waits_for.is_some() => return self.step_and(waits_for, "waits: "),
             State::Running if self.stop == Some(Stop::Timeout) => Some("timed out, and being stopped".to_owned()),
@@ -65,7 +66,9 @@ impl RunInfo {
         let summary =
             self.report.summary.iter().flat_map(|summary| summary.lines()).find(|line| !line.trim().is_empty());
         let reported = summary.or(self.report.progress.as_deref()).map(|line| one_line(line, MAX_RESULT_CHARS));
-        reported.or_else(|| self.last_lines(1).pop())
+        reported.or_else(|| {
+            self.last_lines(LINES_OF_A_FAILURE).into_iter().rfind(|line| !line.starts_with("hardcopy: step "))
+        })
     }
 
     /// `attempt 2, step 1 (run): DETAIL`, with the parts that there are.

@@ -17,12 +17,15 @@ pub(super) async fn starter(
     let (Some(people), Some(trigger)) = (batch.people, hook.trigger_for(batch.sources)) else {
         return Ok(Starter::Unknown);
     };
-    let parts = awaited_parts(trigger, change);
-    let editors: Option<Vec<String>> = editors(change, &parts, people).await?.into_iter().collect();
+    let (of_author, parts): (Vec<Change>, Vec<Change>) =
+        awaited_parts(trigger, change).into_iter().partition(|part| people.follows_from_author(&part.field));
+    let mut editors = editors(change, &parts, people).await?;
+    editors.extend((!of_author.is_empty()).then(|| people.author(&change.node)));
+    let editors: Option<Vec<String>> = editors.into_iter().collect();
     let Some(editors) = editors.filter(|editors| !editors.is_empty()) else { return Ok(Starter::Unknown) };
 
     let mut own_writes = Vec::new();
-    if change.change_type == ChangeType::Created {
+    if change.change_type == ChangeType::Created || !of_author.is_empty() {
         own_writes.extend(relations.origin().await?);
     }
     for part in &parts {

@@ -1,6 +1,7 @@
 //! `while`: whether a run may go on.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use hc_diff::{Attrs, ChangeType, Node, NodeChange};
 use hc_match::{Conditions, Miss};
@@ -31,7 +32,9 @@ pub(crate) fn while_violation(
     sources: &[&str],
     own_writes: &[&Write],
 ) -> Option<String> {
-    let conditions = hook.while_for(sources)?;
+    // A merge closes the pull request and its ticket, and the run must still get to its next step.
+    let has_merged = own_writes.iter().any(|write| matches!(write, Write::Merge { .. }));
+    let conditions = hook.while_for(sources).filter(|_| !has_merged)?;
     let mut misses = judged.misses(conditions, &[]);
     if !own_writes.is_empty() {
         let without_own_writes = judged.misses(conditions, own_writes);
@@ -87,7 +90,7 @@ pub(crate) fn writes_of(run: RunId, edits: &[OwnWrite]) -> Vec<&Write> {
 }
 
 impl Judged<'_> {
-    fn misses(self, conditions: &Conditions, undone: &[&Write]) -> Vec<Miss> {
+    pub(super) fn misses(self, conditions: &Conditions, undone: &[&Write]) -> Vec<Miss> {
         let (node, ticket) = match self {
             Self::All { node, ticket } => (node, ticket),
             Self::Node(node) | Self::Ticket(node) => (node, None),
@@ -123,12 +126,15 @@ fn is_about_ticket(path: &str) -> bool {
 fn undo<'a>(attrs: &'a Attrs, writes: &[&'a Write]) -> (Cow<'a, Attrs>, Vec<&'a str>) {
     let mut undone = Cow::Borrowed(attrs);
     let mut set_attrs = Vec::new();
+    let mut written_later = BTreeSet::new();
     for write in writes.iter().rev() {
         match write {
             Write::Labels { add, remove } => {
-                if let Some(Value::Array(labels)) = undone.to_mut().get_mut("labels") {
-                    labels.retain(|label| !add.iter().any(|name| is_same(label, &name.as_str().into())));
-                    labels.extend(remove.iter().map(|name| name.as_str().into()));
+                let Some(Value::Array(labels)) = undone.to_mut().get_mut("labels") else { continue };
+                // Only its last write to a label can be why that label is as it is.
+                for name in add.iter().chain(remove).filter(|name| written_later.insert(name.to_lowercase())) {
+                    labels.retain(|label| !is_same(label, &name.as_str().into()));
+                    labels.extend(remove.contains(name).then(|| name.as_str().into()));
                 }
             }
             Write::Set(set) => {
@@ -145,7 +151,7 @@ fn undo<'a>(attrs: &'a Attrs, writes: &[&'a Write]) -> (Cow<'a, Attrs>, Vec<&'a 
 fn is_same(a: &Value, b: &Value) -> bool {
     let names = |value: &Value| {
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        items.iter().map(|item| item.to_string().to_lowercase()).collect::<std::collections::BTreeSet<_>>()
+        items.iter().map(|item| item.to_string().to_lowercase()).collect::<BTreeSet<_>>()
     };
     names(a) == names(b)
 }

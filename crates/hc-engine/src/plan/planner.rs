@@ -6,6 +6,7 @@ use tokio::sync::Notify;
 
 use super::approval;
 use super::condition::{Judged, plan_cancellations, while_violation};
+use super::waiting::awaited;
 use crate::config::{Config, Hook};
 use crate::observe::{Baseline, BaselineHook, Event, Observer};
 
@@ -69,7 +70,8 @@ impl Planner for HookPlanner<'_> {
                     continue;
                 }
                 let ticket = relations.ticket().await?;
-                let mut request = request(hook, Some(&change.node), ticket, batch.sources, self.foreground);
+                let mut request =
+                    request(self.config, hook, Some(&change.node), ticket, batch.sources, self.foreground);
                 request.debounce = hook.policy.debounce;
                 request.limit = hook.policy.limit;
                 if request.skip.is_none() && (hook.restricted_to().is_some() || hook.changes_tickets()) {
@@ -98,6 +100,7 @@ impl Planner for HookPlanner<'_> {
 
 /// A request for a run, without `by`, `debounce` and `limit`, which do not apply to a run that a person starts.
 pub(crate) fn request(
+    config: &Config,
     hook: &Hook,
     node: Option<&Node>,
     ticket: Option<StoredNode>,
@@ -110,10 +113,12 @@ pub(crate) fn request(
     request.source = named.or(sources.first().copied()).map(str::to_owned);
     let judged = node.map(|node| Judged::All { node, ticket: ticket.as_ref().map(|ticket| &ticket.node) });
     request.skip = judged.and_then(|judged| while_violation(hook, judged, sources, &[]));
+    request.awaits = node.and_then(|node| awaited(hook, node, ticket.as_ref().map(|it| &it.node), sources, config));
     request.ticket = ticket;
     request.has_status = hook.has_status_comment && node.is_some();
     request.if_running = hook.policy.if_running;
-    request.reserved_for = foreground.filter(|_| is_foreground).map(|worker| worker.name().to_owned());
+    request.reserved_for =
+        foreground.filter(|_| is_foreground && request.awaits.is_none()).map(|worker| worker.name().to_owned());
     request
 }
 

@@ -106,7 +106,8 @@ fn add(report: &mut RunReport, key: &str, value: Value, secrets: &Secrets) -> Re
         }
         "output" => {
             let mut output = report.output.clone();
-            output.extend(value.as_object().ok_or_else(|| must_be("a map"))?.clone());
+            let masked = serde_json::from_str::<Map<String, Value>>(&secrets.mask(&value.to_string()));
+            output.extend(masked.map_err(|_| must_be("a map"))?);
             if Value::from(output.clone()).to_string().len() > MAX_OUTPUT_BYTES {
                 return Err(must_be("at most 64 KiB in all"));
             }

@@ -3,6 +3,7 @@
 //! It is written apart from the runs, from what the store says. So it reaches its final state
 //! whoever crashes, and no failure of its own can hold a run up.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,7 +70,7 @@ async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Setb
     let writer = ticket.writer()?;
     let run = run_to_show(context, due).await?;
     let secrets = config.secrets(config.hook(&run.hook));
-    let text = describe(&run, &secrets).into_markdown(writer.max_text_chars());
+    let text = describe(&run, &secrets, &context.root).into_markdown(writer.max_text_chars());
     let is_only_progress = run.state == State::Running && run.report.progress.is_some();
     Ok(context.outbox.write_status(writer, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
 }
@@ -93,9 +94,9 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
     Ok(runs.into_iter().max_by_key(rank).unwrap_or_else(|| due.clone()))
 }
 
-fn describe<'a>(run: &Run, secrets: &'a Secrets) -> TrackerText<'a> {
+fn describe<'a>(run: &Run, secrets: &'a Secrets, root: &Path) -> TrackerText<'a> {
     let mut text = TrackerText::new(secrets);
-    let waits_for = run.position().waits_for.map(|(reason, _)| reason);
+    let waits_for = run.position().waits_for.map(|(reason, _)| reason).or(run.awaits());
     let (state, detail) = match run.state {
         State::Queued { .. } if waits_for.is_some() => ("is waiting", waits_for),
         State::Queued { .. } => ("is queued", run.reason.as_deref().filter(|_| run.attempt > 0)),
@@ -109,7 +110,8 @@ fn describe<'a>(run: &Run, secrets: &'a Secrets) -> TrackerText<'a> {
     text.push_fixed(&format!("**{}** {state}", run.hook));
     if let Some(detail) = detail {
         text.push_fixed(": ");
-        text.push_value(detail);
+        // Where the project is on this machine is no business of the ticket's readers.
+        text.push_value(&detail.replace(&format!("{}/", root.display()), ""));
     }
     if let Some(url) = &run.pull_request {
         text.push_fixed("\n\nPull request: ");

@@ -177,6 +177,7 @@ impl Supervisor {
                 Ok(self.start(job, &invocation, script, stdin.as_ref()).await?)
             }
             Action::PullRequest { .. } => self.open_pull_request(hook, steps, step, &subject).await,
+            Action::Merge(method) => self.merge(method, &subject).await,
             _ => self.write(&self.invocation(hook, &subject, self.worktree(steps).await?), step).await,
         }
     }

@@ -1,7 +1,7 @@
 //! Which worktree and which branch a run works in.
 
 use hc_exec::Job;
-use hc_sync::{Repository, Role, WriteError};
+use hc_sync::{OpenedPullRequest, Repository, Role, WriteError};
 use hc_workspace::{ErrorKind, Remote, Spec, Workspace, safe_name};
 
 use super::setback::Setback;
@@ -9,7 +9,7 @@ use super::supervisor::Supervisor;
 use super::ticket::Ticket;
 use crate::command::{Subject, Worktree};
 use crate::config::{Hook, Steps, WorkspaceSettings};
-use crate::context::WorkspaceOwner;
+use crate::context::{Context, WorkspaceOwner};
 use crate::error::Result;
 
 const BRANCH_PREFIX: &str = "hardcopy";
@@ -65,10 +65,7 @@ impl Supervisor {
     ) -> Result<(), Setback> {
         let Some(settings) = &steps.workspace else { return Ok(()) };
         let mut location = self.locate_workspace(settings).await?;
-        if let Some(branch) = &settings.branch {
-            location.spec.branch = self.invocation(hook, subject, None).branch(branch)?;
-        }
-        self.choose_branch(&mut location).await?;
+        self.choose_branch(&mut location, hook, subject).await?;
         let prepared = Workspace::prepare(&settings.root, &location.spec).await;
         let workspace = prepared.map_err(|error| location.explain(error))?;
         workspace.notes().iter().for_each(|note| self.log(note));
@@ -149,37 +146,62 @@ impl Supervisor {
 
     /// Work goes on in the branch of the ticket's pull request. Once that is merged, it begins in a new branch,
     /// since the old one could be brought back to the base only by force.
-    pub(super) async fn choose_branch(&self, location: &mut Location<'_>) -> Result<Option<Existing>, Setback> {
+    pub(super) async fn choose_branch(
+        &self,
+        location: &mut Location<'_>,
+        hook: &Hook,
+        subject: &Subject,
+    ) -> Result<Option<Existing>, Setback> {
+        if let Some(branch) = &location.settings.branch {
+            location.spec.branch = self.invocation(hook, subject, None).branch(branch)?;
+        }
         let Location { ticket: Some(ticket), repository: Some(_), spec, .. } = location else { return Ok(None) };
-        let outbox = &self.context.outbox;
+        let Context { outbox, store, .. } = &self.context;
         let writer = ticket.writer()?;
         let node = &ticket.stored.node;
-        let is_pull_request = self.config.role_of(node) == Role::PullRequest;
-        if is_pull_request {
-            let (_, key) = self.context.store.keys_of(&ticket.stored).await?;
+        if self.config.role_of(node) == Role::PullRequest {
+            let (_, key) = store.keys_of(&ticket.stored).await?;
             let theirs = writer.pull_request(&outbox.context(), node, &key).await?;
             spec.base = Some(theirs.base);
             if !theirs.is_merged {
-                spec.read_only_ref = theirs.fork_ref;
+                spec.read_only_ref = theirs.read_only_ref;
                 if spec.read_only_ref.is_none() {
                     spec.branch = theirs.head;
                 }
                 return Ok(Some(Existing { url: theirs.url, is_the_ticket: true }));
             }
         }
+
         let opened = outbox.pull_requests(&ticket.stored).await?;
-        let Some((key, head)) = opened.last() else { return Ok(None) };
-        match writer.pull_request(&outbox.context(), node, key).await {
-            Ok(latest) if latest.is_merged => {
-                spec.branch = format!("{}-{}", spec.branch, opened.len() + 1);
-                Ok(None)
+        let (_, place_of_change) = store.keys_of(&ticket.place_of_change(&self.run, store).await?).await?;
+        let meant = match opened.iter().find(|pull| pull.key == place_of_change) {
+            Some(pull) => Some(pull),
+            None => opened.iter().rfind(|pull| self.is_same_base(spec.base.as_deref(), &pull.base)),
+        };
+        if let Some(OpenedPullRequest { key, head, base, .. }) = meant {
+            spec.base = Some(base.clone());
+            match writer.pull_request(&outbox.context(), node, key).await {
+                Ok(pull) if !pull.is_merged => {
+                    spec.branch.clone_from(head);
+                    return Ok(Some(Existing { url: pull.url, is_the_ticket: false }));
+                }
+                Ok(_) | Err(WriteError::Gone(_)) => {}
+                Err(error) => return Err(error.into()),
             }
-            Ok(latest) => {
-                spec.branch.clone_from(head);
-                Ok(Some(Existing { url: latest.url, is_the_ticket: false }))
-            }
-            Err(WriteError::Gone(_)) => Ok(None),
-            Err(error) => Err(error.into()),
         }
+        let first_choice = spec.branch.clone();
+        for number in 2.. {
+            if opened.iter().all(|pull| pull.head != spec.branch) {
+                break;
+            }
+            spec.branch = format!("{first_choice}-{number}");
+        }
+        Ok(None)
+    }
+
+    /// The default branch is not known before a fetch. It is taken to be any base that no hook names.
+    fn is_same_base(&self, wanted: Option<&str>, base: &str) -> bool {
+        let mut named = self.config.hooks.iter().filter_map(|hook| hook.steps.workspace.as_ref()?.base.as_deref());
+        wanted.map_or_else(|| named.all(|named| named != base), |wanted| wanted == base)
     }
 }

@@ -6,7 +6,7 @@ use super::setback::Setback;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
 use super::workspace::worktree_of;
-use crate::command::{Invocation, Subject};
+use crate::command::{Invocation, Subject, Worktree};
 use crate::config::{Hook, Step, Steps};
 
 impl Supervisor {
@@ -41,15 +41,16 @@ impl Supervisor {
         let writer = ticket.writer()?;
         let settings = steps.workspace.as_deref().ok_or_else(|| Setback::failed("the run has no workspace"))?;
         let mut location = self.locate_workspace(settings).await?;
-        let existing = self.choose_branch(&mut location).await?;
+        let existing = self.choose_branch(&mut location, hook, subject).await?;
         let mut workspace = location.open().await?;
-        workspace.repair().await?;
 
-        let invocation = self.invocation(hook, subject, Some(worktree_of(&workspace)));
+        // If the pull request was merged during the run, the push moves the work to another branch.
+        let worktree = Worktree { branch: location.spec.branch.clone(), ..worktree_of(&workspace) };
+        let invocation = self.invocation(hook, subject, Some(worktree));
         let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, writer.max_text_chars())? else {
             return Ok(());
         };
-        workspace.commit(title).await?;
+        workspace.commit_all(title).await?;
         // Another store may have had a run with the same number.
         let pusher = format!("run {} of {}", run.id, run.queued_at);
         let pushed = workspace.push(&location.spec, &pusher, &settings.protect).await;
@@ -69,6 +70,20 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Merges the pull request that the run's change was on, at the commit that the trigger saw.
+    pub(super) async fn merge(&self, method: &str, subject: &Subject) -> Result<(), Setback> {
+        let store = &self.context.store;
+        let ticket = Ticket::required(&self.run, store, &self.config).await?;
+        let commit =
+            subject.commit(&self.config).ok_or_else(|| Setback::failed("its node is no followed pull request"))?;
+        let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, store).await?).await?;
+        let write = Write::Merge { key, commit: commit.to_owned(), method: method.to_owned() };
+        let url = self.send(ticket.writer()?, &ticket.stored, write).await?.url.unwrap_or_default();
+        self.worker.record_pull_request(&self.run, &url).await?;
+        self.log(&format!("step {}: merged {url}", self.step()));
+        Ok(())
+    }
+
     async fn send(&self, writer: &dyn Writer, node: &StoredNode, write: Write) -> Result<Written, Setback> {
         if let Some(refusal) = writer.refusal(&write) {
             return Err(Setback::failed(format!("its source cannot do this: {refusal}")));
@@ -76,7 +91,9 @@ impl Supervisor {
         // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
         let name = match (self.run.outcome(), &write) {
             (Some(_), _) => format!("follow-up/{}", self.step()),
-            (None, Write::Labels { .. } | Write::Set(_)) => format!("attempt-{}/{}", self.run.attempt, self.step()),
+            (None, Write::Labels { .. } | Write::Set(_) | Write::Merge { .. }) => {
+                format!("attempt-{}/{}", self.run.attempt, self.step())
+            }
             (None, _) => format!("step/{}", self.step()),
         };
         Ok(self.context.outbox.write(writer, &self.run, &name, node, write).await?)

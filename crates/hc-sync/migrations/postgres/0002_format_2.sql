@@ -8,6 +8,12 @@ CREATE INDEX nodes_by_fingerprint ON nodes (fingerprint) WHERE fingerprint IS NO
 ALTER TABLE scopes ADD COLUMN missing BIGINT;
 ALTER TABLE scopes ADD COLUMN missing_of BIGINT;
 
+-- 1 for a node that each pass asks about, since it can change without a trace in any listing.
+ALTER TABLE nodes ADD COLUMN followed BIGINT;
+CREATE INDEX nodes_followed ON nodes (scope) WHERE followed = 1;
+-- The settings under which a scope's nodes were last completed with such attrs.
+ALTER TABLE scopes ADD COLUMN following TEXT NOT NULL DEFAULT '';
+
 ALTER TABLE runs
     ADD COLUMN rerun_of BIGINT,
     ADD COLUMN rerun_as BIGINT,
@@ -23,6 +29,7 @@ ALTER TABLE runs
     ADD COLUMN jobs BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN spent_ms BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN waits_for TEXT,
+    ADD COLUMN awaits TEXT,
     ADD COLUMN waits BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN site TEXT,
     ADD COLUMN report_offset BIGINT NOT NULL DEFAULT 0,
@@ -76,3 +83,5 @@ CREATE TABLE writes (
 CREATE INDEX writes_by_node ON writes (node, id);
 CREATE INDEX writes_by_run ON writes (run);
 CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';
+CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request';
+CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;

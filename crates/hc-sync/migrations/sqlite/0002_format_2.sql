@@ -8,6 +8,12 @@ CREATE INDEX nodes_by_fingerprint ON nodes (fingerprint) WHERE fingerprint IS NO
 ALTER TABLE scopes ADD COLUMN missing INTEGER;
 ALTER TABLE scopes ADD COLUMN missing_of INTEGER;
 
+-- 1 for a node that each pass asks about, since it can change without a trace in any listing.
+ALTER TABLE nodes ADD COLUMN followed INTEGER;
+CREATE INDEX nodes_followed ON nodes (scope) WHERE followed = 1;
+-- The settings under which a scope's nodes were last completed with such attrs.
+ALTER TABLE scopes ADD COLUMN following TEXT NOT NULL DEFAULT '';
+
 -- A cancelled run may now have a follow-up. SQLite can change a CHECK only by making the table anew.
 CREATE TABLE new_runs (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -48,6 +54,7 @@ CREATE TABLE new_runs (
     spent_ms INTEGER NOT NULL DEFAULT 0,     -- of its timeout, by earlier steps
     waits_for TEXT,                          -- why its step is postponed
     waits INTEGER NOT NULL DEFAULT 0,        -- how often in a row it has been
+    awaits TEXT,                             -- why it may not begin, while a condition holds it back
     site TEXT,                               -- the only machine that may go on with it
     report_offset INTEGER NOT NULL DEFAULT 0, -- how much of its command's reports is stored
     progress TEXT,
@@ -125,3 +132,5 @@ CREATE TABLE writes (
 CREATE INDEX writes_by_node ON writes (node, id);
 CREATE INDEX writes_by_run ON writes (run);
 CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';
+CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request';
+CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;

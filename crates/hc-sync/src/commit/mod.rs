@@ -11,7 +11,7 @@ use jiff::Timestamp;
 pub(crate) use self::moves::MoveCandidate;
 use crate::queue::{self, Admitted, Subject};
 use crate::store::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, sql, to_json};
-use crate::{Cause, Counts, Edge, Error, Plan, Selection, Store};
+use crate::{Cause, Counts, Edge, Error, Plan, Record, Selection, Store};
 
 /// Rows for each `INSERT`. Only statements of just this size are cached.
 const CHUNK: usize = 100;
@@ -33,6 +33,7 @@ pub(crate) struct NodeWrite {
     /// As in [`Record::counts_against`](crate::Record::counts_against).
     pub(crate) counts_against: Option<String>,
     pub(crate) fingerprint: Option<String>,
+    pub(crate) is_followed: bool,
     /// The stored node of another scope that it continues.
     pub(crate) moved_from: Option<NodeRef>,
     /// The index of its change, unless it is part of a baseline or differs only in what is ignored.
@@ -56,6 +57,7 @@ impl NodeWrite {
             is_new: false,
             counts_against: None,
             fingerprint: None,
+            is_followed: false,
             moved_from: None,
             change: None,
         }
@@ -69,6 +71,10 @@ pub(crate) struct Commit {
     pub(crate) baseline: Vec<NodeChange>,
     pub(crate) cursor: Option<String>,
     pub(crate) baseline_from: Option<Timestamp>,
+    /// The keys that the scope's follower was asked about.
+    pub(crate) asked: Vec<String>,
+    /// Records that belong to those, and are stored in the next commit.
+    pub(crate) parts: Vec<Record>,
 }
 
 /// When a commit is made.
@@ -172,7 +178,7 @@ impl Store {
 
 /// Returns the node of each write.
 async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp) -> Result<Vec<NodeRef>, Error> {
-    let row = |write: &NodeWrite| -> [Param; 11] {
+    let row = |write: &NodeWrite| -> [Param; 12] {
         let change_type = write.change.map(|index| commit.changes[index].change_type);
         [
             scope.0.into(),
@@ -186,17 +192,19 @@ async fn write_nodes(tx: &mut Tx, scope: ScopeId, commit: &Commit, stamp: Stamp)
             (change_type == Some(ChangeType::Deleted)).then_some(stamp.now).into(),
             (&write.attrs).into(),
             (&write.fingerprint).into(),
+            write.is_followed.then_some(1_i64).into(),
         ]
     };
     let mut refs: HashMap<String, i64> = HashMap::with_capacity(commit.writes.len());
     for chunk in commit.writes.chunks(CHUNK) {
         let mut upsert = sql(
-            "INSERT INTO nodes (scope, key, id, type, url, version, revision, changed_at, deleted_at, attrs, fingerprint)",
+            "INSERT INTO nodes (scope, key, id, type, url, version, revision, changed_at, deleted_at, attrs, fingerprint, followed)",
         );
         upsert.push_rows(chunk.iter().map(row)).cached_if(chunk.len() == CHUNK).push(
             " ON CONFLICT (scope, key) DO UPDATE SET id = excluded.id, type = excluded.type, url = excluded.url,
                   version = excluded.version, revision = excluded.revision, deleted_at = excluded.deleted_at,
-                  changed_at = coalesce(excluded.changed_at, nodes.changed_at), attrs = excluded.attrs
+                  changed_at = coalesce(excluded.changed_at, nodes.changed_at), attrs = excluded.attrs,
+                  followed = excluded.followed
               RETURNING key, ref",
         );
         refs.extend(upsert.all::<(String, i64)>(&mut *tx).await?);

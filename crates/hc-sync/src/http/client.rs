@@ -18,12 +18,13 @@ pub(super) const MAX_REDIRECTS: usize = 5;
 const MAX_PAUSES: usize = 3;
 const MAX_QUOTE_CHARS: usize = 300;
 
+#[derive(Clone)]
 pub(crate) struct Client {
     pub(crate) context: Context,
     pub(super) server: Arc<Server>,
-    connections: reqwest::Client,
+    pub(super) connections: reqwest::Client,
     pub(super) base: Url,
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
     /// Values to mask in every message.
     secrets: Vec<String>,
 }
@@ -56,15 +57,28 @@ impl Client {
     pub(crate) async fn new(
         context: &Context,
         base: &Url,
+        headers: HeaderMap,
+        secrets: Vec<String>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        Self::with_identity(context, base, headers, secrets, None, timeout).await
+    }
+
+    /// As [`new`](Self::new). Clients with one `identity` share their limits, though their secrets change.
+    pub(crate) async fn with_identity(
+        context: &Context,
+        base: &Url,
         mut headers: HeaderMap,
         secrets: Vec<String>,
+        identity: Option<&str>,
         timeout: Duration,
     ) -> Result<Self, Error> {
         for value in headers.values_mut() {
             value.set_sensitive(true);
         }
+        let identity = identity.map_or_else(|| secrets.clone(), |identity| vec![identity.to_owned()]);
         // Eight hex digits are enough to tell tokens apart, and too few to reveal one.
-        let server = Server::shared(context, &crate::digest(&(base.origin(), &secrets))[..8]);
+        let server = Server::shared(context, &crate::digest(&(base.origin(), &identity))[..8]);
         let connections = server.connections(base, timeout)?;
         server.rate_limiter.load(context).await?;
         Ok(Self { context: context.clone(), server, connections, base: base.clone(), headers, secrets })
@@ -192,6 +206,8 @@ impl Client {
         let body =
             match status {
                 StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
+                // So Gitea answers a merge.
+                _ if bytes.is_empty() && method != Method::GET => Body::Refusal(String::new()),
                 _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
                 _ => Body::Refusal(self.sanitize(
                     error_message_in(&hc_json::parse::<Value>(&bytes).unwrap_or_default()).unwrap_or_default(),

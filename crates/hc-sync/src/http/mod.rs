@@ -2,6 +2,7 @@
 //! ever goes to the configured origin, so no token can be led elsewhere.
 
 mod client;
+mod download;
 mod public;
 mod rate_limiter;
 mod response;
@@ -56,7 +57,7 @@ impl Server {
     }
 }
 
-fn connections(base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
+pub(crate) fn connections(base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("hardcopy/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

@@ -71,7 +71,7 @@ impl Client {
             let until = self.server.rate_limiter.paused_until();
             return Err(WriteError::NotNow { reason: describe("it is rate-limiting this client"), until });
         }
-        if response.status == StatusCode::NO_CONTENT {
+        if response.status.is_success() && matches!(response.body, Body::Refusal(_)) {
             response.body = Body::Value(Value::Null);
         }
         Ok(response)

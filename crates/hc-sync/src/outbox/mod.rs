@@ -23,6 +23,18 @@ pub struct Outbox {
     shared: SharedState,
 }
 
+/// A pull request as it was when it was opened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenedPullRequest {
+    /// Its [key](crate::Record::key).
+    pub key: String,
+    /// Its branch.
+    pub head: String,
+    /// The branch that it is to be merged into.
+    pub base: String,
+}
+
 impl Outbox {
     /// An outbox that keeps its records in `store`.
     pub fn new(store: Store) -> Self {
@@ -81,16 +93,17 @@ impl Outbox {
         }
     }
 
-    /// The key and the branch of each pull request that a run has opened for this ticket, oldest first.
-    pub async fn pull_requests(&self, ticket: &StoredNode) -> Result<Vec<(String, String)>, crate::Error> {
-        let mut pull_requests = Vec::new();
+    /// Each pull request that a run has opened or pushed to for this ticket, oldest first.
+    pub async fn pull_requests(&self, ticket: &StoredNode) -> Result<Vec<OpenedPullRequest>, crate::Error> {
+        let mut all: Vec<OpenedPullRequest> = Vec::new();
         for record in WriteRecord::on_node(&self.store, ticket.node_ref).await? {
-            if let (Write::PullRequest { head, .. }, Some(key)) = (record.write()?, record.remote_key) {
-                pull_requests.push((key, head));
+            if let (Write::PullRequest { head, base, .. }, Some(key)) = (record.write()?, record.remote_key)
+                && all.iter().all(|earlier| earlier.key != key)
+            {
+                all.push(OpenedPullRequest { key, head, base });
             }
         }
-        pull_requests.dedup();
-        Ok(pull_requests)
+        Ok(all)
     }
 
     async fn deliver(&self, writer: &dyn Writer, record: &mut WriteRecord, node: &Node) -> Result<Written, WriteError> {
@@ -145,6 +158,7 @@ impl Write {
             Self::Labels { .. } => "labels",
             Self::Set(_) => "set",
             Self::PullRequest { .. } => "pull_request",
+            Self::Merge { .. } => "merge",
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::{Error, Outgoing, Run, Store, StoredNode, Write, Written};
 #[derive(Clone, sqlx::FromRow)]
 pub(super) struct WriteRecord {
     id: i64,
-    marker: String,
+    pub(super) marker: String,
     pub(super) run: i64,
     pub(super) node: i64,
     pub(super) started_by: Option<String>,
@@ -60,6 +60,7 @@ impl WriteRecord {
             key: self.remote_key.clone(),
             url: self.url.clone(),
             was_there: self.was_there == 1,
+            effect: None,
         })
     }
 
@@ -85,11 +86,14 @@ impl WriteRecord {
     }
 
     pub(super) async fn finish(&mut self, store: &Store, written: Written) -> Result<Written, Error> {
+        if let Some(effect) = &written.effect {
+            self.content = to_json(effect)?;
+        }
         let mut update = sql(
-            "UPDATE writes SET sent_at = NULL, done_at = $2, remote_key = $3, url = $4, was_there = $5 WHERE id = $1",
+            "UPDATE writes SET sent_at = NULL, done_at = $2, remote_key = $3, url = $4, was_there = $5, content = $6 WHERE id = $1",
         );
         update.bind(self.id).bind(store.now().as_millisecond()).bind(&written.key).bind(&written.url);
-        update.bind(i64::from(written.was_there)).execute(&store.pool).await?;
+        update.bind(i64::from(written.was_there)).bind(&self.content).execute(&store.pool).await?;
         Ok(written)
     }
 

@@ -66,22 +66,26 @@ impl Relations<'_> {
         self.origin_record().await?.as_ref().map(OwnWrite::of).transpose()
     }
 
-    /// The writes of labels and attrs to this node, oldest first.
+    /// The writes that have changed this node, oldest first: of labels, of attrs, and merges.
     pub async fn edits(&self) -> Result<Vec<OwnWrite>, Error> {
         if self.provider.writer().is_none() {
             return Ok(Vec::new());
         }
         let Some(node) = self.node_ref().await? else { return Ok(Vec::new()) };
-        self.store.own_edits(node).await
+        let mut edits = self.store.own_edits(node).await?;
+        // The merge of a pull request is recorded with its ticket, which it closes too.
+        if let Some(ticket) = self.opened_for().await? {
+            let is_its_merge = |edit: &OwnWrite| matches!(&edit.write, Write::Merge { key, .. } if key == self.key);
+            edits.extend(self.store.own_edits(ticket.node_ref).await?.into_iter().filter(is_its_merge));
+        }
+        Ok(edits)
     }
 
     /// The write that explains `part` of a change that is about to be stored, if one does. A write
     /// explains only the first change that shows it, since a person may do the same thing later.
     pub async fn cause_of(&self, part: &Change) -> Result<Option<OwnWrite>, Error> {
+        let Some(edit) = self.edits().await?.into_iter().rfind(|edit| edit.explains(part)) else { return Ok(None) };
         let Some(node) = self.node_ref().await? else { return Ok(None) };
-        let Some(edit) = self.store.own_edits(node).await?.into_iter().rfind(|edit| edit.explains(part)) else {
-            return Ok(None);
-        };
         let history = self.store.history(node, CHANGES_SEARCHED).await?;
         let mut seen_since =
             history.iter().filter(|seen| seen.at >= time(edit.created_at)).flat_map(|seen| &seen.changes);
@@ -117,17 +121,27 @@ impl Relations<'_> {
              SELECT writes.* FROM writes JOIN nodes ON nodes.ref = writes.node
              WHERE kind = 'pull_request' AND remote_key = $2 AND nodes.scope = $3");
         select.bind(self.node.attr("body").as_str().and_then(marker_in)).bind(self.key).bind(self.scope.0);
-        Ok(select.all(&self.store.pool).await?.into_iter().next())
+        let records: Vec<WriteRecord> = select.all(&self.store.pool).await?;
+        let is_by_its_token =
+            |record: &WriteRecord| record.login.as_ref().is_none_or(|login| is_author(login, self.node));
+        Ok(records.into_iter().find(|record| record.remote_key.is_some() || is_by_its_token(record)))
     }
 }
 
 impl Store {
-    /// The writes of labels and attrs to a node, oldest first.
+    /// The pull requests that runs have opened, or may have, for the tickets of the scope with this key.
+    pub(crate) async fn own_pull_requests(&self, scope: &str) -> Result<Vec<OwnPullRequest>, Error> {
+        let select = "SELECT writes.* FROM writes JOIN nodes ON nodes.ref = writes.node
+                      WHERE kind = 'pull_request' AND was_there = 0 AND nodes.scope = (SELECT id FROM scopes WHERE key = $1)";
+        Ok(sql(select).bind(scope).all(&self.pool).await?.into_iter().map(OwnPullRequest).collect())
+    }
+
+    /// The writes of labels and attrs to a node, and the merges that close it, oldest first.
     pub async fn own_edits(&self, node: NodeRef) -> Result<Vec<OwnWrite>, Error> {
         let records = WriteRecord::on_node(self, node).await?;
         let sent = records.iter().filter(|record| record.sent_at.or(record.done_at).is_some());
         let mut edits = sent.map(OwnWrite::of).collect::<Result<Vec<_>, _>>()?;
-        edits.retain(|edit| matches!(edit.write, Write::Labels { .. } | Write::Set(_)));
+        edits.retain(|edit| matches!(edit.write, Write::Labels { .. } | Write::Set(_) | Write::Merge { .. }));
         Ok(edits)
     }
 }
@@ -157,9 +171,32 @@ impl OwnWrite {
                 Write::attrs_moved_by(attr).contains(&part.field.as_str())
                     && (!is_comparable || *value == part.new_value)
             }),
+            Write::Merge { .. } => {
+                part.field == "merged" || Write::attrs_moved_by("state").contains(&part.field.as_str())
+            }
             _ => false,
         }
     }
+}
+
+pub(crate) struct OwnPullRequest(WriteRecord);
+
+impl OwnPullRequest {
+    /// Until the forge's answer has given its key, it is known by its marker together with its author.
+    pub(crate) fn is(&self, key: &str, node: &Node) -> bool {
+        let Self(record) = self;
+        match (&record.remote_key, &record.login) {
+            (Some(own_key), _) => own_key == key,
+            (None, Some(login)) => {
+                is_author(login, node) && node.attr("body").as_str().and_then(marker_in) == Some(&record.marker)
+            }
+            (None, None) => false,
+        }
+    }
+}
+
+fn is_author(login: &str, node: &Node) -> bool {
+    node.attr("author").as_str().is_some_and(|author| author.eq_ignore_ascii_case(login))
 }
 
 fn has_name(names: &Value, name: &str) -> bool {

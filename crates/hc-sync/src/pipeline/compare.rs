@@ -21,6 +21,8 @@ pub(super) struct Comparer<'a> {
     pub(super) all_sources: &'a [Source],
     pub(super) state: &'a ScopeState,
     pub(super) links: &'a [&'a Link],
+    /// Whether the follower is asked about every record, and not only about those that may have changed.
+    pub(super) asks_about_all: bool,
 }
 
 enum Verdict {
@@ -47,12 +49,13 @@ impl Verdict {
 
 impl Comparer<'_> {
     pub(super) async fn compare_all(&self, records: Vec<Record>, commit: &mut Commit) -> Result<(), Error> {
-        let records = newest_of_each(records);
+        let mut records = newest_of_each(records);
         let mut priors = HashMap::new();
         for chunk in records.chunks(KEYS_PER_READ) {
             let keys: Vec<&str> = chunk.iter().map(|record| record.key.as_str()).collect();
             priors.extend(self.store.priors(self.id, &keys).await?);
         }
+        self.complete(&mut records, &priors, self.asks_about_all, commit).await?;
         let move_candidates =
             self.move_candidates(records.iter().filter(|record| !priors.contains_key(&record.key))).await?;
         for record in records {
@@ -65,7 +68,9 @@ impl Comparer<'_> {
                 && prior.version == version(&record)
                 && (record.may_be_stale || prior.deleted_at.is_some());
             let verdict = self.compare(record, Some(prior))?;
-            if !has_same_version || !matches!(verdict, Verdict::Changed(..)) {
+            let is_listed_differently = matches!(&verdict, Verdict::Changed(_, change)
+                if change.changes.is_empty() || !change.changes.iter().all(|part| self.is_followed_attr(&part.field)));
+            if !has_same_version || !is_listed_differently {
                 verdict.add_to(commit);
                 continue;
             }
@@ -92,7 +97,11 @@ impl Comparer<'_> {
     }
 
     /// Acts on the server's direct answer about a node.
-    pub(super) async fn apply(&self, fate: Fate, prior: Option<&Prior>, commit: &mut Commit) -> Result<(), Error> {
+    pub(super) async fn apply(&self, mut fate: Fate, prior: Option<&Prior>, commit: &mut Commit) -> Result<(), Error> {
+        if let Fate::Present(record) = &mut fate {
+            let priors = prior.map(|prior| (prior.key.clone(), prior.clone())).into_iter().collect();
+            self.complete(std::slice::from_mut(record), &priors, true, commit).await?;
+        }
         match (fate, prior) {
             (Fate::Present(record), None) => {
                 let move_candidates = self.move_candidates([&*record]).await?;
@@ -113,6 +122,7 @@ impl Comparer<'_> {
         let node = prior.node()?;
         let mut write = NodeWrite::new(prior.key.clone(), &node, prior.version)?;
         write.edges = self.edges(&node);
+        write.is_followed = self.is_followed(&node);
         commit.writes.push(write);
         Ok(())
     }
@@ -147,6 +157,7 @@ impl Comparer<'_> {
             {
                 let mut write = NodeWrite::new(record.key.clone(), &record.node, version(&record))?;
                 write.edges = self.edges(&record.node);
+                write.is_followed = self.is_followed(&record.node);
                 write.counts_against = record.counts_against;
                 write.moved_from = Some(candidate.node_ref());
                 return Ok(self.compare_update(write, earlier, record.node));
@@ -155,7 +166,8 @@ impl Comparer<'_> {
         self.compare(record, None)
     }
 
-    fn compare_update(&self, write: NodeWrite, prior: Node, node: Node) -> Verdict {
+    fn compare_update(&self, write: NodeWrite, mut prior: Node, node: Node) -> Verdict {
+        self.align_followed_attrs(&mut prior, &node);
         let comparison = Comparison::new().ignore(&self.source.ignore).unordered(&self.source.unordered);
         match comparison.change(prior, node) {
             Some(change) => Verdict::Changed(write, change),
@@ -177,6 +189,7 @@ impl Comparer<'_> {
             return Ok(Verdict::Unchanged);
         }
         write.edges = self.edges(&record.node);
+        write.is_followed = self.is_followed(&record.node);
         write.is_new = prior.is_none();
         write.counts_against = record.counts_against;
         write.fingerprint = record.fingerprint;
@@ -195,9 +208,10 @@ impl Comparer<'_> {
     }
 
     /// Whether a record that the store has never had appeared after the baseline began, and so fires hooks.
-    fn is_newly_created(&self, record: &Record) -> bool {
+    pub(super) fn is_newly_created(&self, record: &Record) -> bool {
         let baseline_is_done = self.state.has_baseline();
         match (self.state.baseline_from, record.created_at, record.updated_at) {
+            _ if record.is_old => false,
             _ if self.source.initial == Initial::Fire => true,
             (Some(began), _, Some(updated_at)) if baseline_is_done => updated_at >= began,
             (Some(began), Some(created_at), _) => created_at > began,
@@ -213,7 +227,7 @@ impl Comparer<'_> {
     }
 }
 
-fn version(record: &Record) -> Option<i64> {
+pub(super) fn version(record: &Record) -> Option<i64> {
     record.updated_at.map(Timestamp::as_millisecond)
 }
 

@@ -2,6 +2,7 @@
 
 mod compare;
 mod deletions;
+mod follow;
 mod pass;
 mod report;
 
@@ -19,7 +20,7 @@ use self::pass::{Pass, PassResult};
 pub use self::report::{Report, SourceReport};
 use crate::context::{SharedState, lock};
 use crate::store::ScopeId;
-use crate::{Context, Counts, Error, Hint, Link, Planner, Scope, Source, Store};
+use crate::{Context, Counts, Error, Finding, Hint, Link, Needs, Planner, Scope, Source, Store};
 
 /// Scopes read at once in one sync.
 const PARALLEL_SCOPES: usize = 8;
@@ -82,7 +83,7 @@ impl Syncer {
         let listings =
             join_all(sources.iter().zip(&contexts).map(|(source, context)| source.provider.scopes(context))).await;
         let mut found = merge(listings, &mut report);
-        let is_hinted = |found: &Found| options.hints.iter().any(|hint| found.addresses.contains(&hint.address));
+        let is_hinted = |found: &Found| options.hints.iter().any(|hint| hint.leads_to(&found.addresses));
         let is_partial = found.iter().any(is_hinted);
         found.retain(|found| !is_partial || is_hinted(found));
 
@@ -117,6 +118,11 @@ impl Syncer {
         report
     }
 
+    /// Has a source's provider [try](crate::Provider::probe) what it `needs`.
+    pub async fn probe(&self, source: &Source, needs: &Needs) -> Option<Vec<Finding>> {
+        source.provider.probe(&Context::new(self.store.clone(), self.shared.clone()), needs).await
+    }
+
     /// The login behind the first source that has one. It is asked for once, and then remembered.
     pub async fn login(&self) -> Result<Option<String>, Error> {
         for source in &self.sources {
@@ -138,7 +144,7 @@ impl Syncer {
         let mut scope = found.scope.clone();
         let mut addresses = found.addresses.clone();
         let mut full = options.full;
-        let hints = options.hints.iter().filter(|hint| found.addresses.contains(&hint.address));
+        let hints = options.hints.iter().filter(|hint| hint.leads_to(&found.addresses));
         let mut hinted: Vec<&str> = hints.filter_map(|hint| hint.key.as_deref()).collect();
         for _ in 0..MAX_PASSES {
             let (id, known) = self.store.register_scope(&scope.key(), &addresses).await?;

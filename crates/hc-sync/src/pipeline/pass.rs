@@ -85,6 +85,7 @@ impl Pass<'_> {
         reader.spawn(async move { scope.read(mode, cursor, Pages(sender)).await }.instrument(Span::current()));
 
         let mut seen = Seen::default();
+        let mut asked = HashSet::new();
         let mut pages = Vec::new();
         while receiver.recv_many(&mut pages, PAGES_AHEAD).await > 0 {
             for record in pages.iter().flat_map(|page| &page.records) {
@@ -92,7 +93,8 @@ impl Pass<'_> {
             }
             let read = pages.iter().map(|page| page.records.len()).sum();
             let total = pages.iter().find_map(|page| page.total).or(estimate);
-            let commit = self.compare_pages(std::mem::take(&mut pages), &mut state).await?;
+            let mut commit = self.compare_pages(std::mem::take(&mut pages), mode, &mut state).await?;
+            asked.extend(std::mem::take(&mut commit.asked));
             let stored = self.plan_and_commit(&commit, &mut state, Some(PagesRead { read, total })).await?;
             let Counts { created, updated, deleted, queued, skipped } = stored;
             debug!(read, created, updated, deleted, queued, skipped, "page stored");
@@ -117,6 +119,9 @@ impl Pass<'_> {
             state.name = Some(self.scope.name());
             state.cursor = cursor;
             state.full_at = if mode == Mode::Changes { state.full_at } else { Some(self.store.now()) };
+            if mode != Mode::Changes {
+                state.following = self.following();
+            }
             self.store.end_pass(self.id, &state).await?;
         }
         for key in self.hinted {
@@ -124,8 +129,10 @@ impl Pass<'_> {
             let mut commit = Commit::default();
             let fate = self.comparer(&state).reread(key, prior.as_ref()).await?;
             self.comparer(&state).apply(fate, prior.as_ref(), &mut commit).await?;
+            asked.extend(std::mem::take(&mut commit.asked));
             *counts += self.plan_and_commit(&commit, &mut state, None).await?;
         }
+        *counts += self.follow(&asked, &mut state).await?;
         if let Some(deletion) = state.refused_deletion {
             debug!(missing = deletion.missing, of = deletion.of, "mass deletion still refused");
             return Err(deletion.refusal());
@@ -133,6 +140,24 @@ impl Pass<'_> {
         let Counts { created, updated, deleted, queued, skipped } = *counts;
         debug!(?coverage, again, created, updated, deleted, queued, skipped, "pass ended");
         Ok(if again { PassResult::Again } else { PassResult::UpToDate })
+    }
+
+    fn following(&self) -> String {
+        self.scope.follower().map(|follower| follower.settings()).unwrap_or_default()
+    }
+
+    /// Asks about each followed node, unless this pass has `asked` already.
+    async fn follow(&self, asked: &HashSet<String>, state: &mut ScopeState) -> Result<Counts, Error> {
+        if state.following.is_empty() {
+            return Ok(Counts::default());
+        }
+        let comparer = Comparer { asks_about_all: true, ..self.comparer(state) };
+        let followed = self.store.followed(self.id).await?;
+        let records =
+            followed.iter().filter(|prior| !asked.contains(&prior.key)).map(|prior| comparer.as_listed(prior));
+        let mut commit = Commit::default();
+        comparer.compare_all(records.collect::<Result<_, _>>()?, &mut commit).await?;
+        self.plan_and_commit(&commit, state, None).await
     }
 
     fn mode(&self, state: &ScopeState, force_full: bool) -> Mode {
@@ -149,11 +174,12 @@ impl Pass<'_> {
         match &state.name {
             None => Mode::First,
             Some(name) if force_full || is_due || *name != self.scope.name() => Mode::Full,
+            Some(_) if state.following != self.following() => Mode::Full,
             Some(_) => Mode::Changes,
         }
     }
 
-    async fn compare_pages(&self, pages: Vec<Page>, state: &mut ScopeState) -> Result<Commit, Error> {
+    async fn compare_pages(&self, pages: Vec<Page>, mode: Mode, state: &mut ScopeState) -> Result<Commit, Error> {
         let mut commit = Commit::default();
         let mut records = Vec::new();
         for page in pages {
@@ -168,7 +194,9 @@ impl Pass<'_> {
             // So that runs are queued in the order of their changes, whatever that of the listing.
             records.sort_by_key(|record| record.updated_at);
         }
-        self.comparer(state).compare_all(records, &mut commit).await?;
+        Comparer { asks_about_all: mode != Mode::Changes, ..self.comparer(state) }
+            .compare_all(records, &mut commit)
+            .await?;
         Ok(commit)
     }
 
@@ -265,7 +293,23 @@ impl Pass<'_> {
         ))
     }
 
+    /// The parts of nodes come in a commit of their own, so that the planner finds those nodes stored.
     async fn plan_and_commit(
+        &self,
+        commit: &Commit,
+        state: &mut ScopeState,
+        pages: Option<PagesRead>,
+    ) -> Result<Counts, Error> {
+        let mut counts = self.plan_and_commit_once(commit, state, pages).await?;
+        if !commit.parts.is_empty() {
+            let mut parts = Commit::default();
+            self.comparer(state).compare_all(commit.parts.clone(), &mut parts).await?;
+            counts += self.plan_and_commit_once(&parts, state, None).await?;
+        }
+        Ok(counts)
+    }
+
+    async fn plan_and_commit_once(
         &self,
         commit: &Commit,
         state: &mut ScopeState,
@@ -306,6 +350,7 @@ impl Pass<'_> {
             all_sources: self.all_sources,
             state,
             links: self.links,
+            asks_about_all: false,
         }
     }
 }

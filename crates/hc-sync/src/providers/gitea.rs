@@ -13,6 +13,7 @@ static GITEA: Flavor = Flavor {
     title: "Gitea",
     headers: &[("accept", "application/json")],
     page_size: 50,
+    size_parameter: "limit",
     paging: "limit=50&page=1",
     // With no `page`, some versions give the whole timeline at once.
     events: ("timeline", None),
@@ -25,7 +26,11 @@ static GITEA: Flavor = Flavor {
     token_for_permissions: "a token with the scopes read:repository and read:organization, \
                             from an owner of the repository or of its organisation",
     token_variables: &["GITEA_TOKEN"],
+    graphql_url: None,
+    has_apps: false,
     writing: WriteFlavor {
+        merges_by_post: true,
+        fails_on_unknown_assignee: true,
         interval: Duration::ZERO,
         issue_permission: "the scope write:issue, and an owner with write access",
         pull_request_permission: "the scope write:repository",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use url::Url;
 
-use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base};
+use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base, graphql_url};
 use crate::Error;
 use crate::http::is_loopback;
 
@@ -18,6 +18,7 @@ static GITHUB: Flavor = Flavor {
     title: "GitHub",
     headers: &[("accept", "application/vnd.github+json"), ("x-github-api-version", "2022-11-28")],
     page_size: 100,
+    size_parameter: "per_page",
     // What is new goes to the end, and leaves the other pages' ETags alone.
     paging: "sort=created&direction=asc&per_page=100",
     events: ("events", Some("per_page=100")),
@@ -29,7 +30,11 @@ static GITHUB: Flavor = Flavor {
     permission_omits_teams: false,
     token_for_permissions: "a token that may read the repository's metadata, from someone with write access to it",
     token_variables: &[CLOUD_VARIABLES[0], CLOUD_VARIABLES[1], SERVER_VARIABLES[0], SERVER_VARIABLES[1]],
+    graphql_url: Some(graphql_url),
+    has_apps: true,
     writing: WriteFlavor {
+        merges_by_post: false,
+        fails_on_unknown_assignee: false,
         interval: Duration::from_secs(1),
         issue_permission: "write access to Issues and Pull requests",
         pull_request_permission: "write access to Pull requests",

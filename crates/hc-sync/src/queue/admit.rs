@@ -61,6 +61,8 @@ pub struct Request {
     pub started_by: Starter,
     /// Whether its changes are listed by [`Store::statuses_due`]. Those of a skipped run never are.
     pub has_status: bool,
+    /// If set, it waits for this reason until [`Store::set_awaited`] lets it go.
+    pub awaits: Option<String>,
 }
 
 impl Request {
@@ -248,7 +250,10 @@ impl Admission<'_> {
     async fn insert(&self, tx: &mut Tx, skip: Option<Skip>) -> Result<Admitted, Error> {
         let lifecycle = match &skip {
             Some(skip) => Lifecycle::skipped(&skip.reason, self.now),
-            None => Lifecycle::queued(self.request.reserved_for.clone(), self.due_at()),
+            None => Lifecycle {
+                awaits: self.request.awaits.clone(),
+                ..Lifecycle::queued(self.request.reserved_for.clone(), self.due_at())
+            },
         };
         let ticket = self.request.ticket.as_ref();
         let mut columns = lifecycle.columns();

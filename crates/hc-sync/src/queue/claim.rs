@@ -43,7 +43,7 @@ impl Worker {
     }
 
     fn select_next(&self, lane: &Lane, now: i64) -> Sql {
-        let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::QUEUED));
+        let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::READY));
 
         // `BETWEEN x AND x` means `= x`, but keeps PostgreSQL from scanning the finished runs by primary key.
         select.push(" AND hook BETWEEN ").push_bind(&lane.hook).push(" AND ").push_bind(&lane.hook);
@@ -56,7 +56,9 @@ impl Worker {
         select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook = ", is::OCCUPYING));
         select.push_bind(&lane.hook);
         select.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook = ");
-        select.push_bind(&lane.hook).push(&format!(" AND other.{} AND other.id < next.id)", is::UNFINISHED));
+        select
+            .push_bind(&lane.hook)
+            .push(&format!(" AND other.{} AND other.awaits IS NULL AND other.id < next.id)", is::UNFINISHED));
 
         // The same holds for the hooks that it takes turns with, on its whole ticket.
         if !lane.excludes.is_empty() {
@@ -69,7 +71,7 @@ impl Worker {
                 " AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)"
             ));
             select.push(" AND other.hook IN ").push_list(&lane.follows);
-            select.push(&format!(" AND other.{} AND other.id < next.id)", is::UNFINISHED));
+            select.push(&format!(" AND other.{} AND other.awaits IS NULL AND other.id < next.id)", is::UNFINISHED));
         }
 
         // A full lane makes the limit 0, so that its backlog is not even read.

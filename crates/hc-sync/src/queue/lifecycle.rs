@@ -35,6 +35,8 @@ pub(super) struct Lifecycle {
     pub(super) worker_label: Option<String>,
     pub(super) is_end_announced: bool,
     pub(super) steps: Steps,
+    /// Why it may not begin, while a condition holds it back.
+    pub(super) awaits: Option<String>,
 }
 
 /// How far a run is within its attempt or its follow-up.
@@ -108,6 +110,8 @@ pub(super) enum Event<'a> {
     Claimed {
         by: WorkerId<'a>,
     },
+    /// A condition holds it back for this reason, or none does.
+    Awaits(Option<&'a str>),
     /// Its attempt or its follow-up turns out to have steps.
     StepsBegan {
         has_on_cancel: bool,
@@ -167,6 +171,7 @@ impl Lifecycle {
             worker_label: None,
             is_end_announced: false,
             steps: Steps::default(),
+            awaits: None,
         }
     }
 
@@ -192,11 +197,16 @@ impl Lifecycle {
                 let stop = is_cancelled.then_some(Stop::Cancel);
                 Stage::Active { phase: Phase::Attempt, supervision: Supervision { stop, ..Supervision::by(by.name) } }
             }
+            (stage @ Stage::Queued { .. }, Event::Awaits(reason)) if self.attempt == 0 => {
+                run.awaits = reason.map(str::to_owned);
+                stage
+            }
             (Stage::Queued { is_cancelled, .. }, Event::Unreserved) => {
                 Stage::Queued { reserved_for: None, is_cancelled }
             }
             (Stage::Queued { reserved_for, is_cancelled }, Event::Cancelled { reason, stops_follow_up }) => {
                 run.reason = Some(reason.to_owned());
+                run.awaits = None;
                 run.steps.waits_for = None;
                 run.steps.site = None;
                 // A person's second cancel gives up on `on_cancel`.

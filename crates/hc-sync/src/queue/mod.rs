@@ -2,6 +2,7 @@
 //! event that reports it, and the other modules pick the runs that something happens to.
 
 mod admit;
+mod awaiting;
 mod cancel;
 mod cause;
 mod claim;

@@ -15,7 +15,7 @@ impl Store {
                  SELECT (SELECT min(hook) FROM runs WHERE {queued} AND hook > name) FROM hooks WHERE name IS NOT NULL
              ) SELECT name FROM hooks WHERE name IS NOT NULL
                ORDER BY (SELECT id FROM runs WHERE {queued} AND hook >= name ORDER BY hook, id LIMIT 1)",
-            queued = is::QUEUED
+            queued = is::READY
         );
         sql(hooks).column(&self.pool).await
     }
@@ -24,7 +24,7 @@ impl Store {
     pub async fn has_work(&self, hook: Option<&str>, paused: &[&str]) -> Result<bool, Error> {
         // One statement, or a run that is retried between two could be missed by both.
         let mut query = sql(format!("SELECT 1 FROM (SELECT hook FROM runs WHERE {} UNION ALL ", is::ACTIVE));
-        query.push(&format!("SELECT hook FROM runs WHERE {} AND hook NOT IN ", is::QUEUED));
+        query.push(&format!("SELECT hook FROM runs WHERE {} AND hook NOT IN ", is::READY));
         query.push_list(paused.iter().copied()).push(") AS active");
         if let Some(hook) = hook {
             query.push(" WHERE hook = ").push_bind(hook);
@@ -36,7 +36,7 @@ impl Store {
 impl Worker {
     /// The oldest waiting run of each hook that is reserved for this worker, oldest first.
     pub async fn reserved(&self) -> Result<Vec<Run>, Error> {
-        let mut query = select_runs(&format!("id IN (SELECT min(id) FROM runs WHERE {} AND holder = ", is::QUEUED));
+        let mut query = select_runs(&format!("id IN (SELECT min(id) FROM runs WHERE {} AND holder = ", is::READY));
         fetch_runs(query.push_bind(self.name()).push(" GROUP BY hook) ORDER BY id"), &self.store.pool).await
     }
 }

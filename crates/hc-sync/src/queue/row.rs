@@ -11,11 +11,13 @@ pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, chang
     worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
     end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
     spent_ms, waits_for, waits, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
-    pull_request, status_due";
+    pull_request, status_due, awaits";
 
 /// The conditions by which queries and indexes pick runs at some stage.
 pub(super) mod is {
     pub(crate) const QUEUED: &str = "state = 'queued'";
+    /// Queued, and held back by no condition.
+    pub(crate) const READY: &str = "state = 'queued' AND awaits IS NULL";
     /// Queued, or in an attempt that is not in doubt.
     pub(crate) const UNFINISHED: &str = "finished_at IS NULL";
     /// As [`Stage::occupies_its_node`](super::Stage::occupies_its_node).
@@ -98,6 +100,7 @@ struct RunRow {
     output: Option<String>,
     pull_request: Option<String>,
     status_due: Option<i64>,
+    awaits: Option<String>,
 }
 
 impl RunRow {
@@ -111,6 +114,7 @@ impl RunRow {
             started_at: self.started_at,
             worker_label: self.worker,
             is_end_announced: self.end_reported == 1,
+            awaits: self.awaits,
             steps: Steps {
                 of_attempt: self.step.map(|step| step as u32),
                 of_follow_up: self.follow_up_step.map(|step| step as u32),
@@ -221,6 +225,7 @@ impl Lifecycle {
             ("spent_ms", self.steps.spent.into()),
             ("waits_for", (&self.steps.waits_for).into()),
             ("waits", self.steps.waits.into()),
+            ("awaits", (&self.awaits).into()),
             ("site", (&self.steps.site).into()),
         ]
     }

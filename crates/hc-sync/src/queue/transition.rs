@@ -33,7 +33,9 @@ pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, no
         if lifecycle.attempt > run.attempt && run.attempt > 0 {
             run.report.progress = None;
             run.report.error = None;
-            assignments.extend([("progress", Param::Text(None)), ("error", Param::Text(None))]);
+            run.report.summary = None;
+            run.report.output.clear();
+            assignments.extend(["progress", "error", "summary", "output"].map(|column| (column, Param::Text(None))));
         }
         if let Some(due) = run.status_due.as_mut().filter(|_| !assignments.is_empty()) {
             *due += 1;

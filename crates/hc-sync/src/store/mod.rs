@@ -98,6 +98,10 @@ impl Store {
         sql("SELECT value FROM memos WHERE key = $1").bind(key).value(&self.pool).await
     }
 
+    pub(crate) async fn remove_memo(&self, key: &str) -> Result<(), Error> {
+        sql("DELETE FROM memos WHERE key = $1").bind(key).execute(&self.pool).await.map(drop)
+    }
+
     pub(crate) async fn set_memo(&self, key: &str, value: &str) -> Result<(), Error> {
         let upsert = "INSERT INTO memos (key, value) VALUES ($1, $2)
                       ON CONFLICT (key) DO UPDATE SET value = excluded.value WHERE memos.value <> excluded.value";

@@ -50,7 +50,7 @@ impl StoredChange {
 }
 
 /// The stored copy that an incoming record is compared with. Most never need their attrs parsed.
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Clone, Debug, sqlx::FromRow)]
 pub(crate) struct Prior {
     pub(crate) key: String,
     pub(crate) id: String,
@@ -162,6 +162,12 @@ impl Store {
             .push_list(keys.iter().copied())
             .cached_if(keys.len().is_multiple_of(100));
         Ok(select.all::<Prior>(&self.pool).await?.into_iter().map(|prior| (prior.key.clone(), prior)).collect())
+    }
+
+    /// The nodes of a scope that each pass asks about.
+    pub(crate) async fn followed(&self, scope: ScopeId) -> Result<Vec<Prior>, Error> {
+        let select = "SELECT key, id, type, version, deleted_at, attrs FROM nodes WHERE scope = $1 AND followed = 1 ORDER BY ref";
+        sql(select).bind(scope.0).all(&self.pool).await
     }
 
     /// The next few keys of a scope's nodes, deleted ones included, so that the index can answer.

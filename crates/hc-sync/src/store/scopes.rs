@@ -21,6 +21,8 @@ pub(crate) struct ScopeState {
     pub(crate) full_tried_at: Option<Timestamp>,
     /// The rules that its nodes' edges were made by.
     pub(crate) links: String,
+    /// The settings of its follower, as of the last pass that read everything.
+    pub(crate) following: String,
     /// Of its last commit.
     pub(crate) revision: i64,
     /// How many nodes it had when this state was read.
@@ -49,6 +51,7 @@ struct ScopeRow {
     full_at: Option<i64>,
     full_tried_at: Option<i64>,
     links: String,
+    following: String,
     revision: i64,
     nodes: i64,
     missing: Option<i64>,
@@ -95,6 +98,7 @@ impl Store {
             full_at: row.full_at.map(time),
             full_tried_at: row.full_tried_at.map(time),
             links: row.links,
+            following: row.following,
             revision: row.revision,
             nodes: row.nodes,
             refused_deletion: row.missing.zip(row.missing_of).map(|(missing, of)| Deletion { missing, of }),
@@ -123,12 +127,15 @@ impl Store {
 
     /// Records that a pass has committed all of its pages, and has left the scope in this state.
     pub(crate) async fn end_pass(&self, scope: ScopeId, state: &ScopeState) -> Result<(), Error> {
-        let mut end = sql("UPDATE scopes SET name = $3, cursor = $4, full_at = $5 WHERE id = $1 AND revision = $2");
+        let mut end = sql(
+            "UPDATE scopes SET name = $3, cursor = $4, full_at = $5, following = $6 WHERE id = $1 AND revision = $2",
+        );
         end.bind(scope.0)
             .bind(state.revision)
             .bind(&state.name)
             .bind(&state.cursor)
-            .bind(state.full_at.map(Timestamp::as_millisecond));
+            .bind(state.full_at.map(Timestamp::as_millisecond))
+            .bind(&state.following);
         if end.execute(&self.pool).await? == 0 { Err(Error::concurrent_commit()) } else { Ok(()) }
     }
 }

@@ -19,7 +19,7 @@ pub struct Repo {
 /// An issue or a pull request.
 #[derive(Clone)]
 pub struct Issue {
-    repo: Repo,
+    pub(super) repo: Repo,
     /// Its number.
     pub number: usize,
 }
@@ -47,7 +47,7 @@ impl Repo {
 
     /// Has `ada` open a pull request into `main`, from a branch of this repository or of a fork.
     pub fn open_pull_request_from(&self, head: &str, is_fork: bool, title: &str) -> Issue {
-        let branches = Branches { head: head.to_owned(), base: "main".to_owned(), is_fork, is_merged: false };
+        let branches = Branches { head: head.to_owned(), base: "main".to_owned(), is_fork, ..Branches::default() };
         self.with(|repo, now| {
             repo.issues.push(Ticket::new(Content { pull_request: Some(branches), ..content("ada", title, &[], now) }));
             self.issue(repo.issues.len())
@@ -205,14 +205,14 @@ impl Issue {
         self.with(|ticket, _| ticket.listed = None);
     }
 
-    fn edit(&self, event: Option<Value>, change: impl FnOnce(&mut Content)) {
+    pub(super) fn edit(&self, event: Option<Value>, change: impl FnOnce(&mut Content)) {
         self.with(|ticket, now| {
             ticket.edit(now, change);
             ticket.events.extend(event);
         });
     }
 
-    fn with<T>(&self, change: impl FnOnce(&mut Ticket, Timestamp) -> T) -> T {
+    pub(super) fn with<T>(&self, change: impl FnOnce(&mut Ticket, Timestamp) -> T) -> T {
         self.repo.with(|repo, now| change(&mut repo.issues[self.number - 1], now))
     }
 }

@@ -1,9 +1,12 @@
 //! GitHub's REST API, as far as issues and pull requests go. Its clock moves only when told to, or with an edit.
 
+mod app;
 mod edit;
+mod graphql;
 mod render;
 mod routes;
 mod traffic_log;
+mod unlisted;
 mod world;
 mod writes;
 
@@ -92,6 +95,13 @@ impl GitHub {
     /// Makes this owner a person, whom `/orgs` does not know.
     pub fn make_person(&self, login: &str) {
         self.world().people.push(login.to_owned());
+    }
+
+    /// Installs its one App for these owners. Each token that the App gets lasts so long.
+    pub fn install_app(&self, owners: &[&str], token_life: Duration) {
+        let app = &mut self.world().app;
+        app.owners = owners.iter().map(|owner| (*owner).to_owned()).collect();
+        app.token_life = token_life;
     }
 
     /// Gives each request to `answer`, along with the means to get the proper reply.

@@ -15,7 +15,7 @@ const REPOSITORY_LINKS: &str = "archive assignees blobs branches collaborators c
 const PULL_REQUEST_LINKS: &str = "comments commits diff issue patch review_comment review_comments statuses";
 
 /// Gives each of these `keys`, which spaces separate, a value that no test looks at.
-fn fill(object: &mut Value, keys: &str, suffix: &str, value: &Value) {
+pub(super) fn fill(object: &mut Value, keys: &str, suffix: &str, value: &Value) {
     for key in keys.split(' ') {
         object[format!("{key}{suffix}")] = value.clone();
     }
@@ -44,7 +44,7 @@ pub(super) fn repository(id: usize, repo: &Repository) -> Value {
 
 pub(super) fn pull_request(id: usize, repo: &Repository, number: usize, content: &Content) -> Value {
     let branches = content.pull_request.clone().unwrap_or_default();
-    let branch = |name: &str, id| json!({ "label": name, "ref": name, "sha": "0".repeat(40), "repo": repository(id, repo), "user": user_json("ada") });
+    let branch = |name: &str, id| json!({ "label": name, "ref": name, "sha": branches.commit(), "repo": repository(id, repo), "user": user_json("ada") });
     let mut json: Value = serde_json::from_str(&issue(&repo.name, number, content)).expect("JSON");
     let url = json["url"].clone();
     json["head"] = branch(&branches.head, if branches.is_fork { id + 1000 } else { id });
@@ -79,7 +79,7 @@ pub(super) fn profile(login: &str) -> Value {
     json
 }
 
-fn user_json(login: &str) -> Value {
+pub(super) fn user_json(login: &str) -> Value {
     serde_json::from_str(&user(login)).expect("JSON")
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::world::{Content, Fate, Query, Repository, Ticket, World};
-use super::{TOKEN, render, writes};
+use super::{TOKEN, app, graphql, render, writes};
 use crate::{Reply, Request};
 
 /// Past this, `page=N` is refused and only a link's cursor works.
@@ -16,12 +16,18 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
     if request.header("user-agent").is_none() {
         return Reply::error(403, "Request forbidden by administrative rules.");
     }
-    if request.header("authorization").is_some_and(|given| !given.ends_with(&format!(" {TOKEN}"))) {
-        return Reply::error(401, "Bad credentials");
-    }
     let path: Vec<&str> = request.url.path().trim_start_matches("/api/v3").split('/').skip(1).collect();
+    let whole = format!("{} {}", request.url, String::from_utf8_lossy(&request.body));
+    match request.header("authorization").and_then(|given| given.split_once(' ')) {
+        Some(("Bearer", jwt)) if jwt.starts_with("eyJ") => return app::answer(world, &path),
+        Some((_, token)) if token != TOKEN && !world.app.accepts(token, &whole) => {
+            return Reply::error(401, "Bad credentials");
+        }
+        _ => {}
+    }
     match path[..] {
         [kind @ ("orgs" | "users"), login, "repos"] => owned_by(world, kind, login, request),
+        ["graphql"] | ["api", "graphql"] => graphql::answer(world, request),
         ["user", "repos"] => owned_by(world, "users", "ada", request),
         ["user"] => Reply::new(200, render::profile("ada")),
         ["repositories", id, ref rest @ ..] => below(world, id.parse().ok(), rest, request),
@@ -54,6 +60,10 @@ fn below(world: &mut World, id: Option<usize>, path: &[&str], request: &Request)
             listing(&format!("/repositories/{id}/issues"), repo, repo.issues.iter(), request, |number, copy| {
                 render::issue(&repo.name, number, copy)
             })
+        }
+        ["labels"] => {
+            let labels = repo.issues.iter().map(|ticket| render::labels(&repo.name, ticket.newest()));
+            numbered(request, labels.filter(|labels| !labels.is_empty()).collect())
         }
         ["pulls"] => {
             let wanted = request.query("head").unwrap_or_default();

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::app::App;
+use super::unlisted::Unlisted;
+
 pub(super) struct World {
     pub(super) now: Timestamp,
     /// How far each edit moves the clock.
@@ -12,6 +15,7 @@ pub(super) struct World {
     /// A repository's id is its index.
     pub(super) repos: Vec<Repository>,
     pub(super) people: Vec<String>,
+    pub(super) app: App,
 }
 
 pub(super) struct Repository {
@@ -33,6 +37,7 @@ pub(super) struct Ticket {
     pub(super) listed: Option<usize>,
     pub(super) events: Vec<Value>,
     pub(super) fate: Fate,
+    pub(super) unlisted: Unlisted,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +69,13 @@ pub(super) struct Branches {
     pub(super) base: String,
     pub(super) is_fork: bool,
     pub(super) is_merged: bool,
+    pub(super) pushes: u32,
+}
+
+impl Branches {
+    pub(super) fn commit(&self) -> String {
+        format!("{:040}", self.pushes)
+    }
 }
 
 impl Content {
@@ -97,7 +109,7 @@ impl Repository {
 impl World {
     pub(super) fn new() -> Self {
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("now is a valid time");
-        Self { now, tick: SignedDuration::from_secs(1), repos: Vec::new(), people: Vec::new() }
+        Self { now, tick: SignedDuration::from_secs(1), repos: Vec::new(), people: Vec::new(), app: App::default() }
     }
 
     /// Moves the clock for an edit, and returns the time of that edit.
@@ -131,7 +143,13 @@ impl World {
 
 impl Ticket {
     pub(super) fn new(content: Content) -> Self {
-        Self { copies: vec![content], listed: None, events: Vec::new(), fate: Fate::Present }
+        Self {
+            copies: vec![content],
+            listed: None,
+            events: Vec::new(),
+            fate: Fate::Present,
+            unlisted: Unlisted::default(),
+        }
     }
 
     pub(super) fn edit(&mut self, now: Timestamp, change: impl FnOnce(&mut Content)) {

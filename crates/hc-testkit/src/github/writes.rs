@@ -18,6 +18,10 @@ pub(super) fn answer(id: usize, repo: &mut Repository, path: &[&str], request: &
     let number_within = |text: &str, count: usize| text.parse::<usize>().ok().filter(|n| (1..=count).contains(n));
     match (request.method.as_str(), path) {
         ("POST", ["pulls"]) => open_pull_request(id, repo, &sent, now),
+        ("PUT", ["pulls", number, "merge"]) => match number_within(number, repo.issues.len()) {
+            Some(number) => merge(&mut repo.issues[number - 1], &sent, now),
+            None => routes::not_found(),
+        },
         (method, ["issues", "comments", comment]) => {
             let comment = number_within(comment, repo.comments.len());
             match comment.filter(|comment| repo.comments[comment - 1].1.fate == Fate::Present) {
@@ -98,8 +102,10 @@ fn change_issue(repo: &mut Repository, number: usize, route: (&str, &[&str]), se
 fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, now: Timestamp) -> Reply {
     let text = |key: &str| sent[key].as_str().unwrap_or_default().to_owned();
     let branches = Branches { head: text("head"), base: text("base"), ..Branches::default() };
-    let is_open_from_there =
-        |other: &Content| other.closed_at.is_none() && other.pull_request.as_ref() == Some(&branches);
+    let is_open_from_there = |other: &Content| {
+        other.closed_at.is_none()
+            && other.pull_request.as_ref().is_some_and(|other| other.head == branches.head && !other.is_fork)
+    };
     if repo.issues.iter().map(Ticket::newest).any(is_open_from_there) {
         return invalid(&format!("A pull request already exists for acme:{}.", branches.head));
     }
@@ -110,6 +116,23 @@ fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, now: Timest
     let answer = render::pull_request(id, repo, repo.issues.len() + 1, &content);
     repo.issues.push(Ticket::new(content));
     Reply::new(201, answer)
+}
+
+fn merge(pull: &mut Ticket, sent: &Value, now: Timestamp) -> Reply {
+    let mut branches = pull.newest().pull_request.clone().unwrap_or_default();
+    if sent["sha"] != branches.commit() {
+        return Reply::error(409, "Head branch was modified. Review and try the merge again.");
+    }
+    if pull.unlisted.mergeable == Some("CONFLICTING") || pull.newest().closed_at.is_some() {
+        return Reply::error(405, "Pull Request is not mergeable");
+    }
+    branches.is_merged = true;
+    pull.events.push(render::event("closed", TOKEN_OWNER, None));
+    pull.edit(now, |content| {
+        content.pull_request = Some(branches);
+        content.closed_at = Some(now);
+    });
+    Reply::new(200, json!({ "sha": sent["sha"], "merged": true, "message": "Pull Request successfully merged" }))
 }
 
 fn invalid(message: &str) -> Reply {

@@ -55,6 +55,8 @@ pub struct Model {
 #[derive(Debug, Default)]
 struct State {
     script: VecDeque<Step>,
+    /// Each with the words that a conversation must have for it.
+    special_scripts: Vec<(String, VecDeque<Step>)>,
     requests: Vec<Value>,
 }
 
@@ -79,6 +81,11 @@ impl Model {
     /// Replaces its script.
     pub fn will(&self, steps: impl IntoIterator<Item = Step>) {
         lock(&self.state).script = steps.into_iter().collect();
+    }
+
+    /// Adds a script for the conversation that has these words, so that several agents can work at once.
+    pub fn will_on(&self, words: &str, steps: impl IntoIterator<Item = Step>) {
+        lock(&self.state).special_scripts.push((words.to_owned(), steps.into_iter().collect()));
     }
 
     /// How often an agent has asked it what to do.
@@ -108,9 +115,13 @@ impl State {
             return answer_in_protocol(&Step::say("ok"), 0, &body);
         }
         self.requests.push(body.clone());
-        let step = match self.script.front() {
+        let conversation = body.to_string();
+        let special =
+            self.special_scripts.iter_mut().find(|(words, steps)| !steps.is_empty() && conversation.contains(words));
+        let script = special.map_or(&mut self.script, |(_, steps)| steps);
+        let step = match script.front() {
             Some(step @ (Step::Error(..) | Step::UsageLimit(_))) => step.clone(),
-            _ => self.script.pop_front().unwrap_or_else(|| Step::say("Done.")),
+            _ => script.pop_front().unwrap_or_else(|| Step::say("Done.")),
         };
         answer_in_protocol(&step, self.requests.len(), &body)
     }

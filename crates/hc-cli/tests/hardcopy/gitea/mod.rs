@@ -1,8 +1,9 @@
 //! A real Gitea, which `HC_TEST_GITEA` names. `HC_TEST_GITEA_TOKEN` is that of its administrator, `ada`.
 
+mod whole_job;
 mod writing;
 
-use hc_testkit::{Project, eventually, fetch, needed};
+use hc_testkit::{Answer, Project, eventually, fetch, needed};
 use serde_json::{Value, json};
 
 use crate::conformance::{Remote, conforms};
@@ -16,9 +17,13 @@ struct Gitea {
 }
 
 fn call(method: &str, path: &str, body: Value) -> Value {
+    send(method, path, body).json()
+}
+
+fn send(method: &str, path: &str, body: Value) -> Answer {
     let token = format!("token {}", needed("HC_TEST_GITEA_TOKEN"));
     let url = format!("{}/api/v1{path}", needed("HC_TEST_GITEA"));
-    fetch(method, &url, &[("authorization", &token), ("content-type", "application/json")], body.to_string()).json()
+    fetch(method, &url, &[("authorization", &token), ("content-type", "application/json")], body.to_string())
 }
 
 impl Gitea {

@@ -23,10 +23,9 @@ impl Gitea {
     }
 
     pub(super) fn merge(&self, number: usize) {
-        hc_testkit::eventually("it is merged", || {
-            self.call("POST", &format!("/pulls/{number}/merge"), json!({ "Do": "squash" }));
-            self.call("GET", &format!("/pulls/{number}"), json!({}))["merged"] == true
-        });
+        let path = format!("/repos/{}/web/pulls/{number}/merge", self.org);
+        // Gitea refuses while it is finding out whether it can.
+        hc_testkit::eventually("it is merged", || super::send("POST", &path, json!({ "Do": "squash" })).status == 200);
     }
 }
 

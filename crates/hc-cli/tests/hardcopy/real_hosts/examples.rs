@@ -43,8 +43,13 @@ fn open_pull_request(place: Workplace, config: &str, script: &[Step]) -> String 
 #[test]
 #[ignore = "needs the agent hosts"]
 fn with_each_config_a_label_or_a_comment_leads_to_a_pull_request() {
-    let written_by_init = include_str!("../../../src/commands/init.yaml").replace("OWNER/REPO", "acme/web");
-    for config in examples_of_agent_run("yaml").into_iter().chain([written_by_init]) {
+    let clone = local_project();
+    clone.shell("git init -q && git remote add origin git@github.com:acme/web.git && \"$HARDCOPY\" init").exits(0);
+    let written_by_init = clone.read("hardcopy.yaml");
+    // The recipes have tests of their own, with Gitea.
+    let recipes = std::fs::read_to_string(in_repository("docs/recipes.md")).unwrap();
+    let configs = examples_of_agent_run("yaml").into_iter().filter(|config| !recipes.contains(config));
+    for config in configs.chain([written_by_init]) {
         open_pull_request(Workplace::new(), &config, &[]);
     }
 }

@@ -1,8 +1,10 @@
-use hc_sync::{Error, Forge, Source};
+use hc_sync::{Error, Forge, PullRequests, Source};
 
 use super::{Settings, Setup};
 use crate::config::Problem;
-use crate::config::scalars::{Names, Period, Words, expand};
+use crate::config::scalars::{Names, Period, Words, any_case, expand};
+use crate::config::stdin::read as read_file;
+use crate::paths::resolve;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -15,12 +17,63 @@ pub(super) struct Written {
     api_url: Option<String>,
     /// Whether to mirror comments too.
     comments: Option<bool>,
+    /// Which pull requests' checks, conflicts and reviews to ask for.
+    #[serde(default, deserialize_with = "any_case")]
+    follow_pull_requests: Option<Followed>,
+    /// How long checks must have been quiet before they count as a success.
+    settle_time: Option<Period>,
+    /// Whether to ask what each open issue is blocked by.
+    dependencies: Option<bool>,
+    app: Option<App>,
     /// Its token, as `${VAR}`, in place of the provider's usual variables.
     token: Option<Words>,
     /// The token that it writes and pushes with, if that is another.
     write_token: Option<Words>,
     /// The least time between two writes.
     write_interval: Option<Period>,
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Followed {
+    Ours,
+    All,
+}
+
+/// The GitHub App that it signs in as.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with `id` and `private_key`")]
+struct App {
+    /// The App's id, or its client id.
+    id: Words,
+    /// The path of its key's file, or the key itself as `${VAR}`.
+    private_key: Words,
+}
+
+impl App {
+    fn sign_in(&self, forge: Forge, setup: &Setup<'_>) -> Result<Forge, Problem> {
+        let place = setup.place.at("app");
+        let found = || {
+            let key = expand(&self.private_key.0, &place.at("private_key"))?;
+            let unreadable = |cause| {
+                place.at("private_key").problem(format!("this is no key, and no file that can be read: {cause}"))
+            };
+            let key = if key.contains("PRIVATE KEY") {
+                key
+            } else {
+                read_file(&resolve(setup.root, key.as_ref())).map_err(unreadable)?
+            };
+            Ok((expand(&self.id.0, &place.at("id"))?, key))
+        };
+        match found() {
+            Ok((id, key)) => forge.app(&id, &key).map_err(|error| place.key_problem(error.to_string())),
+            // A key that is missing matters only to a command that uses the source.
+            Err(problem) => {
+                setup.unset.borrow_mut().get_or_insert(problem);
+                Ok(forge.token(""))
+            }
+        }
+    }
 }
 
 type Add = fn(Forge, &str) -> Result<Forge, Error>;
@@ -41,6 +94,23 @@ impl Settings for Written {
         }
         if let Some(Words(token)) = &self.token {
             forge = forge.token(expand_token(token, "token", setup));
+        }
+        if let Some(app) = &self.app {
+            if self.token.is_some() {
+                return Err(setup.place.at("token").key_problem("a source has `app` or `token`, and not both"));
+            }
+            forge = app.sign_in(forge, setup)?;
+        }
+        match self.follow_pull_requests {
+            Some(Followed::Ours) => forge = forge.follow_pull_requests(PullRequests::Ours),
+            Some(Followed::All) => forge = forge.follow_pull_requests(PullRequests::All),
+            None => {}
+        }
+        if let Some(Period(time)) = self.settle_time {
+            forge = forge.settle_time(time);
+        }
+        if self.dependencies == Some(true) {
+            forge = forge.with_dependencies();
         }
         if let Some(Words(token)) = &self.write_token {
             forge = forge.write_token(expand_token(token, "write_token", setup));

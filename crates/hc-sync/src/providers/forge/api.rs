@@ -1,56 +1,147 @@
 //! A forge's ways on top of HTTP: its token, its paging and its errors.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use super::app::owner_of;
+use super::following::Following;
 use super::{Forge, Site, Token, User};
 use crate::http::{Body, Client, Request, Response};
 use crate::{Context, Error};
+
+/// How often a request is repeated that an App's token was refused for.
+const MAX_RENEWALS: usize = 8;
 
 pub(super) struct Api {
     pub(super) site: Site,
     pub(super) client: Client,
     pub(super) token: Arc<Token>,
     pub(super) has_token: bool,
+    pub(super) following: Following,
+    /// The owner or the repository that an App's token is for.
+    name: String,
+    timeout: Duration,
 }
 
-impl Api {
-    pub(super) async fn connect(forge: &Forge, source_of_token: &Arc<Token>, context: &Context) -> Result<Self, Error> {
-        let token = source_of_token.get().await;
-        let fixed = forge.site.flavor.headers.iter();
-        let mut headers: HeaderMap =
-            fixed.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect();
-        if let Some(token) = &token {
-            let bearer = HeaderValue::try_from(format!("token {token}"));
-            headers.insert(
-                AUTHORIZATION,
-                bearer.map_err(|_| {
-                    Error::Source(format!("the token holds a control character; {}", source_of_token.advice))
-                })?,
-            );
-        }
-        let has_token = token.is_some();
-        let client =
-            Client::new(context, &forge.site.base, headers, token.into_iter().collect(), forge.timeout).await?;
-        Ok(Self { site: forge.site.clone(), client, token: source_of_token.clone(), has_token })
-    }
-
+impl Site {
     /// The URL of a path, each of whose segments stays one segment whatever it holds.
     pub(super) fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
-        let mut url = self.site.base.clone();
+        let mut url = self.base.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
         url
     }
 
+    /// This follows from the config alone, so no answer can lead the token elsewhere.
+    pub(super) fn clone_url(&self, repository: &str) -> String {
+        let api = self.base.as_str().trim_end_matches('/');
+        match api.strip_suffix("/api/v1").or(api.strip_suffix("/api/v3")) {
+            Some(site) => format!("{site}/{repository}.git"),
+            None => format!("{}/{repository}.git", api.replacen("://api.", "://", 1)),
+        }
+    }
+
+    /// `login` is a scheme and a token.
+    pub(super) async fn client(
+        &self,
+        context: &Context,
+        login: Option<(&str, &str)>,
+        identity: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Client, Error> {
+        let fixed = self.flavor.headers.iter();
+        let mut headers: HeaderMap =
+            fixed.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect();
+        if let Some((scheme, token)) = login {
+            let value = HeaderValue::try_from(format!("{scheme} {token}"));
+            headers.insert(
+                AUTHORIZATION,
+                value.map_err(|_| Error::Denied("the token holds a control character".to_owned()))?,
+            );
+        }
+        let secrets = login.map(|(_, token)| token.to_owned()).into_iter().collect();
+        Client::with_identity(context, &self.base, headers, secrets, identity, timeout).await
+    }
+}
+
+impl Token {
+    /// A client that signs in with this token, and whether there is one.
+    async fn client(
+        &self,
+        site: &Site,
+        name: &str,
+        timeout: Duration,
+        context: &Context,
+    ) -> Result<(Client, bool), Error> {
+        let token = self.get(name, timeout, context).await?;
+        let identity = self.app.as_ref().map(|app| app.identity(owner_of(name)));
+        match site.client(context, token.as_deref().map(|token| ("token", token)), identity.as_deref(), timeout).await {
+            Err(Error::Denied(fault)) => Err(Error::Denied(format!("{fault}; {}", self.advice))),
+            client => Ok((client?, token.is_some())),
+        }
+    }
+}
+
+impl Api {
+    /// `name` is the owner or the repository that it is for.
+    pub(super) async fn connect(
+        forge: &Forge,
+        token: &Arc<Token>,
+        name: &str,
+        context: &Context,
+    ) -> Result<Self, Error> {
+        let Forge { site, following, timeout, .. } = forge;
+        let (client, has_token) = token.client(site, name, *timeout, context).await?;
+        let name = name.to_owned();
+        Ok(Self {
+            site: site.clone(),
+            client,
+            token: token.clone(),
+            has_token,
+            following: *following,
+            name,
+            timeout: *timeout,
+        })
+    }
+
+    pub(super) async fn login_of(
+        forge: &Forge,
+        token: &Arc<Token>,
+        context: &Context,
+    ) -> Result<Option<String>, Error> {
+        match &token.app {
+            Some(app) => app.login(forge.timeout, context).await.map(Some),
+            None => Self::connect(forge, token, "", context).await?.login().await,
+        }
+    }
+
+    pub(super) fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
+        self.site.url(segments)
+    }
+
     /// A request that follows redirects. The response's `url` is where it ended up.
     pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url, etag: Option<&str>) -> Result<Response<T>, Error> {
-        let response = self.client.send(Request { etag, ..Request::get(url) }).await;
+        self.send(Request { etag, ..Request::get(url) }).await
+    }
+
+    /// As [`get`](Self::get), for any request that changes nothing.
+    pub(super) async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
+        for _ in 0..if self.token.is_app() { MAX_RENEWALS } else { 0 } {
+            let response = self.renewed_client().await?.send(request).await?;
+            if response.status != StatusCode::UNAUTHORIZED {
+                return Ok(response);
+            }
+            if self.note_refusal().await {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+        let response = self.client.send(request).await;
         match &response {
             Ok(response) if response.status == StatusCode::UNAUTHORIZED => self.token.forget().await,
             Err(Error::RateLimited { .. }) if !self.has_token => {
@@ -61,12 +152,28 @@ impl Api {
         response
     }
 
+    /// A long pass can outlast the App's token that it began with.
+    pub(super) async fn renewed_client(&self) -> Result<Client, Error> {
+        if !self.token.is_app() {
+            return Ok(self.client.clone());
+        }
+        Ok(self.token.client(&self.site, &self.name, self.timeout, &self.client.context).await?.0)
+    }
+
+    /// As [`App::note_refusal`](super::App::note_refusal).
+    pub(super) async fn note_refusal(&self) -> bool {
+        match &self.token.app {
+            Some(app) => app.note_refusal(owner_of(&self.name)).await,
+            None => false,
+        }
+    }
+
     /// Whose token it is, which is asked once for each token.
     pub(super) async fn login(&self) -> Result<Option<String>, Error> {
         let context = &self.client.context;
         let memo = format!("login {}", self.client.identity());
         let known = context.recall(&memo).await?;
-        if known.is_some() || !self.has_token {
+        if known.is_some() || !self.has_token || self.token.is_app() {
             return Ok(known);
         }
         let user: User = self.value(self.get(&self.url(["user"]), None).await?)?;

@@ -20,14 +20,18 @@ impl Webhook for Forge {
             hc_json::parse(form.as_ref().map_or(body, |(_, json)| json.as_bytes())).unwrap_or_default();
         let Some(name) = payload["repository"]["full_name"].as_str() else { return Some(Vec::new()) };
         let key = |part| match part {
-            Part::Issues => payload["issue"]["number"].as_u64().or(payload["pull_request"]["number"].as_u64()),
+            Part::Issues => {
+                ["issue", "pull_request", "blocked_issue"].iter().find_map(|key| payload[key]["number"].as_u64())
+            }
             Part::Comments => payload["comment"]["id"].as_u64().filter(|_| payload["issue"].is_object()),
         };
-        Some(
-            self.parts
-                .iter()
-                .map(|part| Hint::new(self.site.address(*part, name), key(*part).map(|key| key.to_string())))
-                .collect(),
-        )
+        let hint = |part: &Part| Hint::new(self.site.address(*part, name), key(*part).map(|key| key.to_string()));
+        let mut hints: Vec<Hint> = self.parts.iter().map(hint).collect();
+        // The issue may block one in any repository.
+        if self.following.dependencies && matches!(payload["action"].as_str(), Some("closed" | "reopened" | "deleted"))
+        {
+            hints.push(Hint::new(format!("{}:", self.site.prefix(Part::Issues)), None));
+        }
+        Some(hints)
     }
 }

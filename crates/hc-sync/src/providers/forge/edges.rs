@@ -37,6 +37,11 @@ pub(super) fn of(node: &Node, flavor: &Flavor, repository: &str) -> Vec<Edge> {
             .as_u64()
             .map(|issue| Edge::to(format!("{forge}.COMMENT_ON"), format!("{forge}:{repository}#{issue}"))),
     );
+    let pull_request = node.attr("pull_request").as_u64();
+    edges.extend(
+        pull_request.map(|number| Edge::to(format!("{forge}.REVIEW_OF"), format!("{forge}:{repository}#{number}"))),
+    );
+    edges.extend(names("blocked_by").map(|id| Edge::to(format!("{forge}.BLOCKED_BY"), id)));
     let referred = names("body")
         .flat_map(references)
         .map(|(other, number)| format!("{forge}:{}#{number}", other.unwrap_or(repository)));

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::following::Following;
 use super::{Flavor, transfer};
 use crate::{NodeType, Record, Role};
 
@@ -23,6 +24,14 @@ const PLAIN_ATTRS: &[&str] = &[
     "created_at",
     "updated_at",
     "closed_at",
+    "head_sha",
+    "fork",
+    "merged",
+    "ours",
+    "conflicts",
+    "checks",
+    "review",
+    "blocked",
 ];
 
 #[derive(Clone, Default, Deserialize)]
@@ -119,6 +128,10 @@ impl Issue {
     }
 }
 
+pub(super) fn is_pull_request(node: &Node) -> bool {
+    node.attrs.contains_key("draft")
+}
+
 fn sorted(names: impl Iterator<Item = String>) -> Value {
     let mut names: Vec<String> = names.collect();
     names.sort_unstable();
@@ -126,7 +139,7 @@ fn sorted(names: impl Iterator<Item = String>) -> Value {
 }
 
 /// Made by the mapping itself, so that the two cannot drift apart.
-pub(super) fn node_types(flavor: &Flavor) -> Vec<NodeType> {
+pub(super) fn node_types(flavor: &Flavor, following: Following) -> Vec<NodeType> {
     let issue = Issue {
         state_reason: Some(String::new()),
         html_url: Some(String::new()),
@@ -138,11 +151,17 @@ pub(super) fn node_types(flavor: &Flavor) -> Vec<NodeType> {
         ..Issue::default()
     };
     let pull_request = Issue { pull_request: Some(PullRequest::default()), ..issue.clone() };
-    let describe = |sample: Issue, role| NodeType {
-        role,
-        plain_attrs: PLAIN_ATTRS.iter().map(|attr| (*attr).to_owned()).collect(),
-        caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
-        ..NodeType::new(sample.into_record(flavor, "").node)
+    let describe = |sample: Issue, role| {
+        let mut sample = sample.into_record(flavor, "").node;
+        sample.attrs.extend(following.sample_attrs(role == Role::PullRequest));
+        NodeType {
+            role,
+            plain_attrs: PLAIN_ATTRS.iter().map(|attr| (*attr).to_owned()).collect(),
+            caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
+            commit_attr: sample.attrs.contains_key("head_sha").then(|| "head_sha".to_owned()),
+            reason_attrs: vec![("blocked".to_owned(), "blocked_by".to_owned())],
+            ..NodeType::new(sample)
+        }
     };
     vec![describe(issue, Role::Item), describe(pull_request, Role::PullRequest)]
 }

@@ -1,13 +1,17 @@
 //! Issues, pull requests and comments, through an API like GitHub's.
 
 mod api;
+mod app;
 mod comment;
 mod delivery;
+mod detect;
 mod discovery;
 mod edges;
+mod following;
 mod issue;
 mod listing;
 mod people;
+mod probe;
 mod repository;
 mod teams;
 mod token;
@@ -23,12 +27,16 @@ use hc_diff::Node;
 use url::Url;
 
 use self::api::Api;
+use self::app::App;
+use self::following::Following;
+pub use self::following::PullRequests;
+pub(super) use self::following::by_graphql::url_beside as graphql_url;
 pub(super) use self::issue::{Label, User};
 pub(super) use self::people::Event;
 pub(super) use self::token::Token;
 pub(super) use self::writing::WriteFlavor;
 use crate::http::DEFAULT_TIMEOUT;
-use crate::{Context, Error, NodeType, Provider, Scope, Webhook, Writer};
+use crate::{Context, Error, Finding, Needs, NodeType, Provider, Scope, Webhook, Writer};
 
 /// The `github` and `gitea` providers: every issue and pull request of some repositories, open and closed.
 #[derive(Debug)]
@@ -41,6 +49,7 @@ pub struct Forge {
     orgs: Vec<String>,
     parts: &'static [Part],
     selectors: Vec<String>,
+    following: Following,
     timeout: Duration,
 }
 
@@ -52,6 +61,8 @@ pub(super) struct Flavor {
     pub(super) title: &'static str,
     pub(super) headers: &'static [(&'static str, &'static str)],
     pub(super) page_size: usize,
+    /// The query parameter that sets it.
+    pub(super) size_parameter: &'static str,
     /// The query for a listing's first page.
     pub(super) paging: &'static str,
     /// The path below an issue, and the query, for its events.
@@ -71,6 +82,9 @@ pub(super) struct Flavor {
     pub(super) token_for_permissions: &'static str,
     /// Every variable that may hold a token for some server of this forge.
     pub(super) token_variables: &'static [&'static str],
+    /// Where its GraphQL is, given where its REST API is. Without that, it is asked as Gitea is.
+    pub(super) graphql_url: Option<fn(&Url) -> Url>,
+    pub(super) has_apps: bool,
     pub(super) writing: WriteFlavor,
 }
 
@@ -99,6 +113,7 @@ impl Forge {
             orgs: Vec::new(),
             parts: &[Part::Issues],
             selectors: Vec::new(),
+            following: Following::default(),
             timeout: DEFAULT_TIMEOUT,
         }
     }
@@ -137,6 +152,35 @@ impl Forge {
     #[must_use]
     pub fn token(self, token: impl Into<String>) -> Self {
         Self { token: Arc::new(Token::fixed(token.into(), "token")), ..self }
+    }
+
+    /// Has it sign in as the installations of this GitHub App, whose `private_key` is PEM.
+    pub fn app(self, id: &str, private_key: &str) -> Result<Self, Error> {
+        if !self.site.flavor.has_apps {
+            return Err(Error::Source(format!(
+                "{} has no Apps; use the token of a bot's account",
+                self.site.flavor.title
+            )));
+        }
+        Ok(Self { token: Arc::new(Token::of_app(App::new(id, private_key, self.site.clone())?)), ..self })
+    }
+
+    /// Has it ask for the checks, conflicts and reviews of these pull requests.
+    #[must_use]
+    pub fn follow_pull_requests(self, which: PullRequests) -> Self {
+        Self { following: Following { pull_requests: Some(which), ..self.following }, ..self }
+    }
+
+    /// Sets how long checks must have been quiet before they count as a success: 20 seconds by default.
+    #[must_use]
+    pub fn settle_time(self, settle_time: Duration) -> Self {
+        Self { following: Following { settle_time, ..self.following }, ..self }
+    }
+
+    /// Has it ask what each open issue is blocked by.
+    #[must_use]
+    pub fn with_dependencies(self) -> Self {
+        Self { following: Following { dependencies: true, ..self.following }, ..self }
     }
 
     /// Has it write and push with this token, and use the other only to read.
@@ -186,7 +230,8 @@ impl Provider for Forge {
 
     fn node_types(&self) -> Vec<NodeType> {
         let comment = self.parts.contains(&Part::Comments).then(|| comment::node_type(self.site.flavor));
-        issue::node_types(self.site.flavor).into_iter().chain(comment).collect()
+        let review = self.following.pull_requests.map(|_| following::review::node_type(self.site.flavor));
+        issue::node_types(self.site.flavor, self.following).into_iter().chain(comment).chain(review).collect()
     }
 
     fn default_ignore(&self) -> Vec<String> {
@@ -198,7 +243,7 @@ impl Provider for Forge {
     }
 
     fn parent_of(&self, node: &Node) -> Option<String> {
-        let issue = node.attr("issue").as_u64()?;
+        let issue = node.attr("issue").as_u64().or(node.attr("pull_request").as_u64())?;
         Some(format!("{}:{}#{issue}", self.site.flavor.name, node.attr("repository").as_str()?))
     }
 
@@ -214,12 +259,21 @@ impl Provider for Forge {
         self.site.flavor.token_variables.iter().map(|name| (*name).to_owned()).collect()
     }
 
+    fn shared_settings(&self) -> Vec<(&'static str, String)> {
+        let Following { pull_requests, dependencies, .. } = self.following;
+        vec![("follow_pull_requests", format!("{pull_requests:?}")), ("dependencies", dependencies.to_string())]
+    }
+
+    async fn probe(&self, context: &Context, needs: &Needs) -> Option<Vec<Finding>> {
+        Some(self.probe_all(context, needs).await)
+    }
+
     fn webhook(&self) -> Option<&dyn Webhook> {
         Some(self)
     }
 
     async fn login(&self, context: &Context) -> Result<Option<String>, Error> {
-        Api::connect(self, &self.token, context).await?.login().await
+        Api::login_of(self, &self.token, context).await
     }
 
     fn listing_may_be_wrong(&self) -> bool {
@@ -227,19 +281,21 @@ impl Provider for Forge {
     }
 
     async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-        let api = match Api::connect(self, &self.token, context).await {
-            Ok(api) => Arc::new(api),
-            Err(error) => return vec![Err(error)],
-        };
+        // An App has a token for each owner.
+        let connect = async |name: &str| Api::connect(self, &self.token, name, context).await.map(Arc::new);
         // Owners come first: their listings are fresher than the memo of a named repository.
         let mut found = Vec::new();
-        for owned in join_all(self.orgs.iter().map(|org| discovery::owned_by(&api, org))).await {
+        for owned in
+            join_all(self.orgs.iter().map(async |org| discovery::owned_by(&connect(org).await?, org).await)).await
+        {
             match owned {
                 Ok(repositories) => found.extend(repositories.into_iter().map(Ok)),
                 Err(error) => found.push(Err(error)),
             }
         }
-        found.extend(join_all(self.repos.iter().map(|name| discovery::named(&api, name))).await);
+        found.extend(
+            join_all(self.repos.iter().map(async |name| discovery::named(&connect(name).await?, name).await)).await,
+        );
         let each_part = |repository: &Result<repository::Repository, Error>| {
             let scope =
                 |part: &Part| Ok(Arc::new(repository.as_ref().map_err(Clone::clone)?.part(*part)) as Arc<dyn Scope>);

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::Flavor;
 use super::api::page_after;
+use super::following::PULL_ATTRS;
 use super::repository::Repository;
 use crate::context::lock;
 use crate::http::{Response, VisitedPages};
@@ -38,6 +39,11 @@ impl People for Repository {
 
     fn authored_attrs(&self) -> &[&str] {
         &["title", "body"]
+    }
+
+    /// Only its author and people with write access can push to a pull request.
+    fn follows_from_author(&self, attr: &str) -> bool {
+        PULL_ATTRS.contains(&attr) && attr != "merged"
     }
 
     async fn editors(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<String>>, Error> {
@@ -159,6 +165,7 @@ fn expected_events(change: &Change) -> Vec<Option<ExpectedEvent<'_>>> {
         "closed_at" => vec![toggle(!new.is_null(), "closed", "reopened", None)],
         "state_reason" => vec![toggle(!new.is_null() && new != "reopened", "closed", "reopened", None)],
         "milestone" => vec![toggle(!new.is_null(), "milestoned", "demilestoned", None)],
+        "merged" => vec![toggle(new == true, "closed", "reopened", None)],
         "locked" => vec![toggle(new == true, "locked", "unlocked", None)],
         "draft" => vec![toggle(new == true, "convert_to_draft", "ready_for_review", None)],
         "title" => vec![toggle(true, "renamed", "", None)],

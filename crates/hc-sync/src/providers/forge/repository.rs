@@ -12,11 +12,12 @@ use url::Url;
 use super::api::{Api, page_number};
 use super::comment::Comment;
 use super::discovery::{Identity, look_up};
+use super::following::review;
 use super::issue::Issue;
 use super::transfer::Destination;
 use super::{Part, edges, issue, listing};
 use crate::http::{Body, Request, Response};
-use crate::{Edge, Ending, Error, Fate, Mode, Pages, People, Record, Role, Scope};
+use crate::{Edge, Ending, Error, Fate, Follower, Mode, Pages, People, Record, Role, Scope};
 
 pub(super) struct Repository {
     pub(super) api: Arc<Api>,
@@ -124,7 +125,7 @@ impl Repository {
 
     /// It follows no redirect, since where that leads says what became of the item.
     async fn get_record(&self, url: &Url) -> Result<Response<Record>, Error> {
-        let client = &self.api.client;
+        let client = self.api.renewed_client().await?;
         let flavor = self.api.site.flavor;
         let name = &self.identity.full_name;
         Ok(match self.part {
@@ -142,10 +143,14 @@ impl Repository {
     /// Whether the token can list this type of node, so that a 404 for one means that it is gone.
     async fn can_list(&self, node_type: &str) -> Result<bool, Error> {
         let mut url = self.url(self.path());
-        let described = issue::node_types(self.api.site.flavor).into_iter().find(|it| it.sample.node_type == node_type);
+        let described = issue::node_types(self.api.site.flavor, self.api.following)
+            .into_iter()
+            .find(|it| it.sample.node_type == node_type);
         let is_pull_request = described.is_some_and(|described| described.role == Role::PullRequest);
-        let kind = if is_pull_request { "pulls" } else { "issues" };
-        url.set_query(Some(&format!("type={kind}&page=1&limit=1&per_page=1")));
+        url.query_pairs_mut().append_pair("page", "1").append_pair(self.api.site.flavor.size_parameter, "1");
+        if self.part == Part::Issues {
+            url.query_pairs_mut().append_pair("type", if is_pull_request { "pulls" } else { "issues" });
+        }
         Ok(self.page(&url, None).await?.status.is_success())
     }
 }
@@ -177,6 +182,10 @@ impl Scope for Repository {
     }
 
     async fn reread(&self, key: &str, stored_type: Option<&str>) -> Result<Fate, Error> {
+        // No listing has reviews, and each is read with its pull request.
+        if key.starts_with(review::KEY_PREFIX) {
+            return Ok(Fate::Unknown);
+        }
         let mut response = self.get_record(&self.url(&[self.path(), &[key]].concat())).await?;
         if let Some(target) = response.redirect() {
             // A transferred issue redirects to another repository's id, and a renamed one's to its own or to a name.
@@ -206,7 +215,11 @@ impl Scope for Repository {
 
     async fn estimate_size(&self) -> Option<u64> {
         let mut url = self.url(self.path());
-        url.set_query(Some("state=all&sort=created&direction=desc&page=1&per_page=1&limit=1"));
+        let state = if self.part == Part::Issues { "state=all&" } else { "" };
+        url.set_query(Some(&format!(
+            "{state}sort=created&direction=desc&page=1&{}=1",
+            self.api.site.flavor.size_parameter
+        )));
         let newest = self.page(&url, None).await.ok()?;
         let stated = newest.header("x-total-count").and_then(|total| total.parse().ok());
         let last_page = newest.link("last").ok()?.map(|last| page_number(&last) as u64);
@@ -217,6 +230,10 @@ impl Scope for Repository {
 
     fn edges(&self, node: &Node) -> Vec<Edge> {
         edges::of(node, self.api.site.flavor, &self.identity.full_name)
+    }
+
+    fn follower(&self) -> Option<&dyn Follower> {
+        (self.part == Part::Issues).then_some(self)
     }
 
     fn people(&self) -> Option<&dyn People> {

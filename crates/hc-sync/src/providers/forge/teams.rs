@@ -47,6 +47,18 @@ impl Repository {
         answer
     }
 
+    /// Fails if the token could not tell who is in a team.
+    pub(super) async fn can_read_teams(&self) -> Result<(), Error> {
+        let response = self.api.get::<Vec<Team>>(&self.url(&["teams"]), None).await?;
+        if response.status == StatusCode::METHOD_NOT_ALLOWED {
+            return Ok(());
+        }
+        for team in self.api.value(response)?.iter().filter(|team| team.may_write_code()) {
+            self.is_member("anyone", team).await?;
+        }
+        Ok(())
+    }
+
     /// True of everyone with write access to any part of the repository.
     async fn can_be_assigned(&self, login: &str) -> Result<bool, Error> {
         let people: Vec<User> = self.api.value(self.api.get(&self.url(&["assignees"]), None).await?)?;

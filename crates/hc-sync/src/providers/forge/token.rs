@@ -4,15 +4,19 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use super::App;
+use crate::{Context, Error};
+
 /// A helper may wait for a keyring that no one will unlock.
 const HELPER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A token, from the first of some variables that is set, or else from a program that prints it.
+/// A token, from the first of some variables that is set, or else from a program that prints it. Or an App's.
 pub(in crate::providers) struct Token {
     variables: Vec<&'static str>,
     helper: Vec<String>,
     /// The setting that gives it and its value, if the config does.
     fixed: Option<(&'static str, String)>,
+    pub(super) app: Option<App>,
     /// How to give one.
     pub(super) advice: String,
     found: Mutex<Option<String>>,
@@ -24,6 +28,7 @@ impl Token {
             variables,
             helper: helper.iter().map(|word| (*word).to_owned()).collect(),
             fixed: None,
+            app: None,
             advice,
             found: Mutex::default(),
         }
@@ -34,7 +39,23 @@ impl Token {
         Self { fixed: Some((key, token)), ..Self::new(Vec::new(), &[], format!("give the source another `{key}`")) }
     }
 
-    pub(super) async fn get(&self) -> Option<String> {
+    pub(super) fn of_app(app: App) -> Self {
+        Self { app: Some(app), ..Self::new(Vec::new(), &[], "check the App's installation and permissions".to_owned()) }
+    }
+
+    pub(super) fn is_app(&self) -> bool {
+        self.app.is_some()
+    }
+
+    /// The token for the owner or the repository with this `name`.
+    pub(super) async fn get(&self, name: &str, timeout: Duration, context: &Context) -> Result<Option<String>, Error> {
+        match &self.app {
+            Some(app) => app.token(name, timeout, context).await.map(Some),
+            None => Ok(self.find().await),
+        }
+    }
+
+    async fn find(&self) -> Option<String> {
         if let Some((_, fixed)) = &self.fixed {
             return non_empty(fixed);
         }

@@ -29,7 +29,7 @@ impl Comment {
     }
 
     fn written(&self) -> Written {
-        Written { key: Some(self.id.to_string()), url: self.html_url.clone(), was_there: false }
+        Written { key: Some(self.id.to_string()), url: self.html_url.clone(), ..Written::default() }
     }
 }
 

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use hc_diff::Attrs;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::session::Session;
-use crate::{WriteError, Written};
+use crate::providers::forge::User;
+use crate::{Write, WriteError, Written};
 
 #[derive(Deserialize)]
 pub(super) struct Issue {
@@ -67,6 +69,14 @@ impl Session {
         if let Some(assignees) = attrs.get_mut("assignees").filter(|assignees| !assignees.is_array()) {
             *assignees = assignees.as_str().filter(|login| !login.is_empty()).into_iter().collect();
         }
+        let logins = attrs.get("assignees").and_then(Value::as_array).filter(|_| self.flavor.fails_on_unknown_assignee);
+        if let Some(logins) = logins.filter(|logins| !logins.is_empty()) {
+            let people: Vec<User> = self.get(&self.url(&["assignees"])).await?;
+            let is_unknown = |login: &&str| !people.iter().any(|person| person.login.eq_ignore_ascii_case(login));
+            if let Some(login) = logins.iter().filter_map(Value::as_str).find(is_unknown) {
+                return Err(WriteError::Refused(format!("{login} cannot be assigned in {}", self.repository)));
+            }
+        }
         let issue: Issue = self.write(Method::PATCH, &self.url(&["issues", &self.number]), json!(attrs)).await?;
         match issue.first_difference(&attrs) {
             Some(attr) => Err(self.dropped(&format!("set `{attr}`"))),
@@ -75,7 +85,12 @@ impl Session {
     }
 
     /// Only what is missing is sent, so this is safe to call again after it was cut short.
-    pub(super) async fn change_labels(&self, add: &[String], remove: &[String]) -> Result<Written, WriteError> {
+    pub(super) async fn change_labels(
+        &self,
+        add: &[String],
+        remove: &[String],
+        is_in_doubt: bool,
+    ) -> Result<Written, WriteError> {
         let issue = self.issue().await?;
         let missing: Vec<&String> = add.iter().filter(|name| !has(issue.labels(), name)).collect();
         if !missing.is_empty() {
@@ -101,25 +116,36 @@ impl Session {
         if !present.is_empty() && !self.issue().await?.has_labels(&[], remove) {
             return Err(self.dropped("remove a label"));
         }
-        Ok(Written::default())
+        let effect = Write::Labels {
+            add: missing.into_iter().cloned().collect(),
+            remove: present.iter().map(|label| label.name.clone()).collect(),
+        };
+        // An earlier try may have done the rest.
+        Ok(Written { effect: (!is_in_doubt).then_some(effect), ..Written::default() })
     }
 
-    /// The ids of these labels of the repository, or else of its organisation.
-    async fn label_ids(&self, names: &[&String]) -> Result<Vec<u64>, WriteError> {
+    /// The labels of the repository and, where they count, those of its organisation.
+    pub(in crate::providers::forge) async fn known_labels<T: DeserializeOwned>(&self) -> Result<Vec<T>, WriteError> {
+        let flavor = self.api.site.flavor;
         let first_page = |mut url: url::Url| {
-            url.set_query(Some(self.api.site.flavor.paging));
+            url.set_query(Some(&format!("page=1&{}={}", flavor.size_parameter, flavor.page_size)));
             url
         };
-        let mut known: Vec<Label> = self.get_all(first_page(self.url(&["labels"]))).await?;
-        if names.iter().any(|name| !has(&known, name)) {
+        let mut known: Vec<T> = self.get_all(first_page(self.url(&["labels"]))).await?;
+        if self.flavor.knows_labels_by_id {
             let owner = self.repository.split('/').next().unwrap_or_default();
-            match self.get_all(first_page(self.api.url(["orgs", owner, "labels"]))).await {
-                Ok(labels) => known.extend::<Vec<Label>>(labels),
+            match self.get_all::<T>(first_page(self.api.url(["orgs", owner, "labels"]))).await {
+                Ok(labels) => known.extend(labels),
                 // The owner is a person, or the token may not read the organisation.
                 Err(WriteError::Gone(_) | WriteError::Refused(_)) => {}
                 Err(error) => return Err(error),
             }
         }
+        Ok(known)
+    }
+
+    async fn label_ids(&self, names: &[&String]) -> Result<Vec<u64>, WriteError> {
+        let known: Vec<Label> = self.known_labels().await?;
         let id = |name: &&String| {
             let unknown =
                 || WriteError::Refused(format!("{} has no label `{name}`; create it there first", self.repository));

@@ -2,6 +2,7 @@
 
 mod comments;
 mod issues;
+mod merge;
 mod pulls;
 mod session;
 
@@ -9,10 +10,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::Node;
-use url::Url;
 
-use self::session::Session;
-use super::Forge;
+pub(super) use self::session::Session;
+use super::api::Api;
+use super::{Forge, issue};
 use crate::{Context, Outgoing, PullRequest, Repository, Write, WriteError, Writer, Written};
 
 /// How one forge's writes differ from another's.
@@ -28,6 +29,9 @@ pub(in crate::providers) struct WriteFlavor {
     /// Whether labels are added and removed by id. Such a forge drops a name that it does not know.
     pub(in crate::providers) knows_labels_by_id: bool,
     pub(in crate::providers) filters_pulls_by_head: bool,
+    pub(in crate::providers) merges_by_post: bool,
+    /// Whether it answers 500 for someone who cannot be assigned, which would pass for an outage.
+    pub(in crate::providers) fails_on_unknown_assignee: bool,
     /// What a draft's title begins with, where there is no flag for it.
     pub(in crate::providers) draft_prefix: Option<&'static str>,
     /// Whether an issue's comments are listed in pages, and not all at once.
@@ -48,9 +52,10 @@ impl Writer for Forge {
         match outgoing.write {
             Write::Comment(text) => session.comment(text, outgoing).await,
             Write::EditComment { key, text } => session.edit_comment(key, &outgoing.marked(text)).await,
-            Write::Labels { add, remove } => session.change_labels(add, remove).await,
+            Write::Labels { add, remove } => session.change_labels(add, remove, outgoing.is_in_doubt).await,
             Write::Set(attrs) => session.set(attrs).await,
             Write::PullRequest { .. } => session.open_pull_request(outgoing).await,
+            Write::Merge { key, commit, method } => session.merge(key, commit, method, outgoing).await,
         }
     }
 
@@ -61,6 +66,7 @@ impl Writer for Forge {
             Write::PullRequest { head, .. } => session.find_pull_request(head, outgoing).await,
             Write::Labels { add, remove } => Ok(session.issue().await?.has_labels(add, remove).then(Written::default)),
             Write::Set(attrs) => Ok(session.issue().await?.first_difference(attrs).is_none().then(Written::default)),
+            Write::Merge { key, commit, .. } => session.find_merge(key, commit).await,
             Write::EditComment { .. } => Ok(None),
         }
     }
@@ -75,19 +81,18 @@ impl Writer for Forge {
     }
 
     async fn login(&self, context: &Context) -> Option<String> {
-        Session::connect(self, context).await.ok()?.login().await.ok()?
+        Api::login_of(self, self.token_for_writes(), context).await.ok()?
     }
 
-    async fn repository(&self, _: &Context, node: &Node) -> Result<Option<Repository>, WriteError> {
+    async fn repository(&self, context: &Context, node: &Node) -> Result<Option<Repository>, WriteError> {
         let (Some(name), Some(number)) = (node.attr("repository").as_str(), node.attr("number").as_u64()) else {
             return Ok(None);
         };
-        let is_pull_request = node.attrs.contains_key("draft");
         Ok(Some(Repository {
-            url: format!("{}/{name}.git", site_of(&self.site.base)),
-            token: self.write_token.as_ref().unwrap_or(&self.token).get().await,
+            url: self.site.clone_url(name),
+            token: self.token_for_writes().get(name, self.timeout, context).await?,
             push_permission: self.site.flavor.writing.push_permission.to_owned(),
-            slug: format!("{}-{number}", if is_pull_request { "pull" } else { "issue" }),
+            slug: format!("{}-{number}", if issue::is_pull_request(node) { "pull" } else { "issue" }),
         }))
     }
 
@@ -96,11 +101,8 @@ impl Writer for Forge {
     }
 }
 
-/// Where the repositories are. This follows from the config alone, so no answer can lead the token elsewhere.
-fn site_of(api: &Url) -> String {
-    let api = api.as_str().trim_end_matches('/');
-    match api.strip_suffix("/api/v1").or(api.strip_suffix("/api/v3")) {
-        Some(site) => site.to_owned(),
-        None => api.replacen("://api.", "://", 1),
+impl Forge {
+    fn token_for_writes(&self) -> &std::sync::Arc<super::Token> {
+        self.write_token.as_ref().unwrap_or(&self.token)
     }
 }

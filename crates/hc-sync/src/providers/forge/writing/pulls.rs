@@ -28,6 +28,7 @@ struct Branch {
 #[derive(Deserialize, PartialEq)]
 struct RepositoryId {
     id: u64,
+    default_branch: Option<String>,
 }
 
 impl Pull {
@@ -42,15 +43,19 @@ impl Pull {
 
     fn written(&self, outgoing: Outgoing<'_>) -> Written {
         let was_there = self.marker() != Some(outgoing.marker);
-        Written { key: Some(self.number.to_string()), url: self.html_url.clone(), was_there }
+        Written { key: Some(self.number.to_string()), url: self.html_url.clone(), was_there, effect: None }
     }
 }
 
 impl Session {
     pub(super) async fn pull_request(&self, number: &str) -> Result<PullRequest, WriteError> {
         let pull: Pull = self.get(&self.url(&["pulls", number])).await?;
+        // Anyone can open a pull request from the default branch, and a closed one's branch may be gone.
+        let is_from_default =
+            pull.head.repo.as_ref().is_some_and(|repo| repo.default_branch.as_ref() == Some(&pull.head.name));
+        let is_read_only = pull.is_from_fork() || is_from_default || pull.state != "open";
         Ok(PullRequest {
-            fork_ref: pull.is_from_fork().then(|| format!("refs/pull/{}/head", pull.number)),
+            read_only_ref: is_read_only.then(|| format!("refs/pull/{}/head", pull.number)),
             is_merged: pull.merged.unwrap_or(false),
             url: pull.html_url.unwrap_or_default(),
             head: pull.head.name,

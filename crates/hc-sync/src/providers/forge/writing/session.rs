@@ -12,27 +12,23 @@ use super::WriteFlavor;
 use crate::http::{Pace, Request, Response, VisitedPages};
 use crate::providers::forge::Forge;
 use crate::providers::forge::api::Api;
-use crate::{Context, Error, WriteError};
+use crate::{Context, WriteError};
 
 /// GitHub allows 500. A line of progress stops sooner, and leaves the rest for the writes that matter.
 const WRITES_PER_HOUR: usize = 480;
 const OPTIONAL_WRITES_PER_HOUR: usize = 300;
 
-pub(super) struct Session {
-    pub(super) api: Api,
-    pub(super) flavor: &'static WriteFlavor,
+pub(in crate::providers::forge) struct Session {
+    pub(in crate::providers::forge) api: Api,
+    pub(in crate::providers::forge) flavor: &'static WriteFlavor,
     /// `owner/name`.
-    pub(super) repository: String,
-    pub(super) number: String,
+    pub(in crate::providers::forge) repository: String,
+    pub(in crate::providers::forge) number: String,
     pace: Option<Pace>,
 }
 
 impl Session {
-    pub(super) async fn connect(forge: &Forge, context: &Context) -> Result<Api, Error> {
-        Api::connect(forge, forge.write_token.as_ref().unwrap_or(&forge.token), context).await
-    }
-
-    pub(super) async fn open(
+    pub(in crate::providers::forge) async fn open(
         forge: &Forge,
         context: &Context,
         node: &Node,
@@ -41,28 +37,41 @@ impl Session {
         let (Some(repository), Some(number)) = (node.attr("repository").as_str(), node.attr("number").as_u64()) else {
             return Err(WriteError::Refused(format!("{} is no issue or pull request", node.id)));
         };
-        let api = Self::connect(forge, context).await?;
+        Self::for_repository(forge, context, repository, &number.to_string(), is_optional).await
+    }
+
+    pub(in crate::providers::forge) async fn for_repository(
+        forge: &Forge,
+        context: &Context,
+        repository: &str,
+        number: &str,
+        is_optional: bool,
+    ) -> Result<Self, WriteError> {
+        let api = Api::connect(forge, forge.token_for_writes(), repository, context).await?;
         api.client.require_unpaused()?;
         let per_hour = if is_optional { OPTIONAL_WRITES_PER_HOUR } else { WRITES_PER_HOUR };
         Ok(Self {
             api,
             flavor: &forge.site.flavor.writing,
             repository: repository.to_owned(),
-            number: number.to_string(),
+            number: number.to_owned(),
             pace: (forge.write_interval > Duration::ZERO).then_some(Pace { interval: forge.write_interval, per_hour }),
         })
     }
 
-    pub(super) fn url(&self, below: &[&str]) -> Url {
+    pub(in crate::providers::forge) fn url(&self, below: &[&str]) -> Url {
         self.api.url(["repos"].into_iter().chain(self.repository.split('/')).chain(below.iter().copied()))
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, WriteError> {
+    pub(in crate::providers::forge) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, WriteError> {
         self.value(self.api.get(url, None).await?, "read access to the repository")
     }
 
     /// Every item of a listing. One that fails halfway is an error, and never a shorter list.
-    pub(super) async fn get_all<T: DeserializeOwned>(&self, first: Url) -> Result<Vec<T>, WriteError> {
+    pub(in crate::providers::forge) async fn get_all<T: DeserializeOwned>(
+        &self,
+        first: Url,
+    ) -> Result<Vec<T>, WriteError> {
         let mut items = Vec::new();
         let mut visited = VisitedPages::default();
         let mut next = Some(first);
@@ -75,7 +84,7 @@ impl Session {
         Ok(items)
     }
 
-    pub(super) async fn send(
+    pub(in crate::providers::forge) async fn send(
         &self,
         method: Method,
         url: &Url,
@@ -86,11 +95,20 @@ impl Session {
         }
         // The caller cannot mask a token that came from a helper program, since it has never seen it.
         let body = body.map(|body| self.api.client.mask(&body.to_string()));
-        self.api.client.write(Request { method: &method, url, body: body.as_deref(), etag: None }, self.pace).await
+        let request = Request { method: &method, url, body: body.as_deref(), etag: None };
+        let response = self.api.client.write(request, self.pace).await?;
+        if response.status == StatusCode::UNAUTHORIZED && self.api.token.is_app() {
+            self.api.note_refusal().await;
+            return Err(WriteError::NotNow {
+                reason: "GitHub does not take the App's token yet".to_owned(),
+                until: None,
+            });
+        }
+        Ok(response)
     }
 
     /// The answer to a write to the issue.
-    pub(super) async fn write<T: DeserializeOwned>(
+    pub(in crate::providers::forge) async fn write<T: DeserializeOwned>(
         &self,
         method: Method,
         url: &Url,
@@ -99,19 +117,24 @@ impl Session {
         self.parse(self.value(self.send(method, url, Some(body)).await?, self.flavor.issue_permission)?)
     }
 
-    pub(super) fn parse<T: DeserializeOwned>(&self, answer: Value) -> Result<T, WriteError> {
+    pub(in crate::providers::forge) fn parse<T: DeserializeOwned>(&self, answer: Value) -> Result<T, WriteError> {
         let title = self.api.site.flavor.title;
         serde_json::from_value(answer)
             .map_err(|_| WriteError::InDoubt(format!("{title}'s answer does not show the write")))
     }
 
     /// A response's content, or its refusal with the `permission` that the token may lack.
-    pub(super) fn value<T>(&self, response: Response<T>, permission: &str) -> Result<T, WriteError> {
+    pub(in crate::providers::forge) fn value<T>(
+        &self,
+        response: Response<T>,
+        permission: &str,
+    ) -> Result<T, WriteError> {
         let status = response.status;
         let path = response.url.path().to_owned();
         let permission = response.header("x-accepted-github-permissions").unwrap_or(permission);
         let token = match self.api.token.name() {
             Some(name) => format!("the token in {name}"),
+            None if self.api.token.is_app() => "the App".to_owned(),
             None => "the token".to_owned(),
         };
         let advice = match status {
@@ -131,7 +154,7 @@ impl Session {
     }
 
     /// For an answer that is a success, and yet does not show the change.
-    pub(super) fn dropped(&self, what: &str) -> WriteError {
+    pub(in crate::providers::forge) fn dropped(&self, what: &str) -> WriteError {
         let title = self.api.site.flavor.title;
         WriteError::Refused(format!(
             "{title} accepted the request but did not {what}; the token may lack {}",

@@ -1,13 +1,7 @@
-sources:
-  - name: issues
-    provider: github          # the token is GH_TOKEN, GITHUB_TOKEN, or that of `gh auth login`
-    repos: [OWNER/REPO]
-    sync: { interval: 60s }   # for `sync --watch`; under cron, make it the job's period
-
 hooks:
   - name: implement
     on:
-      type: github.Issue
+      type: PROVIDER.Issue
       entered: true           # when an issue begins to match, whether it is new or was edited
       match: { state: open, labels: { contains: implement } }
       by: write               # only if whoever added the label has write access

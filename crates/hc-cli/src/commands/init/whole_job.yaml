@@ -1,0 +1,30 @@
+hooks:
+  # Label an issue `implement`, and a pull request opens.
+  - name: implement
+    on:
+      type: PROVIDER.Issue
+      match: { state: open, labels: { contains: implement } }
+      by: write                           # only if whoever added the label has write access
+    wait_for: { ticket.blocked: false }   # begin once its blockers are closed
+    while: { ticket.state: open }         # stop when the issue is closed
+    workspace: true                       # a git worktree and a branch for each issue
+    status_comment: true                  # progress and cost, on the issue
+    timeout: 2h
+    stdin: { file: prompts/implement.md }
+    steps:
+      - run: hardcopy agent run AGENT --resume --allow "npm test"   # an --allow for each command that it may run
+      - pull_request: { title: "{{ticket.title}}", body: "{{run.summary}}" }
+
+  # Failed checks go back to the same agent, once for each commit.
+  - name: fix-checks
+    extends: implement
+    on: { type: PROVIDER.PullRequest, match: { state: open, ours: true, checks: failure }, each: head_sha }
+    stdin: { file: prompts/fix-checks.md }
+    if_running: queue
+    limit: { runs: 3, per: 24h }
+
+  # So do the changes that a reviewer asks for.
+  - name: address-review
+    extends: implement
+    on: { type: PROVIDER.Review, match: { ours: true, state: changes_requested }, by: write }
+    stdin: { file: prompts/address-review.md }

@@ -1,0 +1,91 @@
+//! `init`, and `check --online`.
+
+use hc_testkit::{Project, Reply, Server};
+use serde_json::json;
+
+use crate::support::*;
+
+fn clone_of(url: &str) -> Project {
+    let project = local_project();
+    project.shell(&format!("git init -q && git remote add origin '{url}'")).exits(0);
+    project
+}
+
+#[test]
+fn init_writes_a_config_for_the_clone_and_never_overwrites() {
+    let project = local_project();
+    project.shell("git init -q && git remote add origin git@github.com:acme/web.git").exits(0);
+    project.run("init").exits(0).says("for acme/web");
+    assert_eq!(project.json("check"), json!({ "sources": 1, "hooks": 1, "warnings": [] }));
+    project.config("hooks: []");
+    project.run("init").exits(0).says("already exists");
+    assert_eq!(project.read("hardcopy.yaml"), "hooks: []");
+}
+
+#[test]
+fn init_outside_a_clone_writes_a_config_that_loads() {
+    let project = local_project();
+    project.run("init").exits(0).says("no clone");
+    assert_eq!(project.json("check")["sources"], 0);
+}
+
+#[test]
+fn it_knows_each_kind_of_remote_and_leaves_out_a_login() {
+    let enterprise =
+        Server::start(|_| Reply::error(401, "Must authenticate").header("x-github-enterprise-version", "3.17"));
+    let gitea = Server::start(|request| match request.url.path() {
+        "/git/api/v1/version" => Reply::new(200, json!({ "version": "1.25.5" })),
+        _ => Reply::error(404, "Not Found"),
+    });
+    for (url, words) in [
+        ("ssh://git@ssh.github.com:443/acme/web.git".to_owned(), "login`\n    repos: [acme/web]".to_owned()),
+        ("https://acme.ghe.com/acme/web/".to_owned(), "api_url: https://api.acme.ghe.com\n".to_owned()),
+        (format!("{}/acme/web.git", enterprise.url()), format!("api_url: {}/api/v3\n", enterprise.url())),
+        (
+            format!("{}/git/acme/web", gitea.url().replace("//", "//me:secret@")),
+            format!("api_url: {}/git/api/v1\n", gitea.url()),
+        ),
+    ] {
+        let project = clone_of(&url);
+        project.run("init").exits(0).says("for acme/web");
+        assert!(project.read("hardcopy.yaml").contains(&words), "{}", project.read("hardcopy.yaml"));
+        assert_eq!(project.json("check")["warnings"], json!([]));
+    }
+    clone_of(&format!("{}/acme/web", gitea.url())).run("init").exits(0).says("no clone");
+}
+
+#[test]
+fn with_an_agent_it_writes_the_whole_job_and_keeps_a_prompt_that_is_there() {
+    for agent in ["claude", "codex", "gemini"] {
+        let project = clone_of("git@github.com:acme/web.git");
+        project.program(agent, "true");
+        project.write("Cargo.toml", "");
+        project.write("prompts/implement.md", "Mine");
+        project.run(&format!("init --agent {agent}")).exits(0);
+        assert_eq!(project.json("check"), json!({ "sources": 1, "hooks": 3, "warnings": [] }));
+        assert!(project.read("hardcopy.yaml").contains(&format!("run {agent} --resume --allow \"cargo test\"")));
+        assert_eq!(project.read("prompts/implement.md"), "Mine");
+    }
+}
+
+#[test]
+fn check_online_tries_what_the_hooks_need_and_changes_nothing() {
+    let steps =
+        "workspace: true, steps: [{ run: hardcopy agent run codex <x }, { labels: { add: done } }, pull_request: {}]";
+    let (github, repo, project) = on_github(&format!(
+        "  - {{ name: gone, provider: file, path: none.json, type: T }}\nhooks:\n{}",
+        label_hook("go", steps)
+    ));
+    let issue = repo.open_as("ada", "Old", &["Go"]).json();
+    github.intercept(|request, proper| match request.method.as_str() {
+        "PATCH" => Reply::error(403, "Resource not accessible").header("x-accepted-github-permissions", "issues=write"),
+        _ => proper(),
+    });
+    let output = project.run("check --online").exits(1);
+    let output = ["read", "answer `by`", "label `go`"]
+        .iter()
+        .fold(output, |output, it| output.says(&format!("ok      acme/web: {it}")));
+    let output = output.says("failed  acme/web: write: ").says("needs issues=write").says("failed  acme/web: push");
+    output.says("failed  acme/web: label `done`").says("failed  codex: installed").says("failed  gone: read");
+    assert!(repo.issue(1).json() == issue && !project.path(".hardcopy").exists());
+}

@@ -1,0 +1,223 @@
+//! Pull requests and blockers as Gitea gives them. It has no way to ask about many at once.
+
+use futures_util::future::try_join_all;
+use jiff::Timestamp;
+use reqwest::StatusCode;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::blockers::Blocker;
+use super::pull::{Check, Mergeability, Pull};
+use super::review::{LineComment, MAX_COMMENTS, Review};
+use super::{Answers, Asked};
+use crate::Error;
+use crate::http::VisitedPages;
+use crate::providers::forge::User;
+use crate::providers::forge::api::page_after;
+use crate::providers::forge::repository::Repository;
+
+#[derive(Deserialize)]
+struct WirePull {
+    state: String,
+    merged: bool,
+    /// False for a conflict, for a draft, and while Gitea is finding out.
+    mergeable: bool,
+    #[serde(default)]
+    draft: bool,
+    head: Branch,
+    base: Branch,
+}
+
+#[derive(Deserialize)]
+struct Branch {
+    /// `ref` is no longer the branch's name once that is deleted.
+    label: String,
+    sha: String,
+    repo_id: i64,
+}
+
+#[derive(Deserialize)]
+struct Statuses {
+    statuses: Option<Vec<Status>>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    context: String,
+    status: String,
+    description: Option<String>,
+    target_url: Option<String>,
+    updated_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct WireReview {
+    id: u64,
+    state: String,
+    body: String,
+    user: Option<User>,
+    commit_id: String,
+    dismissed: bool,
+    comments_count: usize,
+    html_url: String,
+    submitted_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+struct WireComment {
+    path: String,
+    body: String,
+    /// A line of the new file, or else 0.
+    position: u64,
+    original_position: u64,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    number: u64,
+    state: String,
+    /// Null if the token may not see the issue.
+    repository: Option<RepositoryName>,
+}
+
+#[derive(Deserialize)]
+struct RepositoryName {
+    full_name: String,
+}
+
+impl Repository {
+    pub(super) async fn ask_rest(&self, asked: &[Asked<'_>]) -> Result<Answers, Error> {
+        let answers = try_join_all(asked.iter().map(|asked| self.ask_about_one(asked))).await?;
+        let now = answers.iter().map(|(_, now)| *now).min().unwrap_or_default();
+        Ok(Answers { pulls: answers.into_iter().map(|(pull, _)| pull).collect(), now })
+    }
+
+    async fn ask_about_one(&self, asked: &Asked<'_>) -> Result<(Option<Pull>, Timestamp), Error> {
+        let number = &asked.node.key;
+        let response = self.api.get::<WirePull>(&self.url(&["pulls", number]), None).await?;
+        let now = response.date();
+        if response.status == StatusCode::NOT_FOUND {
+            return Ok((None, now));
+        }
+        let WirePull { state, merged, mergeable, draft, head, base } = self.api.value(response)?;
+        let known = asked.memo.as_ref().map_or(&[][..], |memo| &memo.pull.reviews);
+        let pull = Pull {
+            fingerprint: String::new(),
+            is_open: state == "open",
+            is_merged: merged,
+            is_fork: head.repo_id != base.repo_id,
+            checks: self.statuses(&head.sha).await?,
+            reviews: self.reviews(number, known).await?,
+            mergeability: match (mergeable, draft) {
+                (true, _) => Mergeability::Clean,
+                (false, true) => Mergeability::Unknown,
+                (false, false) => Mergeability::Doubtful(base.sha),
+            },
+            head: head.label,
+            head_sha: head.sha,
+            base: base.label,
+        };
+        Ok((Some(pull), now))
+    }
+
+    async fn statuses(&self, commit: &str) -> Result<Vec<Check>, Error> {
+        let items = |page: Statuses| page.statuses.unwrap_or_default();
+        let statuses = if commit.is_empty() {
+            Vec::new()
+        } else {
+            self.all(self.url(&["commits", commit, "status"]), items).await?
+        };
+        let mut checks: Vec<Check> = (statuses.into_iter())
+            .map(|status| Check {
+                // Gitea gives its own jobs' URLs without the host.
+                url: status
+                    .target_url
+                    .filter(|url| !url.is_empty())
+                    .and_then(|url| self.api.site.base.join(&url).ok())
+                    .map(String::from),
+                at: status.updated_at,
+                ..Check::new(status.context, &status.status, &status.description.unwrap_or_default())
+            })
+            .collect();
+        checks.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(checks)
+    }
+
+    /// The comments of a review that is `known` are not asked for again.
+    async fn reviews(&self, number: &str, known: &[Review]) -> Result<Vec<Review>, Error> {
+        let mut reviews = Vec::new();
+        for wire in self.all(self.url(&["pulls", number, "reviews"]), |page: Vec<WireReview>| page).await? {
+            let state = match wire.state.as_str() {
+                "APPROVED" | "REQUEST_CHANGES" if wire.dismissed => "dismissed",
+                "APPROVED" => "approved",
+                "REQUEST_CHANGES" => "changes_requested",
+                "COMMENT" => "commented",
+                // A draft, or a request for a review.
+                _ => continue,
+            };
+            let comments = match known.iter().find(|known| known.id == wire.id) {
+                Some(known) => known.comments.clone(),
+                None if wire.comments_count == 0 => Vec::new(),
+                None => self.line_comments(number, wire.id).await?,
+            };
+            reviews.push(Review {
+                id: wire.id,
+                state: state.to_owned(),
+                body: wire.body,
+                author: wire.user.map(|user| user.login),
+                commit: wire.commit_id,
+                url: wire.html_url,
+                created_at: wire.submitted_at,
+                comments,
+            });
+        }
+        Ok(reviews)
+    }
+
+    async fn line_comments(&self, number: &str, review: u64) -> Result<Vec<LineComment>, Error> {
+        let url = self.url(&["pulls", number, "reviews", &review.to_string(), "comments"]);
+        let comments: Vec<WireComment> = self.api.value(self.api.get(&url, None).await?)?;
+        let convert = |WireComment { path, body, position, original_position }| LineComment {
+            path,
+            body,
+            line: [position, original_position].into_iter().find(|line| *line > 0),
+        };
+        let mut comments: Vec<LineComment> = comments.into_iter().map(convert).collect();
+        // Gitea gives them in no fixed order.
+        comments.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        comments.truncate(MAX_COMMENTS);
+        Ok(comments)
+    }
+
+    pub(in crate::providers::forge) async fn blockers_by_rest(&self, number: &str) -> Result<Vec<Blocker>, Error> {
+        let dependencies =
+            self.all(self.url(&["issues", number, "dependencies"]), |page: Vec<Dependency>| page).await?;
+        let blocker = |Dependency { number, state, repository }| Blocker {
+            name: repository.map(|repository| format!("{}#{number}", repository.full_name)),
+            is_open: state == "open",
+        };
+        Ok(dependencies.into_iter().map(blocker).collect())
+    }
+
+    /// Every item of a listing that says nothing of its pages. What is gone, or is turned off, has none.
+    async fn all<P: DeserializeOwned, T>(&self, mut url: Url, items: impl Fn(P) -> Vec<T>) -> Result<Vec<T>, Error> {
+        url.set_query(Some(self.api.site.flavor.paging));
+        let mut all = Vec::new();
+        let mut visited = VisitedPages::default();
+        loop {
+            visited.visit(&url)?;
+            let response = self.api.get::<P>(&url, None).await?;
+            if response.status == StatusCode::NOT_FOUND {
+                return Ok(all);
+            }
+            let page = items(self.api.value(response)?);
+            let is_last = page.len() != self.api.site.flavor.page_size;
+            all.extend(page);
+            if is_last {
+                return Ok(all);
+            }
+            url = page_after(&url);
+        }
+    }
+}

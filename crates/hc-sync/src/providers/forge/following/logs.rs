@@ -1,0 +1,72 @@
+//! The end of a failed job's log, where the forge itself ran the job.
+
+use serde_json::Value;
+
+use super::memo::Memo;
+use super::pull::Check;
+use crate::Error;
+use crate::providers::forge::repository::Repository;
+
+/// How much of a log's end is searched for the failure.
+const SEARCHED_BYTES: usize = 256 << 10;
+const KEPT_LINES: usize = 80;
+const KEPT_BYTES: usize = 8 << 10;
+/// What GitHub's runner writes where a step has failed. Its cleaning up comes after that.
+const ERROR_MARK: &str = "##[error]";
+
+impl Repository {
+    /// A log only helps, so one that cannot be had is left out.
+    pub(super) async fn add_logs(&self, memo: &mut Memo) {
+        let missing: Vec<Check> =
+            memo.failed_checks().filter(|check| !memo.logs.contains_key(&check.name)).cloned().collect();
+        for check in missing {
+            let log = self.log_of(&check, &memo.pull.head_sha).await.unwrap_or_else(|error| {
+                self.api.client.context.warn(format!("the log of the check `{}` is left out: {error}", check.name));
+                None
+            });
+            memo.logs.insert(check.name, log);
+        }
+    }
+
+    async fn log_of(&self, check: &Check, commit: &str) -> Result<Option<String>, Error> {
+        let job = match (check.job, &check.url) {
+            (Some(job), _) => Some(job),
+            (None, Some(url)) if self.api.site.flavor.graphql_url.is_none() && url.contains("/actions/runs/") => {
+                self.job_at(url, commit).await?
+            }
+            _ => None,
+        };
+        let Some(job) = job else { return Ok(None) };
+        let url = self.url(&["actions", "jobs", &job.to_string(), "logs"]);
+        Ok(Some(last_lines(&self.api.client.download_end(&url, SEARCHED_BYTES).await?)))
+    }
+
+    /// Gitea's status names the job's page, and not its id.
+    async fn job_at(&self, page: &str, commit: &str) -> Result<Option<u64>, Error> {
+        let place = |url: &str| url.split_once("/actions/runs/").map(|(_, place)| place.to_owned());
+        let mut url = self.url(&["actions", "runs"]);
+        url.query_pairs_mut().append_pair("head_sha", commit);
+        let runs: Value = self.api.value(self.api.get(&url, None).await?)?;
+        for run in runs["workflow_runs"].as_array().into_iter().flatten().filter_map(|run| run["id"].as_u64()) {
+            let jobs: Value =
+                self.api.value(self.api.get(&self.url(&["actions", "runs", &run.to_string(), "jobs"]), None).await?)?;
+            let mut jobs = jobs["jobs"].as_array().into_iter().flatten();
+            if let Some(job) = jobs.find(|job| job["html_url"].as_str().and_then(place) == place(page)) {
+                return Ok(job["id"].as_u64());
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn last_lines(log: &str) -> String {
+    let log = anstream::adapter::strip_str(log).to_string();
+    let without_time = |line| match str::split_once(line, ' ') {
+        Some((time, rest)) if time.parse::<jiff::Timestamp>().is_ok() => rest,
+        _ => line,
+    };
+    let lines: Vec<&str> = log.lines().map(without_time).collect();
+    let end = lines.iter().rposition(|line| line.starts_with(ERROR_MARK)).map_or(lines.len(), |last| last + 1);
+    let text = lines[end.saturating_sub(KEPT_LINES)..end].join("\n");
+    text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES))..].to_owned()
+}

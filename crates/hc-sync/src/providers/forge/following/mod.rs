@@ -1,0 +1,207 @@
+//! Pull requests' checks and reviews, and issues' blockers. None of these moves an `updated_at`, so they are asked for.
+
+mod blockers;
+pub(in crate::providers) mod by_graphql;
+mod by_rest;
+mod logs;
+mod memo;
+mod pull;
+pub(super) mod review;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hc_diff::{Attrs, Node};
+use jiff::Timestamp;
+use serde_json::json;
+
+use self::memo::Memo;
+use self::pull::Pull;
+use super::issue::is_pull_request;
+use super::repository::Repository;
+use crate::{Error, Follower, Incomplete, Record};
+
+pub(super) const PULL_ATTRS: &[&str] =
+    &["head", "head_sha", "base", "fork", "merged", "ours", "conflicts", "checks", "failed_checks", "review"];
+const ALL_ATTRS: &[&str] = &[
+    "head",
+    "head_sha",
+    "base",
+    "fork",
+    "merged",
+    "ours",
+    "conflicts",
+    "checks",
+    "failed_checks",
+    "review",
+    "blocked",
+    "blocked_by",
+];
+const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(20);
+
+/// Which pull requests a [`Forge`](super::Forge) follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PullRequests {
+    /// Those that a run of this store has opened.
+    Ours,
+    /// All that are open.
+    All,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Following {
+    pub(super) pull_requests: Option<PullRequests>,
+    pub(super) dependencies: bool,
+    /// How long checks must have been quiet before they count as complete.
+    pub(super) settle_time: Duration,
+}
+
+impl Default for Following {
+    fn default() -> Self {
+        Self { pull_requests: None, dependencies: false, settle_time: DEFAULT_SETTLE_TIME }
+    }
+}
+
+impl Following {
+    /// The attrs that a node of this kind gains, each with a value of the right type.
+    pub(super) fn sample_attrs(self, is_pull_request: bool) -> Attrs {
+        let sample = match (is_pull_request, self.pull_requests, self.dependencies) {
+            (true, Some(_), _) => json!({
+                "head": "", "head_sha": "", "base": "", "fork": false, "merged": false, "ours": false, "conflicts": false,
+                "checks": "", "failed_checks": [{ "name": "", "url": "", "summary": "", "log": "" }], "review": "",
+            }),
+            (false, _, true) => json!({ "blocked": false, "blocked_by": [""] }),
+            _ => json!({}),
+        };
+        sample.as_object().cloned().unwrap_or_default()
+    }
+}
+
+/// A pull request that is to be asked about.
+struct Asked<'a> {
+    node: &'a mut Incomplete,
+    is_ours: bool,
+    memo: Option<Memo>,
+}
+
+/// What the forge has said of some pull requests, in the order asked. One that it no longer has is `None`.
+struct Answers {
+    pulls: Vec<Option<Pull>>,
+    /// By the forge's clock.
+    now: Timestamp,
+}
+
+#[async_trait]
+impl Follower for Repository {
+    fn attrs(&self) -> &[&str] {
+        ALL_ATTRS
+    }
+
+    fn settings(&self) -> String {
+        let Following { pull_requests, dependencies, .. } = self.api.following;
+        let pull_requests = pull_requests.map(|which| format!("{which:?} pull requests;")).unwrap_or_default();
+        pull_requests + if dependencies { "dependencies" } else { "" }
+    }
+
+    fn follows(&self, node: &Node) -> bool {
+        let has_blockers = node.attr("blocked") == true || node.attr("blocked_by").get(0).is_some();
+        is_open(node) && if is_pull_request(node) { self.api.following.pull_requests.is_some() } else { has_blockers }
+    }
+
+    async fn complete(&self, nodes: &mut [Incomplete]) -> Result<Vec<Record>, Error> {
+        let (pulls, issues): (Vec<_>, Vec<_>) = nodes.iter_mut().partition(|it| is_pull_request(&it.node));
+        if self.api.following.dependencies {
+            self.add_blockers(issues).await?;
+        }
+        match self.api.following.pull_requests {
+            Some(which) => self.complete_pull_requests(pulls, which).await,
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+fn is_open(node: &Node) -> bool {
+    node.attr("state") == "open"
+}
+
+impl Repository {
+    /// Returns their reviews.
+    async fn complete_pull_requests(
+        &self,
+        pulls: Vec<&mut Incomplete>,
+        which: PullRequests,
+    ) -> Result<Vec<Record>, Error> {
+        let context = &self.api.client.context;
+        let own = context.store.own_pull_requests(&crate::Scope::key(self)).await?;
+        let mut asked = Vec::new();
+        for node in pulls {
+            let is_ours = own.iter().any(|own| own.is(&node.key, &node.node));
+            if which == PullRequests::Ours && !is_ours {
+                continue;
+            }
+            // One that has closed is asked about a last time, to learn whether it was merged.
+            if is_open(&node.node) || node.is_new || node.stored.as_ref().is_some_and(is_open) {
+                let memo = context.recall(&self.memo_key(&node.key)).await?;
+                asked.push(Asked { node, is_ours, memo });
+            } else {
+                node.keep(PULL_ATTRS);
+            }
+        }
+        if asked.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answers = match self.api.site.flavor.graphql_url {
+            Some(url) => self.ask_graphql(&url(&self.api.site.base), &asked).await?,
+            None => self.ask_rest(&asked).await?,
+        };
+        let mut reviews = Vec::new();
+        for (asked, pull) in asked.into_iter().zip(answers.pulls) {
+            match pull {
+                // The listing is behind. To wait for it makes `state` and `merged` one change.
+                Some(pull) if !pull.is_open && is_open(&asked.node.node) && asked.memo.is_some() => {
+                    asked.node.keep(PULL_ATTRS)
+                }
+                Some(pull) => reviews.extend(self.take_answer(asked, pull, answers.now).await?),
+                None => asked.node.keep(PULL_ATTRS),
+            }
+        }
+        Ok(reviews)
+    }
+
+    async fn take_answer(&self, asked: Asked<'_>, pull: Pull, now: Timestamp) -> Result<Vec<Record>, Error> {
+        let Asked { node, is_ours, memo: earlier } = asked;
+        let was_followed = node.stored.as_ref().is_some_and(|stored| stored.attrs.contains_key("head_sha"));
+        let is_news = node.is_new || was_followed;
+        let mut memo = Memo::after(earlier.clone().filter(|_| is_news), pull, now, is_news);
+        self.add_logs(&mut memo).await;
+        self.add_permissions(&mut memo).await?;
+
+        let context = &self.api.client.context;
+        if !is_open(&node.node) {
+            context.store.remove_memo(&self.memo_key(&node.key)).await?;
+        } else if earlier.as_ref() != Some(&memo) {
+            context.remember(&self.memo_key(&node.key), &memo).await?;
+        }
+        let attrs = memo.attrs(is_ours, node.stored.as_ref(), now, self.api.following.settle_time);
+        node.node.attrs.extend(attrs);
+        let record = |review: &review::Review| {
+            let record = review.to_record(self.api.site.flavor, &self.identity.full_name, &node.node, is_ours);
+            Record { is_old: memo.old_reviews.contains(&review.id), ..record }
+        };
+        Ok(memo.pull.reviews.iter().map(record).collect())
+    }
+
+    async fn add_permissions(&self, memo: &mut Memo) -> Result<(), Error> {
+        for review in memo.pull.reviews.iter().filter(|review| review.is_verdict()) {
+            if let Some(author) = review.author.as_ref().filter(|author| !memo.writers.contains_key(*author)) {
+                memo.writers.insert(author.clone(), crate::People::can_write(self, author).await?);
+            }
+        }
+        Ok(())
+    }
+
+    fn memo_key(&self, number: &str) -> String {
+        format!("pull request {} {number}", crate::Scope::key(self))
+    }
+}

@@ -1,0 +1,71 @@
+//! From a review to a node.
+
+use hc_diff::Node;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::providers::forge::Flavor;
+use crate::{NodeType, Record, Role};
+
+/// Reviews are in their repository's scope, beside its issues.
+pub(in crate::providers::forge) const KEY_PREFIX: &str = "review-";
+pub(super) const MAX_COMMENTS: usize = 100;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Review {
+    pub(super) id: u64,
+    /// `approved`, `changes_requested`, `commented` or `dismissed`.
+    pub(super) state: String,
+    pub(super) body: String,
+    pub(super) author: Option<String>,
+    pub(super) commit: String,
+    pub(super) url: String,
+    pub(super) created_at: Timestamp,
+    pub(super) comments: Vec<LineComment>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct LineComment {
+    pub(super) path: String,
+    pub(super) line: Option<u64>,
+    pub(super) body: String,
+}
+
+impl Review {
+    /// Whether it takes the place of its author's earlier verdict.
+    pub(super) fn is_verdict(&self) -> bool {
+        self.state != "commented"
+    }
+
+    pub(super) fn to_record(&self, flavor: &Flavor, repository: &str, pull_request: &Node, is_ours: bool) -> Record {
+        let attrs = json!({
+            "state": self.state,
+            "body": self.body,
+            "author": self.author,
+            "ours": is_ours,
+            "pull_request": pull_request.attr("number"),
+            "repository": repository,
+            "commit": self.commit,
+            "comments": self.comments,
+            "url": self.url,
+            "created_at": self.created_at,
+        });
+        let key = format!("{KEY_PREFIX}{}", self.id);
+        let node = Node::from_json(format!("{}/{key}", pull_request.id), format!("{}.Review", flavor.name), attrs);
+        Record { is_complete: true, ..Record::new(key, node) }
+    }
+}
+
+pub(in crate::providers::forge) fn node_type(flavor: &Flavor) -> NodeType {
+    let comment = LineComment { line: Some(0), ..LineComment::default() };
+    let review = Review { author: Some(String::new()), comments: vec![comment], ..Review::default() };
+    let sample = review.to_record(flavor, "", &Node::from_json("", "", json!({ "number": 0 })), false).node;
+    NodeType {
+        plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
+        caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
+        role: Role::Comment,
+        commit_attr: Some("commit".to_owned()),
+        ..NodeType::new(sample)
+    }
+}

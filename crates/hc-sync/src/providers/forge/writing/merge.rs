@@ -1,0 +1,93 @@
+//! Merging at one commit. Gitea's auto-merge is never used, since it also merges commits that come later.
+
+use jiff::SignedDuration;
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::session::Session;
+use crate::http::Body;
+use crate::{Outgoing, WriteError, Written};
+
+/// For this long, a forge that is still finding out whether it can merge is asked again.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+/// What Gitea and GitHub say then. Gitea says the same of a lasting conflict.
+const TRY_AGAIN: [&str; 2] = ["try again later", "Base branch was modified"];
+
+#[derive(Deserialize)]
+struct Pull {
+    state: String,
+    merged: Option<bool>,
+    html_url: Option<String>,
+    head: Head,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    sha: String,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    state: String,
+}
+
+impl Pull {
+    fn merged_at(&self, commit: &str) -> Option<Written> {
+        let is_merged = self.merged == Some(true) && self.head.sha == commit;
+        is_merged.then(|| Written { url: self.html_url.clone(), ..Written::default() })
+    }
+}
+
+impl Session {
+    pub(super) async fn find_merge(&self, number: &str, commit: &str) -> Result<Option<Written>, WriteError> {
+        Ok(self.get::<Pull>(&self.url(&["pulls", number])).await?.merged_at(commit))
+    }
+
+    pub(super) async fn merge(
+        &self,
+        number: &str,
+        commit: &str,
+        method: &str,
+        outgoing: Outgoing<'_>,
+    ) -> Result<Written, WriteError> {
+        let refuse = |why: &str| Err(WriteError::Refused(format!("#{number} was not merged: {why}")));
+        let has_new_commit = "it has a commit that came after the trigger";
+        let pull: Pull = self.get(&self.url(&["pulls", number])).await?;
+        match pull.merged_at(commit) {
+            Some(written) => return Ok(written),
+            None if pull.head.sha != commit => return refuse(has_new_commit),
+            None if pull.state != "open" => return refuse("it is closed"),
+            None => {}
+        }
+        let (verb, request) = if self.flavor.merges_by_post {
+            // Gitea answers 500 for a pull request that is blocked, which would pass for an outage.
+            let dependencies = self.get::<Vec<Dependency>>(&self.url(&["issues", number, "dependencies"])).await;
+            if dependencies.is_ok_and(|all| all.iter().any(|dependency| dependency.state == "open")) {
+                return refuse("it depends on an issue that is open");
+            }
+            (Method::POST, json!({ "Do": method, "head_commit_id": commit }))
+        } else {
+            (Method::PUT, json!({ "merge_method": method, "sha": commit }))
+        };
+        let response = self.send(verb, &self.url(&["pulls", number, "merge"]), Some(request)).await?;
+        match (response.status, &response.body) {
+            (StatusCode::METHOD_NOT_ALLOWED, Body::Refusal(said))
+                if TRY_AGAIN.iter().any(|words| said.contains(words)) =>
+            {
+                if self.api.client.context.store.now().duration_since(outgoing.since) > PATIENCE {
+                    return refuse(&format!("the forge keeps saying \"{said}\"; it may conflict with its base"));
+                }
+                let reason = format!("the forge is still finding out whether #{number} can be merged");
+                return Err(WriteError::NotNow { reason, until: None });
+            }
+            (StatusCode::CONFLICT | StatusCode::METHOD_NOT_ALLOWED, Body::Refusal(said)) => {
+                return refuse(if said.to_lowercase().starts_with("head ") { has_new_commit } else { said });
+            }
+            _ => self.value(response, self.flavor.push_permission)?,
+        };
+        // The write has been sent, so a look that fails leaves it in doubt.
+        let merged = self.find_merge(number, commit).await.ok().flatten();
+        merged.ok_or_else(|| WriteError::InDoubt(format!("#{number} does not show as merged yet")))
+    }
+}

@@ -1,0 +1,30 @@
+//! Runs that a condition holds back. They are no work for a worker, and stand in no other run's way.
+
+use super::lifecycle::Event;
+use super::row::{fetch_runs, is, select_runs};
+use super::transition::transition;
+use crate::{Error, Run, RunId, Store};
+
+impl Run {
+    /// Why it may not begin, while a condition holds it back.
+    pub fn awaits(&self) -> Option<&str> {
+        self.lifecycle.awaits.as_deref()
+    }
+}
+
+impl Store {
+    /// The runs that a condition holds back, and the other runs of these hooks that have not begun.
+    pub async fn runs_yet_to_begin(&self, hooks: &[&str]) -> Result<Vec<Run>, Error> {
+        let mut select = select_runs("id IN (SELECT id FROM runs WHERE awaits IS NOT NULL UNION ");
+        select.push(&format!("SELECT id FROM runs WHERE {} AND attempt = 0 AND hook IN ", is::QUEUED));
+        fetch_runs(select.push_list(hooks.iter().copied()).push(") ORDER BY id"), &self.pool).await
+    }
+
+    /// Holds a run back for this reason, or lets it go. A run that has begun is left as it is.
+    pub async fn set_awaited(&self, run: RunId, reason: Option<&str>) -> Result<(), Error> {
+        let mut tx = self.begin().await?;
+        let runs = fetch_runs(select_runs("id = ").push_bind(run.0), &mut tx).await?;
+        transition(&mut tx, runs, Event::Awaits(reason), self.now().as_millisecond()).await?;
+        tx.commit_and_notify().await
+    }
+}
