@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    agent, cancel, check, describe, discuss, init, logs, query, refresh, report, rerun, run, runs, serve, show, status,
-    store, stream, sync, why, worker, workspaces,
+    agent, cancel, check, cost, describe, discuss, init, logs, pause, query, refresh, report, rerun, run, runs, serve,
+    show, status, store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -46,6 +46,12 @@ pub(crate) enum Command {
     Rerun(rerun::Args),
     /// End queued and running runs
     Cancel(cancel::Args),
+    /// Start no further run of a hook, or of any, on every machine
+    Pause(pause::Args),
+    /// Lift a pause, or the hold of a usage limit
+    Resume(pause::Args),
+    /// Add up what runs have cost
+    Cost(cost::Args),
     /// Tell hardcopy of a run's progress, cost or result, from within that run
     Report(report::Args),
     /// List the tickets' git worktrees on this machine
@@ -98,6 +104,9 @@ impl Command {
             Self::Run(args) => on_one_thread(async || args.run(globals).await),
             Self::Rerun(args) => on_one_thread(async || args.run(globals).await),
             Self::Cancel(args) => on_one_thread(async || args.run(globals).await),
+            Self::Pause(args) => on_one_thread(async || args.pause(globals).await),
+            Self::Resume(args) => on_one_thread(async || args.resume(globals).await),
+            Self::Cost(args) => on_one_thread(async || args.run(globals).await),
             Self::Report(args) => args.run(globals.printer()),
             Self::Workspaces(args) => on_one_thread(async || args.run(globals).await),
             Self::Show(args) => on_one_thread(async || args.run(globals).await),

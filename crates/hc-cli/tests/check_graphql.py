@@ -11,10 +11,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from graphql import GraphQLResolveInfo, GraphQLSchema, build_schema, execute_sync, parse, validate
+from graphql import (
+    GraphQLResolveInfo,
+    GraphQLSchema,
+    build_schema,
+    execute_sync,
+    parse,
+    validate,
+)
 
 
-def read_field(parent: dict[str, Any], info: GraphQLResolveInfo, **_arguments: Any) -> Any:
+def read_field(parent: dict[str, Any], info: "GraphQLResolveInfo[None]", **_arguments: Any) -> Any:
     return parent[str(info.path.key)]
 
 

@@ -58,7 +58,8 @@ pub use config::{CommandText, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
-    Checked, Delivery, DryRun, Engine, Explanation, Project, SeenChange, SourceStatus, Status, Target, Verdict,
+    BudgetStatus, Checked, Delivery, DryRun, Engine, Explanation, HookStatus, Project, SeenChange, SourceStatus,
+    Status, Target, Upcoming, Verdict,
 };
 pub use error::{Error, ErrorKind};
 pub use observe::{Baseline, BaselineHook, Event, Observer, RunInfo, SyncSummary};

@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use regex::Regex;
 use serde_json::Value;
 
 use crate::case::Case;
 use crate::error::{Error, each_entry};
 
-const OPERATORS: &[&str] = &["contains", "pattern", "in", "not", "exists", "gt", "gte", "lt", "lte"];
+const OPERATORS: &[&str] = &["contains", "pattern", "in", "not", "exists", "gt", "gte", "lt", "lte", "older_than"];
 
 #[derive(Clone, Debug)]
 pub(crate) enum Condition {
@@ -21,6 +23,8 @@ pub(crate) enum Condition {
     /// At least one of these fails.
     Not(Vec<Condition>),
     Exists(bool),
+    /// A time that lies further back than this, by the clock at the moment of asking.
+    OlderThan(SignedDuration),
     Compare {
         side: Ordering,
         or_equal: bool,
@@ -56,6 +60,9 @@ impl Condition {
             ("gte", _) => comparison(Ordering::Greater, true),
             ("lt", _) => comparison(Ordering::Less, false),
             ("lte", _) => comparison(Ordering::Less, true),
+            ("older_than", _) => age(operand)
+                .map(Self::OlderThan)
+                .ok_or_else(|| Error::expected("a duration such as 12h or 30d", operand)),
             _ if crate::transition::OPERATORS.contains(&name) => {
                 Err(Error::unknown("operator", name, OPERATORS).help(format!("`{name}` belongs under `transition`")))
             }
@@ -71,6 +78,7 @@ impl Condition {
             Self::In(choices) => choices.iter().any(|choice| case.equal(value, choice)),
             Self::Not(conditions) => !conditions.iter().all(|condition| condition.holds(value, case)),
             Self::Exists(exists) => value.is_null() != *exists,
+            Self::OlderThan(age) => time(value).is_some_and(|time| Timestamp::now().duration_since(time) > *age),
             Self::Compare { side, or_equal, bound } => {
                 case.compare(value, bound).is_some_and(|order| order == *side || (*or_equal && order.is_eq()))
             }
@@ -90,6 +98,7 @@ impl fmt::Display for Condition {
                 let parts: Vec<String> = conditions.iter().map(Self::to_string).collect();
                 write!(f, "anything but {}", parts.join(" and "))
             }
+            Self::OlderThan(age) => write!(f, "a time more than {age:#} ago"),
             Self::Exists(true) => f.write_str("a value"),
             Self::Exists(false) => f.write_str("no value"),
             Self::Compare { side, or_equal, bound } => {
@@ -112,6 +121,24 @@ pub(crate) fn list_item(operand: &Value) -> Result<Value, Error> {
         Value::Array(_) | Value::Null => Err(Error::expected("one item of the list", operand)),
         item => Ok(item.clone()),
     }
+}
+
+/// A number of seconds, or text such as `30d`.
+fn age(written: &Value) -> Option<SignedDuration> {
+    let age = match written {
+        Value::String(text) => {
+            let span: Span = text.trim().to_lowercase().parse().ok()?;
+            span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?
+        }
+        seconds => SignedDuration::try_from_secs_f64(seconds.as_f64()?).ok()?,
+    };
+    (!age.is_negative()).then_some(age)
+}
+
+/// A time of ISO 8601. A date, or a time with no offset, is taken as UTC.
+fn time(value: &Value) -> Option<Timestamp> {
+    let text = value.as_str()?.trim();
+    text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse()?)).ok()
 }
 
 fn compile(pattern: &str) -> Result<Regex, Error> {

@@ -108,6 +108,7 @@ fn mismatch(condition: &Condition, example: &Value) -> Option<String> {
         Condition::Contains(item) => wrong_item(example, item),
         Condition::In(choices) => choices.iter().find_map(|choice| wrong_kind(example, choice)),
         Condition::Not(conditions) => conditions.iter().find_map(|condition| mismatch(condition, example)),
+        Condition::OlderThan(_) => wrong_kind(example, &"a time".into()),
         Condition::Pattern(_) | Condition::Exists(_) => None,
     }
 }

@@ -13,6 +13,7 @@ pub struct Context {
     pub(crate) store: Store,
     pub(crate) shared: SharedState,
     warnings: Arc<Mutex<BTreeSet<String>>>,
+    requests_left: Arc<Mutex<Option<u32>>>,
 }
 
 /// Values that last as long as the syncer and that all its sources share, such as a server's connections.
@@ -29,7 +30,7 @@ impl SharedState {
 
 impl Context {
     pub(crate) fn new(store: Store, shared: SharedState) -> Self {
-        Self { store, shared, warnings: Arc::default() }
+        Self { store, shared, warnings: Arc::default(), requests_left: Arc::default() }
     }
 
     /// What was last remembered under `key`, unless it has another shape by now.
@@ -45,6 +46,16 @@ impl Context {
     /// Tells the user of something that does not stop the sync.
     pub fn warn(&self, message: impl Into<String>) {
         lock(&self.warnings).insert(message.into());
+    }
+
+    /// Notes what a server has said is left of its rate limit. The least of one sync is kept.
+    pub(crate) fn note_requests_left(&self, left: u32) {
+        let mut least = lock(&self.requests_left);
+        *least = Some(least.map_or(left, |least| least.min(left)));
+    }
+
+    pub(crate) fn requests_left(&self) -> Option<u32> {
+        *lock(&self.requests_left)
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {

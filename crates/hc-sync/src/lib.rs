@@ -53,6 +53,7 @@ mod providers;
 mod queue;
 mod source;
 mod store;
+mod usd;
 mod variables;
 mod webhook;
 mod write;
@@ -73,14 +74,16 @@ pub use probe::{Finding, Needs};
 pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
 pub use providers::{Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
 pub use queue::{
-    Cause, Ended, IfRunning, Lane, Limit, Next, Outcome, Position, Postponement, Request, Run, RunCount, RunFilter,
-    RunReport, Selection, Starter, State, Stop, Worker,
+    Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses,
+    Position, Postponement, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter, State, Stop,
+    Subscriber, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{
-    ChangeId, Event, Graph, HOOKS_STREAM, Health, Hold, NodeRef, RunId, Store, StoredChange, StoredNode, Stream,
-    WorkerInfo,
+    ALERTS_STREAM, ChangeId, Event, Graph, HOOKS_STREAM, Health, Hold, NodeRef, RunId, Store, StoredChange, StoredNode,
+    Stream, WorkerInfo,
 };
+pub use usd::Usd;
 pub use variables::expand_variables;
 pub use webhook::{Hint, Webhook};
 pub use write::{Outgoing, PullRequest, Repository, Write, WriteError, Writer, Written};

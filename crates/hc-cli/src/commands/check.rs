@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_engine::Checked;
+use hc_engine::{Checked, Upcoming};
 use hc_sync::Finding;
 use serde_json::json;
 
@@ -26,7 +26,7 @@ impl Args {
         let project = globals.project()?;
         let printer = globals.printer();
         let agents = RefCell::new(BTreeSet::new());
-        let Checked { sources, hooks, warnings, .. } = project.check(|command| {
+        let Checked { sources, hooks, warnings, schedules, .. } = project.check(|command| {
             agents.borrow_mut().extend(agent_lint::agents(command));
             agent_lint::lint(command)
         })?;
@@ -43,6 +43,10 @@ impl Args {
             let warnings =
                 warnings.iter().map(|it| json!({ "line": it.line(), "message": it.message, "help": it.help }));
             let mut checked = json!({ "sources": sources, "hooks": hooks, "warnings": warnings.collect::<Vec<_>>() });
+            if !schedules.is_empty() {
+                let next = |it: &Upcoming| json!({ "hook": it.hook, "next": times(it, "%FT%T%:z") });
+                checked["schedules"] = schedules.iter().map(next).collect();
+            }
             if self.online {
                 checked["online"] = json!(findings);
             }
@@ -54,9 +58,16 @@ impl Args {
         let warnings =
             if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
         printer.remark(format!("{path} is valid: {sources} and {hooks}{warnings}"));
+        for schedule in &schedules {
+            printer.remark(format!("{} fires next at {}", schedule.hook, times(schedule, "%a %F %T %Z").join(", ")));
+        }
         findings.iter().for_each(|finding| print_finding(printer, finding));
         Ok(failure::unless(findings.iter().any(|finding| finding.problem.is_some())))
     }
+}
+
+fn times(schedule: &Upcoming, format: &str) -> Vec<String> {
+    schedule.times.iter().map(|time| time.strftime(format).to_string()).collect()
 }
 
 fn print_finding(printer: Printer, Finding { subject, ability, problem, .. }: &Finding) {

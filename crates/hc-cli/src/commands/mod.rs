@@ -3,10 +3,12 @@
 pub(crate) mod agent;
 pub(crate) mod cancel;
 pub(crate) mod check;
+pub(crate) mod cost;
 pub(crate) mod describe;
 pub(crate) mod discuss;
 pub(crate) mod init;
 pub(crate) mod logs;
+pub(crate) mod pause;
 pub(crate) mod query;
 pub(crate) mod refresh;
 pub(crate) mod report;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_engine::{RunInfo, SourceStatus, Status};
+use hc_engine::{BudgetStatus, HookStatus, RunInfo, SourceStatus, Status};
 use hc_sync::{Outcome, Store};
 use jiff::Timestamp;
 
@@ -18,7 +18,8 @@ const QUEUED_SHOWN: u32 = 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Exit with 1 if a source is failing or has gone quiet, and 2 if the config is broken, for a monitor
+    /// Exit with 1 if a source is failing or quiet, no worker takes the queue or a `limit` is reached, and 2 if
+    /// the config is broken, for a monitor
     #[arg(long)]
     check: bool,
 }
@@ -40,8 +41,7 @@ impl Args {
         if self.check && status.config_error.is_some() {
             return Ok(ExitCode::from(failure::USAGE));
         }
-        let is_unhealthy = status.sources.iter().any(|source| source.quiet || source.error.is_some());
-        Ok(failure::unless(self.check && is_unhealthy))
+        Ok(failure::unless(self.check && !status.is_healthy()))
     }
 }
 
@@ -59,6 +59,8 @@ fn print(printer: Printer, status: &Status, store: &Store) {
         printer.line("");
         table.print(printer);
     }
+    print_budgets(printer, &status.budgets);
+    print_stopped_hooks(printer, &status.hooks);
     print_runs(printer, "Active", &status.active, store);
     if status.queued > u64::from(QUEUED_SHOWN) {
         printer.line(dim(format!("and {} more queued", status.queued - u64::from(QUEUED_SHOWN))));
@@ -91,6 +93,33 @@ fn print_sources(printer: Printer, sources: &[SourceStatus]) {
     for source in sources {
         if let Some(error) = &source.error {
             printer.line(bad(format!("\n{}: ", source.name)).then(error));
+        }
+    }
+}
+
+fn print_budgets(printer: Printer, budgets: &[BudgetStatus]) {
+    if budgets.is_empty() {
+        return;
+    }
+    let mut table = Table::new(["BUDGET", "SIZE", "SPENT", "RESERVED", "LEFT"]);
+    for budget in budgets {
+        let [spent, reserved, left] = [budget.spent_usd, budget.reserved_usd, budget.left_usd].map(|it| it.to_string());
+        let name = budget.hook.as_deref().unwrap_or("all hooks").to_owned();
+        table.row([name, format!("{} per {}", budget.usd, exactly(budget.per)), spent, reserved, left].map(Text::from));
+    }
+    printer.line("");
+    table.print(printer);
+}
+
+fn print_stopped_hooks(printer: Printer, hooks: &[HookStatus]) {
+    let paused: Vec<&str> = hooks.iter().filter(|hook| hook.paused).map(|hook| hook.name.as_str()).collect();
+    if !paused.is_empty() {
+        printer.line(Text::from("\n").then(caution(format!("Paused: {}", paused.join(", ")))));
+    }
+    for HookStatus { name, held_for, held_until, .. } in hooks {
+        if let Some((reason, until)) = held_for.as_ref().zip(*held_until) {
+            let line = format!("{name} is held until {until:.0}: {reason}. `hardcopy resume {name}` lifts that.");
+            printer.line(Text::from("\n").then(caution(line)));
         }
     }
 }

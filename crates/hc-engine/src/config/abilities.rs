@@ -21,7 +21,8 @@ pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
             .any(|source| source.node_type(trigger.node_type()).is_some_and(|it| it.commit_attr.is_none()))
     };
     let merge = hook.all_steps().find(|step| matches!(step.action, Action::Merge(_)));
-    if let Some(step) = merge.filter(|_| hook.trigger.as_ref().is_some_and(sees_no_commit)) {
+    let sees_no_commit = hook.trigger.as_ref().map_or(!hook.occasion.is_change(), sees_no_commit);
+    if let Some(step) = merge.filter(|_| sees_no_commit) {
         let problem =
             step.place.key_problem("`merge` goes by the commit that the trigger saw, and this trigger sees none");
         return Err(problem.help("put the hook on a pull request or a review, of a source with `follow_pull_requests`"));

@@ -11,11 +11,12 @@ use hc_template::{PathTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::money::{Dollars, WrittenBudget};
 use super::policy::{Policy, WrittenIfRunning, WrittenLeftovers, WrittenRetry};
 use super::scalars::{Names, Period, Words, any_case, check_name};
 use super::script::{Placed, PlacedPath, PlacedText, Script, leading_attr};
 use super::step::{Action, Step, Steps};
-use super::{Config, Place, Problem, abilities, stdin};
+use super::{Config, Occasion, Place, Problem, abilities, stdin};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Hook")]
@@ -23,11 +24,11 @@ use super::{Config, Place, Problem, abilities, stdin};
 #[serde(deny_unknown_fields, expecting = "a hook, with `name` and `run`")]
 pub(super) struct Written {
     /// What commands and logs call it.
-    name: Words,
+    pub(super) name: Words,
     /// Another hook, from which it takes each key that it lacks, except `on` and `paused`.
     #[serde(rename = "extends")]
     _extends: Option<Words>,
-    /// The changes that start it. Without this it runs only by hand.
+    /// The changes, times or events that start it. Without this it runs only by hand.
     #[schemars(default, schema_with = "super::schema::trigger")]
     on: Option<Value>,
     /// The shell command.
@@ -66,6 +67,17 @@ pub(super) struct Written {
     pub(super) background: Option<bool>,
     /// How long an attempt may take.
     pub(super) timeout: Option<Period>,
+    /// How long a command may go without output or a report.
+    pub(super) idle_timeout: Option<Period>,
+    /// The dollars that one attempt may spend.
+    pub(super) max_cost: Option<Dollars>,
+    /// The most that its runs may spend.
+    pub(super) budget: Option<WrittenBudget>,
+    /// How long an attempt keeps waiting when its command exits with 75.
+    pub(super) max_hold: Option<Period>,
+    /// Conditions. Waiting runs go in the order of the first that holds, and then by age.
+    #[schemars(default, schema_with = "super::schema::priority")]
+    pub(super) priority: Option<Vec<Value>>,
     /// What becomes of the processes that a command leaves running when it exits.
     #[serde(default, deserialize_with = "any_case")]
     pub(super) leftovers: Option<WrittenLeftovers>,
@@ -74,7 +86,7 @@ pub(super) struct Written {
     pub(super) concurrency: Option<NonZeroU32>,
     /// What a change does while the hook is queued or running for its node.
     #[serde(default, deserialize_with = "any_case")]
-    pub(super) if_running: WrittenIfRunning,
+    pub(super) if_running: Option<WrittenIfRunning>,
     /// How long a node must stay quiet before the run starts.
     pub(super) debounce: Option<Period>,
     /// Conditions without which the run is cancelled.
@@ -107,6 +119,8 @@ pub(crate) enum By {
 
 pub(crate) struct Hook {
     pub(crate) name: String,
+    pub(crate) occasion: Occasion,
+    /// The nodes that it is for, and the changes that it waits for if that is its occasion.
     pub(crate) trigger: Option<Trigger>,
     /// `None` if the config does not say, which admits anyone.
     pub(crate) by: Option<By>,
@@ -130,6 +144,7 @@ struct Caseless {
     trigger: Option<Trigger>,
     only_while: Option<Conditions>,
     wait_for: Option<Conditions>,
+    priority: Vec<Conditions>,
 }
 
 impl Hook {
@@ -146,11 +161,16 @@ impl Hook {
         let follow_up = |key, written: &Option<Value>| written.as_ref().map(|_| steps_at(key, false)).transpose();
         let steps = steps_at(key_of_steps(&written, &place)?, written.on_cancel.is_some())?;
         let by = written.on.as_mut().and_then(Value::as_object_mut).and_then(|on| on.shift_remove("by"));
-        let trigger = written.on.as_ref().map(Trigger::parse).transpose();
+        let (occasion, trigger) = Occasion::compile(written.on.as_ref(), &place.at("on"))?;
+        if by.is_some() && !occasion.is_change() {
+            let message = "`by` asks who made a change, and no one makes a time or an event";
+            return Err(place.at("on").at("by").key_problem(message));
+        }
         let mut hook = Self {
-            trigger: trigger.map_err(|error| trigger_problem(error, &place.at("on")))?,
+            trigger,
             by: by.map(|by| By::compile(&by, &place.at("on").at("by"))).transpose()?,
-            policy: Policy::compile(&written, workspace.is_some(), &place)?,
+            policy: Policy::compile(&written, &occasion, workspace.is_some(), &place)?,
+            occasion,
             name: written.name.0,
             steps,
             on_success: follow_up("on_success", &written.on_success)?,
@@ -173,11 +193,13 @@ impl Hook {
             if !attrs.is_empty() {
                 let of_ticket = attrs.iter().map(|attr| format!("ticket.{attr}"));
                 let with_ticket: Vec<String> = attrs.iter().cloned().chain(of_ticket).collect();
+                let caseless = |conditions: &Conditions| conditions.clone().ignoring_case(&with_ticket);
                 hook.caseless.push(Caseless {
                     source: source.name().to_owned(),
                     trigger: hook.trigger.clone().map(|trigger| trigger.ignoring_case(&attrs)),
-                    only_while: hook.policy.only_while.clone().map(|conditions| conditions.ignoring_case(&with_ticket)),
-                    wait_for: hook.policy.wait_for.clone().map(|conditions| conditions.ignoring_case(&with_ticket)),
+                    only_while: hook.policy.only_while.as_ref().map(caseless),
+                    wait_for: hook.policy.wait_for.as_ref().map(caseless),
+                    priority: hook.policy.priority.iter().map(caseless).collect(),
                 });
             }
         }
@@ -197,6 +219,11 @@ impl Hook {
     /// Its `wait_for`, as it applies to a node of these sources.
     pub(crate) fn wait_for(&self, sources: &[&str]) -> Option<&Conditions> {
         self.caseless_for(sources).map_or(&self.policy.wait_for, |caseless| &caseless.wait_for).as_ref()
+    }
+
+    /// Its `priority`, as it applies to a node of these sources.
+    pub(crate) fn priority(&self, sources: &[&str]) -> &[Conditions] {
+        self.caseless_for(sources).map_or(&self.policy.priority, |caseless| &caseless.priority)
     }
 
     fn caseless_for(&self, sources: &[&str]) -> Option<&Caseless> {
@@ -264,7 +291,8 @@ impl Hook {
 
     /// Whether it was written for a node: it has a trigger, and placeholders to fill in.
     pub(crate) fn reads_its_node(&self) -> bool {
-        self.trigger.is_some() && self.templates().any(|(template, ..)| template.expressions().next().is_some())
+        let has_subject = self.trigger.is_some() || !self.occasion.events().is_empty();
+        has_subject && self.templates().any(|(template, ..)| template.expressions().next().is_some())
     }
 
     /// Who may start it, unless anyone may.
@@ -312,20 +340,10 @@ impl By {
     }
 }
 
-/// `by` stands among a trigger's keys, which `Trigger` does not know.
-fn trigger_problem(error: hc_match::Error, on: &Place) -> Problem {
-    match error.path.as_slice() {
-        [key] if error.in_key => {
-            on.at(key).key_problem(error.message).suggest(key, Trigger::KEYS.iter().copied().chain(["by"]))
-        }
-        _ => on.match_problem(error),
-    }
-}
-
 /// A trigger's key that was indented too little.
 fn misplaced(hook: &Value, place: &Place) -> Option<Problem> {
-    let key =
-        ["by", "match", "transition", "each", "type", "source"].into_iter().find(|key| hook.get(key).is_some())?;
+    let keys = ["by", "match", "transition", "each", "type", "source", "schedule", "timezone", "event"];
+    let key = keys.into_iter().find(|key| hook.get(key).is_some())?;
     Some(place.at(key).key_problem(format!("unknown key `{key}`")).help("it belongs under `on`"))
 }
 

@@ -9,7 +9,7 @@ use hc_sync::{NodeType, Role};
 use hc_template::{ShellTemplate, TextTemplate};
 
 use super::script::{field_of, leading_attr};
-use super::{Config, ConfigFile, Hook, Place, PlacedText, Problem, Script, unexpanded};
+use super::{Config, ConfigFile, Hook, Occasion, Place, PlacedText, Problem, Script, unexpanded};
 use crate::diagnostic::Diagnostic;
 use crate::paths::resolve;
 
@@ -56,7 +56,8 @@ impl Config {
     pub(crate) fn lint(&self, file: &ConfigFile) -> Vec<Diagnostic> {
         let mut problems: Vec<Problem> = self.hooks.iter().flat_map(|hook| self.lint_hook(hook, file.root())).collect();
         problems.extend(file.document().iter().flat_map(unexpanded::lint));
-        if self.sources.is_empty() {
+        problems.extend(self.lint_budgets());
+        if self.sources.is_empty() && self.schedules().is_empty() {
             let problem = Problem::at_offset(0, "the config has no source, so no change will ever start a hook");
             problems.push(problem.help("add one under `sources`"));
         }
@@ -75,20 +76,25 @@ impl Config {
                 sources.flat_map(|source| &source.node_types).map(|given| given.sample.clone()).collect();
             problems.extend(trigger.lint(&samples).into_iter().map(|lint| placed(lint, &on)));
             node_type = self.sources_for(trigger).find_map(|source| source.node_type(trigger.node_type()));
-            if self.sources_for(trigger).any(|source| source.feed.provider.knows_people()) {
+            if hook.occasion.is_change() && self.sources_for(trigger).any(|source| source.feed.provider.knows_people())
+            {
                 problems.extend(missing_by(hook, trigger, node_type));
             }
             // The ticket of a node may be of any of its source's types but a comment.
             let tickets = self.sources_for(trigger).flat_map(|source| &source.node_types);
             ticket.extend(tickets.filter(|it| it.role != Role::Comment).flat_map(|it| it.sample.attrs.clone()));
         }
-        for ((key, conditions), node_type) in hook.policy.conditions().filter_map(|it| Some((it, node_type?))) {
+        problems.extend(unknown_event_attrs(hook));
+        let priority =
+            hook.policy.priority.iter().enumerate().map(|(index, it)| (hook.place.at("priority").at(index), it));
+        let conditions = hook.policy.conditions().map(|(key, it)| (hook.place.at(key), it)).chain(priority);
+        for ((place, conditions), node_type) in conditions.filter_map(|it| Some((it, node_type?))) {
             let mut sample = node_type.sample.attrs.clone();
             if !sample.is_empty() {
                 sample.entry("ticket").or_insert_with(|| ticket.clone().into());
             }
             let lints = conditions.lint(&sample);
-            problems.extend(lints.into_iter().map(|lint| placed(lint, &hook.place.at(key))));
+            problems.extend(lints.into_iter().map(|lint| placed(lint, &place)));
         }
         // With a trigger, this is an error already.
         for attr in hook.policy.only_while.iter().filter(|_| hook.trigger.is_none()).flat_map(Conditions::attrs) {
@@ -141,6 +147,17 @@ fn missing_by(hook: &Hook, trigger: &Trigger, node_type: Option<&NodeType>) -> O
         ("anyone who can open an issue may start it", "add `by: write` under `on`, or `by: anyone` if that is meant")
     };
     Some(hook.place.at("on").key_problem(format!("`{}` has no `by`, so {risk}", hook.name)).help(help))
+}
+
+fn unknown_event_attrs(hook: &Hook) -> Vec<Problem> {
+    let Occasion::Event { conditions, .. } = &hook.occasion else { return Vec::new() };
+    let known = hook.occasion.event_attrs();
+    let unknown = conditions.attrs().filter(|path| !known.contains(&path.split('.').next().unwrap_or_default()));
+    let problems = unknown.map(|path| {
+        let problem = hook.place.at("on").at("match").at(path).key_problem(format!("the event has no attr `{path}`"));
+        problem.suggest(path, known.iter().copied())
+    });
+    problems.collect()
 }
 
 fn shared_branch(branch: &PlacedText) -> Option<Problem> {

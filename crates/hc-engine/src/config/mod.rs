@@ -3,9 +3,12 @@
 mod abilities;
 mod extends;
 mod hook;
+mod lane;
 mod last_good;
 mod link;
 mod lint;
+mod money;
+mod occasion;
 mod policy;
 mod problem;
 mod providers;
@@ -31,6 +34,8 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::hook::{By, Hook, follow_up_key};
 pub use self::lint::CommandText;
+pub(crate) use self::money::MAX_DOLLARS;
+pub(crate) use self::occasion::{Occasion, Schedule};
 use self::problem::{Place, Problem};
 pub(crate) use self::providers::CustomProviders;
 pub(crate) use self::read::ConfigFile;
@@ -64,6 +69,8 @@ struct Written {
     query_timeout: Option<Period>,
     /// The most runs of all hooks under way at once.
     concurrency: Option<NonZeroU32>,
+    /// The most that all hooks together may spend.
+    budget: Option<money::WrittenBudget>,
     /// The settings for every hook that has a `workspace`.
     #[schemars(with = "Option<workspace::Written>")]
     workspace: Option<Map<String, Value>>,
@@ -83,6 +90,7 @@ pub(crate) struct Config {
     pub(crate) query_timeout: Duration,
     pub(crate) retention: Duration,
     pub(crate) concurrency: Option<u32>,
+    pub(crate) budget: Option<hc_sync::Budget>,
     pub(crate) workspace: WorkspaceSettings,
     pub(crate) sources: Vec<Source>,
     pub(crate) hooks: Vec<Hook>,
@@ -100,6 +108,7 @@ impl Config {
         config.query_timeout =
             Period::positive(written.query_timeout, &top.at("query_timeout"))?.unwrap_or(DEFAULT_QUERY_TIMEOUT);
         config.concurrency = written.concurrency.map(NonZeroU32::get);
+        config.budget = written.budget.map(|budget| budget.compile(None, &top.at("budget"))).transpose()?;
         if let Some(keys) = &written.workspace {
             config.workspace = WorkspaceSettings::compile(keys, &top.at("workspace"), root)?;
         }
@@ -124,6 +133,7 @@ impl Config {
             query_timeout: DEFAULT_QUERY_TIMEOUT,
             retention: DEFAULT_RETENTION,
             concurrency: None,
+            budget: None,
             workspace: WorkspaceSettings::compile(&Map::new(), &Place::default(), root)?,
             sources: Vec::new(),
             hooks: Vec::new(),
@@ -169,13 +179,19 @@ impl Config {
         self.hooks.iter().filter(|hook| hook.policy.paused).map(|hook| hook.name.as_str()).collect()
     }
 
+    /// Each schedule, with the name that it has in the store and with its hook.
+    pub(crate) fn schedules(&self) -> Vec<(String, &Hook, &Schedule)> {
+        let schedules = self.hooks.iter().filter_map(|hook| Some((hook, hook.occasion.schedule()?)));
+        schedules.map(|(hook, schedule)| (format!("{} {}", hook.name, schedule.spelling), hook, schedule)).collect()
+    }
+
     /// The sources as the pipeline takes them.
     pub(crate) fn sync_sources(&self) -> Vec<hc_sync::Source> {
         self.sources.iter().map(|source| source.feed.clone()).collect()
     }
 
     /// The sources whose nodes a trigger could see.
-    fn sources_for<'a>(&'a self, trigger: &'a hc_match::Trigger) -> impl Iterator<Item = &'a Source> {
+    pub(crate) fn sources_for<'a>(&'a self, trigger: &'a hc_match::Trigger) -> impl Iterator<Item = &'a Source> {
         self.sources.iter().filter(|source| {
             trigger.source().is_none_or(|name| name == source.name()) && source.node_type(trigger.node_type()).is_some()
         })

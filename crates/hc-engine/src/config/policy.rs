@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use hc_exec::Leftovers;
 use hc_match::Conditions;
-use hc_sync::{IfRunning, Limit};
+use hc_sync::{Budget, IfRunning, Limit, Usd};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::hook::Written;
 use super::scalars::Period;
-use super::{Place, Problem};
+use super::{Occasion, Place, Problem};
 
 const DEFAULT_CONCURRENCY: u32 = 8;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(30);
 const MAX_BACKOFF: Duration = Duration::from_secs(24 * 60 * 60);
+/// Longer than a weekly usage limit.
+const DEFAULT_MAX_HOLD: Duration = Duration::from_secs(8 * 24 * 60 * 60);
 const DEFAULT_LIMIT: Limit = Limit::new(10, Duration::from_secs(60 * 60));
 
 /// Further attempts after a failure or a timeout.
@@ -28,10 +30,9 @@ pub(super) struct WrittenRetry {
     backoff: Option<Period>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum WrittenIfRunning {
-    #[default]
     Skip,
     Queue,
     Restart,
@@ -56,6 +57,11 @@ pub(crate) struct Policy {
     pub(crate) group: Option<String>,
     pub(crate) background: bool,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) idle_timeout: Option<Duration>,
+    pub(crate) max_cost: Option<Usd>,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) max_hold: Duration,
+    pub(crate) priority: Vec<Conditions>,
     pub(crate) leftovers: Leftovers,
     pub(crate) attempts: u32,
     backoff: Duration,
@@ -68,7 +74,12 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(super) fn compile(written: &Written, has_workspace: bool, place: &Place) -> Result<Self, Problem> {
+    pub(super) fn compile(
+        written: &Written,
+        occasion: &Occasion,
+        has_workspace: bool,
+        place: &Place,
+    ) -> Result<Self, Problem> {
         let background = written.background.unwrap_or(true);
         let debounce = written.debounce.map(|period| period.0).filter(|period| !period.is_zero());
         if debounce.is_some() && !background {
@@ -82,11 +93,20 @@ impl Policy {
         let conditions = |written: &Option<Value>, key| {
             written.as_ref().map(Conditions::parse).transpose().map_err(|error| place.at(key).match_problem(error))
         };
+        let priority = written.priority.iter().flatten().enumerate().map(|(index, conditions)| {
+            Conditions::parse(conditions).map_err(|error| place.at("priority").at(index).match_problem(error))
+        });
+        let budget = written.budget.map(|budget| budget.compile(Some(&written.name.0), &place.at("budget")));
         Ok(Self {
             paused: written.paused.unwrap_or(false),
             group: written.group.as_ref().map(|group| group.0.clone()),
             background,
             timeout: Period::positive(written.timeout, &place.at("timeout"))?,
+            idle_timeout: Period::positive(written.idle_timeout, &place.at("idle_timeout"))?,
+            max_cost: written.max_cost.map(|dollars| dollars.0),
+            budget: budget.transpose()?,
+            max_hold: written.max_hold.map_or(DEFAULT_MAX_HOLD, |period| period.0),
+            priority: priority.collect::<Result<_, _>>()?,
             leftovers: match written.leftovers {
                 Some(WrittenLeftovers::Kill) => Leftovers::Kill,
                 None if has_workspace => Leftovers::Kill,
@@ -96,14 +116,20 @@ impl Policy {
             backoff: written.retry.and_then(|retry| retry.backoff).map_or(DEFAULT_BACKOFF, |period| period.0),
             concurrency: written.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroU32::get),
             if_running: match written.if_running {
-                WrittenIfRunning::Skip => IfRunning::Skip,
-                WrittenIfRunning::Queue => IfRunning::Queue,
-                WrittenIfRunning::Restart => IfRunning::Restart,
+                Some(WrittenIfRunning::Queue) => IfRunning::Queue,
+                Some(WrittenIfRunning::Restart) => IfRunning::Restart,
+                // Each event is news of its own.
+                None if !occasion.events().is_empty() => IfRunning::Queue,
+                Some(WrittenIfRunning::Skip) | None => IfRunning::Skip,
             },
             debounce,
             only_while: conditions(&written.only_while, "while")?,
             wait_for: conditions(&written.wait_for, "wait_for")?,
-            limit: limit(written.limit.as_ref(), &place.at("limit"))?,
+            limit: match &written.limit {
+                Some(written) => limit(written, &place.at("limit"))?,
+                // A schedule cannot go in circles.
+                None => occasion.schedule().is_none().then_some(DEFAULT_LIMIT),
+            },
         })
     }
 
@@ -121,11 +147,10 @@ impl Policy {
     }
 }
 
-fn limit(written: Option<&Value>, place: &Place) -> Result<Option<Limit>, Problem> {
+fn limit(written: &Value, place: &Place) -> Result<Option<Limit>, Problem> {
     match written {
-        None => Ok(Some(DEFAULT_LIMIT)),
-        Some(Value::String(word)) if word.eq_ignore_ascii_case("none") => Ok(None),
-        Some(written) => {
+        Value::String(word) if word.eq_ignore_ascii_case("none") => Ok(None),
+        _ => {
             let WrittenLimit { runs, per } = place.read(written, &[])?;
             Ok(Some(Limit::new(runs.get(), Period::positive(per, &place.at("per"))?.unwrap_or(DEFAULT_LIMIT.per))))
         }

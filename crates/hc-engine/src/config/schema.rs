@@ -4,7 +4,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
+use super::money::Dollars;
 use super::providers::PROVIDERS;
+use super::scalars::{Names, Period, Words};
 
 /// A JSON Schema of `hardcopy.yaml`, for editors.
 pub fn schema() -> Value {
@@ -30,16 +32,20 @@ pub(super) fn sources(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub(super) fn trigger(generator: &mut SchemaGenerator) -> Schema {
+    let event = json!({ "enum": super::occasion::EVENTS.map(|(name, _)| name) });
     let flag = |description| json!({ "type": "boolean", "description": description });
     let operators =
         json!({ "added": true, "removed": true, "from": true, "to": true, "changed": { "type": "boolean" } });
     json_schema!({
         "type": ["object", "null"],
-        "required": ["type"],
+        "anyOf": [{ "required": ["type"] }, { "required": ["schedule"] }, { "required": ["event"] }],
         "additionalProperties": false,
         "properties": {
             "type": { "type": "string", "description": "The type of node, such as `github.Issue`." },
             "source": { "type": "string", "description": "Only nodes of this source." },
+            "schedule": { "type": "string", "description": "A cron line. With `type`, one run for each node that satisfies `match`." },
+            "timezone": { "type": "string", "description": "That of `schedule`, such as `Europe/Berlin`. UTC by default." },
+            "event": { "description": "Fire on this event, or these.", "anyOf": [event, { "type": "array", "items": event }] },
             "created": flag("Fire for a new node."),
             "updated": flag("Fire for a changed node."),
             "deleted": flag("Fire for a node that is gone."),
@@ -59,9 +65,13 @@ pub(super) fn conditions(_: &mut SchemaGenerator) -> Schema {
     let bound = json!({ "type": ["number", "string"] });
     let operators = json!({
         "contains": true, "pattern": { "type": "string" }, "in": { "type": "array" }, "not": true, "exists": { "type": "boolean" },
-        "gt": bound, "gte": bound, "lt": bound, "lte": bound,
+        "gt": bound, "gte": bound, "lt": bound, "lte": bound, "older_than": bound,
     });
     json_schema!({ "type": ["object", "null"], "additionalProperties": { "properties": operators, "additionalProperties": false } })
+}
+
+pub(super) fn priority(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": ["array", "null"], "items": conditions(generator) })
 }
 
 pub(super) fn limit(generator: &mut SchemaGenerator) -> Schema {
@@ -69,7 +79,7 @@ pub(super) fn limit(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub(super) fn stdin(generator: &mut SchemaGenerator) -> Schema {
-    let text = generator.subschema_for::<Option<super::scalars::Words>>();
+    let text = generator.subschema_for::<Option<Words>>();
     json_schema!({ "anyOf": [text, generator.subschema_for::<super::stdin::WrittenFile>()] })
 }
 
@@ -78,7 +88,7 @@ pub(super) fn workspace(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub(super) fn follow_up(generator: &mut SchemaGenerator) -> Schema {
-    let command = generator.subschema_for::<Option<super::scalars::Words>>();
+    let command = generator.subschema_for::<Option<Words>>();
     json_schema!({ "anyOf": [command, generator.subschema_for::<Vec<super::step::Written>>()] })
 }
 
@@ -107,7 +117,7 @@ pub(super) fn http_writes(_: &mut SchemaGenerator) -> Schema {
 /// For a value that is read from any JSON, the types that it may have.
 macro_rules! of_types {
     ($($name:ident: $types:tt,)*) => {
-        $(impl JsonSchema for super::scalars::$name {
+        $(impl JsonSchema for $name {
             fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($name).into()
             }
@@ -120,6 +130,7 @@ macro_rules! of_types {
 }
 
 of_types! {
+    Dollars: ["number", "string"],
     Period: ["number", "string"],
     Words: ["string", "integer", "boolean"],
     Names: ["array", "string"],

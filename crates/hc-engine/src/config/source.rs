@@ -140,6 +140,14 @@ impl Source {
         })
     }
 
+    /// Whether it has missed several polls, with no error to say why.
+    pub(crate) fn is_quiet(&self, health: &hc_sync::Health, now: jiff::Timestamp) -> bool {
+        const MISSED_POLLS: u32 = 3;
+        const SLACK: Duration = Duration::from_secs(1);
+        let since_sync = health.synced_at.map(|at| now.duration_since(at).unsigned_abs());
+        health.error.is_none() && since_sync.is_none_or(|since| since > self.interval * MISSED_POLLS + SLACK)
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.feed.name
     }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
 use crate::config::{Config, ConfigFile};
 use crate::error::{Error, ErrorKind, Result};
@@ -17,6 +17,8 @@ const SETTLE_TIME: Duration = Duration::from_millis(100);
 pub(crate) struct LiveConfig {
     observer: Arc<dyn Observer>,
     state: Mutex<State>,
+    /// The config of `state`, for those who cannot wait for its lock.
+    latest: watch::Sender<Arc<Config>>,
 }
 
 struct State {
@@ -37,7 +39,14 @@ impl LiveConfig {
         let on_disk = if error.is_some() { file.read_again() } else { Ok(file.clone()) };
         let included = on_disk.as_ref().map(ConfigFile::included_files).unwrap_or_default();
         let last_read = text_of(&on_disk, &included);
-        Self { observer, state: Mutex::new(State { config: Arc::new(config), file, included, last_read, error }) }
+        let config = Arc::new(config);
+        let latest = watch::Sender::new(config.clone());
+        Self { observer, latest, state: Mutex::new(State { config, file, included, last_read, error }) }
+    }
+
+    /// What [`current`](Self::current) last gave, without a look at the file.
+    pub(crate) fn last_read(&self) -> Arc<Config> {
+        self.latest.borrow().clone()
     }
 
     /// The text of the config in force.
@@ -68,6 +77,7 @@ impl LiveConfig {
         };
         state.last_read = text;
         state.error = file.and_then(|file| state.reload(file)).err();
+        self.latest.send_replace(state.config.clone());
         self.observer.observe(state.error.as_ref().map_or(Event::ConfigReloaded, Event::ConfigRejected));
         state.config.clone()
     }

@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::observe::SyncSummary;
 use crate::paths::PRIVATE_MODE;
-use crate::plan::HookPlanner;
+use crate::plan::{HookPlanner, fire_schedules};
 
 /// What a sync would do.
 #[derive(Clone, Debug, Serialize)]
@@ -84,6 +84,7 @@ impl Project {
         let reading = ReadingGuard::begin(&*self.observer);
         let report = Syncer::new(store.clone(), config.sync_sources()).sync(options, &recorder).await;
         drop(reading);
+        fire_schedules(&store, &config, None).await?;
 
         let mut runs = Vec::new();
         for run in store.runs(&new_runs).await?.into_iter().rev() {

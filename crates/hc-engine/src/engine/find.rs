@@ -13,9 +13,8 @@ const MAX_CANDIDATES: u32 = 6;
 impl Engine {
     /// The run with this number.
     pub async fn run(&self, id: i64) -> Result<RunInfo> {
-        let run = self.store().run(RunId(id)).await?;
-        let run = run.ok_or_else(|| Error::usage(format!("there is no run {id}; `hardcopy runs` lists them")))?;
-        Ok(self.context.run_info(run, &*self.context.config.current().await))
+        let run = self.explained(self.store().run(RunId(id)).await?.into_iter().collect(), false).await?.pop();
+        run.ok_or_else(|| Error::usage(format!("there is no run {id}; `hardcopy runs` lists them")))
     }
 
     /// Runs, newest first. An unknown hook or state is an error, or a monitor with a typo would never see a failure.
@@ -26,7 +25,7 @@ impl Engine {
         if let Some(hook) = &filter.hook {
             self.require_known_hook(hook).await?;
         }
-        Ok(self.run_infos(self.store().runs(filter).await?).await)
+        self.explained(self.store().runs(filter).await?, false).await
     }
 
     /// A run's logs, oldest first. Those that another machine wrote are fetched.

@@ -4,6 +4,7 @@ mod dry_run;
 mod find;
 mod graph;
 mod inbox;
+mod pause;
 mod probe;
 mod project;
 mod start;
@@ -11,15 +12,16 @@ mod status;
 mod sync;
 mod watch;
 mod why;
+mod why_queued;
 
 use hc_sync::{Run, Selection, Store};
 
 pub use self::dry_run::{DryRun, SeenChange};
 pub use self::inbox::Delivery;
 use self::inbox::Inboxes;
-pub use self::project::{Checked, Project};
+pub use self::project::{Checked, Project, Upcoming};
 pub use self::start::Target;
-pub use self::status::{SourceStatus, Status};
+pub use self::status::{BudgetStatus, HookStatus, SourceStatus, Status};
 pub use self::why::{Explanation, Verdict};
 use crate::context::{Context, Prune, WorkspaceInfo};
 use crate::error::Error;

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use hc_sync::{Outbox, Source, Store};
+use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
 use super::Engine;
@@ -16,6 +17,9 @@ use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
 use crate::observe::{Event, Observer};
 use crate::paths::{CONFIG_NAME, STATE_FOLDER, create_state_folder};
+use crate::plan::EventHooks;
+
+const TIMES_SHOWN: usize = 3;
 
 /// A config's file, and the settings of the program that embeds the engine.
 #[derive(Clone)]
@@ -39,6 +43,18 @@ pub struct Checked {
     pub hooks: usize,
     /// What in it will never fire or is unsafe, in the order of its lines.
     pub warnings: Vec<Diagnostic>,
+    /// Each hook that has a `schedule`.
+    pub schedules: Vec<Upcoming>,
+}
+
+/// When a schedule fires next.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Upcoming {
+    /// The name of its hook.
+    pub hook: String,
+    /// Its next few times, in its own time zone.
+    pub times: Vec<ZonedDateTime>,
 }
 
 impl Project {
@@ -112,7 +128,17 @@ impl Project {
         // Each hook that inherits a key would warn of it again.
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert((warning.span.clone(), warning.message.clone())));
-        Ok(Checked { sources: config.sources.len(), hooks: config.hooks.len(), warnings })
+        let schedules = config.schedules().into_iter().map(|(_, hook, schedule)| {
+            let first = schedule.next_after(Timestamp::now());
+            let times = std::iter::successors(first, |time| schedule.next_after(time.timestamp()));
+            Upcoming { hook: hook.name.clone(), times: times.take(TIMES_SHOWN).collect() }
+        });
+        Ok(Checked {
+            sources: config.sources.len(),
+            hooks: config.hooks.len(),
+            warnings,
+            schedules: schedules.collect(),
+        })
     }
 
     /// Fails if reading these sources, or all, takes an environment variable that is not set.
@@ -159,11 +185,13 @@ impl Project {
             hooks.iter().try_for_each(|name| config.require_hook(name).map(drop))?;
         }
         let store = self.open_store(&config).await?;
+        let config = Arc::new(LiveConfig::new(file, config, error, self.observer.clone()));
+        let store = store.with_subscriber(Arc::new(EventHooks(config.clone())));
         let context = Context {
             root: self.root.clone(),
             outbox: Outbox::new(store.clone()),
             store,
-            config: Arc::new(LiveConfig::new(file, config, error, self.observer.clone())),
+            config,
             observer: self.observer.clone(),
             queue_changed: Arc::default(),
             hook_filter: self.hook_filter.clone(),

@@ -10,7 +10,7 @@ use crate::command::{Preview, Subject};
 use crate::config::{Config, Hook};
 use crate::error::{Error, Result};
 use crate::observe::{Event, RunInfo};
-use crate::plan::request;
+use crate::plan::{matching_nodes, request, ticket_of};
 use crate::worker::{Wait, queue_and_wait};
 
 /// What a hook is started on.
@@ -109,7 +109,9 @@ impl Engine {
         let candidate = self.candidate_of(earlier).await?;
         let hook = config.require_hook(&earlier.hook)?;
         let mut preview = candidate.preview(&config, hook, &self.catalog(&config).await?);
-        if let (Some(then), Some(now)) = (candidate.cause.node(), &candidate.stored) {
+        if let (Some(then), Some(now)) = (candidate.cause.node(), &candidate.stored)
+            && then.node_type == now.node.node_type
+        {
             let text_attrs = config.node_type(&then.node_type).into_iter().flat_map(|node_type| &node_type.text_attrs);
             let attrs: BTreeSet<&str> = text_attrs.map(String::as_str).chain(hook.attrs_used()).collect();
             let edited = attrs.into_iter().filter(|attr| then.attr(attr) != now.node.attr(attr));
@@ -144,7 +146,7 @@ impl Engine {
         for id in ids {
             runs.extend(self.store().run(id).await?);
         }
-        Ok(self.run_infos(runs).await)
+        self.explained(runs, true).await
     }
 
     /// The run that a skipped run was approved as. One that was itself skipped does not count.
@@ -168,9 +170,10 @@ impl Engine {
     }
 
     async fn candidate(&self, stored: Option<StoredNode>, cause: Cause, config: &Config) -> Result<Candidate> {
-        let ticket = match stored.as_ref().and_then(|stored| Some((stored, config.provider_of(&stored.node)?))) {
-            Some((stored, provider)) => self.store().relations(stored, provider).ticket().await?,
-            None => None,
+        let ticket = match cause {
+            // The node of a run on an event is its ticket already.
+            Cause::Event(_) => stored.clone(),
+            _ => ticket_of(stored.as_ref(), self.store(), config).await?,
         };
         Ok(Candidate { stored, ticket, cause })
     }
@@ -194,25 +197,10 @@ impl Engine {
             ))),
             Target::Nothing => Ok(vec![None]),
             Target::Node(name) => Ok(vec![Some(require_its_type(hook, self.node(name).await?)?)]),
-            Target::Matching => self.matching(hook, catalog).await,
-        }
-    }
-
-    async fn matching(&self, hook: &Hook, catalog: &Catalog) -> Result<Vec<Option<StoredNode>>> {
-        let Some(trigger) = &hook.trigger else {
-            return Err(Error::usage(format!("`{}` has no `on`, so no node matches; name one", hook.name)));
-        };
-        let matches = |stored: &StoredNode| {
-            let sources = catalog.sources_of(stored);
-            !sources.is_empty() && hook.trigger_for(&sources).is_some_and(|it| it.selects(&stored.node, &sources))
-        };
-        let mut matching = Vec::new();
-        let mut after = None;
-        loop {
-            let nodes = self.store().nodes_of_type(trigger.node_type(), after).await?;
-            let Some(last) = nodes.last() else { return Ok(matching) };
-            after = Some(last.node_ref);
-            matching.extend(nodes.into_iter().filter(matches).map(Some));
+            Target::Matching if hook.trigger.is_none() => {
+                Err(Error::usage(format!("`{}` has no `on` with a `type`, so no node matches; name one", hook.name)))
+            }
+            Target::Matching => Ok(matching_nodes(self.store(), hook, catalog).await?.into_iter().map(Some).collect()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hc_sync::{Outcome, Run, RunFilter, WorkerInfo};
+use hc_sync::{Outcome, Run, RunFilter, State, Usd, WorkerInfo};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -13,9 +13,9 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::observe::RunInfo;
 
-/// A source is quiet once it has missed this many polls, with some slack for a slow one.
-const MISSED_POLLS: u32 = 3;
-const SLACK: Duration = Duration::from_secs(1);
+/// A worker takes a run within a second. One that could start and has been due for this long is looked at twice.
+const OVERDUE: Duration = Duration::from_secs(5);
+const SECOND_LOOK: Duration = Duration::from_millis(1500);
 const RECENT_RUNS: u32 = 10;
 const SKIPPED_RUNS_SEARCHED: u32 = 200;
 
@@ -34,6 +34,14 @@ pub struct Status {
     /// The processes that work the queue.
     #[serde(serialize_with = "serialize_workers")]
     pub workers: Vec<WorkerInfo>,
+    /// Each hook of the config.
+    pub hooks: Vec<HookStatus>,
+    /// The top-level budget, and then each hook's.
+    pub budgets: Vec<BudgetStatus>,
+    /// Whether there are runs that no worker takes.
+    pub stalled: bool,
+    /// Whether a hook has reached its `limit`, so that runs are skipped.
+    pub limited: bool,
     /// What a person should know, and would not see in the lists.
     pub notices: Vec<String>,
     /// As [`Engine::config_error`].
@@ -56,9 +64,57 @@ pub struct SourceStatus {
     pub failing_since: Option<Timestamp>,
     /// Whether it has missed several polls, with no error to say why.
     pub quiet: bool,
+    /// What its server last said was left of its rate limit, if it says.
+    pub requests_left: Option<u64>,
     /// From one poll to the next.
     #[serde(skip)]
     pub interval: Duration,
+}
+
+/// Whether one hook may start runs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HookStatus {
+    /// Its name.
+    pub name: String,
+    /// Whether it is paused, by its config or by a person.
+    pub paused: bool,
+    /// Whether it has `paused: true`, which [`Engine::resume`] does not lift.
+    pub paused_in_config: bool,
+    /// What its command said when it asked to wait, if it is held.
+    pub held_for: Option<String>,
+    /// When one of its runs may try again.
+    pub held_until: Option<Timestamp>,
+}
+
+/// How one budget stands.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct BudgetStatus {
+    /// Its hook, unless it is the top-level one.
+    pub hook: Option<String>,
+    /// Its size.
+    pub usd: Usd,
+    /// Its period.
+    #[serde(rename = "per_seconds", serialize_with = "serialize_seconds")]
+    pub per: Duration,
+    /// What was charged within that period.
+    pub spent_usd: Usd,
+    /// What attempts that have begun may yet spend.
+    pub reserved_usd: Usd,
+    /// What further attempts may reserve.
+    pub left_usd: Usd,
+}
+
+impl Status {
+    /// Whether a monitor should be content: no source is failing or quiet, the queue is worked, and no limit is reached.
+    pub fn is_healthy(&self) -> bool {
+        !self.stalled && !self.limited && self.sources.iter().all(|source| !source.quiet && source.error.is_none())
+    }
+}
+
+fn serialize_seconds<S: Serializer>(period: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(period.as_secs_f64())
 }
 
 fn serialize_workers<S: Serializer>(workers: &[WorkerInfo], serializer: S) -> Result<S::Ok, S::Error> {
@@ -72,20 +128,89 @@ impl Engine {
         let config = self.context.config.current().await;
         let workers = store.workers().await?;
         let mut notices = self.notices_of_limits(&config).await?;
-        if workers.is_empty() && store.has_work(None, &config.paused_hooks()).await? {
+        let limited = !notices.is_empty();
+        let stall = if workers.is_empty() {
             let notice =
                 "No worker is looking after the active runs. The next sync, or `hardcopy worker`, takes them up.";
-            notices.push(notice.to_owned());
-        }
+            self.context.has_runs(None, &config, store.now()).await?.then(|| notice.to_owned())
+        } else {
+            let notice =
+                |hook| format!("No worker takes the runs of {hook}. Do they all leave it out, or lack its config?");
+            self.neglected_hook(&config).await?.map(notice)
+        };
+        let stalled = stall.is_some();
+        notices.extend(stall);
         Ok(Status {
             sources: self.source_statuses(&config).await?,
-            active: self.run_infos(store.active_runs(max_queued).await?).await,
+            active: self.explained(store.active_runs(max_queued).await?, false).await?,
             queued: store.count_queued().await?,
             recent: self.run_infos(store.recent_runs(RECENT_RUNS).await?).await,
             workers,
+            hooks: self.hook_statuses().await?,
+            budgets: self.budgets().await?,
+            stalled,
+            limited,
             notices,
             config_error: self.config_error().await.map(|error| error.to_string()),
         })
+    }
+
+    /// Whether each hook of the config is paused or held.
+    pub async fn hook_statuses(&self) -> Result<Vec<HookStatus>> {
+        let pauses = self.store().pauses().await?;
+        let config = self.context.config.current().await;
+        let statuses = config.hooks.iter().map(|hook| {
+            let hold = pauses.holds.iter().find(|hold| hold.hook == hook.name && hold.until > self.store().now());
+            HookStatus {
+                name: hook.name.clone(),
+                paused: hook.policy.paused || pauses.all || pauses.hooks.contains(&hook.name),
+                paused_in_config: hook.policy.paused,
+                held_for: hold.map(|hold| hold.reason.clone()),
+                held_until: hold.map(|hold| hold.until),
+            }
+        });
+        Ok(statuses.collect())
+    }
+
+    /// How the top-level budget stands, and then each hook's.
+    pub async fn budgets(&self) -> Result<Vec<BudgetStatus>> {
+        let config = self.context.config.current().await;
+        let mut statuses = Vec::new();
+        for budget in config.budgets().collect::<Vec<_>>() {
+            let balance = self.store().balance(budget).await?;
+            statuses.push(BudgetStatus {
+                hook: budget.hook.clone(),
+                usd: budget.usd,
+                per: budget.per,
+                spent_usd: balance.spent,
+                reserved_usd: balance.reserved,
+                left_usd: balance.left(),
+            });
+        }
+        Ok(statuses)
+    }
+
+    /// A hook whose next run could start, and still has not after every worker has had its look at the queue.
+    async fn neglected_hook(&self, config: &Config) -> Result<Option<String>> {
+        let store = self.store();
+        let is_overdue =
+            |run: &Run| matches!(run.state, State::Queued { due_at, .. } if due_at + OVERDUE < store.now());
+        let mut overdue = Vec::new();
+        for name in store.queued_hooks().await? {
+            let Some(lane) = config.hook(&name).filter(|hook| !hook.policy.paused).map(|hook| config.lane(hook)) else {
+                continue;
+            };
+            overdue.extend(store.next_in(&lane).await?.filter(is_overdue).map(|run| (lane, run.id)));
+        }
+        if !overdue.is_empty() {
+            tokio::time::sleep(SECOND_LOOK).await;
+        }
+        for (lane, first) in overdue {
+            if store.next_in(&lane).await?.is_some_and(|run| run.id == first) {
+                return Ok(Some(lane.hook));
+            }
+        }
+        Ok(None)
     }
 
     async fn source_statuses(&self, config: &Config) -> Result<Vec<SourceStatus>> {
@@ -93,13 +218,12 @@ impl Engine {
         let mut sources = Vec::new();
         for source in &config.sources {
             let health = self.store().health(source.name()).await?;
-            let since_sync = health.synced_at.map(|at| self.store().now().duration_since(at).unsigned_abs());
-            let has_missed_polls = since_sync.is_none_or(|since| since > source.interval * MISSED_POLLS + SLACK);
             sources.push(SourceStatus {
                 name: source.name().to_owned(),
                 nodes: catalog.count(source.name()),
                 last_sync: health.synced_at,
-                quiet: health.error.is_none() && has_missed_polls,
+                quiet: source.is_quiet(&health, self.store().now()),
+                requests_left: health.requests_left,
                 error: health.error,
                 failing_since: health.failing_since,
                 interval: source.interval,

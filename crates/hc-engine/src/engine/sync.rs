@@ -9,7 +9,7 @@ use super::Engine;
 use crate::config::{Config, Source};
 use crate::error::{Error, Result};
 use crate::observe::{Event, Observer, SyncSummary};
-use crate::plan::{HookPlanner, review_waiting_runs};
+use crate::plan::{HookPlanner, fire_schedules, review_waiting_runs};
 use crate::worker::{Wait, queue_and_wait};
 
 impl Engine {
@@ -25,6 +25,9 @@ impl Engine {
             let reading = ReadingGuard::begin(&*self.context.observer);
             let mut summary = self.read_sources(&syncer, options, &config, foreground).await;
             drop(reading);
+            if let Err(error) = fire_schedules(self.store(), &config, foreground).await {
+                summary.add_store_error(&error);
+            }
             self.write_views(&config, &mut summary).await;
             self.context.emit(Event::Synced(&summary));
             self.prune(&config, &mut summary).await;
@@ -75,7 +78,7 @@ pub(super) fn check_options(options: &SyncOptions, config: &Config, observer: &d
     if let Some(name) = options.only.iter().flatten().find(|name| !names().any(|known| known == *name)) {
         return Err(Error::unknown("source", name, names()));
     }
-    if config.sources.is_empty() {
+    if config.sources.is_empty() && config.schedules().is_empty() {
         observer.observe(Event::Warning("the config has no sources"));
     }
     Ok(())

@@ -15,9 +15,11 @@ use super::sync::{ReadingGuard, check_options};
 use crate::config::{Config, Source};
 use crate::error::{Error, Result};
 use crate::observe::{Event, SyncSummary};
+use crate::plan::fire_schedules;
 use crate::worker::run_reserved;
 
 const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const SCHEDULE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// How soon a watcher takes over from one that has died.
 const STANDBY_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -55,7 +57,23 @@ impl Engine {
             // The worker goes first, so that it is there for the runs of the first poll.
             biased;
             error = self.work() => error,
+            never = self.keep_firing_schedules() => match never {},
             never = watcher.keep_a_loop_for_each_source() => match never {},
+        }
+    }
+
+    async fn keep_firing_schedules(&self) -> Infallible {
+        let mut last_error = None;
+        loop {
+            let config = self.context.config.last_read();
+            let fired = fire_schedules(self.store(), &config, None).await.map_err(|error| error.to_string());
+            match &fired {
+                Ok(true) => self.context.queue_changed.notify_one(),
+                Err(error) if last_error.as_ref() != Some(error) => self.context.emit(Event::Error(error)),
+                _ => {}
+            }
+            last_error = fired.err();
+            sleep(if config.schedules().is_empty() { CONFIG_POLL_INTERVAL } else { SCHEDULE_POLL_INTERVAL }).await;
         }
     }
 }

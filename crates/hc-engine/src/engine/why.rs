@@ -2,10 +2,11 @@
 
 use hc_diff::NodeChange;
 use hc_sync::{Outcome, Role, RunFilter, StoredChange, StoredNode};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Engine;
-use crate::config::Config;
+use crate::config::{Config, Hook, Schedule};
 use crate::error::Result;
 use crate::observe::RunInfo;
 use crate::plan::is_own_comment;
@@ -100,8 +101,23 @@ impl Facts<'_> {
         Verdict { hook, fired: reasons.is_empty(), reasons, last_run: runs.into_iter().next() }
     }
 
+    fn schedule_misses(&self, hook: &Hook, schedule: &Schedule) -> Vec<String> {
+        let next = schedule.next_after(Timestamp::now()).map(|next| format!(", next at {}", next.strftime("%F %T %Z")));
+        let mut reasons = vec![format!("it fires on a schedule{}", next.unwrap_or_default())];
+        let as_new = NodeChange::created(self.stored.node.clone());
+        let misses = hook.trigger_for(self.sources).map(|trigger| trigger.explain(&as_new, self.sources));
+        reasons.extend(misses.iter().flatten().map(ToString::to_string));
+        reasons
+    }
+
     fn misses(&self, hook: &str) -> Vec<String> {
         let Some(hook) = self.config.hook(hook) else { return vec!["the config in force has no such hook".to_owned()] };
+        if let Some(schedule) = hook.occasion.schedule() {
+            return self.schedule_misses(hook, schedule);
+        }
+        if let events @ [_, ..] = hook.occasion.events() {
+            return vec![format!("it fires on `{}`, and not on a change", events.join("` and `"))];
+        }
         let Some(trigger) = hook.trigger_for(self.sources) else {
             return vec!["it has no `on`, so it runs only by hand".to_owned()];
         };

@@ -1,7 +1,7 @@
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use hc_sync::{Outcome, Run, State, Stop};
+use hc_sync::{Obstacle, Outcome, Run, State, Stop};
 use serde::{Serialize, Serializer};
 
 use crate::command::{Part, RunFiles, one_line};
@@ -14,7 +14,9 @@ const MAX_RESULT_CHARS: usize = 160;
 #[derive(Clone, Debug)]
 pub struct RunInfo {
     run: Run,
-    is_paused: bool,
+    obstacle: Option<Obstacle>,
+    /// Why it is queued and not running, unless the run itself has the reason.
+    why_queued: Option<String>,
     is_foreground: bool,
     state_folder: PathBuf,
 }
@@ -22,9 +24,18 @@ pub struct RunInfo {
 impl RunInfo {
     pub(crate) fn new(run: Run, config: &Config, state_folder: PathBuf) -> Self {
         let policy = config.hook(&run.hook).map(|hook| &hook.policy);
-        let is_paused = policy.is_some_and(|policy| policy.paused);
         let is_foreground = policy.is_some_and(|policy| !policy.background);
-        Self { run, is_paused, is_foreground, state_folder }
+        Self { run, obstacle: None, why_queued: None, is_foreground, state_folder }
+    }
+
+    pub(crate) fn explain(&mut self, obstacle: Option<Obstacle>, why_queued: Option<String>) {
+        self.obstacle = obstacle;
+        self.why_queued = why_queued;
+    }
+
+    /// The pause, hold or budget that keeps it queued.
+    pub fn obstacle(&self) -> Option<&Obstacle> {
+        self.obstacle.as_ref()
     }
 
     /// Whether its hook has `background: false`.
@@ -42,7 +53,7 @@ impl RunInfo {
     pub fn note(&self) -> Option<String> {
         let waits_for = self.position().waits_for.map(|(reason, _)| reason);
         let activity = match self.state {
-            State::Queued { .. } if self.is_paused => Some("the hook is paused".to_owned()),
+            State::Queued { .. } if self.why_queued.is_some() && self.stop.is_none() => self.why_queued.clone(),
             State::Queued { .. } if self.awaits().is_some() => self.awaits().map(str::to_owned),
             State::Queued { .. } if self.stop.is_some() => Some("cancelled, and waiting to run on_cancel".to_owned()),
             State::Queued { .. } if waits_for.is_some() => return self.step_and(waits_for, "waits: "),
@@ -130,6 +141,10 @@ impl Deref for RunInfo {
 
 impl Serialize for RunInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.files().run_json().serialize(serializer)
+        let mut json = self.files().run_json();
+        if json["waits_for"].is_null() {
+            json["waits_for"] = self.why_queued.as_deref().into();
+        }
+        json.serialize(serializer)
     }
 }

@@ -6,7 +6,7 @@ use tokio::sync::Notify;
 
 use super::approval;
 use super::condition::{Judged, plan_cancellations, while_violation};
-use super::waiting::awaited;
+use super::waiting::{awaited, rank};
 use crate::config::{Config, Hook};
 use crate::observe::{Baseline, BaselineHook, Event, Observer};
 
@@ -42,7 +42,8 @@ impl<'a> HookPlanner<'a> {
 
     pub(crate) fn baseline(&self) -> Option<Baseline> {
         let nodes = self.baseline_nodes.load(Relaxed);
-        let hooks = self.config.hooks.iter().zip(&self.baseline_matches).filter(|(hook, _)| hook.trigger.is_some());
+        let hooks = self.config.hooks.iter().zip(&self.baseline_matches);
+        let hooks = hooks.filter(|(hook, _)| hook.trigger.is_some() && hook.occasion.is_change());
         let hooks = hooks.map(|(hook, matches)| BaselineHook {
             name: hook.name.clone(),
             matches: matches.load(Relaxed),
@@ -56,8 +57,12 @@ impl<'a> HookPlanner<'a> {
 impl Planner for HookPlanner<'_> {
     async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, Error> {
         let fires = |hook: &Hook, change| {
-            hook.trigger_for(batch.sources).is_some_and(|trigger| trigger.matches(change, batch.sources))
+            let trigger = hook.trigger_for(batch.sources).filter(|_| hook.occasion.is_change());
+            trigger.is_some_and(|trigger| trigger.matches(change, batch.sources))
         };
+        // A hook on an event writes in the name of whoever started the run that the event is about.
+        let has_follower =
+            self.config.hooks.iter().any(|hook| !hook.occasion.events().is_empty() && hook.changes_tickets());
         let mut plan = Plan::default();
         for (index, (change, relations)) in batch.changes.iter().zip(batch.relations).enumerate() {
             for hook in &self.config.hooks {
@@ -74,7 +79,8 @@ impl Planner for HookPlanner<'_> {
                     request(self.config, hook, Some(&change.node), ticket, batch.sources, self.foreground);
                 request.debounce = hook.policy.debounce;
                 request.limit = hook.policy.limit;
-                if request.skip.is_none() && (hook.restricted_to().is_some() || hook.changes_tickets()) {
+                if request.skip.is_none() && (hook.restricted_to().is_some() || hook.changes_tickets() || has_follower)
+                {
                     request.started_by = approval::starter(hook, change, *relations, batch).await?;
                     request.skip = approval::refusal(hook, &request.started_by, change, batch).await?;
                 }
@@ -114,6 +120,7 @@ pub(crate) fn request(
     let judged = node.map(|node| Judged::All { node, ticket: ticket.as_ref().map(|ticket| &ticket.node) });
     request.skip = judged.and_then(|judged| while_violation(hook, judged, sources, &[]));
     request.awaits = node.and_then(|node| awaited(hook, node, ticket.as_ref().map(|it| &it.node), sources, config));
+    request.rank = judged.map_or(0, |judged| rank(hook, judged, sources));
     request.ticket = ticket;
     request.has_status = hook.has_status_comment && node.is_some();
     request.if_running = hook.policy.if_running;

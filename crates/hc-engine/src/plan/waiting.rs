@@ -1,4 +1,4 @@
-//! `wait_for`: whether a queued run may begin.
+//! `wait_for` and `priority`: whether a queued run may begin, and before which others.
 
 use hc_diff::Node;
 use hc_sync::{Error, Run, Store};
@@ -26,17 +26,27 @@ pub(super) fn awaited(
     Some(format!("`wait_for` does not hold: {miss}{why}"))
 }
 
-/// Holds back or lets go each run that has not begun, by its node and its ticket as they are now.
+/// Below 0 if one of the hook's `priority` holds, and the lower the earlier that one is in the list.
+pub(super) fn rank(hook: &Hook, judged: Judged<'_>, sources: &[&str]) -> i32 {
+    let priority = hook.priority(sources);
+    let first = priority.iter().position(|conditions| judged.misses(conditions, &[]).is_empty());
+    first.map_or(0, |first| first as i32 - priority.len() as i32)
+}
+
+/// Holds back, lets go and ranks each run that has not begun, by its node and its ticket as they are now.
 /// This keeps no state of its own, so the next sync makes up for one that was killed before it.
 pub(crate) async fn review_waiting_runs(store: &Store, config: &Config) -> Result<(), Error> {
-    let hooks = config.hooks.iter().filter(|hook| hook.policy.wait_for.is_some()).map(|hook| hook.name.as_str());
-    for run in store.runs_yet_to_begin(&hooks.collect::<Vec<_>>()).await? {
-        let reason = match config.hook(&run.hook) {
-            Some(hook) => awaited_now(&run, hook, store, config).await?,
+    let hooks = config.hooks.iter().filter(|hook| hook.policy.wait_for.is_some() || !hook.policy.priority.is_empty());
+    for run in store.runs_yet_to_begin(&hooks.map(|hook| hook.name.as_str()).collect::<Vec<_>>()).await? {
+        let (reason, rank) = match config.hook(&run.hook) {
+            Some(hook) => judge(&run, hook, store, config).await?,
             // Another machine may have a newer config.
             None if store.is_shared() => continue,
-            None => None,
+            None => (None, run.rank),
         };
+        if rank != run.rank {
+            store.set_rank(run.id, rank).await?;
+        }
         if reason.as_deref() != run.awaits() {
             store.set_awaited(run.id, reason.as_deref()).await?;
         }
@@ -44,11 +54,14 @@ pub(crate) async fn review_waiting_runs(store: &Store, config: &Config) -> Resul
     Ok(())
 }
 
-async fn awaited_now(run: &Run, hook: &Hook, store: &Store, config: &Config) -> Result<Option<String>, Error> {
-    let Some(stored) = store.node_of(run).await? else { return Ok(None) };
+/// What the run has to wait for now, and its rank.
+async fn judge(run: &Run, hook: &Hook, store: &Store, config: &Config) -> Result<(Option<String>, i32), Error> {
+    let Some(stored) = store.node_of(run).await? else { return Ok((None, 0)) };
     let ticket = match run.ticket.filter(|ticket| *ticket != stored.node_ref) {
         Some(ticket) => store.node(ticket).await?.map(|ticket| ticket.node),
         None => None,
     };
-    Ok(awaited(hook, &stored.node, ticket.as_ref(), run.source.as_deref().as_slice(), config))
+    let source = run.source.as_deref();
+    let rank = rank(hook, Judged::All { node: &stored.node, ticket: ticket.as_ref() }, source.as_slice());
+    Ok((awaited(hook, &stored.node, ticket.as_ref(), source.as_slice(), config), rank))
 }

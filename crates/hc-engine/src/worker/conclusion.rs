@@ -21,6 +21,11 @@ pub(super) enum StepEnd {
     /// It had no command, and has succeeded.
     Done,
     Exited(Exit),
+    /// Its command was stopped for `idle_timeout`.
+    Stalled {
+        silence: Duration,
+        code: Option<i32>,
+    },
     Failed(String),
     Cancelled(String),
     NotNow {
@@ -40,13 +45,22 @@ impl Supervisor {
     ) -> Result<Option<Run>> {
         let asked_for_retry = self.run.report.retry_at.filter(|_| self.run.outcome().is_none());
         let mut ended = match end {
-            StepEnd::NotNow { reason, until } => return self.postpone(reason, until, steps, took).await,
-            StepEnd::Exited(Exit::Exited(TRY_AGAIN_LATER)) if asked_for_retry.is_some() => {
-                let reason = self.take_error().await?.unwrap_or_else(|| "its command asked to be run later".to_owned());
-                // A time that is already past must not start the command over and over.
-                let until = asked_for_retry.max(Some(self.after_backoff()));
-                return self.postpone(reason, until, steps, took).await;
+            StepEnd::NotNow { reason, until } => {
+                return self
+                    .postpone(Postponement::new(reason, until.unwrap_or(self.after_backoff())), steps, took)
+                    .await;
             }
+            StepEnd::Exited(Exit::Exited(TRY_AGAIN_LATER)) if asked_for_retry.is_some() => {
+                match self.hold(asked_for_retry.unwrap_or_default()).await? {
+                    Ok(hold) => return self.postpone(hold, steps, took).await,
+                    Err(reason) => Ended::new(Outcome::Failed, Some(TRY_AGAIN_LATER), Some(reason)),
+                }
+            }
+            StepEnd::Stalled { silence, code } => Ended::new(
+                Outcome::TimedOut,
+                code,
+                Some(format!("stalled: no output or report for {}", in_words(silence))),
+            ),
             StepEnd::Done => Ended::new(Outcome::Succeeded, Some(0), None),
             StepEnd::Exited(exit) => self.interpret(exit).await?,
             StepEnd::Failed(reason) => {
@@ -105,15 +119,37 @@ impl Supervisor {
         self.context.store.now() + doubled.min(LONGEST_WAIT)
     }
 
+    /// The hold for a command that has asked to be run again at `retry_at`, or else why its attempt gives up.
+    async fn hold(&mut self, retry_at: Timestamp) -> Result<Result<Postponement, String>> {
+        let reason = self.take_error().await?.unwrap_or_else(|| "its command asked to be run later".to_owned());
+        let now = self.context.store.now();
+        let max_hold = self.hook().map(|hook| hook.policy.max_hold).unwrap_or_default();
+        let last_try = self.run.position().held_since.unwrap_or(now) + max_hold;
+        if now >= last_try {
+            // A try that was turned away has cost only what it reported.
+            let mut report = self.run.report.clone();
+            report.has_cost = true;
+            let offset = self.run.report_offset;
+            self.worker.record_report(&mut self.run, report, offset).await?;
+            return Ok(Err(format!("gave up after being held for {}: {reason}", in_words(max_hold))));
+        }
+        // A time that is already past must not start the command over and over.
+        let mut hold = Postponement::new(reason, retry_at.max(self.after_backoff()).min(last_try));
+        hold.holds_hook = true;
+        Ok(Ok(hold))
+    }
+
+    pub(super) async fn is_cancelled(&self) -> Result<bool> {
+        Ok(self.context.store.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel)))
+    }
+
     async fn postpone(
         &self,
-        reason: String,
-        until: Option<Timestamp>,
+        mut postponement: Postponement,
         steps: Option<&Steps>,
         took: Duration,
     ) -> Result<Option<Run>> {
-        let reason = self.config.secrets(self.hook()).mask(&reason);
-        let mut postponement = Postponement::new(reason, until.unwrap_or_else(|| self.after_backoff()));
+        postponement.reason = self.config.secrets(self.hook()).mask(&postponement.reason);
         postponement.took = took;
         postponement.stays_on_machine =
             steps.is_some_and(|steps| steps.workspace.is_some()) && self.step() != WORKSPACE_STEP;
@@ -140,11 +176,8 @@ impl Supervisor {
             Exit::Stopped(code) => match self.context.store.run(self.run.id).await? {
                 Some(Run { stop: Some(Stop::Cancel), reason, .. }) => Ended::new(Outcome::Cancelled, code, reason),
                 _ => {
-                    let limit = self
-                        .hook()
-                        .and_then(|hook| hook.policy.timeout)
-                        .and_then(|timeout| SignedDuration::try_from(timeout).ok());
-                    let limit = limit.map(|limit| format!(" after {limit:#}")).unwrap_or_default();
+                    let limit = self.hook().and_then(|hook| hook.policy.timeout);
+                    let limit = limit.map(|limit| format!(" after {}", in_words(limit))).unwrap_or_default();
                     Ended::new(Outcome::TimedOut, code, Some(format!("timed out{limit}")))
                 }
             },
@@ -160,9 +193,7 @@ impl Supervisor {
         if let Some(hook) = self.hook() {
             let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut);
             let mut pause = hook.policy.pause_after(self.run.attempt).filter(|_| may_retry);
-            if pause.is_some()
-                && self.context.store.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel))
-            {
+            if pause.is_some() && self.is_cancelled().await? {
                 // The cancel came too late for this attempt, and makes it the last.
                 pause = None;
             }
@@ -190,6 +221,10 @@ impl Supervisor {
         self.worker.finish_follow_up(self.run.id, remark.as_deref()).await?;
         Ok(self.context.store.run(self.run.id).await?)
     }
+}
+
+fn in_words(duration: Duration) -> String {
+    format!("{:#}", SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX))
 }
 
 /// `it left sleep (pid 7) running`.

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::status_comment;
 use super::supervisor::HOOK_REMOVED;
-use super::tasks::{BUSY_POLL_INTERVAL, RunTasks, lane};
+use super::tasks::{BUSY_POLL_INTERVAL, RunTasks};
 use crate::config::Config;
 use crate::context::{Context, HookFilter};
 use crate::error::{Error, ErrorKind, Result};
@@ -160,8 +160,12 @@ impl<'a> Dispatcher<'a> {
             self.context.prune(&config).await?;
         }
 
-        let pause = if has_queued_runs || self.tasks.count() > 0 || !self.status_writer.is_empty() {
+        let pause = if self.tasks.count() > 0 || !self.status_writer.is_empty() {
             BUSY_POLL_INTERVAL
+        } else if has_queued_runs {
+            // A pause, a hold or a budget may last for days.
+            let is_soon = self.context.has_runs(None, &config, self.context.store.now()).await?;
+            if is_soon { BUSY_POLL_INTERVAL } else { IDLE_POLL_INTERVAL }
         } else {
             idle_pause
         };
@@ -238,7 +242,7 @@ impl<'a> Dispatcher<'a> {
         for name in store.queued_hooks().await?.into_iter().filter(|name| hook_filter.includes(name)) {
             match config.hook(&name) {
                 Some(hook) if hook.policy.paused => {}
-                Some(hook) => lanes.push(lane(hook, config)),
+                Some(hook) => lanes.push(config.lane(hook)),
                 // Another machine may have a newer config.
                 None if store.is_shared() && !self.known_hooks.contains(&name) => {}
                 None => self.cancel_queued(name, config).await?,

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use hc_sync::{Run, State, Worker};
+use hc_sync::{Obstacle, Run, State, Worker};
 
 use super::Dispatcher;
-use super::tasks::{BUSY_POLL_INTERVAL, RunTasks, lane};
-use crate::config::Hook;
+use super::tasks::{BUSY_POLL_INTERVAL, RunTasks};
 use crate::context::Context;
 use crate::error::Result;
 
@@ -67,15 +66,20 @@ pub(crate) async fn run_reserved(context: &Context, worker: Arc<Worker>) -> Resu
         let config = context.config.current().await;
         tasks.supervise_held(&config).await?;
         if tasks.count() == 0 {
-            let reserved = tasks.worker.reserved().await?;
-            // The runs of a hook that was paused or removed meanwhile are left to the other workers.
-            let hooks: Vec<&Hook> =
-                reserved.iter().filter_map(|run| config.hook(&run.hook)).filter(|hook| !hook.policy.paused).collect();
+            let mut hooks = Vec::new();
+            // The runs of a hook that was removed, or that has long to wait, are left to the other workers.
+            for run in tasks.worker.reserved().await? {
+                let Some(hook) = config.hook(&run.hook) else { continue };
+                let obstacle = context.lasting_obstacle(hook, &config, context.store.now()).await?;
+                if obstacle.is_none_or(|obstacle| obstacle != Obstacle::Paused && run.is_finishing()) {
+                    hooks.push(hook);
+                }
+            }
             if hooks.is_empty() {
                 return Ok(ended);
             }
             for hook in hooks {
-                let mut lane = lane(hook, &config);
+                let mut lane = config.lane(hook);
                 lane.reserved = true;
                 if let Some(run) = tasks.worker.claim(&lane).await? {
                     tasks.supervise(run, &config);

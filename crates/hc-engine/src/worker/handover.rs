@@ -51,12 +51,16 @@ impl Context {
         Ok(())
     }
 
-    /// Has a worker see to the `on_cancel` and the status comments of cancelled runs, unless there is one already.
+    /// Has a worker see to the `on_cancel`, the status comments and the events of cancelled runs, unless there is one.
     pub(crate) async fn hand_over_cancelled(&self, runs: &[Run]) -> Result<()> {
         let config = self.config.current().await;
         let has_more_to_do =
             |run: &&Run| config.hook(&run.hook).is_some_and(|hook| hook.has_status_comment || run.is_active());
         let mut hooks: Vec<String> = runs.iter().filter(has_more_to_do).map(|run| run.hook.clone()).collect();
+        if runs.iter().any(|run| run.attempt > 0) {
+            let on_events = config.hooks.iter().filter(|hook| !hook.occasion.events().is_empty());
+            hooks.extend(on_events.map(|hook| hook.name.clone()));
+        }
         hooks.sort();
         hooks.dedup();
         if hooks.is_empty() || !self.store.workers().await?.is_empty() {

@@ -1,6 +1,5 @@
 //! A step that is a command: from its start, or from a crash, to its exit.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use hc_exec::{Job, Outcome as Exit, StopRequest};
@@ -8,6 +7,7 @@ use hc_sync::Run;
 use hc_view::RefreshMode;
 use tokio::sync::Notify;
 
+use super::conclusion::StepEnd;
 use super::reports::Batch;
 use super::supervisor::Supervisor;
 use crate::command::{Invocation, REPORT_FILE};
@@ -19,6 +19,13 @@ use crate::observe::Event;
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How often a command's reports are stored, and its log is sent to a shared store.
 const UPLOAD_INTERVAL: Duration = Duration::from_millis(250);
+
+/// What the wait for a command and the reading of its reports tell each other.
+#[derive(Default)]
+struct Signals {
+    has_exited: Notify,
+    has_overspent: Notify,
+}
 
 impl Supervisor {
     /// A view that cannot be written holds no run back, since the change would then be missed.
@@ -56,6 +63,9 @@ impl Supervisor {
                 .env("HC_CHANGE_FILE", job.attach("change.json", invocation.subject.cause.to_json().to_string())?)
                 .env("HC_REPORT", job.attach(REPORT_FILE, "")?)
                 .env("HC_SESSION", session.unwrap_or_default());
+            if let Some(max_cost) = run.max_cost() {
+                command = command.env("HC_MAX_COST", max_cost.after(run.cost_of_attempt()).dollars().to_string());
+            }
             if run.outcome().is_some() {
                 command = command
                     .env("HC_RUN_STATE", run.state.name())
@@ -70,47 +80,89 @@ impl Supervisor {
     }
 
     /// Waits for the job, and stores what it reports.
-    pub(super) async fn follow(&mut self, job: &mut Job, stop: &mut StopRequest) -> Result<Exit> {
+    pub(super) async fn follow(&mut self, job: &mut Job, stop: &mut StopRequest) -> Result<StepEnd> {
         let mut run = self.run.clone();
         let pid = job.pid().filter(|_| run.pid.is_none());
-        let has_exited = Arc::new(Notify::new());
+        let signals = Signals::default();
         let wait = async {
-            let exit = self.await_exit(job, stop).await;
-            has_exited.notify_one();
-            exit
+            let end = self.await_exit(job, stop, &signals.has_overspent).await;
+            signals.has_exited.notify_one();
+            end
         };
         // Neither is dropped halfway, or a write to the store could land after the one that ends the step.
-        let (exit, ()) = tokio::join!(wait, self.keep_uploading(&mut run, pid, &has_exited));
-        let exit = exit?;
+        let (end, ()) = tokio::join!(wait, self.keep_uploading(&mut run, pid, &signals));
+        let end = end?;
         while self.take_reports(&mut run, true).await? {}
+        let overspending = self.overspending(&run);
         self.run = run;
-        Ok(exit)
+        // It fails even if it has ended by itself, or the result would depend on which of the two was quicker.
+        Ok(match overspending {
+            Some(reason) if !self.is_cancelled().await? => StepEnd::Failed(reason),
+            _ => end,
+        })
     }
 
-    async fn await_exit(&self, job: &mut Job, stop: &mut StopRequest) -> Result<Exit> {
+    async fn await_exit(&self, job: &mut Job, stop: &mut StopRequest, has_overspent: &Notify) -> Result<StepEnd> {
         let elapsed = job.elapsed();
-        tokio::select! {
+        let silence = tokio::select! {
             // A command that ended while no one watched has not timed out, however long ago it began.
             biased;
-            exit = job.wait() => return Ok(exit?),
-            () = self.must_stop(stop, elapsed) => {}
+            exit = job.wait() => return Ok(StepEnd::Exited(exit?)),
+            () = self.must_stop(stop, elapsed) => None,
+            () = has_overspent.notified() => None,
+            silence = self.falls_silent(elapsed) => Some(silence),
+        };
+        Ok(match (job.stop(GRACE_PERIOD).await?, silence) {
+            (Exit::Stopped(code), Some(silence)) if !self.is_cancelled().await? => StepEnd::Stalled { silence, code },
+            (exit, _) => StepEnd::Exited(exit),
+        })
+    }
+
+    /// Why the run may not go on, if it has reported more than its `max_cost`. A follow-up is not
+    /// stopped for what its attempt has spent.
+    fn overspending(&self, run: &Run) -> Option<String> {
+        let (cost, max_cost) = (run.cost_of_attempt(), run.max_cost()?);
+        let is_to_blame = run.outcome().is_none() || cost > self.run.cost_of_attempt();
+        (cost > max_cost && is_to_blame)
+            .then(|| format!("it has spent {cost}, which is over its `max_cost` of {max_cost}"))
+    }
+
+    /// Returns the `idle_timeout` once the command, which has run for `elapsed`, has written nothing for so long.
+    /// This goes by the files' times, and so holds for a worker that takes over.
+    async fn falls_silent(&self, elapsed: Duration) -> Duration {
+        let Some(limit) = self.hook().and_then(|hook| hook.policy.idle_timeout) else {
+            return std::future::pending().await;
+        };
+        let files = self.context.files(&self.run);
+        let outputs = [files.own_log(files.current()), files.report_file()];
+        let mut silence = elapsed;
+        loop {
+            let ages = outputs.iter().filter_map(|file| file.metadata().ok()?.modified().ok());
+            silence = ages.map(|written| written.elapsed().unwrap_or_default()).fold(silence, Ord::min);
+            if silence >= limit {
+                return limit;
+            }
+            tokio::time::sleep(limit - silence).await;
+            silence = limit;
         }
-        Ok(job.stop(GRACE_PERIOD).await?)
     }
 
     /// This goes on beside the command, so that a store that is down does not hold up the timeout.
     /// Each round makes up for what the one before could not store.
-    async fn keep_uploading(&self, run: &mut Run, mut unrecorded_pid: Option<u32>, has_exited: &Notify) {
+    async fn keep_uploading(&self, run: &mut Run, mut unrecorded_pid: Option<u32>, signals: &Signals) {
         loop {
             if let Some(pid) = unrecorded_pid
                 && self.worker.record_pid(run.id, pid).await.is_ok()
             {
                 unrecorded_pid = None;
             }
-            if tokio::time::timeout(UPLOAD_INTERVAL, has_exited.notified()).await.is_ok() {
+            if tokio::time::timeout(UPLOAD_INTERVAL, signals.has_exited.notified()).await.is_ok() {
                 return;
             }
             let _ = self.take_reports(run, false).await;
+            if self.overspending(run).is_some() {
+                signals.has_overspent.notify_one();
+            }
             let _ = self.send_log(false).await;
         }
     }

@@ -5,12 +5,12 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use hc_sync::RunReport;
+use hc_sync::{RunReport, Usd};
 use rustix::fs::OFlags;
 use serde_json::{Map, Value};
 
 use crate::command::one_line;
-use crate::config::Secrets;
+use crate::config::{MAX_DOLLARS, Secrets};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -19,7 +19,6 @@ const MAX_SUMMARY_CHARS: usize = 100_000;
 const MAX_SESSION_BYTES: usize = 1000;
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 /// For one report and for a run's sum. The store counts in billionths of a dollar, in 63 bits.
-const MAX_DOLLARS: f64 = 1e9;
 const WARNINGS_PER_READ: usize = 10;
 
 /// Some reports, and where in the file they end.
@@ -92,9 +91,10 @@ fn add(report: &mut RunReport, key: &str, value: Value, secrets: &Secrets) -> Re
             report.session = Some(session.to_owned());
         }
         "cost_usd" => {
-            let dollars = value.as_f64().filter(|dollars| (0.0..=MAX_DOLLARS).contains(dollars));
+            let dollars = value.as_f64().filter(|dollars| *dollars >= 0.0);
             let sum = report.cost_usd.unwrap_or(0.0) + dollars.ok_or_else(|| must_be("a number from 0"))?;
-            report.cost_usd = Some((sum.min(MAX_DOLLARS) * 1e9).round() / 1e9);
+            report.cost_usd = Some(Usd::from_dollars(sum.min(MAX_DOLLARS)).dollars());
+            report.has_cost = true;
         }
         "tokens" => {
             let tokens = value.as_u64().ok_or_else(|| must_be("a whole number from 0"))?;

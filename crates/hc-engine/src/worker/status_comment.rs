@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hc_sync::{Outcome, Run, RunFilter, State};
+use hc_sync::{Obstacle, Outcome, Run, RunFilter, State};
 use jiff::{SignedDuration, Timestamp};
 
 use super::setback::Setback;
@@ -70,7 +70,11 @@ async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Setb
     let writer = ticket.writer()?;
     let run = run_to_show(context, due).await?;
     let secrets = config.secrets(config.hook(&run.hook));
-    let text = describe(&run, &secrets, &context.root).into_markdown(writer.max_text_chars());
+    let obstacle = match config.hook(&run.hook).filter(|_| matches!(run.state, State::Queued { .. })) {
+        Some(hook) => context.lasting_obstacle(hook, config, context.store.now()).await?,
+        None => None,
+    };
+    let text = describe(&run, obstacle.as_ref(), &secrets, &context.root).into_markdown(writer.max_text_chars());
     let is_only_progress = run.state == State::Running && run.report.progress.is_some();
     Ok(context.outbox.write_status(writer, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
 }
@@ -94,9 +98,15 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
     Ok(runs.into_iter().max_by_key(rank).unwrap_or_else(|| due.clone()))
 }
 
-fn describe<'a>(run: &Run, secrets: &'a Secrets, root: &Path) -> TrackerText<'a> {
+fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, root: &Path) -> TrackerText<'a> {
     let mut text = TrackerText::new(secrets);
     let waits_for = run.position().waits_for.map(|(reason, _)| reason).or(run.awaits());
+    // The size of the budget is no business of the ticket's readers.
+    let waits_for = waits_for.or(obstacle.map(|obstacle| match obstacle {
+        Obstacle::Held(hold) => hold.reason.as_str(),
+        Obstacle::Budget { .. } => "the budget cannot pay for it yet",
+        _ => "the hook is paused",
+    }));
     let (state, detail) = match run.state {
         State::Queued { .. } if waits_for.is_some() => ("is waiting", waits_for),
         State::Queued { .. } => ("is queued", run.reason.as_deref().filter(|_| run.attempt > 0)),

@@ -46,7 +46,7 @@ impl Supervisor {
             if job.has_started()? { None } else { self.begin(&mut job, steps.as_deref(), &mut stop).await? };
         let end = match ended_at_once {
             Some(end) => end,
-            None => StepEnd::Exited(self.follow(&mut job, &mut stop).await?),
+            None => self.follow(&mut job, &mut stop).await?,
         };
         if let (Some(steps), StepEnd::Exited(Exit::Exited(0)), WORKSPACE_STEP) = (&steps, &end, self.step()) {
             self.mark_set_up(steps).await?;

@@ -3,11 +3,11 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use hc_exec::DedupMap;
-use hc_sync::{Lane, Run, RunId, Worker};
+use hc_sync::{Run, RunId, Worker};
 use tracing::Instrument;
 
 use super::supervisor::Supervisor;
-use crate::config::{Config, Hook};
+use crate::config::Config;
 use crate::context::Context;
 use crate::error::Result;
 
@@ -76,18 +76,4 @@ impl RunTasks {
             () = tokio::time::sleep(timeout) => Ok(None),
         }
     }
-}
-
-/// The rules under which the store lets this hook's runs be claimed.
-pub(super) fn lane(hook: &Hook, config: &Config) -> Lane {
-    let is_in_same_group = |peer: &Hook| hook.policy.group.is_some() && peer.policy.group == hook.policy.group;
-    let shares_workspace = |peer: &Hook| hook.steps.workspace.is_some() && peer.steps.workspace.is_some();
-    let peers = || config.hooks.iter().filter(|peer| is_in_same_group(peer) || shares_workspace(peer));
-    let mut lane = Lane::new(&hook.name);
-    lane.concurrency = Some(hook.policy.concurrency);
-    lane.total_concurrency = config.concurrency;
-    lane.excludes = peers().map(|peer| peer.name.clone()).collect();
-    // A paused hook's run does not go first, or it would hold up its group for as long as the pause lasts.
-    lane.follows = peers().filter(|peer| !peer.policy.paused).map(|peer| peer.name.clone()).collect();
-    lane
 }

@@ -37,6 +37,13 @@ ALTER TABLE runs
     ADD COLUMN error TEXT,
     ADD COLUMN session TEXT,
     ADD COLUMN cost BIGINT,
+    ADD COLUMN has_cost BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN max_cost BIGINT,
+    ADD COLUMN charged BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN reserves BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN held BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN held_since BIGINT,
+    ADD COLUMN rank BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN tokens BIGINT,
     ADD COLUMN retry_at BIGINT,
     ADD COLUMN pull_request TEXT,
@@ -46,6 +53,8 @@ ALTER TABLE runs
     ADD COLUMN output TEXT,
     ADD COLUMN steps TEXT,
     ADD COLUMN ticket_copy TEXT,
+    DROP CONSTRAINT runs_change_check,
+    ADD CHECK (change IN ('created', 'updated', 'deleted', 'manual', 'schedule', 'event')),
     DROP CONSTRAINT runs_check2,
     ADD CHECK (state NOT IN ('queued', 'skipped') OR live = 0);
 
@@ -85,3 +94,34 @@ CREATE INDEX writes_by_run ON writes (run);
 CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';
 CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request';
 CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;
+
+CREATE INDEX runs_reserving ON runs (hook) WHERE reserves = 1;
+CREATE INDEX runs_begun ON runs (hook, id) WHERE state = 'queued' AND attempt > 0;
+CREATE INDEX runs_by_rank ON runs (hook, rank, id) WHERE state = 'queued';
+
+CREATE TABLE charges (
+    at       BIGINT NOT NULL,
+    run      BIGINT NOT NULL,
+    hook     TEXT NOT NULL,
+    ticket   TEXT,
+    reported BIGINT NOT NULL,
+    assumed  BIGINT NOT NULL
+);
+CREATE INDEX charges_by_time ON charges (at, hook, reported, assumed, run);
+CREATE INDEX charges_by_ticket ON charges (ticket);
+
+CREATE TABLE pauses (hook TEXT PRIMARY KEY);
+
+CREATE TABLE holds (
+    hook      TEXT PRIMARY KEY,
+    reason    TEXT NOT NULL,
+    until_at  BIGINT NOT NULL,
+    step      BIGINT NOT NULL,
+    trying    BIGINT,
+    clears_at BIGINT
+);
+
+CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at BIGINT NOT NULL);
+
+ALTER TABLE health ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE health ADD COLUMN requests_left BIGINT;

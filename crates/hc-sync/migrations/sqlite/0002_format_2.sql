@@ -22,7 +22,7 @@ CREATE TABLE new_runs (
     node_id     TEXT,
     tally       TEXT,                        -- what `limit` counts it against, if not its node
     source      TEXT,
-    change      TEXT NOT NULL CHECK (change IN ('created', 'updated', 'deleted', 'manual')),
+    change      TEXT NOT NULL CHECK (change IN ('created', 'updated', 'deleted', 'manual', 'schedule', 'event')),
     change_id   INTEGER,                     -- NULL if a person asked for the run
     state       TEXT NOT NULL CHECK (state IN
                     ('queued', 'running', 'succeeded', 'failed', 'timed_out', 'cancelled', 'lost', 'skipped')),
@@ -61,6 +61,13 @@ CREATE TABLE new_runs (
     error TEXT,
     session TEXT,
     cost INTEGER,                            -- in billionths of a dollar
+    has_cost INTEGER NOT NULL DEFAULT 0,     -- 1 if it has reported a cost since its allowance was reserved
+    max_cost INTEGER,                        -- of its attempt
+    charged INTEGER NOT NULL DEFAULT 0,      -- to that attempt
+    reserves INTEGER NOT NULL DEFAULT 0,     -- 1 while the rest of that counts against the budgets
+    held INTEGER NOT NULL DEFAULT 0,         -- 1 if its latest postponement held its whole hook
+    held_since INTEGER,                      -- when its attempt first met a hold
+    rank INTEGER NOT NULL DEFAULT 0,         -- lower goes first
     tokens INTEGER,
     retry_at INTEGER,
     pull_request TEXT,                       -- its URL
@@ -134,3 +141,37 @@ CREATE INDEX writes_by_run ON writes (run);
 CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';
 CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request';
 CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;
+
+CREATE INDEX runs_reserving ON runs (hook) WHERE reserves = 1;
+CREATE INDEX runs_begun ON runs (hook, id) WHERE state = 'queued' AND attempt > 0;
+CREATE INDEX runs_by_rank ON runs (hook, rank, id) WHERE state = 'queued';
+
+-- What runs have cost, in billionths of a dollar. Rows are only added, and pruned by age.
+CREATE TABLE charges (
+    at       INTEGER NOT NULL,
+    run      INTEGER NOT NULL,
+    hook     TEXT NOT NULL,
+    ticket   TEXT,
+    reported INTEGER NOT NULL,
+    assumed  INTEGER NOT NULL
+) STRICT;
+CREATE INDEX charges_by_time ON charges (at, hook, reported, assumed, run);
+CREATE INDEX charges_by_ticket ON charges (ticket);
+
+-- '' stands for every hook.
+CREATE TABLE pauses (hook TEXT PRIMARY KEY) STRICT;
+
+CREATE TABLE holds (
+    hook      TEXT PRIMARY KEY,
+    reason    TEXT NOT NULL,
+    until_at  INTEGER NOT NULL,
+    step      INTEGER NOT NULL, -- the step that asked for it
+    trying    INTEGER,          -- the run that tries before the rest
+    clears_at INTEGER           -- when that run counts as having got through
+) STRICT;
+
+CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at INTEGER NOT NULL) STRICT;
+
+-- How many syncs in a row have failed, and how many requests the server last said were left.
+ALTER TABLE health ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE health ADD COLUMN requests_left INTEGER;

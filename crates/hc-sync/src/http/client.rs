@@ -125,6 +125,10 @@ impl Client {
         let rate_limiter = &self.server.rate_limiter;
         for _ in 0..=MAX_PAUSES {
             let response = self.send_with_retries(request).await?;
+            let remaining = response.header("x-ratelimit-remaining").and_then(|left| left.parse().ok());
+            if let Some(left) = if response.is_rate_limit() { Some(0) } else { remaining } {
+                self.context.note_requests_left(left);
+            }
             match (response.is_rate_limit(), response.until_reset()) {
                 (true, until_reset) => {
                     rate_limiter.pause(response.retry_after().or(until_reset), &self.context).await?
@@ -142,7 +146,7 @@ impl Client {
         loop {
             // Check the rate limit after getting the permit, since a pause may have begun while waiting for it.
             let permit = self.server.permits.acquire().await;
-            self.server.rate_limiter.wait(&self.origin()).await?;
+            self.server.rate_limiter.wait(&self.origin()).await.inspect_err(|_| self.context.note_requests_left(0))?;
             match self.send_once(request).await {
                 Ok(response) => return Ok(response),
                 Err(Failure::Transient(cause) | Failure::Unsent(cause)) if attempt < MAX_ATTEMPTS => {

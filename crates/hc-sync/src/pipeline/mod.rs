@@ -3,6 +3,7 @@
 mod compare;
 mod deletions;
 mod follow;
+mod health;
 mod pass;
 mod report;
 
@@ -111,7 +112,8 @@ impl Syncer {
         for (source, context) in report.sources.iter_mut().zip(&contexts) {
             source.warnings = context.warnings();
             // A sync of only the hinted scopes says nothing about the health of the whole source.
-            if !is_partial && let Err(error) = self.store.record_health(&source.name, source.error_summary()).await {
+            let record = health::record(&self.store, &source.name, source.error_summary(), context.requests_left());
+            if !is_partial && let Err(error) = record.await {
                 source.add_error(error);
             }
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
+use super::subscriber::publish_skip;
 use crate::store::{Db, Param, Tx, millis, sql, to_json};
 use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode};
 
@@ -63,6 +64,8 @@ pub struct Request {
     pub has_status: bool,
     /// If set, it waits for this reason until [`Store::set_awaited`] lets it go.
     pub awaits: Option<String>,
+    /// In a [ranked](crate::Lane::is_ranked) lane, a run with a lower rank goes first.
+    pub rank: i32,
 }
 
 impl Request {
@@ -80,7 +83,8 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    fn by_hand(node: Option<NodeRef>) -> Self {
+    /// For a run that no change has called for.
+    pub(super) fn on(node: Option<NodeRef>) -> Self {
         Self { node, change: None, tally: None }
     }
 }
@@ -112,7 +116,7 @@ impl Store {
         let now = self.now().as_millisecond();
         let mut ids = Vec::new();
         for (request, node, cause) in requests {
-            ids.push(admit(&mut tx, request, &Subject::by_hand(*node), cause, now).await?.id());
+            ids.push(admit(&mut tx, request, &Subject::on(*node), cause, now).await?.id());
         }
         tx.commit_and_notify().await?;
         Ok(ids)
@@ -134,7 +138,7 @@ impl Store {
             return Ok(latest);
         }
         let now = self.now().as_millisecond();
-        let id = admit(&mut tx, request, &Subject::by_hand(earlier.node), &cause, now).await?.id();
+        let id = admit(&mut tx, request, &Subject::on(earlier.node), &cause, now).await?.id();
         sql("UPDATE runs SET rerun_as = $2 WHERE id = $1").bind(earlier.id.0).bind(id.0).execute(&mut tx).await?;
         sql("UPDATE runs SET rerun_of = $2 WHERE id = $1").bind(id.0).bind(earlier.id.0).execute(&mut tx).await?;
         tx.commit_and_notify().await?;
@@ -204,7 +208,7 @@ impl Admission<'_> {
             "UPDATE runs SET change = $3, change_id = $4, cause = $5, due_at = $6, ticket_copy = $7, started_by = $8,
                  reason = 'the latest of a burst of changes'
              WHERE id = (SELECT max(id) FROM runs WHERE node = $1 AND hook = $2
-                         AND {} AND attempt = 0 AND change_id IS NOT NULL)
+                         AND {} AND attempt = 0 AND change <> 'manual' AND rerun_of IS NULL)
              RETURNING id",
             is::UNFINISHED
         ));
@@ -242,7 +246,8 @@ impl Admission<'_> {
             return Ok(None);
         }
         let per = jiff::SignedDuration::from_millis(millis(per));
-        let is_shared = self.request.ticket.is_some() || self.subject.tally.is_some();
+        let is_shared = self.request.ticket.as_ref().is_some_and(|ticket| ticket.node_ref.0 != self.node)
+            || self.subject.tally.is_some();
         let place = if is_shared { "among this node and its siblings" } else { "on one node" };
         Ok(Some(Skip { reason: format!("limit reached: at most {runs} in {per:#} {place}"), is_for_limit: true }))
     }
@@ -260,7 +265,8 @@ impl Admission<'_> {
         columns.extend([
             ("hook", (&self.request.hook).into()),
             ("node", self.node.into()),
-            ("node_id", self.cause.node().map(|node| node.id.as_str()).into()),
+            ("node_id", self.cause.node().map(|node| node.id.as_str()).filter(|_| self.node != 0).into()),
+            ("rank", i64::from(self.request.rank).into()),
             ("tally", (&self.subject.tally).into()),
             ("ticket", ticket.map(|ticket| ticket.node_ref.0).into()),
             ("ticket_id", ticket.map(|ticket| ticket.node.id.as_str()).into()),
@@ -276,7 +282,10 @@ impl Admission<'_> {
         ]);
         let (names, values): (Vec<&str>, Vec<Param>) = columns.into_iter().unzip();
         let mut insert = sql(format!("INSERT INTO runs ({})", names.join(", ")));
-        let id = RunId(insert.push_rows([values]).push(" RETURNING id").number(tx).await?);
-        Ok(if skip.is_some() { Admitted::Skipped(id) } else { Admitted::Queued(id) })
+        let id = RunId(insert.push_rows([values]).push(" RETURNING id").number(&mut *tx).await?);
+        if skip.is_none() {
+            return Ok(Admitted::Queued(id));
+        }
+        publish_skip(tx, id, self.cause, self.now).await.map(|()| Admitted::Skipped(id))
     }
 }

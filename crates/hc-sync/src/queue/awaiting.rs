@@ -3,6 +3,7 @@
 use super::lifecycle::Event;
 use super::row::{fetch_runs, is, select_runs};
 use super::transition::transition;
+use crate::store::sql;
 use crate::{Error, Run, RunId, Store};
 
 impl Run {
@@ -18,6 +19,12 @@ impl Store {
         let mut select = select_runs("id IN (SELECT id FROM runs WHERE awaits IS NOT NULL UNION ");
         select.push(&format!("SELECT id FROM runs WHERE {} AND attempt = 0 AND hook IN ", is::QUEUED));
         fetch_runs(select.push_list(hooks.iter().copied()).push(") ORDER BY id"), &self.pool).await
+    }
+
+    /// Changes a run's [rank](crate::Request::rank).
+    pub async fn set_rank(&self, run: RunId, rank: i32) -> Result<(), Error> {
+        let mut update = sql("UPDATE runs SET rank = $2 WHERE id = $1");
+        update.bind(run.0).bind(i64::from(rank)).execute(&self.pool).await.map(drop)
     }
 
     /// Holds a run back for this reason, or lets it go. A run that has begun is left as it is.

@@ -1,8 +1,9 @@
 use super::lifecycle::Event;
+use super::obstacle::Gate;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
-use crate::store::Sql;
-use crate::{Error, Run, Worker};
+use crate::store::{Sql, Tx, sql};
+use crate::{Balance, Budget, Error, HookHold, Run, State, Store, Usd, Worker};
 
 /// The rules for starting one hook's runs. They hold across all workers.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +21,12 @@ pub struct Lane {
     pub follows: Vec<String>,
     /// Take runs that are reserved for this worker, and not those that are anyone's.
     pub reserved: bool,
+    /// The most that one attempt may cost. Without this, no budget holds a run back.
+    pub max_cost: Option<Usd>,
+    /// Each of these must be able to pay for an attempt before it begins.
+    pub budgets: Vec<Budget>,
+    /// Whether runs go by their [rank](crate::Request::rank), and only then by age.
+    pub is_ranked: bool,
 }
 
 impl Lane {
@@ -30,56 +37,107 @@ impl Lane {
 }
 
 impl Worker {
-    /// Takes the oldest run that the lane lets start now. No other worker can take it too.
+    /// Takes the first run that the lane lets start now. No other worker can take it too.
     pub async fn claim(&self, lane: &Lane) -> Result<Option<Run>, Error> {
         let mut tx = self.store.begin_unsorted().await?;
         let now = self.store.now().as_millisecond();
-        let next = fetch_runs(&mut self.select_next(lane, now), &mut tx).await?;
+        let gate = Gate::read(lane, &mut tx, now).await?;
+        let next = fetch_runs(&mut lane.select_next(&gate, Some(self), now), &mut tx).await?;
         if next.is_empty() {
-            return tx.rollback().await.map(|()| None);
+            let mut has_announced = false;
+            for balance in gate.short.iter().filter(|it| it.is_spent_for(lane.max_cost.unwrap_or_default())) {
+                has_announced |=
+                    lane.waits_for_money(&mut tx).await? && balance.announce(&lane.hook, &mut tx, now).await?;
+            }
+            return if has_announced { tx.commit_and_notify().await } else { tx.rollback().await }.map(|()| None);
         }
-        let claimed = transition(&mut tx, next, Event::Claimed { by: self.id() }, now).await?.pop();
+        let is_try = gate.hold.is_some() && gate.closed_hold(now).is_none() && !next.iter().any(Run::is_finishing);
+        let event = Event::Claimed { by: self.id(), max_cost: lane.max_cost, is_try };
+        let claimed = transition(&mut tx, next, event, now).await?.pop();
+        if let Some(run) = claimed.as_ref().filter(|_| is_try) {
+            HookHold::try_with(&mut tx, run, now).await?;
+        }
         tx.commit().await.map(|()| claimed)
     }
+}
 
-    fn select_next(&self, lane: &Lane, now: i64) -> Sql {
+impl Store {
+    /// The run that a worker on some machine could claim now.
+    pub async fn next_in(&self, lane: &Lane) -> Result<Option<Run>, Error> {
+        let mut tx = self.begin_reading().await?;
+        let now = self.now().as_millisecond();
+        let gate = Gate::read(lane, &mut tx, now).await?;
+        let next = fetch_runs(&mut lane.select_next(&gate, None, now), &mut tx).await?.pop();
+        tx.rollback().await.map(|()| next)
+    }
+}
+
+impl Run {
+    /// Whether it is queued with only a service to wait for, or only its `on_cancel` to do. No hold or budget stops it.
+    pub fn is_finishing(&self) -> bool {
+        let steps = &self.lifecycle.steps;
+        matches!(self.state, State::Queued { .. })
+            && (self.stop.is_some() || (steps.waits_for.is_some() && !steps.is_held))
+    }
+}
+
+impl Lane {
+    async fn waits_for_money(&self, tx: &mut Tx) -> Result<bool, Error> {
+        let waiting =
+            format!("SELECT id FROM runs WHERE hook = $1 AND {} AND NOT ({}) LIMIT 1", is::READY, is::FINISHING);
+        Ok(sql(waiting).bind(&self.hook).value::<i64>(tx).await?.is_some())
+    }
+
+    fn select_next(&self, gate: &Gate, worker: Option<&Worker>, now: i64) -> Sql {
         let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::READY));
 
         // `BETWEEN x AND x` means `= x`, but keeps PostgreSQL from scanning the finished runs by primary key.
-        select.push(" AND hook BETWEEN ").push_bind(&lane.hook).push(" AND ").push_bind(&lane.hook);
+        select.push(" AND hook BETWEEN ").push_bind(&self.hook).push(" AND ").push_bind(&self.hook);
         select.push(" AND due_at <= ").push_bind(now);
-        select.push(" AND coalesce(holder, '') = ").push_bind(if lane.reserved { self.name() } else { "" });
+        let holder = worker.filter(|_| self.reserved).map_or("", Worker::name);
+        select.push(" AND coalesce(holder, '') = ").push_bind(holder);
+        if let Some(worker) = worker {
+            select.push(" AND (site IS NULL OR site = ").push_bind(&worker.store.identity.site).push(")");
+        }
 
-        select.push(" AND (site IS NULL OR site = ").push_bind(&self.store.identity.site).push(")");
+        if gate.closed_hold(now).is_some() {
+            select.push(" AND ").push(is::FINISHING);
+        } else if let Some(left) = gate.short.iter().map(Balance::left).min() {
+            // An attempt that goes on after a hold needs only what it has not spent yet.
+            let lacking = self.max_cost.unwrap_or_default().after(left);
+            select.push(&format!(" AND attempt > 0 AND ({} OR ({} AND charged >= ", is::FINISHING, is::HELD));
+            select.push_bind(lacking.0).push("))");
+        }
 
         // No run of its hook has its node, and no earlier one waits for it.
         select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook = ", is::OCCUPYING));
-        select.push_bind(&lane.hook);
+        select.push_bind(&self.hook);
         select.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook = ");
         select
-            .push_bind(&lane.hook)
+            .push_bind(&self.hook)
             .push(&format!(" AND other.{} AND other.awaits IS NULL AND other.id < next.id)", is::UNFINISHED));
 
         // The same holds for the hooks that it takes turns with, on its whole ticket.
-        if !lane.excludes.is_empty() {
+        if !self.excludes.is_empty() {
             select
                 .push(&format!(" AND {TICKET} NOT IN (SELECT {TICKET} FROM runs WHERE {} AND hook IN ", is::OCCUPYING));
-            select.push_list(&lane.excludes).push(")");
+            select.push_list(&self.excludes).push(")");
         }
-        if !lane.follows.is_empty() {
+        if !self.follows.is_empty() {
             select.push(&format!(
                 " AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)"
             ));
-            select.push(" AND other.hook IN ").push_list(&lane.follows);
+            select.push(" AND other.hook NOT IN (SELECT hook FROM pauses) AND other.hook IN ").push_list(&self.follows);
             select.push(&format!(" AND other.{} AND other.awaits IS NULL AND other.id < next.id)", is::UNFINISHED));
         }
 
-        // A full lane makes the limit 0, so that its backlog is not even read.
+        // A full or paused lane makes the limit 0, so that its backlog is not even read.
         let cap = |concurrency: Option<u32>| concurrency.map_or(i64::MAX, i64::from);
         let count_active = format!("SELECT count(*) FROM runs WHERE {}", is::WORKING);
-        select.push(&format!(" ORDER BY hook, id LIMIT CASE WHEN ({count_active} AND hook = ")).push_bind(&lane.hook);
-        select.push(") < ").push_bind(cap(lane.concurrency));
-        select.push(&format!(" AND ({count_active}) < ")).push_bind(cap(lane.total_concurrency));
+        select.push(if self.is_ranked { " ORDER BY hook, rank, id" } else { " ORDER BY hook, id" });
+        select.push(&format!(" LIMIT CASE WHEN ({count_active} AND hook = ")).push_bind(&self.hook);
+        select.push(") < ").push_bind(if gate.is_paused { 0 } else { cap(self.concurrency) });
+        select.push(&format!(" AND ({count_active}) < ")).push_bind(cap(self.total_concurrency));
         select.push(" THEN 1 ELSE 0 END)");
         select
     }

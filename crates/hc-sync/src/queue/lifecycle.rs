@@ -16,6 +16,7 @@
 //! and its next claim goes on at that step.
 
 use super::{Ended, Next, Outcome, Postponement, Stop};
+use crate::Usd;
 use crate::store::millis;
 
 const SILENT_WORKER: &str = "its worker has gone silent; it may still be running";
@@ -58,6 +59,10 @@ pub(super) struct Steps {
     pub(super) waits: u32,
     /// The only machine that may go on with it.
     pub(super) site: Option<String>,
+    /// Whether its latest postponement held its whole hook.
+    pub(super) is_held: bool,
+    /// When its attempt first held its hook, or was the one to try after a hold.
+    pub(super) held_since: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,6 +114,9 @@ pub(super) struct End {
 pub(super) enum Event<'a> {
     Claimed {
         by: WorkerId<'a>,
+        max_cost: Option<Usd>,
+        /// Whether it tries, after a hold, before the other runs of its hook.
+        is_try: bool,
     },
     /// A condition holds it back for this reason, or none does.
     Awaits(Option<&'a str>),
@@ -184,13 +192,16 @@ impl Lifecycle {
     pub(super) fn after(&self, event: Event<'_>, now: i64) -> Option<(Self, Option<Announcement>)> {
         let mut run = self.clone();
         run.stage = match (self.stage.clone(), event) {
-            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by }) => {
+            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by, is_try, .. }) => {
                 let goes_on = run.steps.waits_for.take().is_some() || is_cancelled;
                 if !goes_on {
                     run.attempt += 1;
                     run.exit_code = None;
                     run.started_at = Some(now);
                     run.steps.restart();
+                }
+                if is_try {
+                    run.steps.held_since.get_or_insert(now);
                 }
                 run.steps.site = None;
                 run.worker_label = Some(by.label.to_owned());
@@ -235,6 +246,10 @@ impl Lifecycle {
                 run.due_at = postponement.until.as_millisecond();
                 run.steps.end_job(millis(postponement.took));
                 run.steps.waits += 1;
+                run.steps.is_held = postponement.holds_hook;
+                if postponement.holds_hook {
+                    run.steps.held_since.get_or_insert(now);
+                }
                 if supervision.stop.is_none() {
                     run.steps.waits_for = Some(postponement.reason.clone());
                 }
@@ -354,6 +369,7 @@ impl Steps {
     fn restart(&mut self) {
         self.of_attempt = self.of_attempt.map(|_| 0);
         self.name = None;
+        self.held_since = None;
         self.spent = 0;
         self.waits = 0;
     }

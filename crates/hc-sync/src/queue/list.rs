@@ -41,7 +41,37 @@ pub struct RunCount {
     pub count: u64,
 }
 
+/// How many runs of one hook are in one state.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RunsInState {
+    /// The name of the hook.
+    pub hook: String,
+    /// The [name](crate::State::name) of the state.
+    pub state: String,
+    /// How many the store has.
+    pub runs: u64,
+    /// When the oldest of them was queued.
+    pub oldest: Timestamp,
+}
+
 impl Store {
+    /// How many runs each hook has in each state.
+    pub async fn count_runs(&self) -> Result<Vec<RunsInState>, Error> {
+        // The groups come from an index alone, and only one row of each is read.
+        let mut select = sql("SELECT hook, state, runs, (SELECT queued_at FROM runs WHERE id = oldest)
+             FROM (SELECT state, hook, count(*) AS runs, min(id) AS oldest FROM runs GROUP BY state, hook) AS counts
+             ORDER BY hook, state");
+        let rows: Vec<(String, String, i64, i64)> = select.all(&self.readers).await?;
+        let count = |(hook, state, runs, oldest)| RunsInState {
+            hook,
+            state,
+            runs: i64::unsigned_abs(runs),
+            oldest: time(oldest),
+        };
+        Ok(rows.into_iter().map(count).collect())
+    }
+
     /// A run's node as it is now, if it has one.
     pub async fn node_of(&self, run: &Run) -> Result<Option<StoredNode>, Error> {
         match run.node {

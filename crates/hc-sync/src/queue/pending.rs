@@ -22,10 +22,22 @@ impl Store {
 
     /// Whether a run of this `hook`, or of any, is under way, or waits and is not of a `paused` one.
     pub async fn has_work(&self, hook: Option<&str>, paused: &[&str]) -> Result<bool, Error> {
+        self.has_work_despite(hook, paused, &[]).await
+    }
+
+    /// As [`has_work`](Self::has_work). Of the `hindered` hooks, only runs that [are finishing](Run::is_finishing) count.
+    pub async fn has_work_despite(
+        &self,
+        hook: Option<&str>,
+        paused: &[&str],
+        hindered: &[&str],
+    ) -> Result<bool, Error> {
         // One statement, or a run that is retried between two could be missed by both.
         let mut query = sql(format!("SELECT 1 FROM (SELECT hook FROM runs WHERE {} UNION ALL ", is::ACTIVE));
         query.push(&format!("SELECT hook FROM runs WHERE {} AND hook NOT IN ", is::READY));
-        query.push_list(paused.iter().copied()).push(") AS active");
+        query.push_list(paused.iter().chain(hindered).copied());
+        query.push(&format!(" UNION ALL SELECT hook FROM runs WHERE {} AND hook IN ", is::FINISHING));
+        query.push_list(hindered.iter().copied()).push(") AS active");
         if let Some(hook) = hook {
             query.push(" WHERE hook = ").push_bind(hook);
         }

@@ -8,7 +8,7 @@ use crate::{Error, Run, Store};
 const MIN_DELETED_NODE_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Store {
-    /// Forgets ended runs, changes, events and deleted nodes older than `retention`, and nothing
+    /// Forgets ended runs, changes, events, costs and deleted nodes older than `retention`, and nothing
     /// that an active run refers to. `discard` is called with each run, to remove its files.
     pub async fn prune(&self, retention: Duration, mut discard: impl FnMut(&Run) + Send) -> Result<(), Error> {
         let now = self.now().as_millisecond();
@@ -32,6 +32,7 @@ impl Store {
             is::OVER
         );
         sql(old_events).bind(cutoff).execute(&self.pool).await?;
+        sql("DELETE FROM charges WHERE at < $1").bind(cutoff).execute(&self.pool).await?;
         let old_changes =
             "DELETE FROM changes WHERE at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE change_id = changes.id)";
         sql(old_changes).bind(cutoff).execute(&self.pool).await?;

@@ -3,11 +3,10 @@
 use hc_diff::Attrs;
 use jiff::Timestamp;
 
+use super::allowance::Charge;
 use super::row::TICKET;
 use crate::store::{sql, to_json};
-use crate::{Error, Run, Store, Worker};
-
-pub(super) const COST_UNITS_PER_DOLLAR: f64 = 1e9;
+use crate::{Error, Run, Store, Usd, Worker};
 
 /// The latest of each thing that a run has reported, and the sums of its costs.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +22,8 @@ pub struct RunReport {
     pub session: Option<String>,
     /// What it has spent, in dollars.
     pub cost_usd: Option<f64>,
+    /// Whether its attempt has reported a cost, be it 0. If not, it counts as its `max_cost`.
+    pub has_cost: bool,
     /// How many tokens it has used.
     pub tokens: Option<u64>,
     /// When its current command would like to be tried again.
@@ -35,16 +36,28 @@ impl Worker {
     /// Stores the run's `report`, which takes in its command's reports up to `offset`. Both are
     /// stored together, so a worker that takes over counts none twice.
     pub async fn record_report(&self, run: &mut Run, report: RunReport, offset: u64) -> Result<(), Error> {
+        let cost = report.cost_usd.map(Usd::from_dollars);
+        let mut tx = self.store.begin().await?;
+        // The store's own sum is the base, since an earlier call may have been stored and yet have failed.
+        let mut stored = sql("SELECT coalesce(cost, 0), charged FROM runs WHERE id = $1 AND holder = $2");
+        if let Some((stored, charged)) = stored.bind(run.id.0).bind(self.name()).all(&mut tx).await?.pop() {
+            let spent = cost.unwrap_or_default().after(Usd(stored));
+            if spent > Usd::ZERO {
+                Charge::Reported(spent).record(&mut tx, run, self.store.now().as_millisecond()).await?;
+            }
+            run.allowance.charged = Usd(charged) + spent;
+        }
         let mut update =
             sql("UPDATE runs SET report_offset = $3, progress = $4, summary = $5, error = $6, session = $7, cost = $8,
-                 tokens = $9, retry_at = $10, output = $11, status_due = status_due + 1
+                 tokens = $9, retry_at = $10, output = $11, has_cost = $12, charged = $13, status_due = status_due + 1
              WHERE id = $1 AND holder = $2");
         update.bind(run.id.0).bind(self.name()).bind(offset.cast_signed());
         update.bind(&report.progress).bind(&report.summary).bind(&report.error).bind(&report.session);
-        update.bind(report.cost_usd.map(|dollars| (dollars * COST_UNITS_PER_DOLLAR).round() as i64));
+        update.bind(cost.map(|cost| cost.0));
         update.bind(report.tokens.map(|tokens| i64::try_from(tokens).unwrap_or(i64::MAX)));
         update.bind(report.retry_at.map(Timestamp::as_millisecond)).bind(to_json(&report.output)?);
-        update.execute(&self.store.pool).await?;
+        update.bind(i64::from(report.has_cost)).bind(run.allowance.charged.0).execute(&mut tx).await?;
+        tx.commit().await?;
         run.report = report;
         run.report_offset = offset;
         Ok(())

@@ -1,23 +1,28 @@
 //! A run as a row of the table `runs`. This is the one place that knows how a [`Stage`] is spelt there.
 
+use super::allowance::Allowance;
 use super::lifecycle::{End, Lifecycle, Phase, Stage, Steps, Supervision};
-use super::report::COST_UNITS_PER_DOLLAR;
 use super::{Outcome, Run, RunId, RunReport, State, Stop};
-use crate::Error;
 use crate::store::{ChangeId, Db, NodeRef, Param, Sql, from_json, sql, time};
+use crate::{Error, Usd};
 
 /// All but `cause`, `steps` and `ticket_copy`, which can be large.
 pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, holder, \
     worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
     end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
     spent_ms, waits_for, waits, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
-    pull_request, status_due, awaits";
+    pull_request, status_due, awaits, has_cost, max_cost, charged, reserves, held, held_since, rank";
 
 /// The conditions by which queries and indexes pick runs at some stage.
 pub(super) mod is {
     pub(crate) const QUEUED: &str = "state = 'queued'";
     /// Queued, and held back by no condition.
     pub(crate) const READY: &str = "state = 'queued' AND awaits IS NULL";
+    /// Queued since its command has held its hook.
+    pub(crate) const HELD: &str = "state = 'queued' AND attempt > 0 AND waits_for IS NOT NULL AND held = 1";
+    /// Queued with only a service to wait for, or only its `on_cancel` to do. No hold or budget stops these.
+    pub(crate) const FINISHING: &str =
+        "state = 'queued' AND attempt > 0 AND (stop IS NOT NULL OR (waits_for IS NOT NULL AND held = 0))";
     /// Queued, or in an attempt that is not in doubt.
     pub(crate) const UNFINISHED: &str = "finished_at IS NULL";
     /// As [`Stage::occupies_its_node`](super::Stage::occupies_its_node).
@@ -101,6 +106,13 @@ struct RunRow {
     pull_request: Option<String>,
     status_due: Option<i64>,
     awaits: Option<String>,
+    has_cost: i64,
+    max_cost: Option<i64>,
+    charged: i64,
+    reserves: i64,
+    held: i64,
+    held_since: Option<i64>,
+    rank: i64,
 }
 
 impl RunRow {
@@ -125,6 +137,8 @@ impl RunRow {
                 waits_for: self.waits_for,
                 waits: self.waits as u32,
                 site: self.site,
+                is_held: self.held == 1,
+                held_since: self.held_since,
             },
         };
         let report = RunReport {
@@ -132,7 +146,8 @@ impl RunRow {
             summary: self.summary,
             error: self.error,
             session: self.session,
-            cost_usd: self.cost.map(|cost| cost as f64 / COST_UNITS_PER_DOLLAR),
+            cost_usd: self.cost.map(|cost| Usd(cost).dollars()),
+            has_cost: self.has_cost == 1,
             tokens: self.tokens.map(i64::unsigned_abs),
             retry_at: self.retry_at.map(time),
             output: self.output.as_deref().map(from_json).transpose()?.unwrap_or_default(),
@@ -148,6 +163,12 @@ impl RunRow {
             report_offset: self.report_offset.unsigned_abs(),
             pull_request: self.pull_request,
             status_due: self.status_due,
+            rank: self.rank as i32,
+            allowance: Allowance {
+                max_cost: self.max_cost.map(Usd),
+                charged: Usd(self.charged),
+                is_reserved: self.reserves == 1,
+            },
             node_id: self.node_id,
             source: self.source,
             change: self.change,
@@ -227,6 +248,8 @@ impl Lifecycle {
             ("waits", self.steps.waits.into()),
             ("awaits", (&self.awaits).into()),
             ("site", (&self.steps.site).into()),
+            ("held", i64::from(self.steps.is_held).into()),
+            ("held_since", self.steps.held_since.into()),
         ]
     }
 
@@ -244,6 +267,14 @@ impl Lifecycle {
 }
 
 impl Run {
+    /// The columns that a transition may change, each with its value.
+    pub(super) fn columns(&self) -> Vec<(&'static str, Param)> {
+        let mut columns = self.lifecycle.columns();
+        columns.extend(self.allowance.columns());
+        columns.push(("has_cost", i64::from(self.report.has_cost).into()));
+        columns
+    }
+
     pub(super) fn with_lifecycle(self, lifecycle: Lifecycle) -> Self {
         let stage = &lifecycle.stage;
         Self {

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::RunReport;
+use super::allowance::Allowance;
 use super::lifecycle::Lifecycle;
 use crate::store::{ChangeId, NodeRef, RunId};
 
@@ -31,7 +32,7 @@ pub struct Run {
     pub pull_request: Option<String>,
     /// The name of the source that the node came through.
     pub source: Option<String>,
-    /// `created`, `updated`, `deleted` or `manual`.
+    /// `created`, `updated`, `deleted`, `manual`, `schedule` or `event`.
     pub change: String,
     /// The change that queued it, unless a person did.
     pub change_id: Option<ChangeId>,
@@ -57,6 +58,9 @@ pub struct Run {
     pub rerun_of: Option<RunId>,
     /// The latest run that repeats or approves it.
     pub rerun_as: Option<RunId>,
+    /// Its [`Request::rank`](crate::Request::rank).
+    pub rank: i32,
+    pub(super) allowance: Allowance,
     pub(super) status_due: Option<i64>,
     pub(super) hit_limit: bool,
     pub(super) lifecycle: Lifecycle,

@@ -26,6 +26,8 @@ pub struct Position<'a> {
     pub waits_for: Option<(&'a str, Timestamp)>,
     /// How often in a row that step has been postponed.
     pub waits: u32,
+    /// When its attempt first met a [hold](Postponement::holds_hook).
+    pub held_since: Option<Timestamp>,
 }
 
 /// Why a step cannot be done now. No attempt is spent on it.
@@ -42,12 +44,21 @@ pub struct Postponement {
     pub stays_on_machine: bool,
     /// Whether the run is reserved for this worker.
     pub stays_with_worker: bool,
+    /// Whether the hook's other runs wait too, as for a usage limit. The run then keeps no money reserved.
+    pub holds_hook: bool,
 }
 
 impl Postponement {
     /// One after which any worker may go on.
     pub fn new(reason: impl Into<String>, until: Timestamp) -> Self {
-        Self { reason: reason.into(), until, took: Duration::ZERO, stays_on_machine: false, stays_with_worker: false }
+        Self {
+            reason: reason.into(),
+            until,
+            took: Duration::ZERO,
+            stays_on_machine: false,
+            stays_with_worker: false,
+            holds_hook: false,
+        }
     }
 }
 
@@ -63,6 +74,7 @@ impl Run {
             spent: Duration::from_millis(steps.spent.unsigned_abs()),
             waits_for: steps.waits_for.as_deref().map(|reason| (reason, crate::store::time(self.lifecycle.due_at))),
             waits: steps.waits,
+            held_since: steps.held_since.map(crate::store::time),
         }
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::lifecycle::{Announcement, Event};
-use super::{Outcome, Run};
+use super::{Occurrence, Outcome, Run, hold, publish};
 use crate::Error;
-use crate::store::{NewEvent, Param, Tx, emit, sql};
+use crate::store::{HOOKS_STREAM, Param, Tx, sql};
 
 /// Well below any database's limit on parameters.
 const RUNS_PER_UPDATE: usize = 500;
@@ -18,11 +18,18 @@ type Assignments = Vec<(&'static str, Param)>;
 /// The runs must have been read in this transaction, which holds the write lock.
 pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, now: i64) -> Result<Vec<Run>, Error> {
     let mut changed = Vec::new();
+    let mut announcements = Vec::new();
     let mut updates: Vec<(i64, Assignments)> = Vec::new();
     for mut run in runs {
         let Some((lifecycle, announcement)) = run.lifecycle.after(event, now) else { continue };
-        let columns_before = run.lifecycle.columns();
-        let mut assignments = lifecycle.columns();
+        let columns_before = run.columns();
+        let is_retry = lifecycle.attempt > run.attempt && run.attempt > 0;
+        if let Some(charge) = run.settle(event, &lifecycle) {
+            charge.record(tx, &run, now).await?;
+        }
+        run = run.with_lifecycle(lifecycle);
+        hold::follow(tx, &run, event, now).await?;
+        let mut assignments = run.columns();
         assignments.retain(|column| !columns_before.contains(column));
         if event.ends_the_job() {
             run.pid = None;
@@ -30,7 +37,7 @@ pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, no
             run.report.retry_at = None;
             assignments.extend([("pid", NULL), ("report_offset", 0_i64.into()), ("retry_at", NULL)]);
         }
-        if lifecycle.attempt > run.attempt && run.attempt > 0 {
+        if is_retry {
             run.report.progress = None;
             run.report.error = None;
             run.report.summary = None;
@@ -41,10 +48,7 @@ pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, no
             *due += 1;
             assignments.extend([("status_due", (*due).into()), ("status_at", 0_i64.into())]);
         }
-        let run = run.with_lifecycle(lifecycle);
-        if let Some(announcement) = announcement {
-            announce(tx, &run, announcement, now).await?;
-        }
+        announcements.extend(announcement.map(|announcement| (changed.len(), announcement)));
         if !assignments.is_empty() {
             updates.push((run.id.0, assignments));
         }
@@ -58,6 +62,10 @@ pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, no
         }
         update.push(" WHERE id IN ").push_list(alike.iter().map(|(id, _)| *id));
         update.cached_if(alike.len() == 1).execute(&mut *tx).await?;
+    }
+    // Last, since an event may queue or cancel runs, and that must see these as they now are.
+    for (index, announcement) in announcements {
+        announce(tx, &changed[index], announcement, now).await?;
     }
     Ok(changed)
 }
@@ -78,7 +86,7 @@ async fn announce(tx: &mut Tx, run: &Run, announcement: Announcement, now: i64) 
         }
         Announcement::Ended => end_event(run),
     };
-    emit(tx, NewEvent { event_type, attrs, source_id: run.node_id.as_deref(), run: run.id, at: now }).await
+    publish(tx, Occurrence { stream: HOOKS_STREAM, event_type, attrs, run: Some(run) }, now).await
 }
 
 fn end_event(run: &Run) -> (&'static str, Value) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use futures_util::TryStreamExt;
 use serde_json::Value;
 
+use super::sql::AnyTransaction;
 use super::{Param, Tx, from_json, sql};
 use crate::{Error, Store};
 
@@ -21,6 +22,10 @@ const TABLES: &[(&str, Option<&str>)] = &[
     ("runs", Some("id")),
     ("writes", Some("id")),
     ("events", Some("id")),
+    ("charges", None),
+    ("pauses", None),
+    ("holds", None),
+    ("schedules", None),
     ("health", None),
     ("memos", None),
 ];
@@ -89,8 +94,11 @@ async fn copy_tables(from: &mut Tx, to: &mut Tx) -> Result<(), Error> {
         sql(format!("DELETE FROM {table}")).execute(&mut *to).await?;
     }
     for (table, _) in TABLES {
-        let (sqlite, as_array) =
-            if matches!(from, Tx::Sqlite(_)) { (&mut *from, "json_array") } else { (&mut *to, "json_build_array") };
+        let (sqlite, as_array) = if matches!(from.transaction, AnyTransaction::Sqlite(_)) {
+            (&mut *from, "json_array")
+        } else {
+            (&mut *to, "json_build_array")
+        };
         let columns: Vec<(String, String)> =
             sql("SELECT name, type FROM pragma_table_info($1)").bind(*table).all(sqlite).await?;
         let names = columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");

@@ -6,6 +6,8 @@ use crate::{Error, RunId, Store};
 
 /// The stream of `hook.fired`, `hook.completed` and `hook.failed`.
 pub const HOOKS_STREAM: &str = "hardcopy.hooks";
+/// The stream of `hook.skipped`, `source.failing`, `source.recovered` and `budget.spent`.
+pub const ALERTS_STREAM: &str = "hardcopy.alerts";
 
 /// Something that happened, in a stream.
 #[derive(Clone, Debug)]
@@ -37,12 +39,13 @@ pub struct Stream {
     pub last_event: Option<Timestamp>,
 }
 
-/// An event about a run, as it is added.
+/// An event as it is added.
 pub(crate) struct NewEvent<'a> {
+    pub(crate) stream: &'a str,
     pub(crate) event_type: &'a str,
-    pub(crate) attrs: Value,
+    pub(crate) attrs: &'a Value,
     pub(crate) source_id: Option<&'a str>,
-    pub(crate) run: RunId,
+    pub(crate) run: Option<RunId>,
     pub(crate) at: i64,
 }
 
@@ -78,11 +81,10 @@ impl Store {
     }
 }
 
-/// Adds an event about a run, in the transaction that changes the run.
 pub(crate) async fn emit(tx: &mut Tx, event: NewEvent<'_>) -> Result<(), Error> {
-    let NewEvent { event_type, attrs, source_id, run, at } = event;
+    let NewEvent { stream, event_type, attrs, source_id, run, at } = event;
     let mut insert =
         sql("INSERT INTO events (stream, at, type, source_id, run, attrs) VALUES ($1, $2, $3, $4, $5, $6)");
-    insert.bind(HOOKS_STREAM).bind(at).bind(event_type).bind(source_id).bind(run.0).bind(attrs.to_string());
-    insert.execute(tx).await.map(drop)
+    insert.bind(stream).bind(at).bind(event_type).bind(source_id).bind(run.map(|run| run.0));
+    insert.bind(attrs.to_string()).execute(tx).await.map(drop)
 }

@@ -13,29 +13,21 @@ pub struct Health {
     pub error: Option<String>,
     /// When the present run of failures began.
     pub failing_since: Option<Timestamp>,
+    /// How many requests its server's rate limit had left in the latest sync, if the server said.
+    pub requests_left: Option<u64>,
 }
 
 impl Store {
     /// How the syncs of the source with this name have gone.
     pub async fn health(&self, source: &str) -> Result<Health, Error> {
-        let select = "SELECT synced_at, error, failing_since FROM health WHERE source = $1";
-        let row: Option<(Option<i64>, Option<String>, Option<i64>)> =
-            sql(select).bind(source).all(&self.pool).await?.pop();
-        let (synced_at, error, failing_since) = row.unwrap_or_default();
-        Ok(Health { synced_at: synced_at.map(time), error, failing_since: failing_since.map(time) })
-    }
-
-    pub(crate) async fn record_health(&self, source: &str, error: Option<String>) -> Result<(), Error> {
-        let upsert = match error {
-            None => {
-                "INSERT INTO health (source, error, synced_at) VALUES ($1, $2, $3)
-                 ON CONFLICT (source) DO UPDATE SET synced_at = $3, error = NULL, failing_since = NULL"
-            }
-            Some(_) => {
-                "INSERT INTO health (source, error, failing_since) VALUES ($1, $2, $3)
-                 ON CONFLICT (source) DO UPDATE SET error = $2, failing_since = coalesce(health.failing_since, $3)"
-            }
-        };
-        sql(upsert).bind(source).bind(&error).bind(self.now().as_millisecond()).execute(&self.pool).await.map(drop)
+        let mut select = sql("SELECT synced_at, error, failing_since, requests_left FROM health WHERE source = $1");
+        let row: Option<(Option<i64>, _, Option<i64>, Option<i64>)> = select.bind(source).all(&self.pool).await?.pop();
+        let (synced_at, error, failing_since, requests_left) = row.unwrap_or_default();
+        Ok(Health {
+            synced_at: synced_at.map(time),
+            error,
+            failing_since: failing_since.map(time),
+            requests_left: requests_left.map(i64::unsigned_abs),
+        })
     }
 }

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use events::{Event, HOOKS_STREAM, Stream};
+pub use events::{ALERTS_STREAM, Event, HOOKS_STREAM, Stream};
 pub(crate) use events::{NewEvent, emit};
 pub use graph::Graph;
 pub use health::Health;
@@ -30,13 +30,13 @@ pub use identity::WorkerInfo;
 pub(crate) use identity::{Identity, WorkerName};
 pub use ids::{ChangeId, NodeRef, RunId};
 use jiff::Timestamp;
-pub(crate) use nodes::Prior;
+pub(crate) use nodes::{Prior, stored_node};
 pub use nodes::{StoredChange, StoredNode};
 pub(crate) use scopes::{ADDRESSES_BY_KEY, Deletion, ScopeId, ScopeState};
 pub(crate) use sql::{Db, Param, Pool, Sql, Tx, sql};
 pub(crate) use team::Team;
 
-use crate::Error;
+use crate::{Error, Subscriber};
 
 /// Nodes, edges, cursors, runs and events. Any number of processes may use one store at once.
 #[derive(Clone)]
@@ -50,6 +50,7 @@ pub struct Store {
     pub(crate) identity: Arc<Identity>,
     /// Set for PostgreSQL.
     pub(crate) team: Option<Arc<Team>>,
+    subscriber: Option<Arc<dyn Subscriber>>,
 }
 
 impl Store {
@@ -63,6 +64,12 @@ impl Store {
         self.team.is_some()
     }
 
+    /// Has `subscriber` asked about each event that is stored through this value or its clones.
+    #[must_use]
+    pub fn with_subscriber(self, subscriber: Arc<dyn Subscriber>) -> Self {
+        Self { subscriber: Some(subscriber), ..self }
+    }
+
     /// The SQL for the text at a dotted `path` of the JSON in `column`.
     pub(crate) fn json_text(&self, column: &str, path: &str) -> String {
         match self.pool {
@@ -73,7 +80,7 @@ impl Store {
 
     /// Takes the write lock at once, since SQLite does not wait for it in a transaction that has already read.
     pub(crate) async fn begin(&self) -> Result<Tx, Error> {
-        self.pool.begin(if self.is_shared() { team::BEGIN_WRITING } else { "BEGIN IMMEDIATE" }).await
+        self.begin_with(if self.is_shared() { team::BEGIN_WRITING } else { "BEGIN IMMEDIATE" }).await
     }
 
     /// As [`begin`](Self::begin), for statements of bounded size. SQLite then keeps each
@@ -82,7 +89,7 @@ impl Store {
         if self.is_shared() {
             return self.begin().await;
         }
-        self.pool.begin("PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE; PRAGMA temp_store = DEFAULT").await
+        self.begin_with("PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE; PRAGMA temp_store = DEFAULT").await
     }
 
     /// As [`begin`](Self::begin), for taking the first row in an index's order. PostgreSQL would sort
@@ -91,7 +98,16 @@ impl Store {
         if !self.is_shared() {
             return self.begin().await;
         }
-        self.pool.begin(&format!("{}; SET LOCAL enable_sort = off", team::BEGIN_WRITING)).await
+        self.begin_with(&format!("{}; SET LOCAL enable_sort = off", team::BEGIN_WRITING)).await
+    }
+
+    /// For several reads that take no lock.
+    pub(crate) async fn begin_reading(&self) -> Result<Tx, Error> {
+        self.pool.begin("BEGIN").await
+    }
+
+    async fn begin_with(&self, statements: &str) -> Result<Tx, Error> {
+        Ok(Tx { subscriber: self.subscriber.clone(), ..self.pool.begin(statements).await? })
     }
 
     pub(crate) async fn memo(&self, key: &str) -> Result<Option<String>, Error> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use hc_diff::{Change, ChangeType, Node, NodeChange};
 use jiff::Timestamp;
 
-use super::{ChangeId, NodeRef, ScopeId, Sql, from_json, sql, time};
+use super::{ChangeId, Db, NodeRef, ScopeId, Sql, from_json, sql, time};
 use crate::{Error, Store};
 
 /// A node as the store has it.
@@ -113,7 +113,7 @@ impl Store {
 
     /// The node at this place, as it is now.
     pub async fn node(&self, node: NodeRef) -> Result<Option<StoredNode>, Error> {
-        Ok(self.nodes(sql(format!("{SELECT_NODES} WHERE ref = $1")).bind(node.0)).await?.pop())
+        stored_node(&self.pool, node).await
     }
 
     /// The newest node with exactly this id.
@@ -182,4 +182,9 @@ impl Store {
     async fn nodes(&self, select: &mut Sql) -> Result<Vec<StoredNode>, Error> {
         select.all(&self.pool).await?.into_iter().map(NodeRow::into_node).collect()
     }
+}
+
+pub(crate) async fn stored_node<'a>(db: impl Into<Db<'a>>, node: NodeRef) -> Result<Option<StoredNode>, Error> {
+    let row: Option<NodeRow> = sql(format!("{SELECT_NODES} WHERE ref = $1")).bind(node.0).all(db).await?.pop();
+    row.map(NodeRow::into_node).transpose()
 }

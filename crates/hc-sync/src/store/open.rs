@@ -113,6 +113,7 @@ impl Store {
             locks: folder(locks.into())?,
             identity: Arc::new(Identity::new()),
             team: None,
+            subscriber: None,
         };
         // SQLite does not wait for its lock while it switches a new file to WAL.
         let _lock = store.hold("open").await?;
@@ -155,6 +156,7 @@ impl Store {
             locks,
             identity,
             team: Some(team.clone()),
+            subscriber: None,
         };
         let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
         if store.needs_migration(tables, &POSTGRES_MIGRATIONS).await? {

@@ -1,6 +1,7 @@
 //! One statement, and one kind of transaction, for either database.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
@@ -9,7 +10,7 @@ use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, AssertSqlSafe, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
 use super::errors::store_error;
-use crate::Error;
+use crate::{Error, Subscriber};
 
 /// Stands in the text for the next value. SQLite is slow to look up many numbered parameters.
 const NEXT_VALUE: char = '\0';
@@ -20,7 +21,13 @@ pub(crate) enum Pool {
     Postgres(PgPool),
 }
 
-pub(crate) enum Tx {
+pub(crate) struct Tx {
+    pub(super) transaction: AnyTransaction,
+    /// Who is asked about each event that is stored in it.
+    pub(crate) subscriber: Option<Arc<dyn Subscriber>>,
+}
+
+pub(super) enum AnyTransaction {
     Sqlite(Transaction<'static, Sqlite>),
     Postgres(Transaction<'static, Postgres>),
 }
@@ -47,32 +54,32 @@ impl Pool {
     /// Begins a transaction with these statements.
     pub(crate) async fn begin(&self, statements: &str) -> Result<Tx, Error> {
         let statements = AssertSqlSafe(statements.to_owned());
-        match self {
-            Self::Sqlite(pool) => pool.begin_with(statements).await.map(Tx::Sqlite),
-            Self::Postgres(pool) => pool.begin_with(statements).await.map(Tx::Postgres),
-        }
-        .map_err(store_error)
+        let transaction = match self {
+            Self::Sqlite(pool) => pool.begin_with(statements).await.map(AnyTransaction::Sqlite),
+            Self::Postgres(pool) => pool.begin_with(statements).await.map(AnyTransaction::Postgres),
+        };
+        Ok(Tx { transaction: transaction.map_err(store_error)?, subscriber: None })
     }
 }
 
 impl Tx {
     pub(crate) async fn commit(self) -> Result<(), Error> {
-        match self {
-            Self::Sqlite(tx) => tx.commit().await.map_err(store_error),
-            Self::Postgres(tx) => run_to_completion(tx.commit()).await,
+        match self.transaction {
+            AnyTransaction::Sqlite(tx) => tx.commit().await.map_err(store_error),
+            AnyTransaction::Postgres(tx) => run_to_completion(tx.commit()).await,
         }
     }
 
     pub(crate) async fn rollback(self) -> Result<(), Error> {
-        match self {
-            Self::Sqlite(tx) => tx.rollback().await.map_err(store_error),
-            Self::Postgres(tx) => run_to_completion(tx.rollback()).await,
+        match self.transaction {
+            AnyTransaction::Sqlite(tx) => tx.rollback().await.map_err(store_error),
+            AnyTransaction::Postgres(tx) => run_to_completion(tx.rollback()).await,
         }
     }
 
     /// Commits, and wakes the workers on other machines.
     pub(crate) async fn commit_and_notify(mut self) -> Result<(), Error> {
-        if matches!(self, Self::Postgres(_)) {
+        if matches!(self.transaction, AnyTransaction::Postgres(_)) {
             sql(format!("NOTIFY {}", super::team::CHANNEL)).execute(&mut self).await?;
         }
         self.commit().await
@@ -145,8 +152,8 @@ macro_rules! on {
         match $db {
             Db::Pool(Pool::Sqlite(pool)) => with!(for_sqlite, pool),
             Db::Pool(Pool::Postgres(pool)) => with!(for_postgres, pool),
-            Db::Tx(Tx::Sqlite(tx)) => with!(for_sqlite, &mut **tx),
-            Db::Tx(Tx::Postgres(tx)) => with!(for_postgres, &mut **tx),
+            Db::Tx(Tx { transaction: AnyTransaction::Sqlite(tx), .. }) => with!(for_sqlite, &mut **tx),
+            Db::Tx(Tx { transaction: AnyTransaction::Postgres(tx), .. }) => with!(for_postgres, &mut **tx),
         }
     }};
 }

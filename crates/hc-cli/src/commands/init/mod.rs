@@ -81,7 +81,10 @@ impl Args {
             Some(agent) => {
                 lines.push("follow_pull_requests: ours  # their checks and reviews".to_owned());
                 lines.push("dependencies: true          # which issues block which".to_owned());
-                include_str!("whole_job.yaml").replace("AGENT", agent.name()).replace("npm test", test_command())
+                let price_note =
+                    if agent.name() == "claude" { "" } else { "; to enforce it, add --price IN,OUT below" };
+                let job = include_str!("whole_job.yaml").replace("PRICE_NOTE", price_note);
+                job.replace("AGENT", agent.name()).replace("npm test", test_command())
             }
             None => include_str!("first_hook.yaml").to_owned(),
         };

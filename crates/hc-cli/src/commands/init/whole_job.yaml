@@ -1,3 +1,5 @@
+budget: { usd: 50, per: 24h }             # runs wait while this is spent
+
 hooks:
   # Label an issue `implement`, and a pull request opens.
   - name: implement
@@ -9,7 +11,9 @@ hooks:
     while: { ticket.state: open }         # stop when the issue is closed
     workspace: true                       # a git worktree and a branch for each issue
     status_comment: true                  # progress and cost, on the issue
+    max_cost: 5                           # dollars for one attemptPRICE_NOTE
     timeout: 2h
+    idle_timeout: 30m                     # stop an agent that has gone silent
     stdin: { file: prompts/implement.md }
     steps:
       - run: hardcopy agent run AGENT --resume --allow "npm test"   # an --allow for each command that it may run

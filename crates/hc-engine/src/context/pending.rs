@@ -1,0 +1,75 @@
+//! Whether this process has anything left to do.
+
+use std::time::Duration;
+
+use hc_sync::{Obstacle, Run};
+use jiff::Timestamp;
+
+use super::Context;
+use crate::config::{Config, Hook};
+use crate::error::Result;
+
+/// A call that waits for runs also sits out a hold or a budget that ends this soon.
+const OBSTACLE_PATIENCE: Duration = Duration::from_secs(60);
+
+impl Context {
+    /// Whether a run of this hook, or of any, is under way or is one that this process would start, or has
+    /// a status comment that it would write. What a status comment or an obstacle puts off beyond `by` is left out.
+    pub(crate) async fn has_work(&self, hook: Option<&str>, by: Timestamp) -> Result<bool> {
+        let config = self.config.current().await;
+        // Runs are asked for first, since a run that ends meanwhile makes its status comment due.
+        Ok(self.has_runs(hook, &config, by).await?
+            || self.statuses_due(by, &config).await?.iter().any(|run| hook.is_none_or(|hook| hook == run.hook)))
+    }
+
+    /// Runs whose status comment this process would write by this time.
+    pub(crate) async fn statuses_due(&self, by: Timestamp, config: &Config) -> Result<Vec<Run>> {
+        let names = config.hooks.iter().map(|hook| hook.name.as_str());
+        let left_out: Vec<&str> = names.filter(|name| !self.hook_filter.includes(name)).collect();
+        let mut runs = self.store.statuses_due(by, &left_out).await?;
+        // Another machine may have a newer config.
+        let is_known = |run: &Run| run.source.as_deref().is_none_or(|name| config.source(name).is_some());
+        runs.retain(|run| self.hook_filter.includes(&run.hook) && (is_known(run) || !self.store.is_shared()));
+        Ok(runs)
+    }
+
+    /// What keeps the hook's runs from beginning, be it in the config or in the store.
+    pub(crate) async fn obstacle(&self, hook: &Hook, config: &Config) -> Result<Option<Obstacle>> {
+        if hook.policy.paused {
+            return Ok(Some(Obstacle::Paused));
+        }
+        Ok(self.store.obstacle(&config.lane(hook)).await?)
+    }
+
+    /// The hook's obstacle, if that will still be there a good while after this time.
+    pub(crate) async fn lasting_obstacle(
+        &self,
+        hook: &Hook,
+        config: &Config,
+        by: Timestamp,
+    ) -> Result<Option<Obstacle>> {
+        let by = by.saturating_add(OBSTACLE_PATIENCE).unwrap_or(by);
+        Ok(self.obstacle(hook, config).await?.filter(|obstacle| obstacle.ends_at().is_none_or(|end| end > by)))
+    }
+
+    pub(crate) async fn has_runs(&self, hook: Option<&str>, config: &Config, by: Timestamp) -> Result<bool> {
+        let queued = self.store.queued_hooks().await?;
+        let is_left_waiting = |name: &&str| match config.hook(name) {
+            _ if !self.hook_filter.includes(name) => true,
+            Some(hook) => hook.policy.paused,
+            // The runs of an unknown hook are work, since they have to be cancelled. But another machine may know it.
+            None => self.store.is_shared(),
+        };
+        let hooks = config.hooks.iter().map(|hook| hook.name.as_str()).chain(queued.iter().map(String::as_str));
+        let mut left_waiting: Vec<&str> = hooks.filter(is_left_waiting).collect();
+        let mut hindered = Vec::new();
+        for hook in queued.iter().filter(|name| !is_left_waiting(&name.as_str())).filter_map(|name| config.hook(name)) {
+            match self.lasting_obstacle(hook, config, by).await? {
+                Some(Obstacle::Paused) => left_waiting.push(&hook.name),
+                Some(_) => hindered.push(hook.name.as_str()),
+                None => {}
+            }
+        }
+        Ok(self.store.has_work_despite(hook, &left_waiting, &hindered).await?)
+    }
+}
