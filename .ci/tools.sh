@@ -8,9 +8,9 @@ compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || packages+=(postgresq
 [ -x /usr/sbin/pgbouncer ] || packages+=(pgbouncer)
 command -v bwrap >/dev/null || packages+=(bubblewrap)
 command -v chromedriver >/dev/null || packages+=(chromium chromium-driver)
+as_root=()
+[ "$EUID" = 0 ] || as_root=(sudo)
 if [ ${#packages[@]} -gt 0 ]; then
-    as_root=()
-    [ "$EUID" = 0 ] || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}"
 fi
@@ -24,6 +24,11 @@ if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
         @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
     npm install --silent --no-audit --no-fund --prefix "$tools/hosts" \
         @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+    # Only unpacked, since installing `prometheus` would start a server. Later releases have `promtool` apart.
+    "${as_root[@]}" apt-get update -qq
+    (cd "$tools" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; })
+    dpkg -x "$tools"/prom*.deb "$tools/prometheus"
+    rm "$tools"/prom*.deb
     cp .ci/tools.sh "$tools/installed-by"
 fi
 
@@ -40,6 +45,7 @@ export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.b
 export NODE_PATH=$tools/node/node_modules
 export HC_TEST_HOSTS=$tools/hosts/node_modules/.bin
 export HC_TEST_A2A_PYTHON=$tools/python/bin/python
+export HC_TEST_PROMTOOL=$tools/prometheus/usr/bin/promtool
 export HC_TEST_OCTOKIT=$NODE_PATH/@octokit
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)
 HC_TEST_CHECK_JSONSCHEMA=$(command -v check-jsonschema)

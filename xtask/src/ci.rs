@@ -23,6 +23,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("team::", "HC_TEST_POSTGRES"),
     ("ready_sources::", "HC_TEST_A2A_PYTHON"),
     ("page::", "HC_TEST_CHROMEDRIVER"),
+    ("metrics::", "HC_TEST_PROMTOOL"),
     ("manual::", "HC_TEST_CHECK_JSONSCHEMA"),
 ];
 

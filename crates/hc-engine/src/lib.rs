@@ -58,8 +58,8 @@ pub use config::{CommandText, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
-    BudgetStatus, Checked, Delivery, DryRun, Engine, Explanation, HookStatus, Project, SeenChange, SourceStatus,
-    Status, Target, Upcoming, Verdict,
+    BudgetStatus, Checked, Delivery, DryRun, Engine, Explanation, Happening, HookStatus, Moment, Project, RunStep,
+    SeenChange, SourceStatus, Status, Story, Target, Upcoming, Verdict,
 };
 pub use error::{Error, ErrorKind};
 pub use observe::{Baseline, BaselineHook, Event, Observer, RunInfo, SyncSummary};

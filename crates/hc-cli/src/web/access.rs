@@ -67,7 +67,7 @@ pub(super) async fn guard(
         let cookie = format!("{}; Path=/; HttpOnly; SameSite=Lax{secure}", access.cookie);
         return ([(header::SET_COOKIE, cookie)], Redirect::to(&without_token(request.uri()))).into_response();
     }
-    let is_api = request.uri().path().starts_with("/api/");
+    let is_api = api::is_api(request.uri());
     let refuse = if is_api { api::error } else { pages::message };
     let has_bearer = header("authorization")
         .and_then(|value| value.strip_prefix("Bearer "))

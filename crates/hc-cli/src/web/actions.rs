@@ -1,4 +1,4 @@
-//! The two buttons. Each counts once, however often it is pressed. The server's own worker acts on what they store.
+//! A run's two buttons. Each counts once, however often it is pressed. The server's own worker acts on what they store.
 
 use axum::body::Bytes;
 use axum::http::{StatusCode, Uri};

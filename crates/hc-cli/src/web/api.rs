@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use hc_engine::{Engine, RunInfo};
 use hc_sync::{RunFilter, RunId};
@@ -18,7 +18,7 @@ const DEFAULT_RUNS: u32 = 50;
 const MAX_RUNS: u32 = 1000;
 
 /// What is empty filters nothing.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct Filter {
     hook: String,
@@ -63,7 +63,12 @@ pub(super) async fn runs(site: State, filter: Result<Query<Filter>, QueryRejecti
     answer(runs.map(|(runs, _)| runs))
 }
 
-fn answer(outcome: anyhow::Result<impl Serialize>) -> Response {
+/// Whether a script is asking, which gets its errors as JSON.
+pub(super) fn is_api(uri: &Uri) -> bool {
+    uri.path().starts_with("/api/") || uri.path() == "/metrics"
+}
+
+pub(super) fn answer(outcome: anyhow::Result<impl Serialize>) -> Response {
     match outcome {
         Ok(found) => Json(found).into_response(),
         Err(mistake) if is_mistake(&mistake) => error(StatusCode::BAD_REQUEST, &mistake.to_string()),

@@ -1,12 +1,16 @@
-//! The HTTP server of `hardcopy serve`: webhooks, the pages, and their JSON.
+//! The HTTP server of `hardcopy serve`: webhooks, the pages, their JSON, and metrics.
 
 mod access;
 mod actions;
 mod api;
 mod chart;
+mod metrics;
 mod pages;
+mod pausing;
+mod spend;
 mod templates;
 mod webhook;
+mod work;
 
 use std::sync::Arc;
 
@@ -34,6 +38,7 @@ pub(crate) struct Server {
 struct Site {
     engine: Engine,
     access: Access,
+    past_days: spend::PastDays,
 }
 
 type State = axum::extract::State<Arc<Site>>;
@@ -48,7 +53,7 @@ impl Server {
             .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
         let address = listener.local_addr()?;
         let (access, query) = Access::new(address.port())?;
-        let site = Arc::new(Site { engine, access });
+        let site = Arc::new(Site { engine, access, past_days: Default::default() });
         let router = Router::new()
             .route("/", get(pages::overview))
             .route("/runs/{id}", get(pages::run))
@@ -58,6 +63,9 @@ impl Server {
             .route("/runs/{id}/rerun", post(actions::rerun))
             .route("/api/status", get(api::status))
             .route("/api/runs", get(api::runs))
+            .merge(pausing::routes(""))
+            .merge(pausing::routes("/api"))
+            .route("/metrics", get(metrics::scrape))
             .layer(from_fn_with_state(site.clone(), access::guard))
             .route("/webhook/{source}", post(webhook::deliver))
             .route("/healthz", get("ok\n"))

@@ -7,24 +7,27 @@ use axum::extract::rejection::QueryRejection;
 use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use hc_diff::{Change, ChangeType, Node};
-use hc_engine::{Engine, RunInfo};
-use hc_sync::{Cause, Run, RunFilter};
+use hc_engine::{Engine, Happening, HookStatus, Moment, RunInfo, Story};
+use hc_sync::{Cause, Run, Usd};
 use serde_json::{Value, json};
 
 use super::api::{self, Filter};
-use super::{Failure, State, actions, chart, run_at, templates};
+use super::{Failure, State, actions, chart, run_at, spend, templates, work};
 use crate::failure::usage;
 use crate::output::change::heading;
 use crate::output::run::when;
 
 const LOG_BYTES_SHOWN: u64 = 256 << 10;
-const RUNS_OF_A_NODE: u32 = 20;
 const NODES_FOUND: u32 = 50;
 
 type Page = Result<Html<String>, Failure>;
 type Parameters = HashMap<String, String>;
 
-pub(super) async fn overview(site: State, filter: Result<Query<Filter>, QueryRejection>) -> Page {
+pub(super) async fn overview(
+    site: State,
+    Query(query): Query<Parameters>,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Page {
     let Query(filter) = filter.map_err(|rejection| usage(rejection.body_text()))?;
     let engine = &site.engine;
     let status = engine.status(0).await?;
@@ -32,22 +35,22 @@ pub(super) async fn overview(site: State, filter: Result<Query<Filter>, QueryRej
         Ok((runs, has_older)) => (runs, has_older, None),
         Err(error) => (Vec::new(), false, Some(error.to_string())),
     };
-    let titles = engine.store().titles(runs.iter().map(|run| run.id).collect()).await?;
-    let rows = runs.iter().map(|run| {
-        let mut row = shown(run);
-        row["title"] = json!(titles.get(&run.id));
-        row
-    });
-    let context = json!({
+    let mut context = json!({
         "status": status,
         "chart": chart::of(engine.store()).await?,
         "hooks": engine.hooks().await,
         "states": hc_sync::State::NAMES,
         "filter": filter,
         "trouble": trouble,
-        "runs": rows.collect::<Value>(),
+        "runs": titled(engine, &runs).await?,
         "has_older": has_older,
     });
+    context["status"]["hooks"] = status.hooks.iter().map(shown_hook).collect();
+    // Whoever filters wants the list, and should not have to scroll to it.
+    if filter == Filter::default() {
+        context["work"] = work::of(engine, &status, query.contains_key("more")).await?;
+        context["spend"] = spend::of(engine.store(), &site.past_days, &status.budgets).await?;
+    }
     render("overview.html", context, engine).await
 }
 
@@ -68,6 +71,7 @@ pub(super) async fn run(site: State, uri: Uri) -> Page {
         "run": shown(&run),
         "node": cause.node(),
         "changes": changes,
+        "steps": engine.steps(&run).await?,
         "offer": offer,
         "logs": logs.collect::<Value>(),
     });
@@ -103,18 +107,13 @@ pub(super) async fn node(site: State, Query(query): Query<Parameters>) -> Page {
     // The attrs are shown below, so a node that was created or deleted needs no diff.
     let changes = explanation.latest.as_ref().map_or(&[][..], |latest| &latest.changes);
 
-    let mut filter = RunFilter::default();
-    filter.ticket = Some(stored.node_ref);
-    filter.limit = Some(RUNS_OF_A_NODE + 1);
-    let runs = engine.runs(&filter).await?;
     let context = json!({
         "node": stored.node,
         "attrs": attrs.collect::<Value>(),
         "heading": heading(&stored, explanation.latest.as_ref()),
         "changes": diff(ChangeType::Updated, &stored.node, changes),
         "verdicts": explanation.verdicts,
-        "runs": runs.iter().take(RUNS_OF_A_NODE as usize).map(shown).collect::<Value>(),
-        "has_older": runs.len() > RUNS_OF_A_NODE as usize,
+        "story": shown_story(&engine.story(&stored).await?, &stored.node),
     });
     render("node.html", context, engine).await
 }
@@ -133,12 +132,12 @@ pub(super) async fn search(site: State, Query(query): Query<Parameters>) -> Page
 }
 
 pub(super) async fn not_found(uri: Uri) -> Response {
-    let refuse = if uri.path().starts_with("/api/") { api::error } else { message };
+    let refuse = if api::is_api(&uri) { api::error } else { message };
     refuse(StatusCode::NOT_FOUND, "There is nothing at this address.")
 }
 
 pub(super) async fn wrong_method(uri: Uri) -> Response {
-    let refuse = if uri.path().starts_with("/api/") { api::error } else { message };
+    let refuse = if api::is_api(&uri) { api::error } else { message };
     refuse(StatusCode::METHOD_NOT_ALLOWED, "This address does not take such a request, so nothing was done.")
 }
 
@@ -148,7 +147,8 @@ pub(super) fn message(status: StatusCode, words: &str) -> Response {
 
 /// Asks for the token, and then leads to the page at `path`, or to the page whose button that is.
 pub(super) fn login(words: &str, path: &str, query: &Parameters) -> Response {
-    let page = path.trim_end_matches("/cancel").trim_end_matches("/rerun");
+    let is_of_overview = path.ends_with("/pause") || path.ends_with("/resume");
+    let page = if is_of_overview { "/" } else { path.trim_end_matches("/cancel").trim_end_matches("/rerun") };
     let fields: Vec<_> = query.iter().filter(|(name, _)| *name != "token").collect();
     render_message(StatusCode::UNAUTHORIZED, words, json!({ "action": page, "fields": fields }))
 }
@@ -178,9 +178,53 @@ fn shown(run: &RunInfo) -> Value {
     // The forge chose this URL, and any other scheme could run a script.
     let is_web_page = |url: &&str| url.starts_with("https://") || url.starts_with("http://");
     shown["pull_request_link"] = run.pull_request.as_deref().filter(is_web_page).into();
+    shown["cost"] = run.report.cost_usd.map(|cost| Usd::from_dollars(cost).to_string()).into();
+    shown["max_cost"] = run.max_cost().map(|cost| cost.to_string()).into();
     shown["rerun_note"] = run.rerun_note().into();
     shown["can_cancel"] = can_cancel(run).into();
     shown
+}
+
+/// The runs as they are shown, each with the title of its node.
+pub(super) async fn titled(engine: &Engine, runs: &[RunInfo]) -> anyhow::Result<Value> {
+    let titles = engine.store().titles(runs.iter().map(|run| run.id).collect()).await?;
+    let rows = runs.iter().map(|run| {
+        let mut row = shown(run);
+        row["title"] = json!(titles.get(&run.id));
+        row
+    });
+    Ok(rows.collect())
+}
+
+fn shown_hook(hook: &HookStatus) -> Value {
+    let mut shown = json!(hook);
+    shown["can_resume"] = (!hook.paused_in_config && (hook.paused || hook.held_until.is_some())).into();
+    shown
+}
+
+fn shown_story(story: &Story, node: &Node) -> Value {
+    let shown_moment = |moment: &Moment| {
+        let mut entry = json!(moment);
+        if let Happening::Run(run) = &moment.what {
+            entry["detail"] = shown(run);
+        }
+        entry
+    };
+    // The runs on a pull request are charged to its issue, which has the whole story.
+    let ticket = story.moments.iter().rev().find_map(|moment| match &moment.what {
+        Happening::Run(run) if run.ticket != run.node && run.node_id.as_ref() == Some(&node.id) => {
+            run.ticket_id.clone()
+        }
+        _ => None,
+    });
+    let cost = &story.cost;
+    let assumed = (cost.assumed > Usd::ZERO).then(|| cost.assumed.to_string());
+    json!({
+        "moments": story.moments.iter().map(shown_moment).collect::<Value>(),
+        "is_cut": story.is_cut,
+        "ticket": ticket,
+        "cost": (cost.runs > 0).then(|| json!({ "total": cost.total.to_string(), "assumed": assumed, "runs": cost.runs })),
+    })
 }
 
 /// For each field, lines that begin as those of a unified diff do.

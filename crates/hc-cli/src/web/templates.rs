@@ -3,17 +3,20 @@
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
+use jiff::Timestamp;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::Value;
 
 use crate::output::plural;
-use crate::output::time::ago;
+use crate::output::time::{ago, between};
 
-const SOURCES: [(&str, &str); 7] = [
+const SOURCES: [(&str, &str); 9] = [
     ("layout.html", include_str!("templates/layout.html")),
     ("parts.html", include_str!("templates/parts.html")),
     ("overview.html", include_str!("templates/overview.html")),
+    ("work.html", include_str!("templates/work.html")),
+    ("story.html", include_str!("templates/story.html")),
     ("run.html", include_str!("templates/run.html")),
     ("node.html", include_str!("templates/node.html")),
     ("search.html", include_str!("templates/search.html")),
@@ -23,6 +26,7 @@ const SOURCES: [(&str, &str); 7] = [
 static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = LazyLock::new(|| {
     let mut templates = Environment::new();
     templates.add_filter("ago", |time: &str| time.parse().map(ago).unwrap_or_default());
+    templates.add_filter("ahead", |time: &str| time.parse().map(ahead).unwrap_or_default());
     templates.add_filter("plural", plural::<u64>);
     templates.add_filter("reveal", reveal);
     SOURCES.into_iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
@@ -32,6 +36,10 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
 pub(super) fn render(name: &str, context: &Value) -> Result<String> {
     let templates = TEMPLATES.as_ref().map_err(|error| anyhow!("{error}"))?;
     Ok(templates.get_template(name)?.render(Serde(context))?)
+}
+
+fn ahead(time: Timestamp) -> String {
+    format!("in {}", between(time, Timestamp::now()))
 }
 
 /// Spells out the characters that a browser would hide or reorder by, and that an agent would read.

@@ -117,3 +117,32 @@ fn after_the_token_changes_a_button_leads_back_to_its_run() {
     browser.shows("Run 1 of job");
     assert_eq!(project.states(), ["running"]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn on_a_phone_the_first_screen_has_the_answers_and_its_buttons_lead_on() {
+    let project = with_job("run: test -e mended");
+    project.items(json!([{ "id": 1, "title": MARKUP }]));
+    let (_server, url) = serve(&project);
+    let browser = Browser::start(&project);
+    browser.emulate(360, 640, "light");
+    browser.open(&format!("{url}/?token=open-sesame"));
+    for answer in ["1 for you", "0 under way", "$0.00 today"] {
+        browser.shows(answer);
+    }
+    let found = "[document.getElementById('act-1').getBoundingClientRect().bottom < innerHeight, \
+                 document.documentElement.scrollWidth, document.querySelectorAll('main :is(img, script, b)').length]";
+    assert_eq!(browser.value(found), json!([true, 360, 0]));
+
+    let place = browser.click("pause-all");
+    browser.shows("Paused: every hook");
+    assert_eq!(browser.value(&format!("document.elementFromPoint({place}).disabled")), true);
+    project.write("mended", "");
+    browser.click("act-1");
+    browser.click("rerun");
+    browser.shows("the hook is paused");
+    browser.open(&url);
+    browser.click("release-job");
+    browser.shows("Nothing needs you");
+    project.reaches(2, "succeeded");
+}

@@ -1,5 +1,6 @@
 //! The public face. Each module adds its methods to [`Engine`].
 
+mod attention;
 mod dry_run;
 mod find;
 mod graph;
@@ -7,8 +8,10 @@ mod inbox;
 mod pause;
 mod probe;
 mod project;
+mod run_steps;
 mod start;
 mod status;
+mod story;
 mod sync;
 mod watch;
 mod why;
@@ -20,8 +23,10 @@ pub use self::dry_run::{DryRun, SeenChange};
 pub use self::inbox::Delivery;
 use self::inbox::Inboxes;
 pub use self::project::{Checked, Project, Upcoming};
+pub use self::run_steps::RunStep;
 pub use self::start::Target;
 pub use self::status::{BudgetStatus, HookStatus, SourceStatus, Status};
+pub use self::story::{Happening, Moment, Story};
 pub use self::why::{Explanation, Verdict};
 use crate::context::{Context, Prune, WorkspaceInfo};
 use crate::error::Error;

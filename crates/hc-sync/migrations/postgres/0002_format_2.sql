@@ -125,3 +125,7 @@ CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at BIGINT NOT NULL);
 
 ALTER TABLE health ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE health ADD COLUMN requests_left BIGINT;
+
+-- For the runs that need a person.
+CREATE INDEX runs_not_repeated ON runs (state, finished_at)
+    WHERE rerun_as IS NULL AND state IN ('failed', 'timed_out', 'lost', 'skipped');

@@ -175,3 +175,7 @@ CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at INTEGER NOT NULL) STRICT
 -- How many syncs in a row have failed, and how many requests the server last said were left.
 ALTER TABLE health ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE health ADD COLUMN requests_left INTEGER;
+
+-- For the runs that need a person. With the reason in it, other skipped runs are passed over unread.
+CREATE INDEX runs_not_repeated ON runs (state, finished_at, reason)
+    WHERE rerun_as IS NULL AND state IN ('failed', 'timed_out', 'lost', 'skipped');

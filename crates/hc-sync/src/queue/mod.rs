@@ -18,6 +18,7 @@ mod pause;
 mod pending;
 mod prune;
 mod report;
+mod reviews;
 mod row;
 mod run;
 mod schedule;
@@ -25,6 +26,7 @@ mod status;
 mod steps;
 mod subscriber;
 mod transition;
+mod unanswered;
 mod worker;
 
 pub(crate) use admit::{Admitted, Subject, admit};
