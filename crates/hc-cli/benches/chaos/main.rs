@@ -18,11 +18,13 @@ use self::faults::Faults;
 
 /// A label is never removed, so that each one that is added must start exactly one command.
 const LABELS: [&str; 4] = ["plan", SHIP, "implement", "review"];
-/// The hook with a workspace, steps and a status comment.
+/// The hook with a workspace, steps, a budget and a status comment, and then one on its events.
 const SHIP: &str = "ship";
 const SHIP_KEYS: &str = "
     workspace: true
     status_comment: true
+    max_cost: 2
+    budget: { usd: 100000, per: 24h }
     steps:
       - run: record ship {{id}}; echo $HC_RUN_ID >work; hardcopy report --progress Working --cost-usd 1
       - comment: Begun
@@ -30,6 +32,9 @@ const SHIP_KEYS: &str = "
       - run: record after ship {{id}}
       - pull_request: { title: '{{id}}' }
     on_success: [{ comment: Shipped }]
+  - name: tell
+    on: { event: [hook.completed, hook.failed], match: { hook: ship } }
+    run: record event for {{id}}
 ";
 /// How long the last status comments may take, once all is quiet.
 const SETTLE_TIME: Duration = Duration::from_secs(120);
@@ -160,7 +165,7 @@ impl Storm {
                 issue.label("ada", label);
                 self.expected.extend([format!("{label} {name}"), format!("after {label} {name}")]);
                 if *label == SHIP {
-                    let writes = ["Begun", "Shipped", "**ship** succeeded", "pull request", "cost of 1.0"];
+                    let writes = ["Begun", "Shipped", "**ship** succeeded", "pull request", "cost of 1.0", "event"];
                     self.expected.extend(writes.map(|write| format!("{write} for {name}")));
                 }
                 *labels += 1;
@@ -233,9 +238,10 @@ impl Storm {
             std::thread::sleep(Duration::from_millis(100));
         }
         let runs = self.machines[0].json("runs --limit 1000000");
-        let ships = runs.as_array().into_iter().flatten().filter(|run| run["hook"] == SHIP);
-        let costs =
-            ships.map(|run| format!("cost of {} for {}", run["cost_usd"], run["node"].as_str().unwrap_or_default()));
+        let ledger = self.machines[0].json("cost --by ticket");
+        let costs = ledger["rows"].as_array().into_iter().flatten().map(|cost| {
+            format!("cost of {} for {}", cost["reported_usd"], cost["ticket"].as_str().unwrap_or_default())
+        });
 
         let mut balance: BTreeMap<String, i64> = self.expected.iter().map(|line| (line.clone(), -1)).collect();
         for line in self.machines.iter().flat_map(Project::ran).chain(self.written()).chain(costs) {

@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_engine::Engine;
+use hc_engine::{Engine, HookFilter};
 use serde_json::json;
 
 use crate::globals::Globals;
+use crate::runtime::close_at_exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,7 +24,7 @@ impl Args {
     }
 
     pub(crate) async fn resume(self, globals: &Globals) -> Result<ExitCode> {
-        let engine = globals.open().await?;
+        let engine = close_at_exit(globals.project_with_worker(HookFilter::All)?.open().await?);
         engine.resume(self.hook.as_deref()).await?;
         report(&engine, globals, format!("Resumed {}.", self.subject())).await
     }

@@ -1,7 +1,7 @@
 //! What a release stored opens whole in every later one.
 //!
-//! Each folder of `fixtures/stores` is what `play` left behind in a release, so what it does must
-//! not change. With `KEEP_STORE=NAME`, today's is added under that name.
+//! Each folder of `fixtures/stores` is what `play` left behind in a release, and from format 2 on also what
+//! `play_work` did, so what they do must not change. With `KEEP_STORE=NAME`, today's is added under that name.
 
 use std::path::Path;
 
@@ -125,6 +125,76 @@ fn each_released_store_is_whole() {
         let repo = play(&project, &github, || ());
         restore(&project, &github, &release.path().join(database()));
         assert_whole(&project, &repo);
+    }
+}
+
+const WORK_CONFIG: &str = "
+retention: 36500d
+budget: { usd: 10, per: 36500d }
+sources:
+  - { name: issues, provider: github, repos: [acme/web], write_interval: 0 }
+views:
+  - { path: open, query: 'MATCH (i:github.Issue) RETURN i', render: [{ path: '{{attrs.number}}.txt', template: '{{attrs.title}}' }] }
+hooks:
+  - name: implement
+    on: { type: github.Issue, match: { labels: { contains: implement } }, by: write }
+    max_cost: 5
+    max_hold: 36000d
+    steps:
+      - comment: Begun
+      - run: test -e lifted || { hardcopy report --cost-usd 1.25 --session s --error Limited --retry-at 2120-01-01T00:00:00Z; exit 75; }; record $HC_SESSION $HC_MAX_COST
+      - comment: Done
+  - { name: nightly, on: { schedule: '0 0 1 1 *' }, run: exit 0 }
+";
+
+/// Leaves a run that is held at its second step, with a write, a cost, a session, a pause and a schedule.
+fn play_work(project: &Project, github: &GitHub, hardcopy: impl Fn(&str)) -> Repo {
+    github.set_clock("2026-01-05T09:00:00Z".parse().expect("a time"));
+    let repo = github.repo("acme/web");
+    let issue = repo.open("Dark mode");
+    project.config(WORK_CONFIG);
+    github.pass_minutes(1);
+    hardcopy("sync --wait");
+    issue.label("ada", "implement");
+    hardcopy("sync --wait");
+    hardcopy("pause nightly");
+    repo
+}
+
+fn assert_work_goes_on(project: &Project, repo: &Repo) {
+    let status = project.json("status");
+    assert_eq!(status["budgets"][0]["left_usd"], 8.75);
+    assert_eq!(json!([status["hooks"][0]["held_for"], status["hooks"][1]["paused"]]), json!(["Limited", true]));
+    let earlier_comments = comments(&repo.issue(1)).len();
+    project.write("lifted", "");
+    project.run("resume implement").exits(0);
+    project.reaches(1, "succeeded");
+    assert_eq!(project.ran(), ["s 3.75"]);
+    assert_eq!(comments(&repo.issue(1))[earlier_comments..], ["Done"]);
+}
+
+#[test]
+fn todays_work_goes_on() {
+    let github = GitHub::start();
+    let project = project().on(&github);
+    let repo = play_work(&project, &github, |command| drop(project.run(command).exits(0)));
+    if let Ok(name) = std::env::var("KEEP_STORE") {
+        keep(&project, &github, &in_repository("fixtures/stores").join(name).join("work").join(database()));
+    }
+    assert_work_goes_on(&project, &repo);
+}
+
+#[test]
+fn each_released_stores_work_goes_on() {
+    let releases = in_repository("fixtures/stores").read_dir().unwrap().map(|release| release.unwrap().path());
+    let folders: Vec<_> = releases.map(|release| release.join("work")).filter(|folder| folder.exists()).collect();
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let github = GitHub::start();
+        let project = project().on(&github);
+        let repo = play_work(&project, &github, |_| ());
+        restore(&project, &github, &folder.join(database()));
+        assert_work_goes_on(&project, &repo);
     }
 }
 

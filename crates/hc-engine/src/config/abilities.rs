@@ -62,7 +62,9 @@ fn check_trigger(hook: &Hook, trigger: &Trigger, config: &Config) -> Result<(), 
         let names = config.sources.iter().map(Source::name);
         return Err(on.at("source").problem(format!("unknown source `{name}`")).suggest(name, names));
     }
-    let awaited = trigger.waits_on().map(|(key, attr)| (on.at(key).at(attr), attr));
+    // A schedule reads attrs as they are stored, and waits for no change of them.
+    let awaited = trigger.waits_on().filter(|_| hook.occasion.is_change());
+    let awaited = awaited.map(|(key, attr)| (on.at(key).at(attr), attr));
     let kept = hook.policy.conditions().flat_map(|(key, conditions)| conditions.attrs().map(move |path| (key, path)));
     let kept = kept.map(|(key, path)| (hook.place.at(key).at(path), path.strip_prefix("ticket.").unwrap_or(path)));
     let awaited: Vec<(Place, &str)> = awaited.chain(kept).collect();

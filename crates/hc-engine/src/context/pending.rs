@@ -63,7 +63,8 @@ impl Context {
         let hooks = config.hooks.iter().map(|hook| hook.name.as_str()).chain(queued.iter().map(String::as_str));
         let mut left_waiting: Vec<&str> = hooks.filter(is_left_waiting).collect();
         let mut hindered = Vec::new();
-        for hook in queued.iter().filter(|name| !is_left_waiting(&name.as_str())).filter_map(|name| config.hook(name)) {
+        for name in &queued {
+            let Some(hook) = config.hook(name).filter(|_| !left_waiting.contains(&name.as_str())) else { continue };
             match self.lasting_obstacle(hook, config, by).await? {
                 Some(Obstacle::Paused) => left_waiting.push(&hook.name),
                 Some(_) => hindered.push(hook.name.as_str()),

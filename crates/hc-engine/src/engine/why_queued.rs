@@ -22,8 +22,9 @@ impl Engine {
     pub(super) async fn explained(&self, runs: Vec<Run>, has_just_handed_over: bool) -> Result<Vec<RunInfo>> {
         let config = self.context.config.current().await;
         let mut runs: Vec<RunInfo> = runs.into_iter().map(|run| self.context.run_info(run, &config)).collect();
-        let mut queued = runs.iter_mut().filter(|run| matches!(run.state, State::Queued { .. })).peekable();
-        if queued.peek().is_some() {
+        let queued: Vec<&mut RunInfo> =
+            runs.iter_mut().filter(|run| matches!(run.state, State::Queued { .. })).collect();
+        if !queued.is_empty() {
             let queue = Queue {
                 under_way: self.store().active_runs(0).await?,
                 has_workers: has_just_handed_over || !self.store().workers().await?.is_empty(),

@@ -4,7 +4,7 @@ use hc_sync::{Catalog, Cause, Error, NodeRef, Request, Starter, Store, StoredNod
 use jiff::Timestamp;
 
 use super::request;
-use crate::config::{Config, Hook};
+use crate::config::{Config, Hook, Source};
 
 /// Fires each schedule whose time has come, once however many times have passed. Returns whether any fired.
 pub(crate) async fn fire_schedules(store: &Store, config: &Config, foreground: Option<&Worker>) -> Result<bool, Error> {
@@ -26,7 +26,8 @@ pub(crate) async fn fire_schedules(store: &Store, config: &Config, foreground: O
 
 /// After downtime, the nodes are picked only once their sources have been tried again.
 async fn is_mirror_current(store: &Store, config: &Config, hook: &Hook, now: Timestamp) -> Result<bool, Error> {
-    for source in hook.trigger.iter().flat_map(|trigger| config.sources_for(trigger)) {
+    let sources: Vec<&Source> = hook.trigger.iter().flat_map(|trigger| config.sources_for(trigger)).collect();
+    for source in sources {
         if source.is_quiet(&store.health(source.name()).await?, now) {
             return Ok(false);
         }

@@ -45,9 +45,10 @@ impl Worker {
         let next = fetch_runs(&mut lane.select_next(&gate, Some(self), now), &mut tx).await?;
         if next.is_empty() {
             let mut has_announced = false;
-            for balance in gate.short.iter().filter(|it| it.is_spent_for(lane.max_cost.unwrap_or_default())) {
-                has_announced |=
-                    lane.waits_for_money(&mut tx).await? && balance.announce(&lane.hook, &mut tx, now).await?;
+            for balance in &gate.short {
+                if balance.is_spent_for(lane.max_cost.unwrap_or_default()) && lane.waits_for_money(&mut tx).await? {
+                    has_announced |= balance.announce(&lane.hook, &mut tx, now).await?;
+                }
             }
             return if has_announced { tx.commit_and_notify().await } else { tx.rollback().await }.map(|()| None);
         }

@@ -34,7 +34,7 @@ impl Store {
     pub async fn resume(&self, hook: Option<&str>, others: &[&str]) -> Result<(), Error> {
         let mut tx = self.begin().await?;
         let were_all_paused = sql("DELETE FROM pauses WHERE hook = $1").bind(ALL_HOOKS).execute(&mut tx).await? > 0;
-        for other in others.iter().filter(|_| were_all_paused) {
+        for other in if were_all_paused { others } else { &[] } {
             sql("INSERT INTO pauses (hook) VALUES ($1) ON CONFLICT DO NOTHING").bind(*other).execute(&mut tx).await?;
         }
         for table in ["pauses", "holds"] {
