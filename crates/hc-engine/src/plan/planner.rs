@@ -83,6 +83,7 @@ impl Planner for HookPlanner<'_> {
                 {
                     request.started_by = approval::starter(hook, change, *relations, batch).await?;
                     request.skip = approval::refusal(hook, &request.started_by, change, batch).await?;
+                    request.is_refused = request.skip.is_some();
                 }
                 tracing::debug!(hook = hook.name, node = change.node.id, skipped = request.skip, "the hook matches");
                 plan.run(index, request);

@@ -19,6 +19,7 @@ ALTER TABLE runs
     ADD COLUMN rerun_as BIGINT,
     ADD COLUMN end_reported BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN hit_limit BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN refused BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN ticket BIGINT,
     ADD COLUMN ticket_id TEXT,
     ADD COLUMN started_by TEXT,
@@ -66,6 +67,7 @@ CREATE INDEX runs_with_status_due ON runs (status_at) WHERE status_due > 0;
 UPDATE runs SET end_reported = 1 WHERE silent = 1;
 UPDATE runs SET live = 0 WHERE silent > 0 AND stop = 'cancelled';
 UPDATE runs SET hit_limit = 1 WHERE state = 'skipped' AND reason LIKE 'limit reached%';
+UPDATE runs SET refused = 1 WHERE state = 'skipped' AND reason LIKE '`by` refused it%';
 UPDATE runs SET (ticket, ticket_id) = (
     SELECT ref, nodes.id FROM edges JOIN nodes ON nodes.id = edges.target
     WHERE edges.source = runs.node AND edges.type LIKE '%.COMMENT!_ON' ESCAPE '!' ORDER BY ref DESC LIMIT 1
@@ -128,4 +130,4 @@ ALTER TABLE health ADD COLUMN requests_left BIGINT;
 
 -- For the runs that need a person.
 CREATE INDEX runs_not_repeated ON runs (state, finished_at)
-    WHERE rerun_as IS NULL AND state IN ('failed', 'timed_out', 'lost', 'skipped');
+    WHERE rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1);

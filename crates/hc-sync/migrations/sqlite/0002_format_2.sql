@@ -43,6 +43,7 @@ CREATE TABLE new_runs (
     rerun_as INTEGER,                        -- the latest run that repeats this one
     end_reported INTEGER NOT NULL DEFAULT 0, -- 1 once its end event is in the stream
     hit_limit INTEGER NOT NULL DEFAULT 0,    -- 1 if it was skipped for its `limit`
+    refused INTEGER NOT NULL DEFAULT 0,      -- 1 if it was skipped for who asked for it
     ticket INTEGER,                          -- the node that the work is about, if that is not its own
     ticket_id TEXT,
     started_by TEXT,                         -- JSON: whose change queued it
@@ -112,6 +113,7 @@ CREATE INDEX runs_with_status_due ON runs (status_at) WHERE status_due > 0;
 UPDATE runs SET end_reported = 1 WHERE silent = 1;
 UPDATE runs SET live = 0 WHERE silent > 0 AND stop = 'cancelled';
 UPDATE runs SET hit_limit = 1 WHERE state = 'skipped' AND reason LIKE 'limit reached%';
+UPDATE runs SET refused = 1 WHERE state = 'skipped' AND reason LIKE '`by` refused it%';
 UPDATE runs SET (ticket, ticket_id) = (
     SELECT ref, nodes.id FROM edges JOIN nodes ON nodes.id = edges.target
     WHERE edges.source = runs.node AND edges.type LIKE '%.COMMENT!_ON' ESCAPE '!' ORDER BY ref DESC LIMIT 1
@@ -176,6 +178,6 @@ CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at INTEGER NOT NULL) STRICT
 ALTER TABLE health ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE health ADD COLUMN requests_left INTEGER;
 
--- For the runs that need a person. With the reason in it, other skipped runs are passed over unread.
-CREATE INDEX runs_not_repeated ON runs (state, finished_at, reason)
-    WHERE rerun_as IS NULL AND state IN ('failed', 'timed_out', 'lost', 'skipped');
+-- For the runs that need a person.
+CREATE INDEX runs_not_repeated ON runs (state, finished_at)
+    WHERE rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1);

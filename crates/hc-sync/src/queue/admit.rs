@@ -48,6 +48,8 @@ pub struct Request {
     pub source: Option<String>,
     /// If set, the run is only recorded, as skipped for this reason, and affects no other.
     pub skip: Option<String>,
+    /// Whether `skip` is for who asked for the run, so that a person may want to approve it.
+    pub is_refused: bool,
     /// What to do about an earlier run.
     pub if_running: IfRunning,
     /// Wait this long, and let each further change take the run over and wait again.
@@ -278,6 +280,7 @@ impl Admission<'_> {
             ("change_id", self.subject.change.map(|change| change.0).into()),
             ("queued_at", self.now.into()),
             ("cause", self.cause.to_json().to_string().into()),
+            ("refused", i64::from(skip.is_some() && self.request.is_refused).into()),
             ("hit_limit", i64::from(skip.as_ref().is_some_and(|skip| skip.is_for_limit)).into()),
         ]);
         let (names, values): (Vec<&str>, Vec<Param>) = columns.into_iter().unzip();

@@ -6,41 +6,34 @@ use super::row::{fetch_runs, select_runs};
 use crate::{Error, Outcome, Run, Store};
 
 /// The condition of the index `runs_not_repeated`, which a query must spell alike to use it.
-const NOT_REPEATED: &str = "rerun_as IS NULL AND state IN ('failed', 'timed_out', 'lost', 'skipped')";
+const NOT_REPEATED: &str = "rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1)";
 /// Bounds the work, however many runs have failed.
 const RUNS_SEARCHED: u32 = 1000;
 
 impl Store {
-    /// The latest runs that failed or were skipped with this `outcome` from `since` on, for a reason that begins
-    /// with `reason`, and that are still the last word: no one has run them again, their hook has had no later
+    /// The latest runs that failed with this `outcome`, or were skipped as [refused](crate::Request::is_refused),
+    /// from `since` on, and that are still the last word: no one has run them again, their hook has had no later
     /// run on their node, and their ticket has not been closed or deleted since. It searches the latest thousand.
-    pub async fn unanswered_runs(
-        &self,
-        outcome: Outcome,
-        reason: &str,
-        since: Timestamp,
-        limit: u32,
-    ) -> Result<Vec<Run>, Error> {
+    pub async fn unanswered_runs(&self, outcome: Outcome, since: Timestamp, limit: u32) -> Result<Vec<Run>, Error> {
         let ticket_state = self.json_text("attrs", "state");
         let mut select = select_runs(&format!(
             "id IN (SELECT id FROM (
-                 SELECT id, hook, node, ticket, reason, finished_at FROM runs
+                 SELECT id, hook, node, ticket, finished_at FROM runs
                  WHERE {NOT_REPEATED} AND state = $1 AND finished_at >= $2
-                   AND substr(coalesce(reason, ''), 1, length($3)) = $3
                  ORDER BY finished_at DESC LIMIT {RUNS_SEARCHED}
              ) AS ended
              WHERE NOT EXISTS (
                  SELECT 1 FROM runs AS later
                  WHERE later.node = ended.node AND later.hook = ended.hook AND later.id > ended.id
-                   AND (later.state <> 'skipped' OR later.reason = ended.reason)
+                   AND (later.state <> 'skipped' OR (later.refused = 1 AND $1 = 'skipped'))
              ) AND NOT EXISTS (
                  SELECT 1 FROM nodes
                  WHERE ref = coalesce(ended.ticket, ended.node) AND (
                      deleted_at > ended.finished_at OR (changed_at > ended.finished_at AND {ticket_state} = 'closed')
                  )
-             ) ORDER BY finished_at DESC, id DESC LIMIT $4) ORDER BY finished_at DESC, id DESC"
+             ) ORDER BY finished_at DESC, id DESC LIMIT $3) ORDER BY finished_at DESC, id DESC"
         ));
-        select.bind(outcome.name()).bind(since.as_millisecond()).bind(reason).bind(limit);
+        select.bind(outcome.name()).bind(since.as_millisecond()).bind(limit);
         fetch_runs(&mut select, &self.readers).await
     }
 }
