@@ -41,7 +41,6 @@ mod commit;
 mod context;
 mod edge;
 mod error;
-mod follower;
 mod http;
 mod node_type;
 mod outbox;
@@ -63,7 +62,6 @@ pub use catalog::Catalog;
 pub use context::Context;
 pub use edge::{Edge, Link};
 pub use error::{Error, ErrorKind};
-pub use follower::{Follower, Incomplete};
 pub use http::{HttpClient, HttpOptions, HttpResponse};
 pub use jiff::Timestamp;
 pub use node_type::{NodeType, Role};
@@ -71,7 +69,7 @@ pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use probe::{Finding, Needs};
-pub use provider::{Coverage, Ending, Fate, Mode, Page, Pages, People, Provider, Record, Scope};
+pub use provider::{Coverage, Ending, Fate, Follower, Incomplete, Mode, Page, Pages, People, Provider, Record, Scope};
 pub use providers::{Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
 pub use queue::{
     Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses,

@@ -1,11 +1,15 @@
 //! Events, and the runs that they call for. Both are stored in the transaction of what happened.
 
+use std::sync::Arc;
+
 use hc_diff::Node;
 use serde_json::{Value, json};
 
+use super::cause::ticket_as_queued;
+use super::row::{fetch_runs, select_runs};
 use super::{Cause, Subject, admit};
 use crate::store::{ALERTS_STREAM, NewEvent, Tx, emit, stored_node};
-use crate::{Error, Outcome, Request, Run, RunId, StoredNode};
+use crate::{Error, Outcome, Request, Run, RunId, Store, StoredNode};
 
 const HOOK_SKIPPED: &str = "hook.skipped";
 
@@ -17,6 +21,15 @@ pub trait Subscriber: Send + Sync {
     /// The runs for an `event`, which comes as a node with the event's type and attrs. If it is about
     /// a run, that is given too, with its `ticket` as it is now.
     fn runs_for(&self, event: &Node, run: Option<&Run>, ticket: Option<&StoredNode>) -> Vec<Request>;
+}
+
+impl Store {
+    /// Has `subscriber` asked about each event that is stored through this value or its clones.
+    #[must_use]
+    pub fn with_subscriber(mut self, subscriber: Arc<dyn Subscriber>) -> Self {
+        self.subscriber = Some(Arc::new(subscriber));
+        self
+    }
 }
 
 /// Something that has happened.
@@ -59,7 +72,8 @@ pub(crate) async fn publish(tx: &mut Tx, occurrence: Occurrence<'_>, now: i64) -
     let Occurrence { stream, event_type, ref attrs, run } = occurrence;
     let source_id = run.and_then(|run| run.node_id.as_deref());
     emit(tx, NewEvent { stream, event_type, attrs, source_id, run: run.map(|run| run.id), at: now }).await?;
-    let Some(subscriber) = tx.subscriber.clone().filter(|subscriber| subscriber.wants(event_type)) else {
+    let subscriber = tx.subscriber.as_ref().and_then(|any| any.downcast_ref::<Arc<dyn Subscriber>>()).cloned();
+    let Some(subscriber) = subscriber.filter(|subscriber| subscriber.wants(event_type)) else {
         return Ok(());
     };
     let ticket = match run.and_then(|run| run.ticket) {
@@ -72,7 +86,7 @@ pub(crate) async fn publish(tx: &mut Tx, occurrence: Occurrence<'_>, now: i64) -
     // A run that follows another gets the text that was approved for that one, and not today's.
     let mut approved = ticket;
     if let (Some(run), Some(ticket), false) = (run, &mut approved, requests.is_empty()) {
-        ticket.node = super::cause::ticket_as_queued(tx, run.id).await?.unwrap_or(ticket.node.clone());
+        ticket.node = ticket_as_queued(tx, run.id).await?.unwrap_or(ticket.node.clone());
     }
     let subject = Subject::on(approved.as_ref().map(|ticket| ticket.node_ref));
     let cause = Cause::Event(event);
@@ -88,7 +102,7 @@ pub(super) async fn publish_skip(tx: &mut Tx, run: RunId, cause: &Cause, now: i6
     if matches!(cause, Cause::Event(event) if event.node_type == HOOK_SKIPPED) {
         return Ok(());
     }
-    let runs = super::row::fetch_runs(super::row::select_runs("id = ").push_bind(run.0), &mut *tx).await?;
+    let runs = fetch_runs(select_runs("id = ").push_bind(run.0), &mut *tx).await?;
     let Some(run) = runs.first().filter(|run| run.outcome() == Some(Outcome::Skipped)) else { return Ok(()) };
     let attrs = json!({ "hook": run.hook, "reason": run.reason, "limit": run.hit_limit });
     publish(tx, Occurrence { stream: ALERTS_STREAM, event_type: HOOK_SKIPPED, attrs, run: Some(run) }, now).await

@@ -17,6 +17,7 @@ mod slow_read;
 mod sql;
 mod team;
 
+use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,7 +37,7 @@ pub(crate) use scopes::{ADDRESSES_BY_KEY, Deletion, ScopeId, ScopeState};
 pub(crate) use sql::{Db, Param, Pool, Sql, Tx, sql};
 pub(crate) use team::Team;
 
-use crate::{Error, Subscriber};
+use crate::Error;
 
 /// Nodes, edges, cursors, runs and events. Any number of processes may use one store at once.
 #[derive(Clone)]
@@ -50,7 +51,8 @@ pub struct Store {
     pub(crate) identity: Arc<Identity>,
     /// Set for PostgreSQL.
     pub(crate) team: Option<Arc<Team>>,
-    subscriber: Option<Arc<dyn Subscriber>>,
+    /// Who is asked about each event. Only the queue, which is built on this module, knows its type.
+    pub(crate) subscriber: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Store {
@@ -62,12 +64,6 @@ impl Store {
     /// Whether other machines may be using it, as with PostgreSQL.
     pub fn is_shared(&self) -> bool {
         self.team.is_some()
-    }
-
-    /// Has `subscriber` asked about each event that is stored through this value or its clones.
-    #[must_use]
-    pub fn with_subscriber(self, subscriber: Arc<dyn Subscriber>) -> Self {
-        Self { subscriber: Some(subscriber), ..self }
     }
 
     /// The SQL for the text at a dotted `path` of the JSON in `column`.

@@ -1,5 +1,6 @@
 //! One statement, and one kind of transaction, for either database.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, AssertSqlSafe, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
 use super::errors::store_error;
-use crate::{Error, Subscriber};
+use crate::Error;
 
 /// Stands in the text for the next value. SQLite is slow to look up many numbered parameters.
 const NEXT_VALUE: char = '\0';
@@ -23,8 +24,8 @@ pub(crate) enum Pool {
 
 pub(crate) struct Tx {
     pub(super) transaction: AnyTransaction,
-    /// Who is asked about each event that is stored in it.
-    pub(crate) subscriber: Option<Arc<dyn Subscriber>>,
+    /// That of its store.
+    pub(crate) subscriber: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(super) enum AnyTransaction {

@@ -1,5 +1,7 @@
 //! What the pipeline asks of a kind of source.
 
+mod follower;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -7,7 +9,8 @@ use hc_diff::{Change, Node};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use crate::{Context, Edge, Error, Finding, Follower, Needs, NodeType, Webhook, Writer};
+pub use self::follower::{Follower, Incomplete};
+use crate::{Context, Edge, Error, Finding, Needs, NodeType, Webhook, Writer};
 
 /// A kind of source, set up for one source. One of your own has all that the built-in ones have:
 /// the baseline, the diff, and runs that are queued once.
