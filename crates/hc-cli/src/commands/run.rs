@@ -27,7 +27,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 pub(super) struct StartArgs {
-    /// Return only when the hook's runs have ended, and exit with 1 if one of these failed
+    /// Return only when the hook's runs have ended or are held back, and exit with 1 if one of these failed
     #[arg(long)]
     wait: bool,
     /// Print each command, and start nothing

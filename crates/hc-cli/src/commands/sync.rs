@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// Go through with a deletion of most of a source's nodes, which is otherwise refused
     #[arg(long)]
     allow_deletes: bool,
-    /// Return only when no run is queued or running
+    /// Return only when the runs have ended, but for those that a pause, a hold, a budget or `wait_for` keeps queued
     #[arg(long)]
     wait: bool,
     /// Print each change and each command, and store and start nothing

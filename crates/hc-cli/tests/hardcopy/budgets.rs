@@ -134,3 +134,29 @@ fn costs_and_pauses_survive_store_copy() {
     assert_eq!(project.json("cost")["total"]["total_usd"], 0.123456789);
     assert_eq!(project.json("status")["hooks"][0]["paused"], true);
 }
+
+#[test]
+fn no_call_waits_for_a_run_that_is_behind_one_that_waits_for_money() {
+    for background in [true, false] {
+        let project = with_budget("{ usd: 5, per: 24h }", "group: g\nmax_cost: 5\nrun: record job", 2);
+        let peer = hook("peer", &format!("group: g\nbackground: {background}\nrun: record peer"));
+        project.write("hardcopy.yaml", project.read("hardcopy.yaml") + &peer);
+        assert_eq!(project.settle(""), ["job", "peer"]);
+        eventually("it says so", || project.runs()[3]["waits_for"] == "waiting its turn: run 3 (job) goes first");
+    }
+}
+
+#[test]
+fn after_a_hold_an_attempt_needs_only_what_it_has_not_spent() {
+    let limited = "test -e met || { touch met; hardcopy report --cost-usd 2 --retry-at 1ms; exit 75; }";
+    let project = with_budget("{ usd: 5, per: 24h }", &format!("max_cost: 5\nrun: {limited}; record $HC_MAX_COST"), 1);
+    assert_eq!(project.settle(""), ["3"]);
+    assert_eq!(balance(&project), json!([2.0, 0.0, 3.0]));
+}
+
+#[test]
+fn a_monitor_hears_of_runs_that_can_never_fit() {
+    let project = with_budget("{ usd: 3, per: 24h }", "max_cost: 5\nrun: record job", 1);
+    assert_eq!(project.settle(""), NOTHING);
+    project.run("status --check").exits(1).says("The runs of job will never start");
+}

@@ -109,3 +109,21 @@ fn check_names_each_mistake() {
     check("hook.failed, type: Item").exits(2).says("does not go with `event`");
     check("hook.failed, match: { hok: job }").exits(0).says("the event has no attr `hok`");
 }
+
+#[test]
+fn the_default_limit_drops_no_alert_and_still_ends_a_circle() {
+    let project = project();
+    project.config("hooks:\n  - { name: job, run: exit 1 }\n");
+    add_hook(&project, "tell", "hook.failed, match: { hook: job }", "run: record told");
+    for _ in 0..12 {
+        project.run("run job --wait").exits(1);
+    }
+    project.settle("");
+    assert_eq!(project.ran().len(), 12);
+
+    add_hook(&project, "ping", "hook.completed, match: { hook: { in: [tell, pong] } }", "run: record ping");
+    add_hook(&project, "pong", "hook.completed, match: { hook: ping }", "run: exit 0");
+    project.run("run job --wait").exits(1);
+    project.settle("");
+    assert_eq!(project.ran().iter().filter(|line| *line == "ping").count(), 10);
+}

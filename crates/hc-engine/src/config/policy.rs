@@ -71,6 +71,7 @@ pub(crate) struct Policy {
     pub(crate) only_while: Option<Conditions>,
     pub(crate) wait_for: Option<Conditions>,
     pub(crate) limit: Option<Limit>,
+    pub(crate) is_limit_the_default: bool,
 }
 
 impl Policy {
@@ -125,6 +126,7 @@ impl Policy {
             debounce,
             only_while: conditions(&written.only_while, "while")?,
             wait_for: conditions(&written.wait_for, "wait_for")?,
+            is_limit_the_default: written.limit.is_none(),
             limit: match &written.limit {
                 Some(written) => limit(written, &place.at("limit"))?,
                 // A schedule cannot go in circles.

@@ -12,6 +12,13 @@ use crate::error::Result;
 /// A call that waits for runs also sits out a hold or a budget that ends this soon.
 const OBSTACLE_PATIENCE: Duration = Duration::from_secs(60);
 
+#[derive(Default)]
+pub(crate) struct StoppedHooks<'a> {
+    pub(crate) paused: Vec<&'a str>,
+    /// By a hold or a budget: their own, or that of a hook whose runs are ahead of theirs.
+    pub(crate) hindered: Vec<&'a str>,
+}
+
 impl Context {
     /// Whether a run of this hook, or of any, is under way or is one that this process would start, or has
     /// a status comment that it would write. What a status comment or an obstacle puts off beyond `by` is left out.
@@ -62,15 +69,37 @@ impl Context {
         };
         let hooks = config.hooks.iter().map(|hook| hook.name.as_str()).chain(queued.iter().map(String::as_str));
         let mut left_waiting: Vec<&str> = hooks.filter(is_left_waiting).collect();
-        let mut hindered = Vec::new();
-        for name in &queued {
-            let Some(hook) = config.hook(name).filter(|_| !left_waiting.contains(&name.as_str())) else { continue };
+        let stopped = self.stopped_hooks(&queued, config, by).await?;
+        left_waiting.extend(&stopped.paused);
+        Ok(self.store.has_work_despite(hook, &left_waiting, &stopped.hindered).await?)
+    }
+
+    /// Those of the `queued` hooks that will begin no run until a good while after this time.
+    pub(crate) async fn stopped_hooks<'a>(
+        &self,
+        queued: &[String],
+        config: &'a Config,
+        by: Timestamp,
+    ) -> Result<StoppedHooks<'a>> {
+        let mut stopped = StoppedHooks::default();
+        let mut free = Vec::new();
+        for name in queued {
+            let Some(hook) = config.hook(name) else { continue };
             match self.lasting_obstacle(hook, config, by).await? {
-                Some(Obstacle::Paused) => left_waiting.push(&hook.name),
-                Some(_) => hindered.push(hook.name.as_str()),
-                None => {}
+                Some(Obstacle::Paused) => stopped.paused.push(&hook.name),
+                Some(_) => stopped.hindered.push(&hook.name),
+                None => free.push(hook),
             }
         }
-        Ok(self.store.has_work_despite(hook, &left_waiting, &hindered).await?)
+        let obstructed = stopped.hindered.clone();
+        for hook in free {
+            let peers = config.lane(hook).follows;
+            let ahead: Vec<&str> =
+                obstructed.iter().copied().filter(|name| peers.iter().any(|peer| peer == name)).collect();
+            if !ahead.is_empty() && self.store.is_wholly_behind(&hook.name, &ahead).await? {
+                stopped.hindered.push(&hook.name);
+            }
+        }
+        Ok(stopped)
     }
 }

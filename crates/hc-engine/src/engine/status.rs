@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hc_sync::{Outcome, Run, RunFilter, State, Usd, WorkerInfo};
+use hc_sync::{Obstacle, Outcome, Run, RunFilter, State, Usd, WorkerInfo};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -38,7 +38,7 @@ pub struct Status {
     pub hooks: Vec<HookStatus>,
     /// The top-level budget, and then each hook's.
     pub budgets: Vec<BudgetStatus>,
-    /// Whether there are runs that no worker takes.
+    /// Whether there are runs that no worker takes, or that no budget can ever pay for.
     pub stalled: bool,
     /// Whether a hook has reached its `limit`, so that runs are skipped.
     pub limited: bool,
@@ -138,8 +138,9 @@ impl Engine {
                 |hook| format!("No worker takes the runs of {hook}. Do they all leave it out, or lack its config?");
             self.neglected_hook(&config).await?.map(notice)
         };
-        let stalled = stall.is_some();
-        notices.extend(stall);
+        let stalls: Vec<String> = stall.into_iter().chain(self.notices_of_misfits(&config).await?).collect();
+        let stalled = !stalls.is_empty();
+        notices.extend(stalls);
         Ok(Status {
             sources: self.source_statuses(&config).await?,
             active: self.explained(store.active_runs(max_queued).await?, false).await?,
@@ -188,6 +189,18 @@ impl Engine {
             });
         }
         Ok(statuses)
+    }
+
+    async fn notices_of_misfits(&self, config: &Config) -> Result<Vec<String>> {
+        let mut notices = Vec::new();
+        for name in self.store().queued_hooks().await? {
+            let Some(hook) = config.hook(&name) else { continue };
+            if let Some(Obstacle::Budget { fits_at: None, .. }) = self.context.obstacle(hook, config).await? {
+                notices
+                    .push(format!("The runs of {name} will never start, since its `max_cost` is more than a budget."));
+            }
+        }
+        Ok(notices)
     }
 
     /// A hook whose next run could start, and still has not after every worker has had its look at the queue.
@@ -242,9 +255,10 @@ impl Engine {
         };
         let limited =
             self.store().runs(&skipped).await?.into_iter().filter(|run| run.hit_limit() && is_within_period(run));
-        let limited: BTreeSet<_> = limited.map(|run| (run.hook, run.node_id.unwrap_or_default())).collect();
-        let notice = |(hook, node)| {
-            format!("{hook} has reached its limit on {node}, so runs were skipped. It may be answering itself.")
+        let limited: BTreeSet<_> =
+            limited.map(|run| (run.hook, run.node_id.map(|node| format!(" on {node}")).unwrap_or_default())).collect();
+        let notice = |(hook, place)| {
+            format!("{hook} has reached its limit{place}, so runs were skipped. It may be answering itself.")
         };
         Ok(limited.into_iter().map(notice).collect())
     }

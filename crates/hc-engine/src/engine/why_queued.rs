@@ -10,9 +10,13 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::observe::RunInfo;
 
+const QUEUED_SEARCHED: u32 = 200;
+
 /// How the queue stands, for all of the runs that are explained at once.
 struct Queue {
     under_way: Vec<Run>,
+    /// The first runs that are queued, where hooks take turns.
+    oldest_queued: Vec<Run>,
     has_workers: bool,
     now: Timestamp,
 }
@@ -25,8 +29,14 @@ impl Engine {
         let queued: Vec<&mut RunInfo> =
             runs.iter_mut().filter(|run| matches!(run.state, State::Queued { .. })).collect();
         if !queued.is_empty() {
+            let take_turns =
+                config.hooks.iter().any(|hook| hook.policy.group.is_some() || hook.steps.workspace.is_some());
+            let active = self.store().active_runs(if take_turns { QUEUED_SEARCHED } else { 0 }).await?;
+            let (oldest_queued, under_way) =
+                active.into_iter().partition(|run| matches!(run.state, State::Queued { .. }));
             let queue = Queue {
-                under_way: self.store().active_runs(0).await?,
+                under_way,
+                oldest_queued,
                 has_workers: has_just_handed_over || !self.store().workers().await?.is_empty(),
                 now: self.store().now(),
             };
@@ -80,7 +90,8 @@ impl Queue {
             (other.hook == run.hook && other.node == run.node)
                 || (lane.excludes.contains(&other.hook) && other.ticket == run.ticket)
         };
-        if let Some(other) = self.under_way.iter().find(takes_turns) {
+        let earlier = self.oldest_queued.iter().filter(|other| other.id.0 < run.id.0 && other.awaits().is_none());
+        if let Some(other) = self.under_way.iter().chain(earlier).find(takes_turns) {
             return Some(format!("run {} ({}) goes first", other.id, other.hook));
         }
         let working = || self.under_way.iter().filter(|run| !run.is_in_doubt && run.position().waits_for.is_none());

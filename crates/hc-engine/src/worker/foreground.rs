@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use hc_sync::{Obstacle, Run, State, Worker};
+use hc_sync::{Run, State, Worker};
 
 use super::Dispatcher;
 use super::tasks::{BUSY_POLL_INTERVAL, RunTasks};
+use crate::config::Hook;
 use crate::context::Context;
 use crate::error::Result;
 
@@ -66,15 +67,16 @@ pub(crate) async fn run_reserved(context: &Context, worker: Arc<Worker>) -> Resu
         let config = context.config.current().await;
         tasks.supervise_held(&config).await?;
         if tasks.count() == 0 {
-            let mut hooks = Vec::new();
-            // The runs of a hook that was removed, or that has long to wait, are left to the other workers.
-            for run in tasks.worker.reserved().await? {
-                let Some(hook) = config.hook(&run.hook) else { continue };
-                let obstacle = context.lasting_obstacle(hook, &config, context.store.now()).await?;
-                if obstacle.is_none_or(|obstacle| obstacle != Obstacle::Paused && run.is_finishing()) {
-                    hooks.push(hook);
-                }
+            let mut reserved = tasks.worker.reserved().await?;
+            if reserved.is_empty() {
+                return Ok(ended);
             }
+            // The runs of a hook that was removed, or that has long to wait, are left to the other workers.
+            let stopped =
+                context.stopped_hooks(&context.store.queued_hooks().await?, &config, context.store.now()).await?;
+            reserved.retain(|run| !stopped.paused.contains(&run.hook.as_str()));
+            reserved.retain(|run| !stopped.hindered.contains(&run.hook.as_str()) || run.is_finishing());
+            let hooks: Vec<&Hook> = reserved.iter().filter_map(|run| config.hook(&run.hook)).collect();
             if hooks.is_empty() {
                 return Ok(ended);
             }

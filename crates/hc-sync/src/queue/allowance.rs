@@ -56,7 +56,8 @@ impl Run {
                 if !allowance.is_reserved && next.stage.stop().is_none() {
                     allowance.max_cost = max_cost;
                     allowance.is_reserved = max_cost.is_some();
-                    self.report.has_cost = false;
+                    // A try that a usage limit turned away has reported 0, which says nothing of the work to come.
+                    self.report.has_cost = allowance.charged > Usd::ZERO;
                 }
                 return None;
             }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::pause::ALL_HOOKS;
+use super::row::is;
 use crate::store::{Tx, sql};
 use crate::{Balance, Error, HookHold, Lane, Store, Usd};
 
@@ -19,7 +20,7 @@ pub enum Obstacle {
     Budget {
         /// How that budget stands.
         balance: Balance,
-        /// What an attempt may cost.
+        /// What the next attempt may yet cost.
         needed: Usd,
         /// When that fits if nothing more is spent, unless it never does.
         fits_at: Option<Timestamp>,
@@ -75,8 +76,14 @@ impl Store {
         let now = self.now().as_millisecond();
         let gate = Gate::read(lane, &mut tx, now).await?;
         let mut obstacles: Vec<Obstacle> = gate.closed_hold(now).cloned().map(Obstacle::Held).into_iter().collect();
-        let needed = lane.max_cost.unwrap_or_default();
-        for balance in gate.short {
+        let mut needed = lane.max_cost.unwrap_or_default();
+        if !gate.short.is_empty() {
+            // An attempt that goes on after a hold needs only what it has not spent yet.
+            let mut most = sql(format!("SELECT coalesce(max(charged), 0) FROM runs WHERE hook = $1 AND {}", is::HELD));
+            needed = needed.after(Usd(most.bind(&lane.hook).number(&mut tx).await?));
+        }
+        let short: Vec<Balance> = gate.short.into_iter().filter(|balance| balance.left() < needed).collect();
+        for balance in short {
             let fits_at = balance.fits_at(needed, &mut tx, now).await?;
             obstacles.push(Obstacle::Budget { balance, needed, fits_at });
         }

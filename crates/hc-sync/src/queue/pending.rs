@@ -1,6 +1,6 @@
 //! What there is for a worker to do.
 
-use super::row::{fetch_runs, is, select_runs};
+use super::row::{TICKET, fetch_runs, is, select_runs};
 use crate::store::sql;
 use crate::{Error, Run, Store, Worker};
 
@@ -42,6 +42,19 @@ impl Store {
             query.push(" WHERE hook = ").push_bind(hook);
         }
         Ok(!query.push(" LIMIT 1").all::<()>(&self.pool).await?.is_empty())
+    }
+
+    /// Whether each unfinished run of this hook has an earlier one of the hooks `ahead` queued on its ticket.
+    pub async fn is_wholly_behind(&self, hook: &str, ahead: &[&str]) -> Result<bool, Error> {
+        let mut free =
+            sql(format!("SELECT id FROM runs AS next WHERE {} AND awaits IS NULL AND hook = ", is::UNFINISHED));
+        free.push_bind(hook).push(&format!(
+            " AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)
+                  AND {} AND {} AND other.id < next.id AND other.hook IN ",
+            is::UNFINISHED,
+            is::READY
+        ));
+        Ok(free.push_list(ahead.iter().copied()).push(") LIMIT 1").value::<i64>(&self.pool).await?.is_none())
     }
 }
 
