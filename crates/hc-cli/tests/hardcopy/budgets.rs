@@ -123,19 +123,6 @@ fn check_warns_of_a_budget_that_holds_nothing_or_everything() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL"]
-fn costs_and_pauses_survive_store_copy() {
-    let project = give_job(local_project(), "max_cost: 3\nrun: hardcopy report --cost-usd 0.123456789");
-    project.settle("");
-    project.run("pause job").exits(0);
-    let database = hc_testkit::Database::create();
-    project.run(&format!("store copy {}", database.url)).exits(0);
-    project.write("hardcopy.yaml", format!("store: {}\n{}", database.url, project.read("hardcopy.yaml")));
-    assert_eq!(project.json("cost")["total"]["total_usd"], 0.123456789);
-    assert_eq!(project.json("status")["hooks"][0]["paused"], true);
-}
-
-#[test]
 fn no_call_waits_for_a_run_that_is_behind_one_that_waits_for_money() {
     for background in [true, false] {
         let project = with_budget("{ usd: 5, per: 24h }", "group: g\nmax_cost: 5\nrun: record job", 2);

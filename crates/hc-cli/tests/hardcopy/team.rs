@@ -236,3 +236,16 @@ fn a_store_that_cannot_be_reached_is_named_without_its_password() {
         assert!(!said.contains("hunter2"), "{said}");
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn costs_and_pauses_survive_store_copy() {
+    let project = give_job(local_project(), "max_cost: 3\nrun: hardcopy report --cost-usd 0.123456789");
+    project.settle("");
+    project.run("pause job").exits(0);
+    let database = Database::create();
+    project.run(&format!("store copy {}", database.url)).exits(0);
+    project.write("hardcopy.yaml", format!("store: {}\n{}", database.url, project.read("hardcopy.yaml")));
+    assert_eq!(project.json("cost")["total"]["total_usd"], 0.123456789);
+    assert_eq!(project.json("status")["hooks"][0]["paused"], true);
+}
