@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    agent, cancel, check, cost, describe, discuss, init, logs, pause, query, refresh, report, rerun, run, runs, serve,
-    show, status, store, stream, sync, why, worker, workspaces,
+    agent, cancel, check, cost, describe, discuss, edits, init, logs, pause, query, refresh, report, rerun, run, runs,
+    serve, show, status, store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -64,6 +64,12 @@ pub(crate) enum Command {
     Query(query::Args),
     /// Write the views' files
     Refresh(refresh::Args),
+    /// Show what was edited in the views' files
+    Diff(edits::DiffArgs),
+    /// Send the edits in the views' files to their issues
+    Push(edits::PushArgs),
+    /// Settle a conflict that a push has left in a file
+    Resolve(edits::ResolveArgs),
     /// Read the event streams
     #[command(subcommand)]
     Stream(stream::Command),
@@ -115,6 +121,9 @@ impl Command {
             Self::Worker(args) => on_one_thread(async || args.run(globals).await),
             Self::Query(args) => on_one_thread(async || args.run(globals).await),
             Self::Refresh(args) => on_one_thread(async || args.run(globals).await),
+            Self::Diff(args) => on_one_thread(async || args.run(globals).await),
+            Self::Push(args) => on_one_thread(async || args.run(globals).await),
+            Self::Resolve(args) => on_one_thread(async || args.run(globals).await),
             Self::Serve(args) => on_two_threads(async || args.run(globals).await),
             Self::Store(command) => on_one_thread(async || command.run(globals).await),
             Self::Schema => describe::schema(globals.printer()),

@@ -58,10 +58,10 @@ pub use config::{CommandText, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
-    BudgetStatus, Checked, Delivery, DryRun, Engine, Explanation, Happening, HookStatus, Moment, Project, RunStep,
-    SeenChange, SourceStatus, Status, Story, Target, Upcoming, Verdict,
+    BudgetStatus, Checked, Delivery, DryRun, EditCounts, Engine, Explanation, Happening, HookStatus, Moment, Project,
+    PushSummary, RunStep, SeenChange, SourceStatus, Status, Story, Target, Upcoming, Verdict,
 };
 pub use error::{Error, ErrorKind};
-pub use observe::{Baseline, BaselineHook, Event, Observer, RunInfo, SyncSummary};
+pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
 pub use worker::Wait;

@@ -18,6 +18,26 @@ pub struct NodeType {
     pub commit_attr: Option<String>,
     /// For an attr that is true or false, another attr that says why.
     pub reason_attrs: Vec<(String, String)>,
+    /// The attrs that its provider's [editor](crate::NodeEditor) can change, each with what it may hold.
+    pub editable_attrs: Vec<(String, AttrForm)>,
+    /// If that editor can create such a node, the attr that says where, such as `repository`.
+    pub container_attr: Option<String>,
+}
+
+/// What an editable attr may hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AttrForm {
+    /// One line of text, which is not empty.
+    Line,
+    /// One line of text, or null.
+    OptionalLine,
+    /// Any text.
+    Text,
+    /// A set of names, in which letter case means nothing.
+    Names,
+    /// One of these words.
+    OneOf(Vec<String>),
 }
 
 /// The part that a type of node plays in its tracker.
@@ -44,6 +64,8 @@ impl NodeType {
             text_attrs: vec!["title".to_owned(), "body".to_owned()],
             commit_attr: None,
             reason_attrs: Vec::new(),
+            editable_attrs: Vec::new(),
+            container_attr: None,
         }
     }
 }

@@ -145,8 +145,12 @@ pub struct Outgoing<'a> {
 impl Outgoing<'_> {
     /// `text` with the marker on a last line of its own, where Markdown does not show it.
     pub fn marked(&self, text: &str) -> String {
-        format!("{text}\n\n{MARKER_START}{}{MARKER_END}", self.marker)
+        marked(text, self.marker)
     }
+}
+
+pub(crate) fn marked(text: &str, marker: &str) -> String {
+    format!("{text}\n\n{MARKER_START}{marker}{MARKER_END}")
 }
 
 /// The marker on the last line of a text. A quotation of such a text has none, since its lines begin with `>`.
@@ -232,4 +236,13 @@ pub struct PullRequest {
     pub read_only_ref: Option<String>,
     /// Whether it has been merged.
     pub is_merged: bool,
+}
+
+/// A random UUID of version 4, which Linear takes as the id of a new comment.
+pub(crate) fn new_marker() -> Result<String, Error> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Store(format!("cannot make a marker: {error}")))?;
+    bytes[6] = 0x40 | (bytes[6] & 0x0f);
+    bytes[8] = 0x80 | (bytes[8] & 0x3f);
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-"))
 }

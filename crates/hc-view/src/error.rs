@@ -19,6 +19,9 @@ pub enum Error {
     /// A view's settings are wrong, or the record of its files cannot be used.
     #[error("{0}")]
     View(String),
+    /// A source did not take an edit, or could not be read for one.
+    #[error(transparent)]
+    Write(#[from] hc_sync::WriteError),
 }
 
 impl Error {
@@ -28,6 +31,7 @@ impl Error {
             Self::Query { .. } => ErrorKind::Query,
             Self::Store(_) => ErrorKind::Store,
             Self::View(_) => ErrorKind::View,
+            Self::Write(_) => ErrorKind::Write,
         }
     }
 
@@ -46,4 +50,6 @@ pub enum ErrorKind {
     Store,
     /// A view's settings or files.
     View,
+    /// The source that an edit was sent to.
+    Write,
 }

@@ -1,4 +1,4 @@
-//! Cypher queries over a store's graph, and their results as files.
+//! Cypher queries over a store's graph, their results as files, and edits to those files.
 //!
 //! ```
 //! use hc_sync::{Files, Mapping, Source, Store, Syncer};
@@ -36,4 +36,4 @@ pub use error::{Error, ErrorKind};
 pub use query::{Params, Query};
 /// The former name of [`RefreshMode`].
 pub use view::RefreshMode as Care;
-pub use view::{Ledger, RefreshMode, Refreshed, Render, View};
+pub use view::{Edit, EditedFile, Ledger, Mistake, Pushed, RefreshMode, Refreshed, Remote, Render, Side, View};

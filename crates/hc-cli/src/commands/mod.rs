@@ -6,6 +6,7 @@ pub(crate) mod check;
 pub(crate) mod cost;
 pub(crate) mod describe;
 pub(crate) mod discuss;
+pub(crate) mod edits;
 pub(crate) mod init;
 pub(crate) mod logs;
 pub(crate) mod pause;

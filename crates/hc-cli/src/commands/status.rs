@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_engine::{BudgetStatus, HookStatus, RunInfo, SourceStatus, Status};
+use hc_engine::{BudgetStatus, EditCounts, HookStatus, RunInfo, SourceStatus, Status};
 use hc_sync::{Outcome, Store};
 use jiff::Timestamp;
 
@@ -11,7 +11,7 @@ use crate::failure;
 use crate::globals::Globals;
 use crate::output::run::print_table;
 use crate::output::time::{ago, between, exactly};
-use crate::output::{Printer, Table, Text, bad, bold, caution, dim, good};
+use crate::output::{Printer, Table, Text, bad, bold, caution, dim, good, plural};
 use crate::web::MAX_QUEUED_IN_JSON;
 
 const QUEUED_SHOWN: u32 = 20;
@@ -61,6 +61,7 @@ fn print(printer: Printer, status: &Status, store: &Store) {
     }
     print_budgets(printer, &status.budgets);
     print_stopped_hooks(printer, &status.hooks);
+    print_files(printer, status.files);
     print_runs(printer, "Active", &status.active, store);
     if status.queued > u64::from(QUEUED_SHOWN) {
         printer.line(dim(format!("and {} more queued", status.queued - u64::from(QUEUED_SHOWN))));
@@ -121,6 +122,13 @@ fn print_stopped_hooks(printer: Printer, hooks: &[HookStatus]) {
             let line = format!("{name} is held until {until:.0}: {reason}. `hardcopy resume {name}` lifts that.");
             printer.line(Text::from("\n").then(caution(line)));
         }
+    }
+}
+
+fn print_files(printer: Printer, EditCounts { edited, conflicting, .. }: EditCounts) {
+    if edited + conflicting > 0 {
+        let counts = format!("{} edited, {conflicting} conflicting", plural(edited, "file"));
+        printer.line(Text::from("\n").then(caution(counts)).then(". `hardcopy diff` shows them."));
     }
 }
 

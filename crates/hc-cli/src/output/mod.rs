@@ -3,6 +3,7 @@
 
 pub(crate) mod change;
 pub(crate) mod diagnostic;
+pub(crate) mod edit;
 mod narrator;
 pub(crate) mod preview;
 pub(crate) mod progress;

@@ -27,7 +27,7 @@ pub(super) async fn scrape(site: State) -> Response {
 
 async fn measure(engine: &Engine) -> Result<Gauges> {
     let store = engine.store();
-    let status = engine.status(0).await?;
+    let status = engine.status_without_files(0).await?;
     let mut gauges = Gauges::default();
     gauges.overall(&status);
     gauges.runs(&status.hooks, &store.count_runs().await?, store.now());

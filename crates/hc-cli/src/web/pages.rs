@@ -30,7 +30,7 @@ pub(super) async fn overview(
 ) -> Page {
     let Query(filter) = filter.map_err(|rejection| usage(rejection.body_text()))?;
     let engine = &site.engine;
-    let status = engine.status(0).await?;
+    let status = engine.status_without_files(0).await?;
     let (runs, has_older, trouble) = match filter.runs(engine).await {
         Ok((runs, has_older)) => (runs, has_older, None),
         Err(error) => (Vec::new(), false, Some(error.to_string())),

@@ -121,7 +121,7 @@ impl Config {
             config.hooks.push(Hook::compile(&hook, place, &config, root)?);
         }
         for (index, view) in written.views.into_iter().flatten().enumerate() {
-            config.views.push(view.compile(&top.at("views").at(index), root, &config.views)?);
+            config.views.push(view.compile(&top.at("views").at(index), root, &config)?);
         }
         Ok(config)
     }

@@ -152,7 +152,7 @@ impl Source {
         &self.feed.name
     }
 
-    pub(super) fn node_type(&self, name: &str) -> Option<&NodeType> {
+    pub(crate) fn node_type(&self, name: &str) -> Option<&NodeType> {
         self.node_types.iter().find(|node_type| node_type.sample.node_type == name)
     }
 

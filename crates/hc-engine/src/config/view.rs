@@ -1,11 +1,11 @@
 //! An entry of `views`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hc_view::{Error, Query, Render};
 
 use super::scalars::Words;
-use super::{Place, Problem};
+use super::{Config, Place, Problem};
 use crate::paths::resolve;
 
 /// A folder with files for each node that a query returns.
@@ -39,18 +39,17 @@ struct WrittenRender {
 pub(crate) struct View {
     pub(crate) name: String,
     pub(crate) files: hc_view::View,
-    folder: PathBuf,
 }
 
 impl Written {
-    pub(super) fn compile(self, place: &Place, root: &Path, earlier: &[View]) -> Result<View, Problem> {
+    pub(super) fn compile(self, place: &Place, root: &Path, config: &Config) -> Result<View, Problem> {
         let name = self.path.0.trim_end_matches('/').to_owned();
         let folder = resolve(root, self.path.0.as_ref());
         // Names that strangers choose must not land beside the config or an agent's instructions.
         if root.starts_with(folder.canonicalize().unwrap_or(folder.clone())) {
             return Err(place.at("path").problem("a view needs a folder of its own, and not the project's"));
         }
-        if earlier.iter().any(|other| other.folder == folder) {
+        if config.views.iter().any(|other| other.files.folder() == folder) {
             return Err(place.at("path").problem(format!("two views have the folder `{name}`")));
         }
         let at_query = place.at("query");
@@ -65,7 +64,8 @@ impl Written {
             self.render.into_iter().enumerate().map(|(index, render)| render.compile(&place.at("render").at(index)));
         let files = hc_view::View::new(&folder, query, renders.collect::<Result<_, _>>()?)
             .map_err(|error| at_query.problem(error.to_string()))?;
-        Ok(View { name, files, folder })
+        let node_types: Vec<_> = config.sources.iter().flat_map(|source| source.node_types.clone()).collect();
+        Ok(View { name, files: files.with_node_types(node_types) })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keeping a project's views current.
 
 use hc_sync::{Store, Syncer};
-use hc_view::{Ledger, Params, Query, RefreshMode, Refreshed};
+use hc_view::{EditedFile, Ledger, Params, Query, RefreshMode, Refreshed};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -41,11 +41,26 @@ impl Context {
     }
 
     async fn refresh_view(&self, config: &Config, view: &View, mode: RefreshMode) -> Result<Refreshed> {
-        let ledger = Ledger::open(self.state_folder().join("views.db")).await?;
+        let ledger = self.ledger().await?;
         let params = query_params(view.files.query(), Params::new(), &self.store, config).await?;
         let files = view.files.clone();
         let store = self.store.clone().with_query_timeout(config.query_timeout);
         on_own_thread(async move { Ok(files.refresh(&store, &ledger, &params, mode).await?) }).await
+    }
+
+    pub(crate) async fn ledger(&self) -> Result<Ledger> {
+        Ok(Ledger::open(self.state_folder().join("views.db")).await?)
+    }
+
+    /// The files of all views that someone has edited or added, each with its view.
+    pub(crate) async fn edited_files<'a>(&self, config: &'a Config) -> Result<Vec<(&'a View, EditedFile)>> {
+        let mut edited = Vec::new();
+        for view in config.views.iter().filter(|view| view.files.has_markdown()) {
+            let (files, store, ledger) = (view.files.clone(), self.store.clone(), self.ledger().await?);
+            let of_view = on_own_thread(async move { Ok(files.edits(&store, &ledger).await?) }).await?;
+            edited.extend(of_view.into_iter().map(|file| (view, file)));
+        }
+        Ok(edited)
     }
 
     fn warnings_of_kept_files(&self, Refreshed { kept, .. }: &Refreshed) -> Vec<String> {
@@ -57,8 +72,8 @@ impl Context {
             1 => files.push("1 more file".to_owned()),
             more => files.push(format!("each of {more} more files")),
         }
-        let warning =
-            "is left as it is, since someone else has written it; `hardcopy refresh --force` would not leave it";
+        let warning = "is left as it is, since someone else has written it; `hardcopy push` sends an edit, and \
+                       `hardcopy refresh --force` discards it";
         files.iter().map(|file| format!("{file} {warning}")).collect()
     }
 }

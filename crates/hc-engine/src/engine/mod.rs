@@ -2,12 +2,14 @@
 
 mod attention;
 mod dry_run;
+mod edits;
 mod find;
 mod graph;
 mod inbox;
 mod pause;
 mod probe;
 mod project;
+mod push;
 mod run_steps;
 mod start;
 mod status;
@@ -20,9 +22,11 @@ mod why_queued;
 use hc_sync::{Run, Selection, Store};
 
 pub use self::dry_run::{DryRun, SeenChange};
+pub use self::edits::EditCounts;
 pub use self::inbox::Delivery;
 use self::inbox::Inboxes;
 pub use self::project::{Checked, Project, Upcoming};
+pub use self::push::PushSummary;
 pub use self::run_steps::RunStep;
 pub use self::start::Target;
 pub use self::status::{BudgetStatus, HookStatus, SourceStatus, Status};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::Engine;
+use super::{EditCounts, Engine};
 use crate::config::Config;
 use crate::error::Result;
 use crate::observe::RunInfo;
@@ -38,6 +38,8 @@ pub struct Status {
     pub hooks: Vec<HookStatus>,
     /// The top-level budget, and then each hook's.
     pub budgets: Vec<BudgetStatus>,
+    /// The views' files that have yet to be pushed.
+    pub files: EditCounts,
     /// Whether there are runs that no worker takes, or that no budget can ever pay for.
     pub stalled: bool,
     /// Whether a hook has reached its `limit`, so that runs are skipped.
@@ -124,6 +126,16 @@ fn serialize_workers<S: Serializer>(workers: &[WorkerInfo], serializer: S) -> Re
 impl Engine {
     /// How things stand. Of the runs that wait, it lists the first `max_queued`.
     pub async fn status(&self, max_queued: u32) -> Result<Status> {
+        let mut status = self.status_without_files(max_queued).await?;
+        match self.edit_counts(&*self.context.config.current().await).await {
+            Ok(counts) => status.files = counts,
+            Err(error) => status.notices.push(format!("It is not known which files are edited: {error}.")),
+        }
+        Ok(status)
+    }
+
+    /// As [`status`](Self::status), for a caller that asks often: it reads no view's files, and counts none.
+    pub async fn status_without_files(&self, max_queued: u32) -> Result<Status> {
         let store = self.store();
         let config = self.context.config.current().await;
         let workers = store.workers().await?;
@@ -149,6 +161,7 @@ impl Engine {
             workers,
             hooks: self.hook_statuses().await?,
             budgets: self.budgets().await?,
+            files: EditCounts::default(),
             stalled,
             limited,
             notices,

@@ -1,10 +1,12 @@
 //! What the engine tells its caller.
 
+mod file_edit;
 mod run_info;
 mod sync_summary;
 
 use hc_sync::Progress;
 
+pub use self::file_edit::{EditState, FileEdit};
 pub use self::run_info::RunInfo;
 pub use self::sync_summary::{Baseline, BaselineHook, SyncSummary};
 use crate::error::Error;
@@ -46,6 +48,8 @@ pub enum Event<'a> {
     Polled(&'a SyncSummary),
     /// A run has started, has ended, or waits for a retry.
     Run(&'a RunInfo),
+    /// A push is done with one file.
+    Pushed(&'a FileEdit),
     /// Something that the user should know.
     Warning(&'a str),
     /// Something has failed, and the work goes on. It is not told again while it lasts.

@@ -3,6 +3,7 @@
 use hc_diff::Node;
 
 use crate::store::{NodeRef, from_json, sql, time, to_json};
+use crate::write::new_marker;
 use crate::{Error, Outgoing, Run, Store, StoredNode, Write, Written};
 
 #[derive(Clone, sqlx::FromRow)]
@@ -40,7 +41,7 @@ impl WriteRecord {
                  CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL THEN excluded.content ELSE writes.content END
              RETURNING *",
         );
-        upsert.bind(name).bind(random_uuid()?).bind(kind).bind(run.id.0).bind(node.node_ref.0);
+        upsert.bind(name).bind(new_marker()?).bind(kind).bind(run.id.0).bind(node.node_ref.0);
         upsert.bind(to_json(&run.started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
         upsert.all(&store.pool).await?.pop().ok_or_else(|| Error::damaged("a write is missing"))
     }
@@ -107,13 +108,4 @@ impl WriteRecord {
         let retire = "UPDATE writes SET name = marker, kind = 'comment' WHERE id = $1";
         sql(retire).bind(self.id).execute(&store.pool).await.map(drop)
     }
-}
-
-/// Version 4, which Linear takes as the id of a new comment.
-fn random_uuid() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| Error::Store(format!("cannot make a marker: {error}")))?;
-    bytes[6] = 0x40 | (bytes[6] & 0x0f);
-    bytes[8] = 0x80 | (bytes[8] & 0x3f);
-    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-"))
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 pub use self::follower::{Follower, Incomplete};
-use crate::{Context, Edge, Error, Finding, Needs, NodeType, Webhook, Writer};
+use crate::{Context, Edge, Error, Finding, Needs, NodeEditor, NodeType, Webhook, Writer};
 
 /// A kind of source, set up for one source. One of your own has all that the built-in ones have:
 /// the baseline, the diff, and runs that are queued once.
@@ -100,6 +100,11 @@ pub trait Provider: Send + Sync {
 
     /// How to write to its service, if it can.
     fn writer(&self) -> Option<&dyn Writer> {
+        None
+    }
+
+    /// How to send a person's edits to its service, if it can.
+    fn editor(&self) -> Option<&dyn NodeEditor> {
         None
     }
 

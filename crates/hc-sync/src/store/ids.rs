@@ -16,6 +16,13 @@ impl fmt::Display for RunId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeRef(pub(crate) i64);
 
+/// The `ref` that a [`Graph`](crate::Graph) knows it by.
+impl From<NodeRef> for i64 {
+    fn from(node: NodeRef) -> Self {
+        node.0
+    }
+}
+
 /// A change's place in the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ChangeId(pub(crate) i64);

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::world::{Content, Repository};
+use super::world::{Content, MILESTONES, Repository};
 
 const API: &str = "https://api.github.com";
 
@@ -70,6 +70,15 @@ pub(super) fn event(name: &str, person: &str, label: Option<&str>) -> Value {
     json
 }
 
+pub(super) fn milestone(index: usize) -> Value {
+    let mut json = json!({ "id": 900 + index, "node_id": "MI_kwDOA", "number": index + 1, "title": MILESTONES[index], "state": "open" });
+    fill(&mut json, "url html_url labels_url", "", &API.into());
+    fill(&mut json, "description creator closed_at due_on", "", &Value::Null);
+    fill(&mut json, "open closed", "_issues", &0.into());
+    fill(&mut json, "created updated", "_at", &"2020-01-01T00:00:00Z".into());
+    json
+}
+
 /// What `/user` gives.
 pub(super) fn profile(login: &str) -> Value {
     let mut json = user_json(login);
@@ -110,12 +119,13 @@ pub(super) fn issue(repo: &str, number: usize, content: &Content) -> String {
         ("issues", String::new())
     };
     format!(
-        r#"{{"url":"{url}","repository_url":"{API}/repos/{repo}","labels_url":"{url}/labels{{/name}}","comments_url":"{url}/comments","events_url":"{url}/events","html_url":"https://github.com/{repo}/{kind}/{number}","id":{number},"node_id":"I_kwDOA{number}","number":{number},"title":{title},"user":{user},"labels":[{labels}],"state":"{state}","locked":false,"assignee":{assignee},"assignees":[{assignees}],"milestone":null,"comments":{comments},"created_at":"{created_at}","updated_at":"{updated_at}","closed_at":{closed_at},"author_association":"NONE","active_lock_reason":null,{pull_request}"body":{body},"reactions":{{"url":"{url}/reactions","total_count":0,"+1":0,"-1":0,"laugh":0,"hooray":0,"confused":0,"heart":0,"rocket":0,"eyes":0}},"timeline_url":"{url}/timeline","performed_via_github_app":null,"state_reason":{reason}}}"#,
+        r#"{{"url":"{url}","repository_url":"{API}/repos/{repo}","labels_url":"{url}/labels{{/name}}","comments_url":"{url}/comments","events_url":"{url}/events","html_url":"https://github.com/{repo}/{kind}/{number}","id":{number},"node_id":"I_kwDOA{number}","number":{number},"title":{title},"user":{user},"labels":[{labels}],"state":"{state}","locked":false,"assignee":{assignee},"assignees":[{assignees}],"milestone":{milestone},"comments":{comments},"created_at":"{created_at}","updated_at":"{updated_at}","closed_at":{closed_at},"author_association":"NONE","active_lock_reason":null,{pull_request}"body":{body},"reactions":{{"url":"{url}/reactions","total_count":0,"+1":0,"-1":0,"laugh":0,"hooray":0,"confused":0,"heart":0,"rocket":0,"eyes":0}},"timeline_url":"{url}/timeline","performed_via_github_app":null,"state_reason":{reason}}}"#,
         title = json!(content.title),
         user = user(&content.author),
         labels = labels(repo, content),
         assignee = content.assignees.first().map_or("null".to_owned(), |login| user(login)),
         assignees = content.assignees.iter().map(|login| user(login)).collect::<Vec<_>>().join(","),
+        milestone = content.milestone.map_or(Value::Null, milestone),
         closed_at = json!(content.closed_at),
         body = json!(content.body),
     )

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::world::{Content, Fate, Query, Repository, Ticket, World};
+use super::world::{Content, Fate, MILESTONES, Query, Repository, Ticket, World};
 use super::{TOKEN, app, graphql, render, writes};
 use crate::{Reply, Request};
 
@@ -64,6 +64,9 @@ fn below(world: &mut World, id: Option<usize>, path: &[&str], request: &Request)
         ["labels"] => {
             let labels = repo.issues.iter().map(|ticket| render::labels(&repo.name, ticket.newest()));
             numbered(request, labels.filter(|labels| !labels.is_empty()).collect())
+        }
+        ["milestones"] => {
+            numbered(request, (0..MILESTONES.len()).map(|index| render::milestone(index).to_string()).collect())
         }
         ["pulls"] => {
             let wanted = request.query("head").unwrap_or_default();

@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::app::App;
 use super::unlisted::Unlisted;
 
+/// What every repository has. A milestone's number is its index plus one.
+pub(super) const MILESTONES: [&str; 2] = ["v1", "1.10"];
+
 pub(super) struct World {
     pub(super) now: Timestamp,
     /// How far each edit moves the clock.
@@ -55,6 +58,8 @@ pub(super) struct Content {
     pub(super) labels: Vec<String>,
     pub(super) comments: u32,
     pub(super) assignees: Vec<String>,
+    /// Its place in [`MILESTONES`].
+    pub(super) milestone: Option<usize>,
     pub(super) pull_request: Option<Branches>,
     pub(super) is_draft: bool,
     pub(super) created_at: Timestamp,
@@ -87,6 +92,7 @@ impl Content {
             labels: Vec::new(),
             comments: 0,
             assignees: Vec::new(),
+            milestone: None,
             pull_request: None,
             is_draft: false,
             created_at: at,

@@ -17,6 +17,7 @@ pub(super) fn answer(id: usize, repo: &mut Repository, path: &[&str], request: &
     }
     let number_within = |text: &str, count: usize| text.parse::<usize>().ok().filter(|n| (1..=count).contains(n));
     match (request.method.as_str(), path) {
+        ("POST", ["issues"]) => open_issue(repo, &sent, now),
         ("POST", ["pulls"]) => open_pull_request(id, repo, &sent, now),
         ("PUT", ["pulls", number, "merge"]) => match number_within(number, repo.issues.len()) {
             Some(number) => merge(&mut repo.issues[number - 1], &sent, now),
@@ -52,9 +53,6 @@ fn change_comment(repo: &mut Repository, id: usize, method: &str, sent: &Value, 
 
 fn change_issue(repo: &mut Repository, number: usize, route: (&str, &[&str]), sent: &Value, now: Timestamp) -> Reply {
     let issue = &mut repo.issues[number - 1];
-    let texts = |list: &Value| -> Vec<String> {
-        list.as_array().into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
-    };
     match route {
         ("POST", ["comments"]) => {
             let id = repo.add_comment(number, TOKEN_OWNER, sent["body"].as_str().unwrap_or_default(), now);
@@ -83,20 +81,37 @@ fn change_issue(repo: &mut Repository, number: usize, route: (&str, &[&str]), se
                 ));
                 issue.edit(now, |content| content.closed_at = (state == "closed").then_some(now));
             }
-            issue.edit(now, |content| {
-                content.title = sent["title"].as_str().unwrap_or(&content.title).to_owned();
-                content.body = sent["body"].as_str().map(str::to_owned).or(content.body.take());
-                if sent["assignees"].is_array() {
-                    // Anyone who cannot be assigned is dropped in silence.
-                    content.assignees = texts(&sent["assignees"]);
-                    content.assignees.retain(|login| repo.writers.contains(login));
-                }
-            });
+            issue.edit(now, |content| take_attrs(content, sent, &repo.writers));
             return Reply::new(200, render::issue(&repo.name, number, issue.newest()));
         }
         _ => return routes::not_found(),
     }
     Reply::new(200, format!("[{}]", render::labels(&repo.name, issue.newest())))
+}
+
+fn texts(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
+}
+
+fn take_attrs(content: &mut Content, sent: &Value, assignable: &[String]) {
+    content.title = sent["title"].as_str().unwrap_or(&content.title).to_owned();
+    content.body = sent["body"].as_str().map(str::to_owned).or(content.body.take());
+    if let Some(number) = sent.get("milestone") {
+        content.milestone = number.as_u64().map(|number| number as usize - 1);
+    }
+    if sent["assignees"].is_array() {
+        // Anyone who cannot be assigned is dropped in silence.
+        content.assignees = texts(&sent["assignees"]);
+        content.assignees.retain(|login| assignable.contains(login));
+    }
+}
+
+fn open_issue(repo: &mut Repository, sent: &Value, now: Timestamp) -> Reply {
+    let mut content = Content { labels: texts(&sent["labels"]), ..Content::new(TOKEN_OWNER, "", now) };
+    take_attrs(&mut content, sent, &repo.writers);
+    let answer = render::issue(&repo.name, repo.issues.len() + 1, &content);
+    repo.issues.push(Ticket::new(content));
+    Reply::new(201, answer)
 }
 
 fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, now: Timestamp) -> Reply {

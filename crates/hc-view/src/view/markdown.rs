@@ -17,13 +17,18 @@ pub(super) fn of(node: &Node) -> String {
         .iter()
         .filter(|(name, _)| !["_type", "_id"].contains(&name.as_str()) && (*name != "body" || body.is_none()))
     {
-        let _ = writeln!(page, "{}: {}", text(name), value.as_str().map_or_else(|| flow(value), text));
+        page += &line(name, value);
     }
     page += "---\n";
     if let Some(body) = body.filter(|body| !body.is_empty()) {
         page.extend(["\n", body, if body.ends_with('\n') { "" } else { "\n" }]);
     }
     page
+}
+
+/// One attr's line of the front matter.
+pub(super) fn line(name: &str, value: &Value) -> String {
+    format!("{}: {}\n", text(name), value.as_str().map_or_else(|| flow(value), text))
 }
 
 fn text(text: &str) -> String {

@@ -5,20 +5,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hc_sync::Store;
 
+use super::edit::Inspector;
 use super::folder::Folder;
-use super::ledger::{Entry, Progress, ViewLedger};
+use super::ledger::{Base, Entry, NOT_STORED, Progress, ViewLedger};
 use super::render::context;
-use super::{Ledger, RefreshMode, Refreshed, View, digest};
+use super::{CHUNK, Ledger, RefreshMode, Refreshed, View, digest};
 use crate::{Error, Params};
 
 /// The store keeps deleted nodes at least this long, so a view refreshed this often misses no deletion.
 const FULL_REFRESH_INTERVAL_SECS: i64 = 24 * 60 * 60;
-const CHUNK: usize = 500;
 const MAX_ERRORS: usize = 10;
 
 struct Refresh<'a> {
     view: &'a View,
     store: &'a Store,
+    store_id: String,
     view_ledger: ViewLedger<'a>,
     mode: RefreshMode,
     done: Refreshed,
@@ -27,6 +28,24 @@ struct Refresh<'a> {
 /// The node that claims each path, or `None` if several claim it.
 type Claims = BTreeMap<String, Option<i64>>;
 
+/// A file as it should be.
+struct Wanted<'a> {
+    path: String,
+    node: i64,
+    content: String,
+    /// The id of its node, if it is Markdown.
+    markdown_of: Option<&'a str>,
+}
+
+/// Files to write, and what is recorded of them first.
+#[derive(Default)]
+struct Batch {
+    bases: Vec<Base>,
+    entries: Vec<Entry>,
+    /// Each one's path, present digest and new content.
+    files: Vec<(String, Option<String>, String)>,
+}
+
 pub(super) async fn run(
     view: &View,
     store: &Store,
@@ -34,11 +53,13 @@ pub(super) async fn run(
     params: &Params,
     mode: RefreshMode,
 ) -> Result<Refreshed, Error> {
-    let (view_ledger, before) = ledger.lock_view(&view.folder).await?;
+    let view_ledger = ledger.lock_view(&view.folder).await?;
+    let before = view_ledger.progress().await?;
     let (store_id, revision) = store.graph().revision().await?;
     let now = store.now().as_second();
     let renders: Vec<&String> = view.renders.iter().map(|render| &render.written).collect();
-    let settings = digest(format!("{store_id} {:?} {params:?} {renders:?}", view.query.text));
+    // The first word makes one refresh full in a ledger that has no bases yet.
+    let settings = digest(format!("bases {store_id} {:?} {params:?} {renders:?}", view.query.text));
     let settings_changed = settings != before.settings;
     let is_full_refresh_due = (now - before.thorough_at).abs() >= FULL_REFRESH_INTERVAL_SECS;
     let is_full = mode != RefreshMode::Changes
@@ -52,8 +73,12 @@ pub(super) async fn run(
     std::fs::create_dir_all(&view.folder)
         .map_err(|cause| Error::View(format!("cannot create {}: {cause}", view.folder.display())))?;
 
-    let mut refresh = Refresh { view, store, view_ledger, mode, done: Refreshed::default() };
-    let (affected, wanted) = refresh.find_affected(params, (!is_full).then_some(before.revision)).await?;
+    let mut refresh = Refresh { view, store, store_id, view_ledger, mode, done: Refreshed::default() };
+    if let Err(error) = recover_swapped_file(view, &refresh.view_ledger).await {
+        refresh.done.errors.push(error.to_string());
+    }
+    let (mut affected, wanted) = refresh.find_affected(params, (!is_full).then_some(before.revision)).await?;
+    affected.insert(NOT_STORED);
     let mut claims = refresh.claims(&wanted).await?;
     let entries = refresh.view_ledger.entries(&affected, &claims.keys().collect::<Vec<_>>()).await?;
     for entry in entries.iter().filter(|entry| !affected.contains(&entry.node)) {
@@ -62,6 +87,9 @@ pub(super) async fn run(
     refresh.remove(entries.iter().filter(|entry| !claims.contains_key(&entry.path))).await?;
     refresh.write(&wanted, &claims, &entries.iter().map(|entry| (entry.path.as_str(), entry)).collect()).await?;
 
+    if is_full {
+        refresh.view_ledger.prune(now).await?;
+    }
     if refresh.done.errors.is_empty() {
         refresh
             .view_ledger
@@ -73,6 +101,17 @@ pub(super) async fn run(
             .await?;
     }
     Ok(refresh.done)
+}
+
+/// Keeps a file that a crash has left swapped out, unless the view wrote it. An error says where it is now.
+pub(super) async fn recover_swapped_file(view: &View, view_ledger: &ViewLedger<'_>) -> Result<(), Error> {
+    let folder = Folder::new(&view.folder);
+    match folder.left_swapped() {
+        Ok(Some(digest)) if !view_ledger.has_digest(&digest).await? => {
+            Err(Error::View(folder.keep_swapped().to_string()))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Refresh<'_> {
@@ -102,7 +141,7 @@ impl Refresh<'_> {
         for chunk in wanted.chunks(CHUNK) {
             for (node_ref, stored) in self.store.graph().nodes_at(chunk).await? {
                 let context = context(&stored.node);
-                for render in view.renders.iter().filter(|render| render.is_for(&stored.node)) {
+                for render in view.renders.iter().filter(|render| render.is_for(&stored.node.node_type)) {
                     match render.path(&context) {
                         Ok(path) => self.claim(&mut claims, path, node_ref).await?,
                         Err(error) => self.fail(&stored.node.id, error.message),
@@ -134,16 +173,23 @@ impl Refresh<'_> {
     }
 
     async fn remove(&mut self, entries: impl Iterator<Item = &Entry>) -> Result<(), Error> {
-        let folder = Folder(&self.view.folder);
+        let folder = Folder::new(&self.view.folder);
         let mut gone = Vec::new();
         for entry in entries {
-            let removed = folder.digest(&entry.path).and_then(|found| match found {
-                Some(found) if !self.may_replace(&entry.path, &found, Some(entry)) => Ok(false),
-                Some(_) => folder.remove(&entry.path).map(|()| self.done.removed += 1).map(|()| true),
-                None => Ok(true),
-            });
+            let removed = match folder.digest(&entry.path) {
+                Ok(None) => {
+                    gone.push(entry.path.as_str());
+                    continue;
+                }
+                Ok(Some(found)) if self.may_replace(&found, Some(entry)).await? => folder.remove(&entry.path, &found),
+                found => found.map(|_| false),
+            };
             match removed {
-                Ok(is_gone) => gone.extend(is_gone.then_some(entry.path.as_str())),
+                Ok(true) => {
+                    self.done.removed += 1;
+                    gone.push(entry.path.as_str());
+                }
+                Ok(false) => self.keep(&entry.path),
                 Err(cause) => self.fail(&entry.path, cause),
             }
         }
@@ -152,66 +198,102 @@ impl Refresh<'_> {
 
     async fn write(&mut self, wanted: &[i64], claims: &Claims, entries: &HashMap<&str, &Entry>) -> Result<(), Error> {
         let view = self.view;
-        let folder = Folder(&self.view.folder);
         for chunk in wanted.chunks(CHUNK) {
-            let mut new_entries = Vec::new();
-            let mut files = Vec::new();
+            let mut batch = Batch::default();
             for (node, stored) in self.store.graph().nodes_at(chunk).await? {
                 let context = context(&stored.node);
-                for render in view.renders.iter().filter(|render| render.is_for(&stored.node)) {
+                for render in view.renders.iter().filter(|render| render.is_for(&stored.node.node_type)) {
                     // Skip a node whose path has changed since it was claimed. The next refresh writes it.
                     let Some(path) = render.path(&context).ok().filter(|path| claims.get(path) == Some(&Some(node)))
                     else {
                         continue;
                     };
-                    let content = render.content(&stored.node, &context).map_err(|error| error.message);
-                    let (content, found) = match content
-                        .and_then(|content| Ok((content, folder.digest(&path).map_err(|error| error.to_string())?)))
-                    {
-                        Ok(both) => both,
-                        Err(cause) => {
-                            self.fail(&path, cause);
-                            continue;
+                    match render.content(&stored.node, &context) {
+                        Ok(content) => {
+                            let entry = entries.get(path.as_str()).copied();
+                            let markdown_of = render.is_markdown().then_some(stored.node.id.as_str());
+                            self.plan(Wanted { path, node, content, markdown_of }, entry, &mut batch).await?;
                         }
-                    };
-                    let wanted = digest(&content);
-                    let entry = entries.get(path.as_str()).copied();
-                    let is_right = found.as_ref() == Some(&wanted);
-                    if is_right || found.as_ref().is_none_or(|found| self.may_replace(&path, found, entry)) {
-                        if !entry.is_some_and(|entry| is_right && (entry.node, &entry.digest) == (node, &wanted)) {
-                            new_entries.push(Entry {
-                                path: path.clone(),
-                                node,
-                                digest: wanted,
-                                prior: found.unwrap_or_default(),
-                            });
-                        }
-                        if !is_right {
-                            files.push((path, content));
-                        }
+                        Err(error) => self.fail(&path, error.message),
                     }
                 }
             }
-            self.view_ledger.save_entries(&new_entries).await?;
-            for (path, content) in files {
-                match folder.write(&path, &content) {
-                    Ok(()) => self.done.written += 1,
-                    Err(cause) => self.fail(&path, cause),
+            self.write_batch(batch, entries).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds to `batch` what it takes for a file to be as `wanted`.
+    async fn plan(&mut self, wanted: Wanted<'_>, entry: Option<&Entry>, batch: &mut Batch) -> Result<(), Error> {
+        let Wanted { path, node, content, markdown_of } = wanted;
+        let found = match Folder::new(&self.view.folder).digest(&path) {
+            Ok(found) => found,
+            Err(cause) => {
+                self.fail(&path, cause);
+                return Ok(());
+            }
+        };
+        let digest = digest(&content);
+        let is_right = found.as_ref() == Some(&digest);
+        if let Some(found) = found.as_ref().filter(|_| !is_right)
+            && !self.may_replace(found, entry).await?
+        {
+            self.keep(&path);
+            return Ok(());
+        }
+        let is_recorded =
+            |entry: &Entry| (entry.node, &entry.digest) == (node, &digest) && (entry.has_base || markdown_of.is_none());
+        if is_right && entry.is_some_and(is_recorded) {
+            return Ok(());
+        }
+        if let Some(node_id) = markdown_of.map(str::to_owned) {
+            let store = self.store_id.clone();
+            batch.bases.push(Base { digest: digest.clone(), node_id, store, node, text: content.clone() });
+        }
+        let prior = found.clone().unwrap_or_default();
+        batch.entries.push(Entry { path: path.clone(), node, digest, prior, has_base: markdown_of.is_some() });
+        if !is_right {
+            batch.files.push((path, found, content));
+        }
+        Ok(())
+    }
+
+    async fn write_batch(&mut self, batch: Batch, earlier: &HashMap<&str, &Entry>) -> Result<(), Error> {
+        self.view_ledger.save_bases(&batch.bases).await?;
+        self.view_ledger.save_entries(&batch.entries).await?;
+        for (path, found, content) in batch.files {
+            match Folder::new(&self.view.folder).write(&path, found.as_deref(), &content) {
+                Ok(true) => {
+                    self.done.written += 1;
+                    continue;
                 }
+                Ok(false) => self.keep(&path),
+                Err(cause) => self.fail(&path, cause),
+            }
+            // What is in the file now was not made from the new content.
+            match earlier.get(path.as_str()) {
+                Some(entry) => self.view_ledger.save_entries(std::slice::from_ref(entry)).await?,
+                None => self.view_ledger.remove_entries(&[&path]).await?,
             }
         }
         Ok(())
     }
 
-    /// Whether the file may be overwritten or removed: it is as this view left it, or the mode is `Force`.
-    /// Otherwise the file is added to `kept`.
-    fn may_replace(&mut self, path: &str, found: &str, entry: Option<&Entry>) -> bool {
-        let may =
-            self.mode == RefreshMode::Force || entry.is_some_and(|entry| entry.digest == found || entry.prior == found);
-        if !may {
-            self.done.kept.push(self.view.folder.join(path));
+    /// Whether a file with the digest `found` may be overwritten or removed: it says what this view
+    /// wrote, however an editor has saved it since, or the mode is `Force`.
+    async fn may_replace(&self, found: &str, entry: Option<&Entry>) -> Result<bool, Error> {
+        let Some(entry) = entry.filter(|_| self.mode != RefreshMode::Force) else {
+            return Ok(self.mode == RefreshMode::Force);
+        };
+        if entry.digest == found || entry.prior == found {
+            return Ok(true);
         }
-        may
+        let inspector = Inspector::new(self.view, self.store, &self.view_ledger).await?;
+        inspector.is_only_reformatted(entry, found).await
+    }
+
+    fn keep(&mut self, path: &str) {
+        self.done.kept.push(self.view.folder.join(path));
     }
 
     fn fail(&mut self, place: &str, cause: impl std::fmt::Display) {

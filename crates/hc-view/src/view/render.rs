@@ -51,8 +51,12 @@ impl Render {
         })
     }
 
-    pub(super) fn is_for(&self, node: &Node) -> bool {
-        self.node_type.as_ref().is_none_or(|node_type| *node_type == node.node_type)
+    pub(super) fn is_markdown(&self) -> bool {
+        self.template.is_none()
+    }
+
+    pub(super) fn is_for(&self, node_type: &str) -> bool {
+        self.node_type.as_ref().is_none_or(|own| own == node_type)
     }
 
     pub(super) fn path(&self, context: &Context) -> Result<String, hc_template::Error> {

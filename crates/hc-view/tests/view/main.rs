@@ -1,5 +1,6 @@
 //! Queries against a real store, checked by an evaluator that tries every binding.
 
+mod edits;
 mod model;
 mod parser;
 mod strategies;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::following::Following;
 use super::{Flavor, transfer};
-use crate::{NodeType, Record, Role};
+use crate::{AttrForm, NodeType, Record, Role};
 
 const PLAIN_ATTRS: &[&str] = &[
     "number",
@@ -160,8 +160,22 @@ pub(super) fn node_types(flavor: &Flavor, following: Following) -> Vec<NodeType>
             caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
             commit_attr: sample.attrs.contains_key("head_sha").then(|| "head_sha".to_owned()),
             reason_attrs: vec![("blocked".to_owned(), "blocked_by".to_owned())],
+            editable_attrs: editable_attrs(),
+            container_attr: (role == Role::Item).then(|| "repository".to_owned()),
             ..NodeType::new(sample)
         }
     };
     vec![describe(issue, Role::Item), describe(pull_request, Role::PullRequest)]
+}
+
+fn editable_attrs() -> Vec<(String, AttrForm)> {
+    let attrs = [
+        ("title", AttrForm::Line),
+        ("state", AttrForm::OneOf(vec!["open".to_owned(), "closed".to_owned()])),
+        ("labels", AttrForm::Names),
+        ("assignees", AttrForm::Names),
+        ("milestone", AttrForm::OptionalLine),
+        ("body", AttrForm::Text),
+    ];
+    attrs.map(|(attr, form)| (attr.to_owned(), form)).into()
 }

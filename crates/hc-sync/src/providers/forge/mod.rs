@@ -36,7 +36,7 @@ pub(super) use self::people::Event;
 pub(super) use self::token::Token;
 pub(super) use self::writing::WriteFlavor;
 use crate::http::DEFAULT_TIMEOUT;
-use crate::{Context, Error, Finding, Needs, NodeType, Provider, Scope, Webhook, Writer};
+use crate::{Context, Error, Finding, Needs, NodeEditor, NodeType, Provider, Scope, Webhook, Writer};
 
 /// The `github` and `gitea` providers: every issue and pull request of some repositories, open and closed.
 #[derive(Debug)]
@@ -120,7 +120,7 @@ impl Forge {
 
     /// Adds a repository, as `owner/name`.
     pub fn repo(mut self, name: &str) -> Result<Self, Error> {
-        if !name.split_once('/').is_some_and(|(owner, repo)| is_name(owner) && is_name(repo)) {
+        if !is_repository(name) {
             return Err(Error::Source(format!("`{name}` is no repository; write it as owner/name")));
         }
         self.repos.push(name.to_owned());
@@ -218,6 +218,10 @@ pub(super) fn api_base(written: &str) -> Option<Url> {
     (["http", "https"].contains(&url.scheme()) && is_plain).then_some(url)
 }
 
+fn is_repository(name: &str) -> bool {
+    name.split_once('/').is_some_and(|(owner, repo)| is_name(owner) && is_name(repo))
+}
+
 fn is_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
@@ -252,6 +256,10 @@ impl Provider for Forge {
     }
 
     fn writer(&self) -> Option<&dyn Writer> {
+        Some(self)
+    }
+
+    fn editor(&self) -> Option<&dyn NodeEditor> {
         Some(self)
     }
 

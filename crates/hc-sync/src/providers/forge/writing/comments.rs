@@ -1,15 +1,12 @@
-use jiff::SignedDuration;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::MAX_CLOCK_SKEW;
 use super::session::Session;
 use crate::providers::forge::User;
 use crate::write::marker_in;
 use crate::{Outgoing, WriteError, Written};
-
-/// How far the forge's clock may be behind the store's.
-const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Deserialize)]
 struct Comment {

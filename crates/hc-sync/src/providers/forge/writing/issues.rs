@@ -26,6 +26,14 @@ struct Label {
     name: String,
 }
 
+#[derive(Deserialize)]
+struct Milestone {
+    id: u64,
+    /// What GitHub's requests name it by. Gitea has none, and goes by the id.
+    number: Option<u64>,
+    title: String,
+}
+
 fn named<'a>(labels: &'a [Label], name: &str) -> impl Iterator<Item = &'a Label> + use<'a> {
     let name = name.to_lowercase();
     labels.iter().filter(move |label| label.name.to_lowercase() == name)
@@ -33,6 +41,11 @@ fn named<'a>(labels: &'a [Label], name: &str) -> impl Iterator<Item = &'a Label>
 
 fn has(labels: &[Label], name: &str) -> bool {
     named(labels, name).next().is_some()
+}
+
+/// The texts in a list.
+pub(super) fn names(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 impl Issue {
@@ -53,7 +66,11 @@ impl Issue {
         let text = |value: &Value| value.as_str().unwrap_or_default().trim().replace("\r\n", "\n");
         let differs = |(attr, value): &(&String, &Value)| {
             let actual = hc_diff::lookup(&self.attrs, attr);
-            if *attr == "assignees" { logins(actual) != logins(value) } else { text(actual) != text(value) }
+            match attr.as_str() {
+                "assignees" => logins(actual) != logins(value),
+                "milestone" => text(&actual["title"]).to_lowercase() != text(value).to_lowercase(),
+                _ => text(actual) != text(value),
+            }
         };
         wanted.iter().find(differs).map(|(attr, _)| attr.as_str())
     }
@@ -69,19 +86,52 @@ impl Session {
         if let Some(assignees) = attrs.get_mut("assignees").filter(|assignees| !assignees.is_array()) {
             *assignees = assignees.as_str().filter(|login| !login.is_empty()).into_iter().collect();
         }
-        let logins = attrs.get("assignees").and_then(Value::as_array).filter(|_| self.flavor.fails_on_unknown_assignee);
-        if let Some(logins) = logins.filter(|logins| !logins.is_empty()) {
-            let people: Vec<User> = self.get(&self.url(&["assignees"])).await?;
-            let is_unknown = |login: &&str| !people.iter().any(|person| person.login.eq_ignore_ascii_case(login));
-            if let Some(login) = logins.iter().filter_map(Value::as_str).find(is_unknown) {
-                return Err(WriteError::Refused(format!("{login} cannot be assigned in {}", self.repository)));
-            }
-        }
-        let issue: Issue = self.write(Method::PATCH, &self.url(&["issues", &self.number]), json!(attrs)).await?;
+        let request = self.in_forges_terms(attrs.clone()).await?;
+        let issue: Issue = self.write(Method::PATCH, &self.url(&["issues", &self.number]), request).await?;
         match issue.first_difference(&attrs) {
             Some(attr) => Err(self.dropped(&format!("set `{attr}`"))),
             None => Ok(Written::default()),
         }
+    }
+
+    /// The body of a request that gives an issue these attrs. A name that the forge does not know is
+    /// refused here, since Gitea would keep the rest of a request that fails.
+    pub(super) async fn in_forges_terms(&self, mut attrs: Attrs) -> Result<Value, WriteError> {
+        if let Some(logins) = attrs.get("assignees").filter(|_| self.flavor.fails_on_unknown_assignee) {
+            self.require_assignable(&names(logins)).await?;
+        }
+        if let Some(labels) = attrs.get_mut("labels").filter(|_| self.flavor.knows_labels_by_id) {
+            *labels = json!(self.label_ids(&names(labels).iter().collect::<Vec<_>>()).await?);
+        }
+        if let Some(milestone) = attrs.get_mut("milestone") {
+            *milestone = match milestone.as_str().filter(|title| !title.is_empty()) {
+                Some(title) => json!(self.milestone_number(title).await?),
+                None => json!(self.flavor.no_milestone),
+            };
+        }
+        Ok(attrs.into())
+    }
+
+    async fn require_assignable(&self, logins: &[String]) -> Result<(), WriteError> {
+        if logins.is_empty() {
+            return Ok(());
+        }
+        let people: Vec<User> = self.get(&self.url(&["assignees"])).await?;
+        match logins.iter().find(|login| !people.iter().any(|person| person.login.eq_ignore_ascii_case(login))) {
+            Some(login) => Err(WriteError::Refused(format!("{login} cannot be assigned in {}", self.repository))),
+            None => Ok(()),
+        }
+    }
+
+    async fn milestone_number(&self, title: &str) -> Result<u64, WriteError> {
+        let mut url = self.first_page(self.url(&["milestones"]));
+        url.query_pairs_mut().append_pair("state", "all");
+        let known: Vec<Milestone> = self.get_all(url).await?;
+        let exact = known.iter().find(|milestone| milestone.title == title);
+        let in_any_case = || known.iter().find(|milestone| milestone.title.to_lowercase() == title.to_lowercase());
+        let unknown =
+            || WriteError::Refused(format!("{} has no milestone `{title}`; create it there first", self.repository));
+        exact.or_else(in_any_case).map(|milestone| milestone.number.unwrap_or(milestone.id)).ok_or_else(unknown)
     }
 
     /// Only what is missing is sent, so this is safe to call again after it was cut short.
@@ -126,15 +176,10 @@ impl Session {
 
     /// The labels of the repository and, where they count, those of its organisation.
     pub(in crate::providers::forge) async fn known_labels<T: DeserializeOwned>(&self) -> Result<Vec<T>, WriteError> {
-        let flavor = self.api.site.flavor;
-        let first_page = |mut url: url::Url| {
-            url.set_query(Some(&format!("page=1&{}={}", flavor.size_parameter, flavor.page_size)));
-            url
-        };
-        let mut known: Vec<T> = self.get_all(first_page(self.url(&["labels"]))).await?;
+        let mut known: Vec<T> = self.get_all(self.first_page(self.url(&["labels"]))).await?;
         if self.flavor.knows_labels_by_id {
             let owner = self.repository.split('/').next().unwrap_or_default();
-            match self.get_all::<T>(first_page(self.api.url(["orgs", owner, "labels"]))).await {
+            match self.get_all::<T>(self.first_page(self.api.url(["orgs", owner, "labels"]))).await {
                 Ok(labels) => known.extend(labels),
                 // The owner is a person, or the token may not read the organisation.
                 Err(WriteError::Gone(_) | WriteError::Refused(_)) => {}

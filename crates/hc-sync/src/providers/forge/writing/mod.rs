@@ -1,6 +1,7 @@
 //! Writing to a forge. Neither forge has idempotency keys, and a 2xx does not prove that a change was made.
 
 mod comments;
+mod editing;
 mod issues;
 mod merge;
 mod pulls;
@@ -10,11 +11,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::Node;
+use jiff::SignedDuration;
 
 pub(super) use self::session::Session;
 use super::api::Api;
 use super::{Forge, issue};
 use crate::{Context, Outgoing, PullRequest, Repository, Write, WriteError, Writer, Written};
+
+/// How far the forge's clock may be behind the store's.
+const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 
 /// How one forge's writes differ from another's.
 #[derive(Debug)]
@@ -28,6 +33,8 @@ pub(in crate::providers) struct WriteFlavor {
     pub(in crate::providers) settable_attrs: &'static [&'static str],
     /// Whether labels are added and removed by id. Such a forge drops a name that it does not know.
     pub(in crate::providers) knows_labels_by_id: bool,
+    /// The number that takes an issue out of its milestone, where null would change nothing.
+    pub(in crate::providers) no_milestone: Option<u64>,
     pub(in crate::providers) filters_pulls_by_head: bool,
     pub(in crate::providers) merges_by_post: bool,
     /// Whether it answers 500 for someone who cannot be assigned, which would pass for an outage.

@@ -63,6 +63,12 @@ impl Session {
         self.api.url(["repos"].into_iter().chain(self.repository.split('/')).chain(below.iter().copied()))
     }
 
+    pub(super) fn first_page(&self, mut listing: Url) -> Url {
+        let flavor = self.api.site.flavor;
+        listing.set_query(Some(&format!("page=1&{}={}", flavor.size_parameter, flavor.page_size)));
+        listing
+    }
+
     pub(in crate::providers::forge) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, WriteError> {
         self.value(self.api.get(url, None).await?, "read access to the repository")
     }

@@ -1,15 +1,26 @@
 //! Records which files the views wrote, and a digest of each. The ledger is separate from the store, since a
 //! store may serve many machines, and each machine has its own files.
 
+mod bases;
+mod pushes;
+
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, SqlitePool};
+use sqlx::{AssertSqlSafe, ConnectOptions, SqlitePool};
 
+pub(super) use self::bases::Base;
+pub(super) use self::pushes::PushState;
 use crate::Error;
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
+/// The `node` of an entry whose node a push has created, and the store may not have yet.
+pub(super) const NOT_STORED: i64 = 0;
 
 /// A record of the files that views have written, so that no other file is ever touched.
 #[derive(Clone, Debug)]
@@ -26,7 +37,11 @@ pub(super) struct Entry {
     pub(super) node: i64,
     pub(super) digest: String,
     pub(super) prior: String,
+    /// Whether the text with that `digest` is kept as a [`Base`].
+    pub(super) has_base: bool,
 }
+
+const SELECT_ENTRIES: &str = "SELECT path, node, digest, prior, EXISTS (SELECT 1 FROM bases WHERE bases.digest = files.digest) AS has_base FROM files";
 
 /// How far a view was refreshed.
 #[derive(sqlx::FromRow)]
@@ -42,7 +57,7 @@ pub(super) struct Progress {
 pub(super) struct ViewLedger<'a> {
     pool: &'a SqlitePool,
     id: i64,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 fn ledger_error(cause: impl std::fmt::Display) -> Error {
@@ -53,7 +68,8 @@ impl Ledger {
     /// Opens the ledger at `path`, and creates it if need be.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref().to_owned();
-        let _lock = lock(&path).await?;
+        // A refresh may hold the lock for long, so it is taken only to create or migrate the ledger.
+        let creating = if path.exists() { None } else { Some(lock(&path, "lock").await?) };
         let options =
             SqliteConnectOptions::new().filename(&path).create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
         let options = options.synchronous(SqliteSynchronous::Normal).row_buffer_size(500).disable_statement_logging();
@@ -64,30 +80,59 @@ impl Ledger {
             .connect_with(options)
             .await
             .map_err(ledger_error)?;
-        sqlx::migrate!().run(&pool).await.map_err(ledger_error)?;
+        drop(creating);
+        let applied = sqlx::query_scalar::<_, u32>("SELECT count(*) FROM _sqlx_migrations").fetch_one(&pool).await;
+        if !applied.is_ok_and(|applied| applied as usize == MIGRATIONS.iter().count()) {
+            let _lock = lock(&path, "lock").await?;
+            MIGRATIONS.run(&pool).await.map_err(ledger_error)?;
+        }
         Ok(Self { pool, path })
     }
 
-    /// Waits until no other process is refreshing. With the ledger at `P/.hardcopy/views.db`, the view
-    /// `P/issues` is recorded as `issues`, so that the project `P` can be moved.
-    pub(super) async fn lock_view(&self, folder: &Path) -> Result<(ViewLedger<'_>, Progress), Error> {
-        let file_lock = lock(&self.path).await?;
-        let name = self.path.ancestors().nth(2).and_then(|root| folder.strip_prefix(root).ok()).unwrap_or(folder);
+    /// Waits until no other process is pushing. Hold the result from finding the edits until they are pushed.
+    pub async fn lock_for_push(&self) -> Result<impl Send + Sync + use<>, Error> {
+        lock(&self.path, "push-lock").await
+    }
+
+    /// As [`view`](Self::view), once no other process is changing any view's files.
+    pub(super) async fn lock_view(&self, folder: &Path) -> Result<ViewLedger<'_>, Error> {
+        let file_lock = lock(&self.path, "lock").await?;
+        Ok(ViewLedger { _lock: Some(file_lock), ..self.view(folder).await? })
+    }
+
+    /// With the ledger at `P/.hardcopy/views.db`, the view `P/issues` is recorded as `issues`, so that the
+    /// project `P` can be moved.
+    pub(super) async fn view(&self, folder: &Path) -> Result<ViewLedger<'_>, Error> {
+        let name = folder.strip_prefix(self.root()).unwrap_or(folder);
         let name = name.components().collect::<PathBuf>().to_string_lossy().into_owned();
-        sqlx::query("INSERT INTO views (folder) VALUES ($1) ON CONFLICT DO NOTHING")
-            .bind(&name)
-            .execute(&self.pool)
-            .await
-            .map_err(ledger_error)?;
-        let select =
-            sqlx::query_as("SELECT id, settings, revision, thorough_at FROM views WHERE folder = $1").bind(&name);
-        let (id, settings, revision, thorough_at) = select.fetch_one(&self.pool).await.map_err(ledger_error)?;
-        Ok((ViewLedger { pool: &self.pool, id, _lock: file_lock }, Progress { settings, revision, thorough_at }))
+        let select = sqlx::query_scalar("SELECT id FROM views WHERE folder = $1").bind(&name);
+        let id = match select.fetch_optional(&self.pool).await.map_err(ledger_error)? {
+            Some(id) => id,
+            None => {
+                let insert =
+                    "INSERT INTO views (folder) VALUES ($1) ON CONFLICT DO UPDATE SET folder = $1 RETURNING id";
+                let mut ids =
+                    sqlx::query_scalar(insert).bind(&name).fetch_all(&self.pool).await.map_err(ledger_error)?;
+                ids.pop().unwrap_or_default()
+            }
+        };
+        Ok(ViewLedger { pool: &self.pool, id, _lock: None })
+    }
+
+    /// The folders of all views that it knows.
+    pub(super) async fn folders(&self) -> Result<Vec<PathBuf>, Error> {
+        let names = sqlx::query_scalar::<_, String>("SELECT folder FROM views").fetch_all(&self.pool).await;
+        Ok(names.map_err(ledger_error)?.iter().map(|name| self.root().join(name)).collect())
+    }
+
+    fn root(&self) -> &Path {
+        self.path.ancestors().nth(2).unwrap_or(Path::new(""))
     }
 }
 
-async fn lock(ledger: &Path) -> Result<File, Error> {
-    let file = File::options().create(true).append(true).open(ledger.with_extension("lock")).map_err(ledger_error)?;
+async fn lock(ledger: &Path, extension: &str) -> Result<File, Error> {
+    let file =
+        File::options().create(true).append(true).open(ledger.with_extension(extension)).map_err(ledger_error)?;
     tokio::task::spawn_blocking(|| file.lock().map(|()| file)).await.map_err(ledger_error)?.map_err(ledger_error)
 }
 
@@ -103,16 +148,28 @@ impl ViewLedger<'_> {
 
     /// The entries of these nodes, and those at these paths.
     pub(super) async fn entries(&self, nodes: &BTreeSet<i64>, paths: &[&String]) -> Result<Vec<Entry>, Error> {
-        let select =
-            "SELECT * FROM files INDEXED BY files_by_node WHERE view = $1 AND node IN (SELECT value FROM json_each($2))
-                      UNION SELECT * FROM files WHERE view = $1 AND path IN (SELECT value FROM json_each($3))";
-        sqlx::query_as(select)
+        let select = format!(
+            "{SELECT_ENTRIES} INDEXED BY files_by_node WHERE view = $1 AND node IN (SELECT value FROM json_each($2))
+             UNION {SELECT_ENTRIES} WHERE view = $1 AND path IN (SELECT value FROM json_each($3))"
+        );
+        sqlx::query_as(AssertSqlSafe(select))
             .bind(self.id)
             .bind(json!(nodes).to_string())
             .bind(json!(paths).to_string())
             .fetch_all(self.pool)
             .await
             .map_err(ledger_error)
+    }
+
+    pub(super) async fn all_entries(&self) -> Result<Vec<Entry>, Error> {
+        let select = sqlx::query_as(AssertSqlSafe(format!("{SELECT_ENTRIES} WHERE view = $1"))).bind(self.id);
+        select.fetch_all(self.pool).await.map_err(ledger_error)
+    }
+
+    /// Whether some file of the view was written with this digest.
+    pub(super) async fn has_digest(&self, digest: &str) -> Result<bool, Error> {
+        let select = "SELECT EXISTS (SELECT 1 FROM files WHERE view = $1 AND $2 IN (digest, prior))";
+        sqlx::query_scalar(select).bind(self.id).bind(digest).fetch_one(self.pool).await.map_err(ledger_error)
     }
 
     pub(super) async fn save_entries(&self, entries: &[Entry]) -> Result<(), Error> {
@@ -138,6 +195,11 @@ impl ViewLedger<'_> {
             .await
             .map_err(ledger_error)
             .map(drop)
+    }
+
+    pub(super) async fn progress(&self) -> Result<Progress, Error> {
+        let select = sqlx::query_as("SELECT settings, revision, thorough_at FROM views WHERE id = $1").bind(self.id);
+        select.fetch_one(self.pool).await.map_err(ledger_error)
     }
 
     pub(super) async fn save_progress(&self, progress: &Progress) -> Result<(), Error> {
