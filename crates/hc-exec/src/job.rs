@@ -5,7 +5,7 @@
 //! | File | Meaning |
 //! |---|---|
 //! | `lock` | Locked for as long as the keeper lives. Unlike a pid, a lock never refers to another process. |
-//! | `started` | Created exclusively before the command starts. Holds the keeper's pid. |
+//! | `started` | Created exclusively, and flushed, before the command starts. Holds the keeper's pid. |
 //! | `clock` | The machine's awake time at the start. |
 //! | `stopped` | Written before a signal is sent. |
 //! | `exit` | The command's exit status. |
@@ -28,10 +28,14 @@ use crate::{Command, Error, log};
 /// the lock. The job's folder is passed in a variable, so that a `pkill -f` aimed at the supervisor does not
 /// match the keeper.
 ///
+/// The marker, and the folders that lead to it, are flushed before the command starts. Otherwise a power cut
+/// could erase the marker, and the command would start again.
+///
 /// If the command leaves processes behind, the keeper pauses until a supervisor has handled them. They are
 /// the keeper's children by then, and could not be found after its exit.
 const KEEPER: &str = r#"job=$_HC_JOB; unset _HC_JOB _HC_INDEPENDENT; trap : TERM INT HUP QUIT; set -C
 echo $$ >"$job/started" || exit
+command -p sync "$job/started" "$job" "$job/.." "$job/../.." 2>/dev/null
 [ -e "$job/stopped" ] || "$1" "$job/script" <"$job/stdin"
 echo $? >"$job/exit" || exit
 while left=; read -r left 2>/dev/null </proc/$$/task/$$/children; [ "$left" ]; do kill -STOP $$; done"#;

@@ -12,6 +12,8 @@ use crate::{Error, Store};
 pub struct Context {
     pub(crate) store: Store,
     pub(crate) shared: SharedState,
+    /// Whether its requests are for a write, and so go ahead of a sync's.
+    pub(crate) is_urgent: bool,
     warnings: Arc<Mutex<BTreeSet<String>>>,
     requests_left: Arc<Mutex<Option<u32>>>,
 }
@@ -30,7 +32,7 @@ impl SharedState {
 
 impl Context {
     pub(crate) fn new(store: Store, shared: SharedState) -> Self {
-        Self { store, shared, warnings: Arc::default(), requests_left: Arc::default() }
+        Self { store, shared, is_urgent: false, warnings: Arc::default(), requests_left: Arc::default() }
     }
 
     /// What was last remembered under `key`, unless it has another shape by now.

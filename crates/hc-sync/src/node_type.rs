@@ -20,7 +20,9 @@ pub struct NodeType {
     pub reason_attrs: Vec<(String, String)>,
     /// The attrs that its provider's [editor](crate::NodeEditor) can change, each with what it may hold.
     pub editable_attrs: Vec<(String, AttrForm)>,
-    /// If that editor can create such a node, the attr that says where, such as `repository`.
+    /// The attr with the time of its last edit, by which an outdated copy is known.
+    pub version_attr: Option<String>,
+    /// If its editor can create such a node, the attr that says where, such as `repository`.
     pub container_attr: Option<String>,
 }
 
@@ -65,6 +67,7 @@ impl NodeType {
             commit_attr: None,
             reason_attrs: Vec::new(),
             editable_attrs: Vec::new(),
+            version_attr: None,
             container_attr: None,
         }
     }

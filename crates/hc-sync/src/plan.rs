@@ -16,6 +16,10 @@ pub trait Planner: Send + Sync {
 
     /// Called once the page and its plan are stored.
     fn committed(&self, _progress: &Progress<'_>) {}
+
+    /// Called in a sync that [takes turns](crate::SyncOptions::take_turns_until) once its active scopes are
+    /// read. The next such sync may begin from then on, while this one is still reading others.
+    fn active_scopes_read(&self) {}
 }
 
 /// Only mirrors.

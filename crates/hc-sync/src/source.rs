@@ -2,7 +2,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use crate::{Link, Provider};
+
+/// A full pass that failed is put off this long, so that it cannot starve the passes for changes.
+const FULL_PASS_RETRY: Duration = Duration::from_secs(60 * 60);
 
 /// What to do about the nodes that are there when a scope is first read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +87,25 @@ impl Source {
     pub(crate) fn covers(&self, address: &str) -> bool {
         self.provider.selectors().iter().any(|selector| address.starts_with(selector))
     }
+
+    /// For a scope whose last full pass ended at `full_at`, and whose last one began at `tried_at`.
+    pub(crate) fn is_full_pass_due(
+        &self,
+        full_at: Option<Timestamp>,
+        tried_at: Option<Timestamp>,
+        now: Timestamp,
+    ) -> bool {
+        self.may_try_full_pass(tried_at, now) && has_elapsed(full_at, self.full_interval, now)
+    }
+
+    pub(crate) fn may_try_full_pass(&self, tried_at: Option<Timestamp>, now: Timestamp) -> bool {
+        has_elapsed(tried_at, self.full_interval.min(FULL_PASS_RETRY), now)
+    }
+}
+
+/// The difference is absolute, so that setting the clock back cannot delay a full pass for long.
+fn has_elapsed(since: Option<Timestamp>, interval: Duration, now: Timestamp) -> bool {
+    since.is_none_or(|since| now.duration_since(since).unsigned_abs() >= interval)
 }
 
 impl std::fmt::Debug for Source {

@@ -21,6 +21,11 @@ impl Hint {
         Self { address, key }
     }
 
+    /// Whether it is about this scope in particular.
+    pub(crate) fn names(&self, addresses: &[String]) -> bool {
+        addresses.contains(&self.address)
+    }
+
     /// The beginning of an address leads to every scope below it.
     pub(crate) fn leads_to(&self, addresses: &[String]) -> bool {
         addresses.iter().any(|address| address.starts_with(&self.address))

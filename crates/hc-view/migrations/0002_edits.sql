@@ -5,6 +5,7 @@ CREATE TABLE bases (
     node_id      TEXT NOT NULL,    -- the `_id` in the text
     store        TEXT NOT NULL,
     node         INTEGER NOT NULL, -- its ref in that store, or 0
+    only_for     TEXT,             -- the view and path of a file, if this is what a push of it has left
     unused_since INTEGER,
     text         TEXT NOT NULL
 ) STRICT;
@@ -18,3 +19,7 @@ CREATE TABLE pushes (
     expires_at INTEGER,
     PRIMARY KEY (view, path)
 ) STRICT;
+
+-- Set while a refresh has had to leave a file as it is.
+ALTER TABLE files ADD COLUMN is_behind INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX files_behind ON files (view) WHERE is_behind = 1;

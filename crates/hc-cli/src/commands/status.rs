@@ -76,7 +76,7 @@ fn print(printer: Printer, status: &Status, store: &Store) {
 }
 
 fn print_sources(printer: Printer, sources: &[SourceStatus]) {
-    let mut table = Table::new(["SOURCE", "NODES", "SYNCED", "HEALTH"]);
+    let mut table = Table::new(["SOURCE", "NODES", "SYNCED", "DELAY", "HEALTH"]);
     for source in sources {
         let since = |at| format!("for {}, since {at:.0}", between(at, Timestamp::now()));
         let health = match (source.failing_since, source.last_sync) {
@@ -88,7 +88,9 @@ fn print_sources(printer: Printer, sources: &[SourceStatus]) {
             (None, Some(_)) => good("ok"),
         };
         let synced = source.last_sync.map_or_else(|| "never".to_owned(), ago);
-        table.row([(&source.name).into(), source.nodes.to_string().into(), synced.into(), health]);
+        let delay =
+            source.delay.map(|delay| between(Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH + delay)).unwrap_or_default();
+        table.row([(&source.name).into(), source.nodes.to_string().into(), synced.into(), delay.into(), health]);
     }
     table.print(printer);
     for source in sources {

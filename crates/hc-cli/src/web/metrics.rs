@@ -98,6 +98,11 @@ impl Gauges {
         };
         self.add("source_failing", "1 if its latest sync failed.", each(|it| Some(flag(it.error.is_some()))));
         self.add("source_quiet", "1 if it has missed several polls.", each(|it| Some(flag(it.quiet))));
+        self.add(
+            "source_delay_seconds",
+            "How long its longest-unpolled repository has waited.",
+            each(|it| it.delay.map(|delay| delay.as_secs_f64())),
+        );
         self.add("source_nodes", "Its nodes in the store.", each(|it| Some(it.nodes as f64)));
         self.add(
             "source_last_sync_timestamp_seconds",

@@ -48,16 +48,31 @@ fn a_killed_push_of_an_edit_sends_only_what_has_not_arrived() {
 }
 
 #[test]
+fn a_person_is_asked_where_a_killed_push_could_double_a_line() {
+    let (github, _repo, issue, project) = with_view("");
+    issue.rewrite("Intro\n\ntodo\ntodo\ntodo\nend");
+    project.settle("");
+    edit(&project, "issues/1.md", "todo\nend", "todo\ntodo\nend");
+    kill_push_at(&github, &project, "PATCH", true);
+    issue.rewrite("Introduction\n\ntodo\ntodo\ntodo\ntodo\nend");
+    if project.run("push").code != Some(0) {
+        project.run("resolve issues/1.md --theirs").exits(0);
+        project.run("push").exits(0);
+    }
+    assert_eq!(writes(&github), NOTHING);
+}
+
+#[test]
 fn a_killed_push_of_a_new_file_opens_one_issue() {
     for (is_made, name_after) in [(true, "new.md"), (false, "new.md"), (true, "renamed.md")] {
         let (github, repo, _issue, project) = with_view("");
-        project.write("issues/new.md", "---\ntitle: Three\n---\nfirst\nsecond\n");
+        project.write("issues/new.md", "---\ntitle: Three\nstate: closed\n---\nfirst\nsecond\n");
         kill_push_at(&github, &project, "POST", is_made);
-        edit(&project, "issues/new.md", "first", "edited since");
+        edit(&project, "issues/new.md", "second", "second\nadded since");
         std::fs::rename(project.path("issues/new.md"), project.path("issues").join(name_after)).unwrap();
         project.run("push").exits(0).says("opened github:acme/web#3");
-        assert_eq!(repo.count(), 3);
-        assert!(text(&repo.issue(3).json()["body"]).starts_with("edited since\nsecond\n\n<!-- hardcopy:"));
+        assert_eq!((repo.count(), repo.issue(3).json()["state"].clone()), (3, json!("closed")));
+        assert!(text(&repo.issue(3).json()["body"]).starts_with("first\nsecond\nadded since\n\n<!-- hardcopy:"));
     }
 }
 

@@ -128,9 +128,47 @@ fn an_editor_that_saves_an_older_text_undoes_nothing() {
 }
 
 #[test]
+fn a_copy_from_before_a_push_does_not_undo_it() {
+    let (github, _repo, _issue, project) = with_view("");
+    let before = project.read("issues/1.md");
+    project.write("issues/backup.md", &before);
+    edit(&project, "issues/1.md", "One", "Uno");
+    project.run("push").exits(0);
+    project.run("push").exits(0).says("No file is edited");
+
+    // Under its own name it may be a change of mind, or may not.
+    project.write("issues/1.md", before);
+    project.run("push").exits(1).says("title changed");
+    assert_eq!(writes(&github).len(), 1);
+}
+
+#[test]
+fn a_text_older_than_all_on_record_is_asked_about() {
+    let (_github, _repo, issue, project) = with_view("");
+    let in_editor = project.read("issues/1.md").replace("\na\n", "\nA\n");
+    issue.retitle("ada", "Theirs");
+    project.settle("");
+    crate::store_faults::meddle(&project.path(".hardcopy/views.db"), "DELETE FROM bases WHERE text LIKE '%One%'");
+    project.write("issues/1.md", in_editor);
+    project.run("push").exits(1).says("title, body changed");
+}
+
+#[test]
+fn a_file_whose_edit_is_undone_catches_up_at_the_next_sync() {
+    let (_github, _repo, issue, project) = with_view("");
+    edit(&project, "issues/1.md", "One", "Uno");
+    issue.close("ada");
+    project.settle("");
+    edit(&project, "issues/1.md", "Uno", "One");
+    project.settle("");
+    assert!(project.read("issues/1.md").contains("state: closed"));
+}
+
+#[test]
 fn a_file_from_before_bases_were_kept_is_pushed_where_that_is_provably_safe_and_else_asked_about() {
     let (_github, repo, issue, project) = with_view("");
-    let downgrade = "DROP TABLE bases; DROP TABLE pushes; DELETE FROM _sqlx_migrations WHERE version > 1; UPDATE views SET settings = ''";
+    let downgrade = "DROP TABLE bases; DROP TABLE pushes; DELETE FROM _sqlx_migrations WHERE version > 1; UPDATE views SET settings = '';
+        DROP INDEX files_behind; ALTER TABLE files DROP COLUMN is_behind";
     crate::store_faults::meddle(&project.path(".hardcopy/views.db"), downgrade);
     edit(&project, "issues/1.md", "\na\n", "\nA\n");
     edit(&project, "issues/2.md", "Two", "Dos");

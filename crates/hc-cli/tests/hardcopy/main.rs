@@ -37,6 +37,7 @@ mod http_writes;
 mod inheritance;
 mod init;
 mod interruptions;
+mod large_organisations;
 mod manual;
 mod metrics;
 mod page;

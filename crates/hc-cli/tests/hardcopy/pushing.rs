@@ -158,7 +158,7 @@ fn markers_that_an_issue_quotes_are_text_and_one_that_is_left_over_is_not() {
     edit(&project, "issues/1.md", "<<<<<<<< ours\n", "");
     edit(&project, "issues/1.md", ">>>>>>>> theirs\n", "");
     project.run("push").exits(1).says("it has conflict markers");
-    project.run("resolve issues/1.md --ours").exits(1).says("do not pair up");
+    project.run("resolve issues/1.md --ours").exits(1).says("not as a push left them");
     edit(&project, "issues/1.md", "========\n", "");
     project.run("push").exits(0);
     assert_eq!(issue.json()["body"], format!("{quoted}mine\nyours"));
@@ -189,6 +189,8 @@ fn a_new_file_opens_one_issue_and_takes_its_place_in_the_view() {
     project.write("issues/new.md", draft);
     project.run("push").exits(1).says("has already opened github:acme/web#3");
     edit(&project, "issues/new.md", "Three", "Four");
+    project.run("push").exits(1).says("has already opened");
+    edit(&project, "issues/new.md", "The body", "Another");
     project.shell("rm issues/1.md");
     project.run("push").exits(0);
     assert_eq!((repo.count(), repo.issue(1).json()["state"].clone()), (4, json!("open")));

@@ -1,5 +1,6 @@
 //! An entry of `sources`: the settings that every provider has.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use hc_sync::{Initial, NodeType};
@@ -59,6 +60,8 @@ struct WrittenSync {
     full_interval: Option<Period>,
     /// How long a server may stay silent.
     timeout: Option<Period>,
+    /// A cap on the requests to its server, reads and writes together.
+    requests_per_minute: Option<NonZeroU32>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -91,9 +94,22 @@ impl Source {
         let period = |written, key| Period::positive(written, &place.at("sync").at(key));
 
         let timeout = period(sync.timeout, "timeout")?;
-        let setup =
-            Setup { name, root: file.root(), timeout, place: &place, unset: None.into(), repositories: 0.into() };
+        let setup = Setup {
+            name,
+            root: file.root(),
+            timeout,
+            requests_per_minute: sync.requests_per_minute.into(),
+            place: &place,
+            unset: None.into(),
+            repositories: 0.into(),
+        };
         let mut feed = providers::build(&written.provider.0, &written.settings.into(), &setup, &file.providers)?;
+        if setup.requests_per_minute.get().is_some() {
+            return Err(place
+                .at("sync")
+                .at("requests_per_minute")
+                .key_problem("this provider takes no cap on requests"));
+        }
         feed.full_interval = period(sync.full_interval, "full_interval")?.unwrap_or(feed.full_interval);
         feed.ignore = written.ignore.map_or(feed.ignore, |names| names.0);
         feed.unordered = written.unordered.map_or(feed.unordered, |names| names.0);

@@ -72,7 +72,7 @@ impl Context {
             1 => files.push("1 more file".to_owned()),
             more => files.push(format!("each of {more} more files")),
         }
-        let warning = "is left as it is, since someone else has written it; `hardcopy push` sends an edit, and \
+        let warning = "is left as it is, since it is not as hardcopy wrote it; `hardcopy push` sends an edit, and \
                        `hardcopy refresh --force` discards it";
         files.iter().map(|file| format!("{file} {warning}")).collect()
     }

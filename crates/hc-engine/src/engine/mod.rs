@@ -7,6 +7,7 @@ mod find;
 mod graph;
 mod inbox;
 mod pause;
+mod poll;
 mod probe;
 mod project;
 mod push;

@@ -66,7 +66,7 @@ impl Engine {
         options.only = Some(sources);
         options.hints = hints;
         let syncer = Syncer::new(self.store().clone(), config.sync_sources());
-        let synced = self.read_sources(&syncer, &options, config, None).await;
+        let synced = self.read_sources(&syncer, &options, config, None, None).await;
         summary.queued = synced.counts.queued;
         summary.warnings = synced.errors;
         if summary.warnings.is_empty() {

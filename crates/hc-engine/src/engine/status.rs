@@ -68,6 +68,9 @@ pub struct SourceStatus {
     pub quiet: bool,
     /// What its server last said was left of its rate limit, if it says.
     pub requests_left: Option<u64>,
+    /// How long its longest-unpolled repository has waited: the most that the mirror may be behind.
+    #[serde(rename = "delay_seconds", serialize_with = "serialize_delay")]
+    pub delay: Option<Duration>,
     /// From one poll to the next.
     #[serde(skip)]
     pub interval: Duration,
@@ -117,6 +120,10 @@ impl Status {
 
 fn serialize_seconds<S: Serializer>(period: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(period.as_secs_f64())
+}
+
+fn serialize_delay<S: Serializer>(delay: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    delay.map(|delay| delay.as_millis() as f64 / 1000.0).serialize(serializer)
 }
 
 fn serialize_workers<S: Serializer>(workers: &[WorkerInfo], serializer: S) -> Result<S::Ok, S::Error> {
@@ -250,6 +257,7 @@ impl Engine {
                 last_sync: health.synced_at,
                 quiet: source.is_quiet(&health, self.store().now()),
                 requests_left: health.requests_left,
+                delay: health.oldest_poll_at.map(|at| self.store().now().duration_since(at).unsigned_abs()),
                 error: health.error,
                 failing_since: health.failing_since,
                 interval: source.interval,

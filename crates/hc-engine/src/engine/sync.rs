@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hc_sync::{SyncOptions, Syncer, Worker};
 use hc_view::RefreshMode;
+use tokio::sync::Notify;
 
 use super::Engine;
 use crate::config::{Config, Source};
@@ -23,7 +24,7 @@ impl Engine {
             let syncer = Syncer::new(self.store().clone(), config.sync_sources());
             let foreground = Some(&*worker).filter(|_| wait != Wait::No);
             let reading = ReadingGuard::begin(&*self.context.observer);
-            let mut summary = self.read_sources(&syncer, options, &config, foreground).await;
+            let mut summary = self.read_sources(&syncer, options, &config, foreground, None).await;
             drop(reading);
             if let Err(error) = fire_schedules(self.store(), &config, foreground).await {
                 summary.add_store_error(&error);
@@ -44,9 +45,11 @@ impl Engine {
         options: &SyncOptions,
         config: &Config,
         foreground: Option<&Worker>,
+        active_read: Option<&Notify>,
     ) -> SyncSummary {
-        let planner =
-            HookPlanner::new(config, &*self.context.observer).with_workers(foreground, &self.context.queue_changed);
+        let planner = HookPlanner::new(config, &*self.context.observer)
+            .with_workers(foreground, &self.context.queue_changed)
+            .notifying(active_read);
         let report = syncer.sync(options, &planner).await;
         let mut summary = SyncSummary::new(report, planner.baseline());
         match review_waiting_runs(self.store(), config).await {

@@ -8,15 +8,16 @@ use std::time::Duration;
 use hc_exec::{DedupMap, StopRequest};
 use hc_sync::{Hint, Hold, SyncOptions, Syncer};
 use tokio::sync::Mutex;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Engine;
-use super::sync::{ReadingGuard, check_options};
+use super::poll::{Poll, PollRequest, Reported};
+use super::sync::check_options;
 use crate::config::{Config, Source};
 use crate::error::{Error, Result};
-use crate::observe::{Event, SyncSummary};
+use crate::observe::Event;
 use crate::plan::fire_schedules;
-use crate::worker::run_reserved;
 
 const CONFIG_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const SCHEDULE_POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -38,8 +39,11 @@ struct PollState {
     source_lock: Option<Hold>,
     is_standing_by: bool,
     has_used_first_options: bool,
-    /// The errors and warnings of the last poll, which are not reported again while they last.
-    reported: Vec<String>,
+    reported: Reported,
+    /// The polls that are under way. All but the newest have only quiet scopes or long passes left.
+    polls: JoinSet<()>,
+    /// A poll holds this for as long as no other may begin.
+    turn: Arc<Mutex<()>>,
 }
 
 impl Engine {
@@ -126,48 +130,42 @@ impl Watcher {
     ) -> PollState {
         let inbox = self.engine.inboxes.of(&name);
         loop {
+            let turn = state.turn.clone().lock_owned().await;
+            while let Some(ended) = state.polls.try_join_next() {
+                ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            }
             let pause = if state.is_standing_by { STANDBY_POLL_INTERVAL } else { interval };
             let next_poll = state.polled_at.map_or_else(Instant::now, |last| last + pause);
-            let polled = tokio::select! {
+            let request = tokio::select! {
                 () = stop.received() => return state,
-                hints = inbox.take() => self.poll_for_webhook(&name, hints, &state).await.map(Some),
-                () = sleep_until(next_poll) => self.poll_on_schedule(&name, interval, &mut state).await,
+                hints = inbox.take() => Ok(Some(self.for_webhook(&name, hints, next_poll))),
+                () = sleep_until(next_poll) => self.scheduled(&name, interval, &mut state).await,
             };
-            match polled {
+            let (engine, reported) = (self.engine.clone(), state.reported.clone());
+            match request {
+                Ok(Some(request)) => {
+                    let (config, syncer) = self.syncer().await;
+                    state.polls.spawn(Poll { engine, config, syncer, request, reported }.run(name.clone(), Some(turn)));
+                }
                 Ok(None) => {}
-                Ok(Some(summary)) => self.report(summary.errors, summary.warnings, &mut state),
-                Err(error) => self.report(vec![format!("{name}: {error}")], Vec::new(), &mut state),
+                Err(error) => reported.report(vec![format!("{name}: {error}")], Vec::new(), &engine),
             }
         }
     }
 
-    fn report(&self, errors: Vec<String>, warnings: Vec<String>, state: &mut PollState) {
-        let is_new = |message: &&String| !state.reported.contains(message);
-        for warning in warnings.iter().filter(is_new) {
-            self.engine.context.emit(Event::Warning(warning));
-        }
-        for error in errors.iter().filter(is_new) {
-            self.engine.context.emit(Event::Error(error));
-        }
-        state.reported = [errors, warnings].concat();
-    }
-
-    async fn poll_for_webhook(&self, name: &str, hints: Vec<Hint>, state: &PollState) -> Result<SyncSummary> {
+    fn for_webhook(&self, name: &str, hints: Vec<Hint>, next_poll: Instant) -> PollRequest {
         let mut options = SyncOptions::default();
         options.only = Some(vec![name.to_owned()]);
         options.hints = hints;
-        self.poll(&options, false, state).await
+        options.take_turns_until = Some(next_poll.into_std());
+        PollRequest { options, is_first: false }
     }
 
     /// Returns `None` if another watcher polls the source.
-    async fn poll_on_schedule(
-        &self,
-        name: &str,
-        interval: Duration,
-        state: &mut PollState,
-    ) -> Result<Option<SyncSummary>> {
+    async fn scheduled(&self, name: &str, interval: Duration, state: &mut PollState) -> Result<Option<PollRequest>> {
         let is_first = state.polled_at.is_none() || state.is_standing_by;
-        state.polled_at = Some(Instant::now());
+        let now = Instant::now();
+        state.polled_at = Some(now);
         if !self.lock_source(name, state).await? {
             return Ok(None);
         }
@@ -176,7 +174,8 @@ impl Watcher {
         state.has_used_first_options = true;
         options.only = Some(vec![name.to_owned()]);
         options.fresh_for = interval;
-        self.poll(&options, is_first, state).await.map(Some)
+        options.take_turns_until = Some((now + interval).into_std());
+        Ok(Some(PollRequest { options, is_first }))
     }
 
     /// Returns whether this watcher has the source's lock.
@@ -194,33 +193,6 @@ impl Watcher {
         }
         state.is_standing_by = !has_lock;
         Ok(has_lock)
-    }
-
-    async fn poll(&self, options: &SyncOptions, is_first: bool, state: &PollState) -> Result<SyncSummary> {
-        let engine = &self.engine;
-        let context = &engine.context;
-        let (config, syncer) = self.syncer().await;
-        let foreground = Arc::new(context.store.worker().await?);
-
-        let reading = is_first.then(|| ReadingGuard::begin(&*context.observer));
-        let mut summary = engine.read_sources(&syncer, options, &config, Some(&foreground)).await;
-        drop(reading);
-        engine.write_views(&config, &mut summary).await;
-        let has_same_troubles = summary.errors.iter().chain(&summary.warnings).eq(&state.reported);
-        let should_report = is_first || summary.has_changes() || !has_same_troubles;
-        if should_report {
-            context.emit(Event::Synced(&summary));
-        }
-
-        for run in engine.run_infos(run_reserved(context, foreground).await?).await {
-            context.emit(Event::Run(&run));
-            summary.errors.extend(run.failure());
-        }
-        engine.prune(&config, &mut summary).await;
-        if should_report {
-            context.emit(Event::Polled(&summary));
-        }
-        Ok(summary)
     }
 
     async fn syncer(&self) -> (Arc<Config>, Arc<Syncer>) {

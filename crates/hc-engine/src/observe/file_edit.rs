@@ -86,7 +86,7 @@ impl FileEdit {
                 Self { state: EditState::New, changes, ..blank }
             }
             Edit::Conflicting(marker) => {
-                let marker = marker.clone().help("edit them away, or use `hardcopy resolve` with --ours or --theirs");
+                let marker = marker.clone().help("edit them away, or use `hardcopy resolve` with --ours or --theirs; to keep such a line as text, indent it");
                 Self { state: EditState::Conflict, ..blank.with_mistake(file, marker) }
             }
             Edit::Invalid(mistake) => blank.with_mistake(file, mistake.clone()),

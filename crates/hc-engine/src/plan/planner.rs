@@ -16,6 +16,8 @@ pub(crate) struct HookPlanner<'a> {
     /// The worker that foreground runs are reserved for.
     foreground: Option<&'a Worker>,
     queue_changed: Option<&'a Notify>,
+    /// Notified once a poll has read its active scopes.
+    active_read: Option<&'a Notify>,
     has_cancelled: AtomicBool,
     baseline_nodes: AtomicU64,
     /// For each hook, in the config's order.
@@ -30,6 +32,7 @@ impl<'a> HookPlanner<'a> {
             observer,
             foreground: None,
             queue_changed: None,
+            active_read: None,
             has_cancelled: false.into(),
             baseline_nodes: 0.into(),
             baseline_matches: config.hooks.iter().map(|_| AtomicU64::new(0)).collect(),
@@ -38,6 +41,10 @@ impl<'a> HookPlanner<'a> {
 
     pub(crate) fn with_workers(self, foreground: Option<&'a Worker>, queue_changed: &'a Notify) -> Self {
         Self { foreground, queue_changed: Some(queue_changed), ..self }
+    }
+
+    pub(crate) fn notifying(self, active_read: Option<&'a Notify>) -> Self {
+        Self { active_read, ..self }
     }
 
     pub(crate) fn baseline(&self) -> Option<Baseline> {
@@ -94,6 +101,12 @@ impl Planner for HookPlanner<'_> {
             count.fetch_add(batch.baseline.iter().filter(|change| fires(hook, change)).count() as u64, Relaxed);
         }
         Ok(plan)
+    }
+
+    fn active_scopes_read(&self) {
+        if let Some(active_read) = self.active_read {
+            active_read.notify_one();
+        }
     }
 
     fn committed(&self, page: &Progress<'_>) {

@@ -13,6 +13,9 @@ ALTER TABLE nodes ADD COLUMN followed BIGINT;
 CREATE INDEX nodes_followed ON nodes (scope) WHERE followed = 1;
 -- The settings under which a scope's nodes were last completed with such attrs.
 ALTER TABLE scopes ADD COLUMN following TEXT NOT NULL DEFAULT '';
+-- When it was last read to the end, and when it last had a change or a webhook.
+ALTER TABLE scopes ADD COLUMN polled_at BIGINT;
+ALTER TABLE scopes ADD COLUMN active_at BIGINT;
 
 ALTER TABLE runs
     ADD COLUMN rerun_of BIGINT,
@@ -127,6 +130,7 @@ CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at BIGINT NOT NULL);
 
 ALTER TABLE health ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE health ADD COLUMN requests_left BIGINT;
+ALTER TABLE health ADD COLUMN oldest_poll_at BIGINT;
 
 -- For the runs that need a person.
 CREATE INDEX runs_not_repeated ON runs (state, finished_at)

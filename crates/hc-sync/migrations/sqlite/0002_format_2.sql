@@ -13,6 +13,9 @@ ALTER TABLE nodes ADD COLUMN followed INTEGER;
 CREATE INDEX nodes_followed ON nodes (scope) WHERE followed = 1;
 -- The settings under which a scope's nodes were last completed with such attrs.
 ALTER TABLE scopes ADD COLUMN following TEXT NOT NULL DEFAULT '';
+-- When it was last read to the end, and when it last had a change or a webhook.
+ALTER TABLE scopes ADD COLUMN polled_at INTEGER;
+ALTER TABLE scopes ADD COLUMN active_at INTEGER;
 
 -- A cancelled run may now have a follow-up. SQLite can change a CHECK only by making the table anew.
 CREATE TABLE new_runs (
@@ -177,6 +180,7 @@ CREATE TABLE schedules (name TEXT PRIMARY KEY, fired_at INTEGER NOT NULL) STRICT
 -- How many syncs in a row have failed, and how many requests the server last said were left.
 ALTER TABLE health ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE health ADD COLUMN requests_left INTEGER;
+ALTER TABLE health ADD COLUMN oldest_poll_at INTEGER;
 
 -- For the runs that need a person.
 CREATE INDEX runs_not_repeated ON runs (state, finished_at)

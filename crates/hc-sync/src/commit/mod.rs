@@ -119,12 +119,14 @@ impl Store {
         let stamp = Stamp { now: self.now().as_millisecond(), revision };
 
         let advance = "UPDATE scopes SET revision = $3, nodes = nodes + $4, cursor = coalesce($5, cursor),
-                           baseline_from = coalesce(baseline_from, $6) WHERE id = $1 AND revision = $2";
+                           baseline_from = coalesce(baseline_from, $6), active_at = coalesce($7, active_at)
+                       WHERE id = $1 AND revision = $2";
         let mut advance = sql(advance);
         advance.bind(scope.0).bind(state.revision).bind(revision).bind(counts.created as i64 - counts.deleted as i64);
         if advance
             .bind(&commit.cursor)
             .bind(commit.baseline_from.map(Timestamp::as_millisecond))
+            .bind((!commit.changes.is_empty()).then_some(stamp.now))
             .execute(&mut tx)
             .await?
             == 0

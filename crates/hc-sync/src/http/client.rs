@@ -1,3 +1,4 @@
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Body, Response, Server, error_message_in, root_cause};
+use super::{Body, Response, Server, Throttle, error_message_in, root_cause};
 use crate::{Context, Error};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
@@ -22,6 +23,9 @@ const MAX_QUOTE_CHARS: usize = 300;
 pub(crate) struct Client {
     pub(crate) context: Context,
     pub(super) server: Arc<Server>,
+    /// Shared with every client of its origin, whatever the token.
+    throttle: Arc<Throttle>,
+    requests_per_minute: Option<NonZeroU32>,
     pub(super) connections: reqwest::Client,
     pub(super) base: Url,
     pub(super) headers: HeaderMap,
@@ -81,7 +85,36 @@ impl Client {
         let server = Server::shared(context, &crate::digest(&(base.origin(), &identity))[..8]);
         let connections = server.connections(base, timeout)?;
         server.rate_limiter.load(context).await?;
-        Ok(Self { context: context.clone(), server, connections, base: base.clone(), headers, secrets })
+        let origin = base.origin().ascii_serialization();
+        let throttle = context.shared.get_or_create(format!("throttle {origin}"), || Throttle::new(&origin));
+        throttle.load(context).await?;
+        let (context, base) = (context.clone(), base.clone());
+        Ok(Self { context, server, throttle, requests_per_minute: None, connections, base, headers, secrets })
+    }
+
+    pub(crate) fn capped_at(self, requests_per_minute: Option<NonZeroU32>) -> Self {
+        Self { requests_per_minute, ..self }
+    }
+
+    /// Whether requests to its server have lately had to wait for the cap.
+    pub(crate) fn is_throttled(&self) -> bool {
+        self.throttle.is_reached()
+    }
+
+    pub(super) async fn wait_for_slot(&self) -> Result<(), Error> {
+        // Boxed, since this would otherwise be a large part of every request's future.
+        Box::pin(self.throttle.wait_for_slot(self.requests_per_minute, &self.context)).await
+    }
+
+    /// Pauses as a refusal asks. One that is not for a used-up allowance is a secondary limit: too much at once.
+    pub(super) async fn back_off(&self, retry_after: Option<i64>, until_reset: Option<i64>) -> Result<(), Error> {
+        // The other requests that were in flight meet the same limit.
+        let is_news = self.server.rate_limiter.paused_until().is_none();
+        self.server.rate_limiter.pause(retry_after.or(until_reset), &self.context).await?;
+        if is_news && until_reset.is_none() {
+            Box::pin(self.throttle.lower(self.requests_per_minute, &self.context)).await?;
+        }
+        Ok(())
     }
 
     /// What tells this server and token from others.
@@ -130,9 +163,7 @@ impl Client {
                 self.context.note_requests_left(left);
             }
             match (response.is_rate_limit(), response.until_reset()) {
-                (true, until_reset) => {
-                    rate_limiter.pause(response.retry_after().or(until_reset), &self.context).await?
-                }
+                (true, until_reset) => self.back_off(response.retry_after(), until_reset).await?,
                 (false, None) => return rate_limiter.reset_backoff(&self.context).await.map(|()| response),
                 (false, until_reset) => return rate_limiter.pause(until_reset, &self.context).await.map(|()| response),
             }
@@ -144,9 +175,11 @@ impl Client {
     async fn send_with_retries<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
         let mut attempt = 1;
         loop {
-            // Check the rate limit after getting the permit, since a pause may have begun while waiting for it.
+            self.sit_out_pause().await?;
+            self.wait_for_slot().await?;
             let permit = self.server.permits.acquire().await;
-            self.server.rate_limiter.wait(&self.origin()).await.inspect_err(|_| self.context.note_requests_left(0))?;
+            // A pause may have begun while waiting.
+            self.sit_out_pause().await?;
             match self.send_once(request).await {
                 Ok(response) => return Ok(response),
                 Err(Failure::Transient(cause) | Failure::Unsent(cause)) if attempt < MAX_ATTEMPTS => {
@@ -164,6 +197,10 @@ impl Client {
             tokio::time::sleep((FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(0.5 + fastrand::f64())).await;
             attempt += 1;
         }
+    }
+
+    async fn sit_out_pause(&self) -> Result<(), Error> {
+        self.server.rate_limiter.wait(&self.origin()).await.inspect_err(|_| self.context.note_requests_left(0))
     }
 
     /// One attempt, with no retry, redirect or rate limiting.

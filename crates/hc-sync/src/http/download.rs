@@ -12,6 +12,7 @@ const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
 impl Client {
     /// The last so many bytes of a text. It may be kept on another host, which is sent no token.
     pub(crate) async fn download_end(&self, url: &Url, bytes: usize) -> Result<String, Error> {
+        self.wait_for_slot().await?;
         let mut reply =
             self.connections.get(url.clone()).headers(self.headers.clone()).send().await.map_err(failure)?;
         let target = reply.headers().get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
@@ -39,6 +40,7 @@ impl Client {
 
     /// The status of the answer to a `GET` with this `Authorization`. No redirect is followed.
     pub(crate) async fn status_of(&self, url: &Url, authorization: &str) -> Result<StatusCode, Error> {
+        self.wait_for_slot().await?;
         Ok(self
             .connections
             .get(url.clone())

@@ -6,6 +6,7 @@ mod download;
 mod public;
 mod rate_limiter;
 mod response;
+mod throttle;
 mod visited_pages;
 mod writing;
 
@@ -17,6 +18,8 @@ pub(crate) use client::{Client, Request};
 pub use public::{HttpClient, HttpOptions, HttpResponse};
 use rate_limiter::RateLimiter;
 pub(crate) use response::{Body, Response, error_message_in};
+use throttle::Throttle;
+pub(crate) use throttle::{GITHUB_CAP, Priority};
 use tokio::sync::Semaphore;
 use url::{Host, Url};
 pub(crate) use visited_pages::VisitedPages;

@@ -1,6 +1,7 @@
 //! The HTTP client as the providers of other crates see it.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -19,13 +20,20 @@ pub struct HttpOptions {
     headers: Vec<(String, String)>,
     secrets: Vec<String>,
     timeout: Duration,
+    requests_per_minute: Option<NonZeroU32>,
 }
 
 impl HttpOptions {
     /// Settings for the origin of `base_url`. Relative URLs are resolved against it as links are,
     /// so end it in `/` to keep its whole path.
     pub fn new(base_url: impl Into<String>) -> Self {
-        Self { base_url: base_url.into(), headers: Vec::new(), secrets: Vec::new(), timeout: DEFAULT_TIMEOUT }
+        Self {
+            base_url: base_url.into(),
+            headers: Vec::new(),
+            secrets: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            requests_per_minute: None,
+        }
     }
 
     /// Sets a header for every request. `Accept` is `application/json` by default.
@@ -47,6 +55,12 @@ impl HttpOptions {
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
+
+    /// Caps the requests to the server, from all processes that use the store. There is no cap by default.
+    #[must_use]
+    pub fn requests_per_minute(self, cap: NonZeroU32) -> Self {
+        Self { requests_per_minute: Some(cap), ..self }
+    }
 }
 
 impl Context {
@@ -63,7 +77,8 @@ impl Context {
             };
             headers.insert(name, value);
         }
-        Ok(HttpClient(Client::new(self, &base, headers, options.secrets, options.timeout).await?))
+        let client = Client::new(self, &base, headers, options.secrets, options.timeout).await?;
+        Ok(HttpClient(client.capped_at(options.requests_per_minute)))
     }
 }
 

@@ -58,6 +58,7 @@ impl Client {
 
     async fn write_once(&self, request: Request<'_>) -> Result<Response<Value>, WriteError> {
         let describe = |cause: &str| format!("{}: {}", self.origin(), self.sanitize(cause));
+        self.wait_for_slot().await?;
         let permit = self.server.permits.acquire().await;
         let sent = self.send_once::<Value>(request).await;
         drop(permit);
@@ -67,7 +68,7 @@ impl Client {
             Failure::Permanent(cause) => WriteError::Refused(describe(&cause)),
         })?;
         if response.is_rate_limit() {
-            self.server.rate_limiter.pause(response.retry_after().or(response.until_reset()), &self.context).await?;
+            self.back_off(response.retry_after(), response.until_reset()).await?;
             let until = self.server.rate_limiter.paused_until();
             return Err(WriteError::NotNow { reason: describe("it is rate-limiting this client"), until });
         }

@@ -43,7 +43,9 @@ impl Outbox {
 
     /// What to give a [`Writer`]'s other methods.
     pub fn context(&self) -> Context {
-        Context::new(self.store.clone(), self.shared.clone())
+        let mut context = Context::new(self.store.clone(), self.shared.clone());
+        context.is_urgent = true;
+        context
     }
 
     /// Makes a write of `run` to `node`, unless the run's write of this `name` has been made.

@@ -1,5 +1,6 @@
 //! Whether a source is in an outage.
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::queue::{Occurrence, publish};
@@ -15,6 +16,7 @@ pub(super) async fn record(
     source: &str,
     error: Option<String>,
     requests_left: Option<u32>,
+    oldest_poll_at: Option<Timestamp>,
 ) -> Result<(), Error> {
     let mut tx = store.begin().await?;
     let now = store.now().as_millisecond();
@@ -32,6 +34,10 @@ pub(super) async fn record(
         }
     };
     sql(upsert).bind(source).bind(&error).bind(now).bind(requests_left.map(i64::from)).execute(&mut tx).await?;
+    if let Some(at) = oldest_poll_at {
+        let update = "UPDATE health SET oldest_poll_at = $2 WHERE source = $1";
+        sql(update).bind(source).bind(at.as_millisecond()).execute(&mut tx).await?;
+    }
 
     let since = since.map(time);
     let event = match error {

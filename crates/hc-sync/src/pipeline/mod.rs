@@ -6,25 +6,24 @@ mod follow;
 mod health;
 mod pass;
 mod report;
+mod rota;
+mod round;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
-use tokio::sync::Semaphore;
 use tracing::{Instrument, debug_span};
 
 use self::pass::{Pass, PassResult};
 pub use self::report::{Report, SourceReport};
+use self::rota::Rota;
+use self::round::{Lanes, Round};
 use crate::context::{SharedState, lock};
 use crate::store::ScopeId;
 use crate::{Context, Counts, Error, Finding, Hint, Link, Needs, Planner, Scope, Source, Store};
 
-/// Scopes read at once in one sync.
-const PARALLEL_SCOPES: usize = 8;
 /// Bounds a provider that keeps asking for another pass, or a name that keeps moving.
 const MAX_PASSES: usize = 4;
 
@@ -44,6 +43,9 @@ pub struct SyncOptions {
     pub allow_deletes: bool,
     /// Let a first pass spend a request on learning its [`Progress::total`](crate::Progress::total).
     pub estimate_totals: bool,
+    /// For one of a series of polls by one syncer. It reads each scope that is active: with a change or a hint in
+    /// the last hour, an unfinished run, or an open pull request of a run's. The others take turns until this time.
+    pub take_turns_until: Option<Instant>,
 }
 
 /// Syncs sources into a store.
@@ -53,6 +55,9 @@ pub struct Syncer {
     shared: SharedState,
     /// When each scope was last read without error, and for which source.
     last_read: Mutex<HashMap<i64, (Instant, String)>>,
+    rota: Rota,
+    /// By each source's name.
+    lanes: HashMap<String, Lanes>,
 }
 
 /// A scope, with the indexes of the reports of the sources that found it.
@@ -66,7 +71,15 @@ impl Syncer {
     /// A syncer for all of a store's sources, even if it will only be asked for some: a change
     /// that one of them reads belongs to every one that covers its scope.
     pub fn new(store: Store, sources: Vec<Source>) -> Self {
-        Self { store, sources, shared: SharedState::default(), last_read: Mutex::default() }
+        let lanes = sources.iter().map(|source| (source.name.clone(), Lanes::default())).collect();
+        Self {
+            store,
+            sources,
+            shared: SharedState::default(),
+            last_read: Mutex::default(),
+            rota: Rota::default(),
+            lanes,
+        }
     }
 
     /// Brings the store up to date. A source or scope that fails does not hold up the others.
@@ -88,32 +101,17 @@ impl Syncer {
         let is_partial = found.iter().any(is_hinted);
         found.retain(|found| !is_partial || is_hinted(found));
 
-        let permits = Semaphore::new(PARALLEL_SCOPES);
-        let (children, parents): (Vec<&Found>, Vec<&Found>) = found.iter().partition(|found| found.scope.has_parents());
-        for wave in [parents, children] {
-            let mut scopes = FuturesUnordered::new();
-            for found in wave {
-                let permits = &permits;
-                let source = sources[found.finders[0]];
-                scopes.push(async move {
-                    let _permit = permits.acquire().await;
-                    let mut counts = Counts::default();
-                    let span = debug_span!("scope", source = source.name, scope = found.scope.name());
-                    let result = self.sync_scope(found, source, options, planner, &mut counts).instrument(span).await;
-                    let error = result.err().filter(|error| !matches!(error, Error::NotListedYet(_)));
-                    (found, counts, error.map(|error| error.within(&found.scope.name())))
-                });
-            }
-            while let Some((found, counts, error)) = scopes.next().await {
-                report.add(&found.finders, counts, error);
-            }
-        }
+        let (mut report, has_read) = Round::new(self, &sources, options, planner, report).run(&found).await;
 
-        for (source, context) in report.sources.iter_mut().zip(&contexts) {
+        // Neither a sync of only the hinted scopes, nor one that found them all taken, speaks for the whole source.
+        let knows_health = !is_partial && (has_read || found.is_empty());
+        for (index, (source, context)) in report.sources.iter_mut().zip(&contexts).enumerate() {
             source.warnings = context.warnings();
-            // A sync of only the hinted scopes says nothing about the health of the whole source.
-            let record = health::record(&self.store, &source.name, source.error_summary(), context.requests_left());
-            if !is_partial && let Err(error) = record.await {
+            let own = found.iter().filter(|found| found.finders.contains(&index));
+            let oldest_poll_at = own.filter_map(|found| self.rota.entry(&found.scope.key()).polled_at).min();
+            let error = source.error_summary();
+            let record = health::record(&self.store, &source.name, error, context.requests_left(), oldest_poll_at);
+            if knows_health && let Err(error) = record.await {
                 source.add_error(error);
             }
         }
@@ -141,6 +139,7 @@ impl Syncer {
         source: &Source,
         options: &SyncOptions,
         planner: &dyn Planner,
+        defers_full_pass: bool,
         counts: &mut Counts,
     ) -> Result<(), Error> {
         let mut scope = found.scope.clone();
@@ -148,6 +147,7 @@ impl Syncer {
         let mut full = options.full;
         let hints = options.hints.iter().filter(|hint| hint.leads_to(&found.addresses));
         let mut hinted: Vec<&str> = hints.filter_map(|hint| hint.key.as_deref()).collect();
+        let mut has_webhook = options.hints.iter().any(|hint| hint.names(&found.addresses));
         for _ in 0..MAX_PASSES {
             let (id, known) = self.store.register_scope(&scope.key(), &addresses).await?;
             let covering = self.covering(source, &known)?;
@@ -169,8 +169,14 @@ impl Syncer {
                 links: &links,
                 hinted: &hinted,
                 planner,
+                defers_full_pass,
             };
-            match pass.run(full, counts).await? {
+            let result = pass.run(full, counts).await?;
+            // After the pass, so that it delays no run.
+            if std::mem::take(&mut has_webhook) {
+                self.store.record_webhook(id).await?;
+            }
+            match result {
                 PassResult::Again => {
                     full = false;
                     hinted.clear();

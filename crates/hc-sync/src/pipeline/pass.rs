@@ -3,15 +3,14 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::{Instrument, Span, debug};
 
 use super::compare::{Comparer, KEYS_PER_READ};
 use crate::commit::Commit;
+use crate::http::Priority;
 use crate::store::{Deletion, Prior, ScopeId, ScopeState};
 use crate::{
     Batch, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Relations, Scope, Source,
@@ -20,8 +19,6 @@ use crate::{
 
 /// How far the provider may run ahead of the store. Pages that wait are committed together.
 const PAGES_AHEAD: usize = 4;
-/// A full pass that failed is put off this long, so that it cannot starve the passes for changes.
-const FULL_PASS_RETRY: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct Pass<'a> {
     pub(super) store: &'a Store,
@@ -35,6 +32,8 @@ pub(super) struct Pass<'a> {
     /// The keys of records to ask for directly.
     pub(super) hinted: &'a [&'a str],
     pub(super) planner: &'a dyn Planner,
+    /// Whether a full pass that is due is left for later, since enough others are under way.
+    pub(super) defers_full_pass: bool,
 }
 
 pub(super) enum PassResult {
@@ -82,7 +81,8 @@ impl Pass<'_> {
         let scope = self.scope.clone();
         let cursor = state.cursor.clone();
         let mut reader = JoinSet::new();
-        reader.spawn(async move { scope.read(mode, cursor, Pages(sender)).await }.instrument(Span::current()));
+        let read = async move { scope.read(mode, cursor, Pages(sender)).await };
+        reader.spawn(Priority::current().of(read).instrument(Span::current()));
 
         let mut seen = Seen::default();
         let mut asked = HashSet::new();
@@ -161,15 +161,14 @@ impl Pass<'_> {
     }
 
     fn mode(&self, state: &ScopeState, force_full: bool) -> Mode {
-        // The difference is absolute, so that setting the clock back cannot delay a full pass for long.
-        let has_elapsed = |since: Option<Timestamp>, interval| {
-            since.is_none_or(|since| self.store.now().duration_since(since).unsigned_abs() >= interval)
-        };
-        let interval = self.source.full_interval;
-        let may_try = has_elapsed(state.full_tried_at, interval.min(FULL_PASS_RETRY));
+        let now = self.store.now();
         let is_due = match state.refused_deletion {
-            Some(deletion) => may_try || deletion.is_cheap_to_recheck() || self.allows_deletes(),
-            None => may_try && has_elapsed(state.full_at, interval),
+            Some(deletion) => {
+                self.source.may_try_full_pass(state.full_tried_at, now)
+                    || deletion.is_cheap_to_recheck()
+                    || self.allows_deletes()
+            }
+            None => !self.defers_full_pass && self.source.is_full_pass_due(state.full_at, state.full_tried_at, now),
         };
         match &state.name {
             None => Mode::First,
@@ -334,7 +333,8 @@ impl Pass<'_> {
             people: self.scope.people(),
         };
         let is_empty = batch.changes.is_empty() && batch.baseline.is_empty();
-        let plan = if is_empty { Default::default() } else { self.planner.plan(&batch).await? };
+        // A planner's requests ask who made a change, and a run is waiting on the answer.
+        let plan = if is_empty { Default::default() } else { Priority::Urgent.of(self.planner.plan(&batch)).await? };
         let counts = self.store.commit(self.id, state, commit, &plan).await?;
         let PagesRead { read, total } = pages.unwrap_or_default();
         self.planner.committed(&Progress { scope: &self.scope.name(), read, total, counts });

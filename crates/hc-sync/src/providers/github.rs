@@ -7,7 +7,7 @@ use url::Url;
 
 use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base, graphql_url};
 use crate::Error;
-use crate::http::is_loopback;
+use crate::http::{GITHUB_CAP, is_loopback};
 
 const PUBLIC_API: &str = "https://api.github.com";
 const CLOUD_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
@@ -58,15 +58,21 @@ impl Forge {
             Error::Source(format!("{origin} must be like https://HOST/api/v3, with no login or query"))
         })?;
         let token = token(&base, ambient.as_deref().and_then(api_base).as_ref() == Some(&base));
-        Ok(Self::new(&GITHUB, base, token))
+        let has_cap = is_cloud(&base);
+        let github = Self::new(&GITHUB, base, token);
+        Ok(if has_cap { github.requests_per_minute(GITHUB_CAP) } else { github })
     }
+}
+
+fn is_cloud(api_url: &Url) -> bool {
+    api_url.authority() == "api.github.com" || api_url.authority().ends_with(".ghe.com")
 }
 
 /// A token for github.com goes to another host only if that is this machine, or if the URL
 /// `is_ambient`: from the same environment as the token, as in GitHub Actions.
 fn token(api_url: &Url, is_ambient: bool) -> Token {
     let host = api_url.authority();
-    let is_cloud = host == "api.github.com" || host.ends_with(".ghe.com");
+    let is_cloud = is_cloud(api_url);
     let variables = match (is_cloud, is_ambient || is_loopback(api_url)) {
         (true, _) => CLOUD_VARIABLES.to_vec(),
         (false, true) => [SERVER_VARIABLES, CLOUD_VARIABLES].concat(),

@@ -15,19 +15,24 @@ pub struct Health {
     pub failing_since: Option<Timestamp>,
     /// How many requests its server's rate limit had left in the latest sync, if the server said.
     pub requests_left: Option<u64>,
+    /// When its longest-unread scope was last read. A change there since then is not yet known.
+    pub oldest_poll_at: Option<Timestamp>,
 }
 
 impl Store {
     /// How the syncs of the source with this name have gone.
     pub async fn health(&self, source: &str) -> Result<Health, Error> {
-        let mut select = sql("SELECT synced_at, error, failing_since, requests_left FROM health WHERE source = $1");
-        let row: Option<(Option<i64>, _, Option<i64>, Option<i64>)> = select.bind(source).all(&self.pool).await?.pop();
-        let (synced_at, error, failing_since, requests_left) = row.unwrap_or_default();
+        type Row = (Option<i64>, Option<String>, Option<i64>, Option<i64>, Option<i64>);
+        let select =
+            "SELECT synced_at, error, failing_since, requests_left, oldest_poll_at FROM health WHERE source = $1";
+        let row: Option<Row> = sql(select).bind(source).all(&self.pool).await?.pop();
+        let (synced_at, error, failing_since, requests_left, oldest_poll_at) = row.unwrap_or_default();
         Ok(Health {
             synced_at: synced_at.map(time),
             error,
             failing_since: failing_since.map(time),
             requests_left: requests_left.map(i64::unsigned_abs),
+            oldest_poll_at: oldest_poll_at.or(synced_at).map(time),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The database. Writers take turns, in PostgreSQL as in SQLite, so one logic is right for both.
 
+mod activity;
 mod copy;
 mod errors;
 mod events;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use activity::Activity;
 pub use events::{ALERTS_STREAM, Event, HOOKS_STREAM, Stream};
 pub(crate) use events::{NewEvent, emit};
 pub use graph::Graph;

@@ -62,18 +62,19 @@ pub(super) async fn run(
     let settings = digest(format!("bases {store_id} {:?} {params:?} {renders:?}", view.query.text));
     let settings_changed = settings != before.settings;
     let is_full_refresh_due = (now - before.thorough_at).abs() >= FULL_REFRESH_INTERVAL_SECS;
+    let mut refresh = Refresh { view, store, store_id, view_ledger, mode, done: Refreshed::default() };
     let is_full = mode != RefreshMode::Changes
         || settings_changed
         || revision < before.revision
         || is_full_refresh_due
-        || !view.folder.is_dir();
+        || !view.folder.is_dir()
+        || refresh.can_catch_up().await?;
     if !is_full && revision == before.revision {
         return Ok(Refreshed::default());
     }
     std::fs::create_dir_all(&view.folder)
         .map_err(|cause| Error::View(format!("cannot create {}: {cause}", view.folder.display())))?;
 
-    let mut refresh = Refresh { view, store, store_id, view_ledger, mode, done: Refreshed::default() };
     if let Err(error) = recover_swapped_file(view, &refresh.view_ledger).await {
         refresh.done.errors.push(error.to_string());
     }
@@ -87,6 +88,8 @@ pub(super) async fn run(
     refresh.remove(entries.iter().filter(|entry| !claims.contains_key(&entry.path))).await?;
     refresh.write(&wanted, &claims, &entries.iter().map(|entry| (entry.path.as_str(), entry)).collect()).await?;
 
+    let kept = refresh.done.kept.iter().filter_map(|path| path.strip_prefix(&view.folder).ok()?.to_str());
+    refresh.view_ledger.mark_behind(&kept.collect::<Vec<_>>(), is_full).await?;
     if is_full {
         refresh.view_ledger.prune(now).await?;
     }
@@ -115,6 +118,18 @@ pub(super) async fn recover_swapped_file(view: &View, view_ledger: &ViewLedger<'
 }
 
 impl Refresh<'_> {
+    /// Whether a file that had to be left has no edit any more.
+    async fn can_catch_up(&self) -> Result<bool, Error> {
+        for entry in self.view_ledger.entries_behind().await? {
+            if let Ok(Some(found)) = Folder::new(&self.view.folder).digest(&entry.path)
+                && self.may_replace(&found, Some(&entry)).await?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Returns the nodes whose files may be out of date, and the subset of those nodes that belongs in the view.
     async fn find_affected(&self, params: &Params, since: Option<i64>) -> Result<(BTreeSet<i64>, Vec<i64>), Error> {
         let Self { view: View { query, .. }, store, view_ledger, .. } = self;
@@ -248,7 +263,14 @@ impl Refresh<'_> {
         }
         if let Some(node_id) = markdown_of.map(str::to_owned) {
             let store = self.store_id.clone();
-            batch.bases.push(Base { digest: digest.clone(), node_id, store, node, text: content.clone() });
+            batch.bases.push(Base {
+                digest: digest.clone(),
+                node_id,
+                store,
+                node,
+                text: content.clone(),
+                is_pushed: false,
+            });
         }
         let prior = found.clone().unwrap_or_default();
         batch.entries.push(Entry { path: path.clone(), node, digest, prior, has_base: markdown_of.is_some() });

@@ -92,6 +92,9 @@ impl Settings for Written {
         if let Some(timeout) = setup.timeout {
             forge = forge.timeout(timeout);
         }
+        if let Some(cap) = setup.requests_per_minute.take() {
+            forge = forge.requests_per_minute(cap);
+        }
         if let Some(Words(token)) = &self.token {
             forge = forge.token(expand_token(token, "token", setup));
         }

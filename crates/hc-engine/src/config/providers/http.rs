@@ -44,6 +44,7 @@ impl Settings for Written {
         http.since = self.since;
         http.headers = self.headers.into_iter().flatten().map(|(name, value)| (name, value.0)).collect();
         http.timeout = setup.timeout.unwrap_or(http.timeout);
+        http.requests_per_minute = setup.requests_per_minute.take();
         http.body =
             match self.body {
                 Some(Value::String(json)) => Some(serde_json::from_str(&json).map_err(|error| {

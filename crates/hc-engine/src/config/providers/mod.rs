@@ -8,6 +8,7 @@ mod http;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +56,8 @@ pub(super) struct Setup<'a> {
     pub(super) name: &'a str,
     pub(super) root: &'a Path,
     pub(super) timeout: Option<Duration>,
+    /// A provider that keeps to it takes it out.
+    pub(super) requests_per_minute: Cell<Option<NonZeroU32>>,
     pub(super) place: &'a Place,
     /// A secret that is missing, which matters only to a command that reads the source.
     pub(super) unset: RefCell<Option<Problem>>,

@@ -66,7 +66,8 @@ impl Site {
             );
         }
         let secrets = login.map(|(_, token)| token.to_owned()).into_iter().collect();
-        Client::with_identity(context, &self.base, headers, secrets, identity, timeout).await
+        let client = Client::with_identity(context, &self.base, headers, secrets, identity, timeout).await?;
+        Ok(client.capped_at(self.requests_per_minute))
     }
 }
 

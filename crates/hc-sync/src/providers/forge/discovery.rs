@@ -1,7 +1,8 @@
 //! From the names in a config to repositories, which are known by their ids.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
@@ -12,7 +13,14 @@ use super::Part;
 use super::api::Api;
 use super::repository::Repository;
 use crate::Error;
+use crate::context::lock;
 use crate::http::{Body, VisitedPages};
+
+/// How long an owner's listing is used again while requests are scarce.
+const LISTING_REUSE: Duration = Duration::from_secs(60);
+
+/// An owner's repositories as this process last listed them, and when.
+type LastListing = Mutex<Option<(Instant, Vec<Identity>)>>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Identity {
@@ -77,6 +85,13 @@ impl Owner {
 /// Every repository of an organisation or a person.
 pub(super) async fn owned_by(api: &Arc<Api>, login: &str) -> Result<Vec<Repository>, Error> {
     let memo = format!("owner {}", api.site.address(Part::Issues, login));
+    let last_listing = api.client.context.shared.get_or_create(memo.clone(), LastListing::default);
+    if let Some((at, identities)) = &*lock(&last_listing)
+        && at.elapsed() < LISTING_REUSE
+        && api.client.is_throttled()
+    {
+        return Ok(identities.iter().map(|identity| Repository::listed(api, identity.clone(), login, false)).collect());
+    }
     let before: Option<Owner> = api.client.context.recall(&memo).await?;
     let mut owner = list(api, login, before.as_ref()).await.map_err(|error| error.within(login))?;
 
@@ -96,7 +111,8 @@ pub(super) async fn owned_by(api: &Arc<Api>, login: &str) -> Result<Vec<Reposito
         }
     }
     api.client.context.remember(&memo, &owner).await?;
-    Ok(owner.repositories().map(|identity| Repository::listed(api, identity.clone(), login)).collect())
+    *lock(&last_listing) = Some((Instant::now(), owner.repositories().cloned().collect()));
+    Ok(owner.repositories().map(|identity| Repository::listed(api, identity.clone(), login, true)).collect())
 }
 
 async fn first_page(api: &Api, login: &str, is_person: bool) -> Url {

@@ -161,6 +161,7 @@ pub(super) fn node_types(flavor: &Flavor, following: Following) -> Vec<NodeType>
             commit_attr: sample.attrs.contains_key("head_sha").then(|| "head_sha".to_owned()),
             reason_attrs: vec![("blocked".to_owned(), "blocked_by".to_owned())],
             editable_attrs: editable_attrs(),
+            version_attr: Some("updated_at".to_owned()),
             container_attr: (role == Role::Item).then(|| "repository".to_owned()),
             ..NodeType::new(sample)
         }

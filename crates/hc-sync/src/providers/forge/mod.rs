@@ -18,6 +18,7 @@ mod token;
 mod transfer;
 mod writing;
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -93,6 +94,7 @@ struct Site {
     flavor: &'static Flavor,
     /// With no trailing slash.
     base: Url,
+    requests_per_minute: Option<NonZeroU32>,
 }
 
 /// Each part of a repository is a scope, with a cursor and a baseline of its own.
@@ -105,7 +107,7 @@ enum Part {
 impl Forge {
     pub(super) fn new(flavor: &'static Flavor, base: Url, token: Token) -> Self {
         Self {
-            site: Site { flavor, base },
+            site: Site { flavor, base, requests_per_minute: None },
             token: Arc::new(token),
             write_token: None,
             write_interval: flavor.writing.interval,
@@ -146,6 +148,14 @@ impl Forge {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Caps the requests to its server, reads and writes together, from all processes that use the store.
+    /// By default that is 600 on github.com and ghe.com, and there is no cap elsewhere.
+    #[must_use]
+    pub fn requests_per_minute(mut self, cap: NonZeroU32) -> Self {
+        self.site.requests_per_minute = Some(cap);
+        self
     }
 
     /// Has it use this token, and not look for one in the environment.

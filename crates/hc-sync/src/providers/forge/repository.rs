@@ -46,10 +46,10 @@ impl Repository {
         Self::new(api, identity, name.to_owned(), is_verified)
     }
 
-    pub(super) fn listed(api: &Arc<Api>, identity: Identity, owner: &str) -> Self {
+    pub(super) fn listed(api: &Arc<Api>, identity: Identity, owner: &str, is_verified: bool) -> Self {
         let name = format!("{owner}/{}", identity.full_name.rsplit('/').next().unwrap_or_default());
         let lacks_issues = identity.has_issues == Some(false) || identity.external_tracker.is_some();
-        Self { lacks_issues, ..Self::new(api, identity, name, true) }
+        Self { lacks_issues, ..Self::new(api, identity, name, is_verified) }
     }
 
     pub(super) fn part(&self, part: Part) -> Self {

@@ -4,6 +4,7 @@ mod reading;
 mod request;
 mod writing;
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub struct Http {
     pub since: Option<String>,
     /// How long the server may stay silent.
     pub timeout: Duration,
+    /// A cap on the requests to its server, from all processes that use the store.
+    pub requests_per_minute: Option<NonZeroU32>,
     /// The requests by which it writes.
     pub writes: HttpWrites,
     source: String,
@@ -61,6 +64,7 @@ impl Http {
             more: None,
             since: None,
             timeout: DEFAULT_TIMEOUT,
+            requests_per_minute: None,
             writes: HttpWrites::default(),
             source: source.to_owned(),
             mapping,

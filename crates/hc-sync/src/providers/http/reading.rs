@@ -50,8 +50,9 @@ impl HttpScope {
     pub(super) async fn new(http: Http, context: &Context) -> Result<Self, Error> {
         let template = RequestTemplate::new(&http)?;
         let base = template.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH })?;
-        let client =
-            Client::new(context, &base, template.headers.clone(), template.secrets.clone(), http.timeout).await?;
+        let client = Client::new(context, &base, template.headers.clone(), template.secrets.clone(), http.timeout)
+            .await?
+            .capped_at(http.requests_per_minute);
         Ok(Self { http, template, client, second: OnceCell::new() })
     }
 

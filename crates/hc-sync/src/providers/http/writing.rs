@@ -129,7 +129,9 @@ impl Http {
         let base = reading.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH }).map_err(refuse)?;
         let mut secrets = reading.secrets;
         let filled = template.fill(values, default_method, &mut secrets).map_err(refuse)?;
-        let client = Client::new(context, &base, reading.headers, secrets, self.timeout).await?;
+        let client = Client::new(context, &base, reading.headers, secrets, self.timeout)
+            .await?
+            .capped_at(self.requests_per_minute);
         client.require_unpaused()?;
         Ok((client, filled))
     }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use hc_diff::{Attrs, Change, Node, lookup};
-use hc_sync::{NewNode, Timestamp, WriteError};
+use hc_sync::{AttrForm, NewNode, Timestamp, WriteError};
 use serde_json::Value;
 
+use super::document::plain_body;
 use super::merge::Merged;
 use super::rewrite::{Rewriter, saved_meanwhile};
 use super::values::is_empty;
@@ -29,34 +30,43 @@ pub(super) async fn push(
     let editable = file.editable(node_type);
     let filled_in = attrs.iter().filter(|(attr, value)| editable.form(attr).is_some() && !is_empty(value));
     pushed.changes = filled_in.map(|(attr, value)| Change::new(attr, Value::Null, value.clone())).collect();
+    if let Some((new, node)) = earlier.as_ref().filter(|(new, _)| !is_same_draft(attrs, &new.attrs)) {
+        pushed.changes.clear();
+        if !remote.is_dry_run {
+            file.save_state(&PushState::Created { attrs: new.attrs.clone(), node_id: node.id.clone() }).await?;
+        }
+        let id = &node.id;
+        return Err(Error::View(format!(
+            "with other text, an earlier push of this file opened {id}; push again to open another"
+        )));
+    }
     if remote.is_dry_run {
         pushed.node = earlier.map(|(_, node)| node);
         return Ok(());
     }
 
     // `base` has what was asked for, where the node may differ without that being the file's to undo.
-    let (node, base) = match earlier {
-        Some((new, node)) if new.attrs.get(TITLE) != attrs.get(TITLE) => {
-            pushed.changes.clear();
-            return Err(Error::View(format!(
-                "under another title, an earlier push of this file has opened {}; edit that one's file, \
-                 or rename this one to open another",
-                node.id
-            )));
-        }
+    let (node, mut base) = match earlier {
         Some((new, node)) => (node, new.attrs.clone()),
-        None => {
-            let node = create(&file, attrs, remote).await.inspect_err(|_| pushed.changes.clear())?;
-            (
-                node,
-                attrs.iter().filter(|(attr, _)| *attr == BODY).map(|(attr, it)| (attr.clone(), it.clone())).collect(),
-            )
-        }
+        None => (create(&file, attrs, remote).await.inspect_err(|_| pushed.changes.clear())?, Attrs::new()),
     };
+    // A node is created in its first state, whatever was asked for.
+    base.retain(|attr, _| !matches!(editable.form(attr), Some(AttrForm::OneOf(_))));
     pushed.node = Some(node.clone());
 
     // What the source has not taken, such as a state, and what was saved since, is an edit of the new node.
-    let remaining = attrs.iter().filter(|(attr, _)| editable.form(attr).is_some()).filter_map(|(attr, value)| {
+    let mut written = attrs.clone();
+    let sent_body = base.remove(BODY).unwrap_or_else(|| lookup(attrs, BODY).clone());
+    let text = |value: &Value| plain_body(value.as_str().unwrap_or_default());
+    match text(node.attr(BODY)).strip_prefix(&text(&sent_body)) {
+        // What follows the sent text, such as the marker, also follows the file's.
+        Some(rest) => {
+            let body = format!("{}\n\n{}", text(lookup(attrs, BODY)), rest.trim_start_matches('\n'));
+            written.insert(BODY.to_owned(), body.into())
+        }
+        None => base.insert(BODY.to_owned(), sent_body),
+    };
+    let remaining = written.iter().filter(|(attr, _)| editable.form(attr).is_some()).filter_map(|(attr, value)| {
         let old_value = base.get(attr).unwrap_or(node.attr(attr));
         (!editable.are_same(attr, old_value, value)).then(|| Change::new(attr, old_value.clone(), value.clone()))
     });
@@ -69,14 +79,18 @@ pub(super) async fn push(
     if !file.write_from(&node, Some(&merged.text(0))).await? {
         return Err(saved_meanwhile());
     }
-    let title = lookup(attrs, TITLE).as_str().unwrap_or_default().to_owned();
-    let created = PushState::Created { title, node_id: node.id.clone() };
+    let created = PushState::Created { attrs: attrs.clone(), node_id: node.id.clone() };
     file.save_state(&created).await?;
     if !merged.changes.is_empty() {
         update::send(&mut file, Some(node.clone()), &merged.changes, &node, remote, &mut Pushed::default()).await?;
         file.save_state(&created).await?;
     }
     Ok(())
+}
+
+/// People use one name for one draft after another. A draft is the same for as long as its title or its body is.
+pub(super) fn is_same_draft(attrs: &Attrs, earlier: &Attrs) -> bool {
+    [TITLE, BODY].iter().any(|attr| !is_empty(lookup(attrs, attr)) && attrs.get(*attr) == earlier.get(*attr))
 }
 
 async fn create(file: &Rewriter<'_>, attrs: &Attrs, remote: Remote<'_>) -> Result<Node, Error> {

@@ -27,7 +27,8 @@ impl<'a> Document<'a> {
         let unclosed = || Mistake::new(opening.clone(), "this front matter has no end").help("add a line of `---`");
         let (closing, _) = lines.find(is_fence).ok_or_else(unclosed)?;
 
-        let front = opening.end..closing.start;
+        // With the line feed before it, so that the parser counts lines as the file does.
+        let front = opening.end - 1..closing.start;
         let keys = match hc_yaml::parse(&text[front.clone()]) {
             Ok(Value::Object(keys)) => keys,
             Ok(Value::Null) => Attrs::new(),

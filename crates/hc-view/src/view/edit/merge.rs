@@ -31,13 +31,14 @@ enum Hunk {
 
 impl<'a> Merged<'a> {
     /// Without a base, no one can tell which side has changed a value, so each difference is a conflict.
+    /// A body whose old value is null has none.
     pub(super) fn new(edit: &[Change], has_base: bool, theirs: &'a Node, editable: Editable<'_>) -> Self {
         let mut merged = Self { theirs, changes: Vec::new(), conflicting_attrs: Vec::new(), conflicting_body: None };
         for Change { field: attr, old_value: base, new_value: ours, .. } in edit {
             let their_value = theirs.attr(attr);
             let value = match editable.form(attr) {
                 _ if editable.are_same(attr, ours, their_value) => continue,
-                _ if attr == BODY => merged.merge_body(Some(base).filter(|_| has_base), ours),
+                _ if attr == BODY => merged.merge_body(Some(base).filter(|base| has_base && !base.is_null()), ours),
                 Some(AttrForm::Names) if has_base => Some(merge_names(base, ours, their_value)),
                 _ if has_base && editable.are_same(attr, base, their_value) => Some(ours.clone()),
                 _ => {

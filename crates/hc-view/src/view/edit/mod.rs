@@ -153,6 +153,9 @@ impl EditedFile {
     /// Takes one side of each conflict. The rest of the file stays as it is.
     pub async fn resolve(&self, side: Side, store: &Store, ledger: &Ledger) -> Result<(), Error> {
         let Edit::Conflicting(first) = &self.edit else { return Err(Error::View("it has no conflict".to_owned())) };
+        if !self.text[first.span.clone()].ends_with("< ours") {
+            return Err(Error::View("its conflict markers are not as a push left them; edit them away".to_owned()));
+        }
         let unpaired = || Error::View("its conflict markers do not pair up; edit them away".to_owned());
         let resolved = markers::take_side(&self.text, first.span.start, side).ok_or_else(unpaired)?;
         let mut file = Rewriter::new(&self.origin, store, ledger).await?;

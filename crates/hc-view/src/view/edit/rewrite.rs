@@ -51,6 +51,7 @@ impl<'a> Rewriter<'a> {
     async fn rebase(&mut self, base: Option<&Node>, text: Option<&str>) -> Result<bool, Error> {
         let Origin { view, name, .. } = self.origin;
         let view_ledger = self.ledger.lock_view(&view.folder).await?;
+        let is_pushed = text.is_none();
         let base = base.map(|node| {
             let text = markdown::of(node);
             Base {
@@ -58,10 +59,14 @@ impl<'a> Rewriter<'a> {
                 node_id: node.id.clone(),
                 store: self.store_id.clone(),
                 node: self.node,
+                is_pushed,
                 text,
             }
         });
-        view_ledger.save_bases(base.as_slice()).await?;
+        match &base {
+            Some(base) if is_pushed => view_ledger.save_pushed_base(name, base).await?,
+            base => view_ledger.save_bases(base.as_slice()).await?,
+        }
         if let Some(text) = text {
             recover_swapped_file(view, &view_ledger).await?;
             let written = Folder::durable(&view.folder).write(name, Some(&self.digest), text);
@@ -94,5 +99,5 @@ impl<'a> Rewriter<'a> {
 }
 
 pub(super) fn saved_meanwhile() -> Error {
-    Error::View("it was saved again meanwhile, and is left as it is; try again".to_owned())
+    Error::View("it was saved again meanwhile, or a program has it open for writing; try again".to_owned())
 }

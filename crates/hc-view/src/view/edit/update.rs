@@ -1,7 +1,8 @@
 //! Pushes an edit of a node that exists.
 
-use hc_diff::{Attrs, Change, Node};
+use hc_diff::{Attrs, Change, Node, lookup};
 use hc_sync::StoredNode;
+use serde_json::Value;
 
 use super::document::Document;
 use super::merge::Merged;
@@ -26,8 +27,15 @@ pub(super) async fn push(
     let mut edit = edit.to_vec();
 
     // A push that was killed may have sent some of the edit. Merging that again could double a line.
-    if let (Some(base), Some((_, PushState::Updating { written, sent, .. }))) = (&mut base, &file.origin.state) {
-        let arrived = arrived(written, sent, &theirs, file.editable(&theirs.node_type));
+    if let (Some(base), Some((_, PushState::Updating { written, sent, before, .. }))) = (&mut base, &file.origin.state)
+    {
+        let editable = file.editable(&theirs.node_type);
+        let arrived = arrived(written, sent, &theirs, editable);
+        let has_body_moved_on = before.get(BODY).is_some_and(|body| !editable.are_same(BODY, body, theirs.attr(BODY)));
+        if has_body_moved_on && !arrived.contains_key(BODY) {
+            let body = edit.iter_mut().find(|change| change.field == BODY);
+            body.into_iter().for_each(|body| doubt_base(body, lookup(written, BODY), &theirs, editable));
+        }
         edit = without(&edit, base, &arrived);
         base.attrs.extend(arrived);
     }
@@ -59,8 +67,10 @@ pub(super) async fn send(
 
     let written = new_values(edit);
     let sent = new_values(&merged.changes);
+    let before = merged.changes.iter().map(|change| (change.field.clone(), change.old_value.clone())).collect();
     file.set_base(&base).await?;
-    let state = PushState::Updating { base: digest(markdown::of(&base)), written: written.clone(), sent: sent.clone() };
+    let state =
+        PushState::Updating { base: digest(markdown::of(&base)), written: written.clone(), sent: sent.clone(), before };
     file.save_state(&state).await?;
     if let Err(error) = remote.editor.update(remote.context, theirs, &merged.changes).await {
         // Some of it, or all, may have been made nonetheless.
@@ -120,4 +130,15 @@ fn without(edit: &[Change], base: &Node, arrived: &Attrs) -> Vec<Change> {
         (now != value).then(|| Change::new(attr, value.clone(), now.clone()))
     });
     edit.iter().filter(|change| !arrived.contains_key(&change.field)).cloned().chain(on_top).collect()
+}
+
+/// Someone has edited the body since, so it does not show whether `written` arrived. If the merge depends on
+/// that, the change loses its base, and a person is asked.
+fn doubt_base(change: &mut Change, written: &Value, theirs: &Node, editable: Editable<'_>) {
+    let if_arrived = Change::new(BODY, written.clone(), change.new_value.clone());
+    let [one, other] =
+        [&*change, &if_arrived].map(|change| Merged::new(std::slice::from_ref(change), true, theirs, editable));
+    if one.changes != other.changes || one.conflicts() != other.conflicts() {
+        change.old_value = Value::Null;
+    }
 }

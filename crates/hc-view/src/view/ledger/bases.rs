@@ -17,14 +17,34 @@ pub(in crate::view) struct Base {
     pub(in crate::view) store: String,
     pub(in crate::view) node: i64,
     pub(in crate::view) text: String,
+    /// Whether no view has written it: it is an earlier base with what a push of one file has sent.
+    pub(in crate::view) is_pushed: bool,
 }
 
 impl ViewLedger<'_> {
-    /// The base with this digest, and then all the others of its node, or of the node `node_id`, newest first.
-    pub(in crate::view) async fn bases(&self, digest: &str, node_id: &str) -> Result<Vec<Base>, Error> {
-        let select = "SELECT * FROM bases WHERE node_id = coalesce((SELECT node_id FROM bases WHERE digest = $1), $2)
+    /// Those that the file at `path` may have: the one with this digest, and then the others of its node,
+    /// or of the node `node_id`, newest first.
+    pub(in crate::view) async fn bases(&self, path: &str, digest: &str, node_id: &str) -> Result<Vec<Base>, Error> {
+        let select = "SELECT *, only_for IS NOT NULL AS is_pushed FROM bases
+                      WHERE node_id = coalesce((SELECT node_id FROM bases WHERE digest = $1), $2)
+                          AND (digest = $1 OR coalesce(only_for, $3) = $3)
                       ORDER BY digest = $1 DESC, id DESC";
-        sqlx::query_as(select).bind(digest).bind(node_id).fetch_all(self.pool).await.map_err(ledger_error)
+        let select = sqlx::query_as(select).bind(digest).bind(node_id).bind(format!("{}/{path}", self.id));
+        select.fetch_all(self.pool).await.map_err(ledger_error)
+    }
+
+    /// Saves a base that no other file was written from, unless a view has written the same text.
+    pub(in crate::view) async fn save_pushed_base(&self, path: &str, base: &Base) -> Result<(), Error> {
+        let insert = "INSERT INTO bases (digest, node_id, store, node, text, only_for) VALUES ($1, $2, $3, $4, $5, $6)
+                      ON CONFLICT DO NOTHING";
+        let insert = sqlx::query(insert).bind(&base.digest).bind(&base.node_id).bind(&base.store).bind(base.node);
+        insert
+            .bind(&base.text)
+            .bind(format!("{}/{path}", self.id))
+            .execute(self.pool)
+            .await
+            .map_err(ledger_error)
+            .map(drop)
     }
 
     pub(in crate::view) async fn save_bases(&self, bases: &[Base]) -> Result<(), Error> {

@@ -166,6 +166,23 @@ impl ViewLedger<'_> {
         select.fetch_all(self.pool).await.map_err(ledger_error)
     }
 
+    /// The entries of the files that a refresh has had to leave as they were.
+    pub(super) async fn entries_behind(&self) -> Result<Vec<Entry>, Error> {
+        let select = format!("{SELECT_ENTRIES} INDEXED BY files_behind WHERE view = $1 AND is_behind = 1");
+        sqlx::query_as(AssertSqlSafe(select)).bind(self.id).fetch_all(self.pool).await.map_err(ledger_error)
+    }
+
+    /// With `is_all`, no other file is behind.
+    pub(super) async fn mark_behind(&self, paths: &[&str], is_all: bool) -> Result<(), Error> {
+        let clear = "UPDATE files INDEXED BY files_behind SET is_behind = 0 WHERE view = $1 AND is_behind = 1";
+        let mark = "UPDATE files SET is_behind = 1 WHERE view = $1 AND path IN (SELECT value FROM json_each($2))";
+        for update in is_all.then_some(clear).into_iter().chain((!paths.is_empty()).then_some(mark)) {
+            let update = sqlx::query(update).bind(self.id).bind(json!(paths).to_string());
+            update.execute(self.pool).await.map_err(ledger_error)?;
+        }
+        Ok(())
+    }
+
     /// Whether some file of the view was written with this digest.
     pub(super) async fn has_digest(&self, digest: &str) -> Result<bool, Error> {
         let select = "SELECT EXISTS (SELECT 1 FROM files WHERE view = $1 AND $2 IN (digest, prior))";
@@ -175,8 +192,8 @@ impl ViewLedger<'_> {
     pub(super) async fn save_entries(&self, entries: &[Entry]) -> Result<(), Error> {
         let rows: Vec<_> =
             entries.iter().map(|entry| json!([entry.path, entry.node, entry.digest, entry.prior])).collect();
-        let replace =
-            "REPLACE INTO files SELECT $1, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($2)";
+        let replace = "REPLACE INTO files (view, path, node, digest, prior)
+             SELECT $1, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($2)";
         sqlx::query(replace)
             .bind(self.id)
             .bind(json!(rows).to_string())

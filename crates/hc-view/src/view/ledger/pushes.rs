@@ -18,13 +18,15 @@ pub(in crate::view) enum PushState {
         written: Attrs,
         /// The values once merged with the source's.
         sent: Attrs,
+        /// The source's values just before.
+        before: Attrs,
     },
     /// The file got conflict markers of this length, and the base with that digest.
     Conflicting { base: String, marker_length: usize },
     /// A request to create the node may have been sent at that time.
     Creating { new: NewNode, sent_at: Timestamp },
-    /// The file had this title and no `_id` when it created that node.
-    Created { title: String, node_id: String },
+    /// The file had these attrs and no `_id` when it created that node.
+    Created { attrs: Attrs, node_id: String },
 }
 
 impl ViewLedger<'_> {

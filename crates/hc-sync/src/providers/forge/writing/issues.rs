@@ -89,6 +89,7 @@ impl Session {
         let request = self.in_forges_terms(attrs.clone()).await?;
         let issue: Issue = self.write(Method::PATCH, &self.url(&["issues", &self.number]), request).await?;
         match issue.first_difference(&attrs) {
+            Some(attr @ ("title" | "body")) => Err(self.dropped(&format!("set `{attr}`, which may be too long"))),
             Some(attr) => Err(self.dropped(&format!("set `{attr}`"))),
             None => Ok(Written::default()),
         }

@@ -4,6 +4,7 @@ use hc_diff::Attrs;
 use hc_sync::NodeType;
 
 use super::{Inspector, Stop, Verdict, as_text};
+use crate::view::edit::create::is_same_draft;
 use crate::view::edit::document::Document;
 use crate::view::edit::values::Editable;
 use crate::view::edit::{Edit, Mistake, Origin, TITLE};
@@ -16,8 +17,12 @@ impl<'a> Inspector<'a> {
         let is_unknown = |key: &&String| {
             editable.form(key).is_none() && !["_type", container_attr].iter().any(|it| it.eq_ignore_ascii_case(key))
         };
-        if let Some(key) = document.keys.keys().find(is_unknown) {
-            return Err(editable.unwritable(document, key, None).into());
+        let unknown: Vec<&str> = document.keys.keys().filter(is_unknown).map(String::as_str).collect();
+        if let Some(first) = unknown.first() {
+            return Err(editable
+                .unwritable(document, first, None)
+                .help(format!("remove {}", unknown.join(", ")))
+                .into());
         }
         let mut attrs = editable.read(document, &Attrs::new())?;
         if let Some(container) = document.get(container_attr).filter(|it| !it.is_null()) {
@@ -32,8 +37,8 @@ impl<'a> Inspector<'a> {
             _ => *name == origin.name,
         };
         origin.state = self.states.iter().find(is_its_state).cloned();
-        if let Some((_, PushState::Created { title, node_id })) = &origin.state
-            && attrs.get(TITLE).is_some_and(|own| own == title)
+        if let Some((_, PushState::Created { attrs: earlier, node_id })) = &origin.state
+            && is_same_draft(&attrs, earlier)
         {
             let mistake = Mistake::new(document.place_of(TITLE), format!("this file has already opened {node_id}"));
             return Err(mistake.help("edit that one's file, or rename this one to open another").into());
@@ -56,7 +61,7 @@ impl<'a> Inspector<'a> {
         let mistake = |message: &str| Mistake::new(document.place_of("_type"), message);
         match types[..] {
             [only] => Ok(only),
-            [] => Err(mistake("it has no `_id`, and no source can create such a node")),
+            [] => Err(mistake("it has no `_id`, and a file cannot create a node of this view's type")),
             [(first, _), ..] => {
                 Err(mistake("it could be for several types").help(format!("add one, as in `_type: {first}`")))
             }

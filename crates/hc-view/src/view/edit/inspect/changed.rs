@@ -1,7 +1,8 @@
 //! A file with an `_id`: finds its base, and compares the two.
 
 use hc_diff::Node;
-use hc_sync::StoredNode;
+use hc_sync::{StoredNode, Timestamp};
+use serde_json::Value;
 
 use super::{Inspector, Stop, Verdict};
 use crate::Error;
@@ -34,12 +35,7 @@ impl Inspector<'_> {
             return Err(Mistake::new(document.place_of("_type"), "`_type` cannot be changed").into());
         }
 
-        // An editor may have saved an older text than the view last wrote. Attrs such as `updated_at` tell which.
-        let is_its_base = |(_, node): &&(Base, Node)| editable.other_differences(document, node).is_empty();
-        let recorded = candidates.first().filter(|(base, _)| entry.is_some_and(|entry| entry.digest == base.digest));
-        // Where the view wrote the file and has no record of its text, a later base would undo the source's changes.
-        let is_lost = entry.is_some() && recorded.is_none();
-        let base = candidates.iter().find(is_its_base).filter(|_| !is_lost).or(recorded);
+        let base = self.choose_base(document, &candidates, entry, editable);
         let compared = base.map(|(_, node)| node).or(stored.as_ref().map(|it| &it.node)).ok_or_else(unknown)?;
         let others = editable.other_differences(document, compared);
         if let Some(key) = others.iter().find(|key| base.is_some() || value_of(compared, key).is_none()) {
@@ -64,6 +60,46 @@ impl Inspector<'_> {
         Ok(Verdict::Edited(Edit::Changed { node: Box::new(stored), changes, has_base: base.is_some() }))
     }
 
+    /// Which of its node's bases the file was edited from, unless that cannot be told.
+    fn choose_base<'c>(
+        &self,
+        document: &Document<'_>,
+        candidates: &'c [(Base, Node)],
+        entry: Option<&Entry>,
+        editable: Editable<'_>,
+    ) -> Option<&'c (Base, Node)> {
+        let recorded = candidates.first().filter(|(base, _)| entry.is_some_and(|entry| entry.digest == base.digest));
+        if entry.is_some() && recorded.is_none() {
+            return None;
+        }
+        let changed_attrs = |node: &Node| -> Vec<String> {
+            editable.changes(document, node).unwrap_or_default().into_iter().map(|change| change.field).collect()
+        };
+        // An editor may have saved an older text than the view last wrote. Attrs such as `updated_at` tell which.
+        let mut fitting = candidates.iter().filter(|(_, node)| editable.other_differences(document, node).is_empty());
+        match fitting.next() {
+            Some(chosen @ (base, node)) if base.is_pushed => {
+                // A value from before a push may be a change of mind, or a text that never had the pushed edit.
+                let changed = changed_attrs(node);
+                let goes_back = |(other, older): &(Base, Node)| {
+                    let changed_from_older = changed_attrs(older);
+                    !other.is_pushed && changed.iter().any(|attr| !changed_from_older.contains(attr))
+                };
+                (!fitting.any(goes_back)).then_some(chosen)
+            }
+            Some(chosen) => Some(chosen),
+            // The file has an edit of an attr that cannot be written, unless it is older than all on record.
+            None => recorded.filter(|(_, node)| !self.is_older(document, node) || changed_attrs(node).is_empty()),
+        }
+    }
+
+    fn is_older(&self, document: &Document<'_>, node: &Node) -> bool {
+        let node_type = self.view.node_types.iter().find(|it| it.sample.node_type == node.node_type);
+        let Some(attr) = node_type.and_then(|it| it.version_attr.as_deref()) else { return false };
+        let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
+        document.get(attr).and_then(time).is_some_and(|own| Some(own) < time(node.attr(attr)))
+    }
+
     /// A ref outlasts a rename, but holds only in its own store.
     async fn stored_node(&self, id: &str, base: Option<&Base>) -> Result<Option<StoredNode>, Error> {
         let refs = Vec::from_iter(base.filter(|base| base.store == self.store_id).map(|base| base.node));
@@ -85,7 +121,7 @@ impl Inspector<'_> {
             [&stored.node, &from_both].map(markdown::of).into_iter().find(|text| digest(text) == entry.digest)?;
         let node = Document::node_in(&text)?;
         let (digest, node_id, store) = (entry.digest.clone(), node.id.clone(), self.store_id.clone());
-        Some((Base { digest, node_id, store, node: entry.node, text }, node))
+        Some((Base { digest, node_id, store, node: entry.node, text, is_pushed: false }, node))
     }
 }
 

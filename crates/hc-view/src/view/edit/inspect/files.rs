@@ -41,5 +41,6 @@ pub(super) fn decode(bytes: &[u8]) -> io::Result<String> {
         return Err(io::Error::other(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
     }
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(io::read_to_string(decoder)?.replace("\r\n", "\n"))
+    let text = io::read_to_string(decoder)?;
+    Ok(text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n"))
 }

@@ -144,7 +144,7 @@ impl<'a> Inspector<'a> {
             return Ok(Verdict::Foreign);
         }
         let entry_digest = entry.map_or("", |entry| &entry.digest);
-        let bases = self.view_ledger.bases(entry_digest, id.as_deref().unwrap_or_default()).await?;
+        let bases = self.view_ledger.bases(&origin.name, entry_digest, id.as_deref().unwrap_or_default()).await?;
         let state = self.states.iter().find(|(name, _)| *name == origin.name);
 
         let own_markers = match state {
