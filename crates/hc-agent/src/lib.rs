@@ -51,6 +51,6 @@ pub use event::Event;
 pub use files::{read_json, write_atomically};
 pub use host::{Answer, Host};
 pub use install::{Edit, Installation};
-pub use run::{AgentRun, Guards, Price, RunEvent, RunOutcome, RunResult, Tokens};
+pub use run::{AgentRun, Guards, McpServer, Price, RunEvent, RunOutcome, RunResult, Tokens};
 pub use scratch::{Note, Scratch};
 pub use verdict::{HookResult, Permission, Verdict};

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    agent, cancel, check, cost, describe, discuss, init, logs, pause, query, refresh, report, rerun, run, runs, serve,
-    show, status, store, stream, sync, why, worker, workspaces,
+    agent, cancel, check, cost, describe, discuss, init, logs, mcp, pause, query, refresh, report, rerun, run, runs,
+    serve, show, status, store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -71,6 +71,8 @@ pub(crate) enum Command {
     Worker(worker::Args),
     /// Watch the sources, take webhooks, and serve a page of runs
     Serve(serve::Args),
+    /// Give a model the graph and the runs as tools, over MCP on stdio
+    Mcp(mcp::Args),
     /// Manage the store
     #[command(subcommand)]
     Store(store::Command),
@@ -116,11 +118,12 @@ impl Command {
             Self::Query(args) => on_one_thread(async || args.run(globals).await),
             Self::Refresh(args) => on_one_thread(async || args.run(globals).await),
             Self::Serve(args) => on_two_threads(async || args.run(globals).await),
+            Self::Mcp(args) => on_one_thread(async || args.run(globals).await),
             Self::Store(command) => on_one_thread(async || command.run(globals).await),
             Self::Schema => describe::schema(globals.printer()),
             Self::Completions { shell } => describe::completions(Cli::command(), shell, globals.printer()),
             Self::Man { folder } => describe::man(Cli::command(), &folder),
-            Self::Agent(command) => on_one_thread(async || command.run(globals.printer()).await),
+            Self::Agent(command) => on_one_thread(async || command.run(globals).await),
             Self::Discuss(command) => command.run(globals.printer()),
         }
     }

@@ -3,9 +3,13 @@
 mod allocator;
 mod cli;
 mod commands;
+mod current_run;
+mod cypher;
 mod failure;
 mod globals;
 mod logging;
+mod mcp;
+mod node_details;
 mod output;
 mod runtime;
 mod signals;

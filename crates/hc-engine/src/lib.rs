@@ -43,6 +43,8 @@ mod config;
 
 mod command;
 
+mod requests;
+
 mod observe;
 
 mod context;
@@ -64,4 +66,5 @@ pub use engine::{
 pub use error::{Error, ErrorKind};
 pub use observe::{Baseline, BaselineHook, Event, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
+pub use requests::{RequestFolder, WriteOutcome};
 pub use worker::Wait;

@@ -78,8 +78,8 @@ pub use queue::{
 };
 pub use source::{Initial, Source};
 pub use store::{
-    ALERTS_STREAM, ChangeId, Event, Graph, HOOKS_STREAM, Health, Hold, NodeRef, RunId, Store, StoredChange, StoredNode,
-    Stream, WorkerInfo,
+    ALERTS_STREAM, ChangeId, EdgeEnds, Event, Graph, HOOKS_STREAM, Health, Hold, NodeRef, Outline, RunId, Store,
+    StoredChange, StoredNode, Stream, WorkerInfo,
 };
 pub use usd::Usd;
 pub use variables::expand_variables;

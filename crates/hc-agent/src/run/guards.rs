@@ -81,7 +81,7 @@ pub(super) async fn prepare(
         Some(launch) => run_probe(&launch, program, run, |line| driver.trust_hooks(line, &mut hooks)).await,
         None => {
             // With no prompt, the host runs the hooks for the start of a session and calls no model.
-            let idle = AgentRun { prompt: String::new(), read_only: true, ..run.clone() };
+            let idle = AgentRun { prompt: String::new(), read_only: true, mcp_server: None, ..run.clone() };
             let launch = driver::of(&idle)?.launch(None, Some(&probe))?;
             run_probe(&launch, program, run, |line| line.contains(PROOF).then_some(Ok(()))).await
         }

@@ -10,6 +10,7 @@ mod driver;
 mod event;
 mod guards;
 mod launch;
+mod mcp_server;
 mod report;
 mod tool_call;
 mod transcript;
@@ -22,6 +23,7 @@ use std::pin::pin;
 use self::attempt::{Attempt, Stop};
 pub use self::event::{RunEvent, RunOutcome, RunResult};
 pub use self::guards::Guards;
+pub use self::mcp_server::McpServer;
 use self::report::Reporter;
 use self::transcript::{Ending, Transcript};
 pub use self::usage::{Price, Tokens};
@@ -69,6 +71,8 @@ pub struct AgentRun {
     pub price: Option<Price>,
     /// Hooks for this run alone.
     pub guards: Option<Guards>,
+    /// An MCP server for this run alone. The agent may call all of its tools.
+    pub mcp_server: Option<McpServer>,
     /// A file for the host's own output.
     pub raw_file: Option<PathBuf>,
     /// A file to which progress, cost and the result are appended, one JSON object to a line.
@@ -96,6 +100,7 @@ impl AgentRun {
             max_cost: None,
             price: None,
             guards: None,
+            mcp_server: None,
             raw_file: None,
             report_file: None,
         }
@@ -123,7 +128,7 @@ impl AgentRun {
         stop: impl Future<Output = ()> + Send,
         mut observer: impl FnMut(&RunEvent) + Send,
     ) -> RunResult {
-        let mut reporter = self.report_file.clone().map(Reporter::new);
+        let mut reporter = self.report_file.clone().map(|path| Reporter::new(path, self.mcp_server.as_ref()));
         let mut report_and_observe = |event: &RunEvent| {
             if let Some(Err(message)) = reporter.as_mut().map(|reporter| reporter.report(event)) {
                 observer(&RunEvent::Notice { message });

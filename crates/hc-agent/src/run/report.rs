@@ -6,26 +6,35 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::RunEvent;
 use super::tool_call::one_line;
+use super::{McpServer, RunEvent};
 
 const MAX_PROGRESS_CHARS: usize = 200;
 /// Below the size limit of a comment on a forge such as GitHub.
 const MAX_SUMMARY_BYTES: usize = 32 << 10;
 
-pub(super) struct Reporter {
+pub(super) struct Reporter<'a> {
     path: PathBuf,
+    mcp_server: Option<&'a McpServer>,
+    /// Whether the agent reports its own progress, which its next call must not overwrite.
+    has_own_progress: bool,
     has_failed: bool,
 }
 
-impl Reporter {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, has_failed: false }
+impl<'a> Reporter<'a> {
+    pub(super) fn new(path: PathBuf, mcp_server: Option<&'a McpServer>) -> Self {
+        Self { path, mcp_server, has_own_progress: false, has_failed: false }
     }
 
     /// Only the first failure is returned, so that the user is told once.
     pub(super) fn report(&mut self, event: &RunEvent) -> Result<(), String> {
         let Some(Value::Object(mut report)) = report_of(event) else { return Ok(()) };
+        if let (RunEvent::Tool { tool, .. }, Some(server)) = (event, self.mcp_server) {
+            self.has_own_progress |= server.reports_progress(tool);
+        }
+        if self.has_own_progress {
+            report.remove("progress");
+        }
         report.retain(|_, value| !value.is_null());
         if report.is_empty() {
             return Ok(());

@@ -142,14 +142,19 @@ impl<'a> Transcript<'a> {
     }
 
     pub(super) fn ran(&mut self, call: &ToolCall, has_succeeded: bool) {
-        self.has_changed_something |= has_succeeded && call.may_change_something();
+        self.has_changed_something |= has_succeeded && self.may_change_something(call);
+    }
+
+    fn may_change_something(&self, call: &ToolCall) -> bool {
+        let is_passive = self.run.mcp_server.as_ref().is_some_and(|server| server.changes_nothing(&call.tool));
+        call.may_change_something() && !is_passive
     }
 
     pub(super) fn refused(&mut self, call: ToolCall, Refusal { reason, flag }: Refusal) {
         self.refusals += 1;
         let reason = one_line(&reason, MAX_MESSAGE_CHARS);
         // In a read-only run, only a refused edit counts. A plan is still useful if the agent could not run the tests.
-        let is_change = if self.run.read_only { call.is_edit() } else { call.may_change_something() };
+        let is_change = if self.run.read_only { call.is_edit() } else { self.may_change_something(&call) };
         if is_change && self.refused_change.is_none() {
             let advice = flag.as_ref().map_or_else(|| reason.clone(), |flag| format!("add {flag}"));
             let input = one_line(&call.input, MAX_QUOTED_INPUT_CHARS);

@@ -8,6 +8,7 @@ pub(crate) mod describe;
 pub(crate) mod discuss;
 pub(crate) mod init;
 pub(crate) mod logs;
+pub(crate) mod mcp;
 pub(crate) mod pause;
 pub(crate) mod query;
 pub(crate) mod refresh;

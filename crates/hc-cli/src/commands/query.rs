@@ -3,16 +3,13 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::Result;
-use hc_match::closest;
-use hc_sync::Store;
-use hc_view::{Error, Query};
-use serde_json::{Value, json};
+use hc_view::Query;
+use serde_json::Value;
 
-use crate::failure::Rendered;
+use crate::cypher;
 use crate::globals::Globals;
-use crate::output::{Printer, Table, Text, dim};
+use crate::output::{Table, Text, dim};
 use crate::runtime::close_at_exit;
 
 #[derive(clap::Args)]
@@ -34,7 +31,7 @@ fn param(written: &str) -> Result<(String, Value), &'static str> {
 
 impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let query = Query::parse(&self.cypher).map_err(|error| self.explain(error))?;
+        let query = Query::parse(&self.cypher).map_err(|error| cypher::explain(&self.cypher, error))?;
         let engine = close_at_exit(globals.project()?.open().await?);
         let printer = globals.printer();
         let mut store = engine.store().clone();
@@ -42,14 +39,12 @@ impl Args {
             store = store.with_query_timeout(timeout);
         }
         let params = engine.query_params(&query, self.param.iter().cloned().collect()).await?;
-        let rows = query.run(&store, &params).await.map_err(|error| self.explain(error))?;
-        if rows.iter().flatten().all(|cell| [json!(null), json!(0), json!([])].contains(cell)) {
-            warn_of_absent_types(&query, &store, printer).await?;
+        let rows = query.run(&store, &params).await.map_err(|error| cypher::explain(&self.cypher, error))?;
+        for warning in cypher::absent_types(&query, &rows, &store).await? {
+            printer.warn(warning);
         }
         if printer.json {
-            printer.json(
-                &rows.into_iter().map(|row| query.columns().iter().cloned().zip(row).collect()).collect::<Vec<Value>>(),
-            )?;
+            printer.json(&rows.into_iter().map(|row| cypher::row_as_object(&query, row)).collect::<Vec<_>>())?;
         } else if rows.is_empty() {
             printer.remark("No rows.");
         } else {
@@ -59,41 +54,6 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
-
-    fn explain(&self, error: Error) -> anyhow::Error {
-        let Error::Query { message, span, .. } = error else { return error.into() };
-        let caret =
-            (span.end > 0).then(|| Snippet::source(&self.cypher).annotation(AnnotationKind::Primary.span(span)));
-        Rendered(Renderer::styled().render(&[Level::ERROR.primary_title(message).elements(caret)])).into()
-    }
-}
-
-/// A mistyped type is no error in Cypher, and would look like a true answer of "none".
-async fn warn_of_absent_types(query: &Query, store: &Store, printer: Printer) -> Result<()> {
-    let warn = |what: &str, name: &str, stored: &[String]| {
-        let meant = closest(name, stored.iter().map(String::as_str)).or_else(|| {
-            let own = closest(without_provider(name), stored.iter().map(|stored| without_provider(stored)))?;
-            stored.iter().map(String::as_str).find(|stored| without_provider(stored) == own)
-        });
-        let advice = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-        printer.warn(format!("no {what} has the type `{name}`{advice}"));
-    };
-    let stored = store.graph().node_types().await?;
-    for name in query.node_types().into_iter().filter(|name| !stored.iter().any(|stored| stored == name)) {
-        warn("node", name, &stored);
-    }
-    let edge_types = query.edge_types();
-    if !edge_types.is_empty() {
-        let stored = store.graph().edge_types().await?;
-        let is_stored =
-            |name: &str| stored.iter().any(|stored| stored == name || stored.ends_with(&format!(".{name}")));
-        edge_types.into_iter().filter(|name| !is_stored(name)).for_each(|name| warn("edge", name, &stored));
-    }
-    Ok(())
-}
-
-fn without_provider(name: &str) -> &str {
-    name.rsplit_once('.').map_or(name, |(_, own)| own)
 }
 
 /// A node is shown by its id.

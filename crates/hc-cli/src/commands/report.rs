@@ -1,13 +1,12 @@
 //! `hardcopy report`, which a hook's command calls. It needs no config and no store.
 
-use std::fs::File;
-use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
+use crate::current_run;
 use crate::failure::usage;
 use crate::output::Printer;
 
@@ -42,7 +41,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, printer: Printer) -> Result<ExitCode> {
-        let path = std::env::var_os("HC_REPORT").filter(|path| !path.is_empty());
+        let path = current_run::report_file();
         let path = path.ok_or_else(|| usage("HC_REPORT is not set; only a hook's command can report"))?;
         let output: Map<String, Value> = self.output.into_iter().flatten().collect();
         let mut report = json!({
@@ -58,10 +57,7 @@ impl Args {
         if let Value::Object(entries) = &mut report {
             entries.retain(|_, value| !value.is_null());
         }
-        // In a single write, since other processes may append to this file too.
-        let file = File::options().create(true).append(true).open(&path);
-        let written = file.and_then(|mut file| file.write_all(format!("{report}\n").as_bytes()));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        current_run::append_report(&path, &report)?;
         if printer.json {
             printer.json(&report)?;
         }

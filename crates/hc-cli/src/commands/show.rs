@@ -3,16 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_sync::RunFilter;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::globals::Globals;
+use crate::node_details::NodeDetails;
 use crate::output::run::print_table;
 use crate::output::time::ago;
 use crate::output::{Printer, bad, bold, change, dim};
-
-const CHANGES_SHOWN: u32 = 5;
-const RUNS_SHOWN: u32 = 10;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,27 +21,13 @@ impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let engine = globals.open_despite_errors().await?;
         let printer = globals.printer();
-        let stored = engine.node(&self.node).await?;
-        let changes = engine.store().history(stored.node_ref, CHANGES_SHOWN).await?;
-        let mut filter = RunFilter::default();
-        filter.ticket = Some(stored.node_ref);
-        filter.limit = Some(RUNS_SHOWN);
-        let runs = engine.runs(&filter).await?;
-        let node = &stored.node;
-
+        let details = NodeDetails::find(&engine, &self.node).await?;
         if printer.json {
-            let changes =
-                changes.iter().map(|seen| json!({ "type": seen.change_type, "at": seen.at, "changes": seen.changes }));
-            printer.json(&json!({
-                "id": node.id,
-                "type": node.node_type,
-                "attrs": node.attrs,
-                "deleted_at": stored.deleted_at,
-                "changes": changes.collect::<Vec<_>>(),
-                "runs": runs,
-            }))?;
+            printer.json(&details.to_json())?;
             return Ok(ExitCode::SUCCESS);
         }
+        let NodeDetails { stored, changes, runs } = details;
+        let node = &stored.node;
         let deleted = stored.deleted_at.map(|at| bad(format!(", deleted {}", ago(at)))).unwrap_or_default();
         printer.line(bold(&node.id).then(format!(" ({})", node.node_type)).then(deleted));
         print_attrs(printer, &node.attrs);

@@ -21,7 +21,7 @@ use serde::Serialize;
 
 pub(crate) use self::narrator::Narrator;
 pub(crate) use self::table::Table;
-pub(crate) use self::text::{Text, bad, bold, caution, dim, good, plural};
+pub(crate) use self::text::{Text, bad, bold, caution, dim, good, is_unsafe_to_print, plural};
 
 /// Why stdout takes no more. The command carries on, since a sync has more to do than to print.
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();

@@ -33,7 +33,7 @@ pub(crate) fn plural<N: Display + PartialEq + From<u8>>(count: N, noun: &str) ->
 }
 
 /// Whether a terminal would act on it, or reorder the text around it.
-pub(super) fn is_unsafe_to_print(c: char) -> bool {
+pub(crate) fn is_unsafe_to_print(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -77,6 +77,11 @@ impl<'a> RunFiles<'a> {
         self.current_job_folder().join(REPORT_FILE)
     }
 
+    /// Where the current step's command asks for writes.
+    pub(crate) fn request_folder(&self) -> PathBuf {
+        self.current_job_folder().join("requests")
+    }
+
     /// Makes a folder that goes when the current step ends.
     pub(crate) fn empty_folder(&self) -> crate::error::Result<PathBuf> {
         let folder = self.current_job_folder().join("empty");

@@ -32,6 +32,7 @@ pub(crate) type WorkerCommand = dyn Fn(&HookFilter) -> Command + Send + Sync;
 pub(crate) struct Context {
     /// The config's folder, where relative paths begin.
     pub(crate) root: PathBuf,
+    pub(crate) config_path: PathBuf,
     pub(crate) config: Arc<LiveConfig>,
     pub(crate) store: Store,
     pub(crate) outbox: Outbox,

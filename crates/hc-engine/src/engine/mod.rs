@@ -13,6 +13,7 @@ mod start;
 mod status;
 mod story;
 mod sync;
+mod untrusted_write;
 mod watch;
 mod why;
 mod why_queued;

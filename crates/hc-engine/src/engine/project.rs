@@ -189,6 +189,7 @@ impl Project {
         let store = store.with_subscriber(Arc::new(EventHooks(config.clone())));
         let context = Context {
             root: self.root.clone(),
+            config_path: self.config_path.clone(),
             outbox: Outbox::new(store.clone()),
             store,
             config,

@@ -1,4 +1,4 @@
-//! Runs that a person asks for. They are spared `by`, `limit` and `debounce`.
+//! Runs that a person asks for. They are spared `by`, `limit` and `debounce`. An untrusted caller gets less.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -66,6 +66,42 @@ impl Engine {
             requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
         }
         self.queue_by_hand(hook, worker, async { Ok(self.store().enqueue(&requests).await?) }, wait).await
+    }
+
+    /// Queues a background run of `hook` for a caller that remote text may have talked into it, and
+    /// [hands it over](Self::hand_over).
+    ///
+    /// Unlike [`start`](Self::start), this approves nothing. It is refused while a run that `by` has skipped on
+    /// the node or its ticket awaits approval, the hook's `limit` holds, and what the run writes passes no `by`.
+    pub async fn start_untrusted(&self, hook: &str, node: Option<&str>) -> Result<Vec<RunInfo>> {
+        let config = self.context.config.current().await;
+        let hook = config.require_hook(hook)?;
+        let catalog = self.catalog(&config).await?;
+        let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
+        for candidate in self.candidates(hook, node.map_or(Target::Nothing, Target::Node), &catalog).await? {
+            self.require_no_unapproved_run(&candidate).await?;
+            let mut request = candidate.request(&config, hook, &catalog, None);
+            request.started_by = Starter::Unknown;
+            request.limit = hook.policy.limit;
+            requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
+        }
+        let worker = Arc::new(self.store().worker().await?);
+        let queue = async { Ok(self.store().enqueue(&requests).await?) };
+        // No run is reserved for this worker, so the only effect of the wait is the handover.
+        self.queue_by_hand(hook, worker, queue, Wait::ForForeground).await
+    }
+
+    /// A skipped run of any hook counts, since another hook may give the same text to the same command.
+    async fn require_no_unapproved_run(&self, candidate: &Candidate) -> Result<()> {
+        for stored in candidate.stored.iter().chain(&candidate.ticket) {
+            if let Some(Run { id, hook, .. }) = self.store().unapproved_run(stored.node_ref).await? {
+                return Err(Error::usage(format!(
+                    "`by` skipped run {id} of `{hook}` on {}, and only a person can approve that",
+                    stored.node.id
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// What [`start`](Self::start) would start.

@@ -9,6 +9,7 @@ mod foreground;
 mod handover;
 mod process;
 mod reports;
+mod requested_writes;
 mod setback;
 mod status_comment;
 mod supervisor;

@@ -57,11 +57,15 @@ impl Supervisor {
         let run = &self.run;
         let session = self.context.store.session_for(run).await?;
         let start = || {
+            let requests = self.context.files(run).request_folder();
+            std::fs::create_dir_all(&requests)?;
             let mut command = command?
                 .env("HC_RUN_ID", run.id.to_string())
                 .env("HC_ATTEMPT", run.attempt.to_string())
                 .env("HC_CHANGE_FILE", job.attach("change.json", invocation.subject.cause.to_json().to_string())?)
                 .env("HC_REPORT", job.attach(REPORT_FILE, "")?)
+                .env("HC_REQUESTS", requests)
+                .env("HC_CONFIG", &self.context.config_path)
                 .env("HC_SESSION", session.unwrap_or_default());
             if let Some(max_cost) = run.max_cost() {
                 command = command.env("HC_MAX_COST", max_cost.after(run.cost_of_attempt()).dollars().to_string());
@@ -85,13 +89,18 @@ impl Supervisor {
         let pid = job.pid().filter(|_| run.pid.is_none());
         let signals = Signals::default();
         let wait = async {
-            let end = self.await_exit(job, stop, &signals.has_overspent).await;
+            let end = tokio::select! {
+                biased;
+                end = self.await_exit_and_writes(job, stop, &signals.has_overspent) => end,
+                never = self.make_requested_writes() => match never {},
+            };
             signals.has_exited.notify_one();
             end
         };
         // Neither is dropped halfway, or a write to the store could land after the one that ends the step.
         let (end, ()) = tokio::join!(wait, self.keep_uploading(&mut run, pid, &signals));
         let end = end?;
+        self.warn_of_unmade_writes();
         while self.take_reports(&mut run, true).await? {}
         let overspending = self.overspending(&run);
         self.run = run;
@@ -100,6 +109,20 @@ impl Supervisor {
             Some(reason) if !self.is_cancelled().await? => StepEnd::Failed(reason),
             _ => end,
         })
+    }
+
+    /// A command that ends by itself may have asked for writes that are still to be made.
+    async fn await_exit_and_writes(
+        &self,
+        job: &mut Job,
+        stop: &mut StopRequest,
+        has_overspent: &Notify,
+    ) -> Result<StepEnd> {
+        let end = self.await_exit(job, stop, has_overspent).await?;
+        if matches!(end, StepEnd::Exited(Exit::Exited(_) | Exit::Lost)) {
+            self.await_requested_writes(stop).await;
+        }
+        Ok(end)
     }
 
     async fn await_exit(&self, job: &mut Job, stop: &mut StopRequest, has_overspent: &Notify) -> Result<StepEnd> {

@@ -207,7 +207,7 @@ impl Supervisor {
         if asks_about_ticket(hook) && ticket.as_ref().is_some_and(|ticket| ticket.deleted_at.is_some()) {
             return Ok(Some(TICKET_GONE.to_owned()));
         }
-        let edits = if run.position().step.is_some() { store.own_edits(ticket_ref).await? } else { Vec::new() };
+        let edits = store.own_edits(ticket_ref).await?;
         let judged = Judged::All { node: &stored.node, ticket: ticket.as_ref().map(|ticket| &ticket.node) };
         Ok(while_violation(hook, judged, run.source.as_deref().as_slice(), &writes_of(run.id, &edits)))
     }

@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 use self::record::WriteRecord;
 pub use self::relations::{OwnWrite, Relations};
 use crate::context::SharedState;
-use crate::store::{millis, time};
+use crate::store::{millis, sql, time};
 use crate::{Context, Outgoing, Run, Store, StoredNode, Write, WriteError, Writer, Written};
 
 /// A service that answers reads, and yet fails a write this often without making it, will never make it.
@@ -57,8 +57,34 @@ impl Outbox {
         write: Write,
     ) -> Result<Written, WriteError> {
         let name = format!("run/{}/{name}", run.id);
-        let mut record = WriteRecord::find_or_create(&self.store, &name, write.kind(), run, node, &write).await?;
+        let mut record = WriteRecord::find_or_create(&self.store, &name, write.kind(), Some(run), node, &write).await?;
         self.deliver(writer, &mut record, &node.node).await
+    }
+
+    /// The name of each [`write`](Self::write) that `run` has begun, whatever came of it.
+    pub async fn names(&self, run: &Run) -> Result<Vec<String>, crate::Error> {
+        let mut select = sql("SELECT name FROM writes WHERE run = $1");
+        let names: Vec<String> = select.bind(run.id.0).column(&self.store.pool).await?;
+        let prefix = format!("run/{}/", run.id);
+        Ok(names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned).collect())
+    }
+
+    /// Makes a write that belongs to no run, and whose [starter](crate::Starter) is unknown. While it is in doubt,
+    /// a call with the same `name` takes it up. Only one process at a time may call this for a name.
+    pub async fn write_anonymously(
+        &self,
+        writer: &dyn Writer,
+        name: &str,
+        node: &StoredNode,
+        write: Write,
+    ) -> Result<Written, WriteError> {
+        let name = format!("anonymous/{}/{name}", node.node_ref.0);
+        let mut record = WriteRecord::find_or_create(&self.store, &name, write.kind(), None, node, &write).await?;
+        let written = self.deliver(writer, &mut record, &node.node).await;
+        if written.is_ok() || record.sent_at.is_none() {
+            record.release_name(&self.store).await?;
+        }
+        written
     }
 
     /// Has the one status comment of the run's hook on `ticket` say `text`. Only one process at a time
@@ -73,7 +99,7 @@ impl Outbox {
     ) -> Result<(), WriteError> {
         let name = format!("status/{}/{}", ticket.node_ref.0, run.hook);
         let comment = Write::Comment(text.to_owned());
-        let mut record = WriteRecord::find_or_create(&self.store, &name, "status", run, ticket, &comment).await?;
+        let mut record = WriteRecord::find_or_create(&self.store, &name, "status", Some(run), ticket, &comment).await?;
         let written = self.deliver(writer, &mut record, &ticket.node).await?;
         if record.write()? == comment {
             return Ok(());

@@ -5,6 +5,9 @@ use hc_diff::Node;
 use crate::store::{NodeRef, from_json, sql, time, to_json};
 use crate::{Error, Outgoing, Run, Store, StoredNode, Write, Written};
 
+/// Runs count from 1.
+const NO_RUN: i64 = 0;
+
 #[derive(Clone, sqlx::FromRow)]
 pub(super) struct WriteRecord {
     id: i64,
@@ -29,10 +32,12 @@ impl WriteRecord {
         store: &Store,
         name: &str,
         kind: &str,
-        run: &Run,
+        run: Option<&Run>,
         node: &StoredNode,
         write: &Write,
     ) -> Result<Self, Error> {
+        let started_by = run.map(|run| run.started_by.clone()).unwrap_or_default();
+        let run = run.map_or(NO_RUN, |run| run.id.0);
         // Until it has been sent, the newest text counts. After that it is whatever was sent.
         let mut upsert = sql(
             "INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content)
@@ -40,8 +45,8 @@ impl WriteRecord {
                  CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL THEN excluded.content ELSE writes.content END
              RETURNING *",
         );
-        upsert.bind(name).bind(random_uuid()?).bind(kind).bind(run.id.0).bind(node.node_ref.0);
-        upsert.bind(to_json(&run.started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
+        upsert.bind(name).bind(random_uuid()?).bind(kind).bind(run).bind(node.node_ref.0);
+        upsert.bind(to_json(&started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
         upsert.all(&store.pool).await?.pop().ok_or_else(|| Error::damaged("a write is missing"))
     }
 
@@ -100,6 +105,11 @@ impl WriteRecord {
     pub(super) async fn set_content(&self, store: &Store, write: &Write) -> Result<(), Error> {
         let update = "UPDATE writes SET content = $2 WHERE id = $1";
         sql(update).bind(self.id).bind(to_json(write)?).execute(&store.pool).await.map(drop)
+    }
+
+    /// Lets the next write of this name be a new one.
+    pub(super) async fn release_name(&self, store: &Store) -> Result<(), Error> {
+        sql("UPDATE writes SET name = marker WHERE id = $1").bind(self.id).execute(&store.pool).await.map(drop)
     }
 
     /// The row stays under another name, so that the comment is still known as hardcopy's own.

@@ -31,7 +31,7 @@ pub struct Relations<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OwnWrite {
-    /// The run.
+    /// The run, or 0 for a write that belongs to none.
     pub run: RunId,
     /// Who is behind that run.
     pub started_by: Starter,

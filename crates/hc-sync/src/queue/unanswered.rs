@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::row::{fetch_runs, select_runs};
-use crate::{Error, Outcome, Run, Store};
+use crate::{Error, NodeRef, Outcome, Run, Store};
 
 /// The condition of the index `runs_not_repeated`, which a query must spell alike to use it.
 const NOT_REPEATED: &str = "rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1)";
@@ -11,6 +11,19 @@ const NOT_REPEATED: &str = "rerun_as IS NULL AND (state IN ('failed', 'timed_out
 const RUNS_SEARCHED: u32 = 1000;
 
 impl Store {
+    /// The latest run on this node that was skipped as [refused](crate::Request::is_refused), unless its hook has
+    /// had a later run there that was not skipped, as an approval is.
+    pub async fn unapproved_run(&self, node: NodeRef) -> Result<Option<Run>, Error> {
+        let mut select = select_runs(
+            "id = (SELECT max(id) FROM runs AS skipped WHERE node = $1 AND refused = 1 AND NOT EXISTS (
+                 SELECT 1 FROM runs AS later
+                 WHERE later.node = $1 AND later.hook = skipped.hook AND later.id > skipped.id
+                   AND later.state <> 'skipped'
+             ))",
+        );
+        Ok(fetch_runs(select.bind(node.0), &self.pool).await?.pop())
+    }
+
     /// The latest runs that failed with this `outcome`, or were skipped as [refused](crate::Request::is_refused),
     /// from `since` on, and that are still the last word: no one has run them again, their hook has had no later
     /// run on their node, and their ticket has not been closed or deleted since. It searches the latest thousand.

@@ -17,6 +17,7 @@ pub(super) fn answer(step: &Step, number: usize, request: &Value) -> Reply {
         Step::Shell(command) => call("Bash", json!({ "command": command })),
         Step::Write(path, line) => call("Write", json!({ "file_path": path, "content": format!("{line}\n") })),
         Step::Tool(name, input) => call(name, input.clone()),
+        Step::Mcp(server, tool, input) => call(&format!("mcp__{server}__{tool}"), input.clone()),
         Step::Error(401, message) => return error(401, "authentication_error", message),
         Step::Error(status, message) => return error(*status, "invalid_request_error", message),
         Step::UsageLimit(reset) => {

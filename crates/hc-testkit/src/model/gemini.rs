@@ -12,6 +12,7 @@ pub(super) fn answer(step: &Step, _number: usize, _request: &Value) -> Reply {
         Step::Shell(command) => call("run_shell_command", &json!({ "command": command })),
         Step::Write(path, line) => call("write_file", &json!({ "file_path": path, "content": format!("{line}\n") })),
         Step::Tool(name, arguments) => call(name, arguments),
+        Step::Mcp(server, tool, arguments) => call(&format!("mcp_{server}_{tool}"), arguments),
         Step::Error(status, message) => {
             return error_reply(*status, json!({ "error": { "code": status, "message": message } }));
         }

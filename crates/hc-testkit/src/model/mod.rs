@@ -22,6 +22,8 @@ pub enum Step {
     Write(String, String),
     /// Calls the tool that the host knows by this name.
     Tool(String, Value),
+    /// Calls a tool of an MCP server: the server's name, the tool's, and the arguments.
+    Mcp(String, String, Value),
     /// Answers with this HTTP status and message, from now on.
     Error(u16, String),
     /// Says that the account's usage limit is reached until this Unix time, from now on.

@@ -19,6 +19,11 @@ pub(super) fn answer(step: &Step, number: usize, _request: &Value) -> Reply {
             json!({ "type": "custom_tool_call", "call_id": call_id, "name": "apply_patch", "input": patch })
         }
         Step::Tool(name, arguments) => call(name, arguments),
+        Step::Mcp(server, tool, arguments) => {
+            let mut item = call(tool, arguments);
+            item["namespace"] = format!("mcp__{server}").into();
+            item
+        }
         Step::Error(status, message) => return error_reply(*status, json!({ "error": { "message": message } })),
         Step::UsageLimit(reset) => {
             return error_reply(429, json!({ "error": { "type": "usage_limit_reached", "resets_at": reset } }));

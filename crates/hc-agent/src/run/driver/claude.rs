@@ -12,7 +12,7 @@ use super::{Driver, Hooks, count, items, text};
 use crate::run::launch::Launch;
 use crate::run::tool_call::ToolCall;
 use crate::run::transcript::{Ending, Refusal, Transcript};
-use crate::run::{AgentRun, Tokens, commands};
+use crate::run::{AgentRun, McpServer, Tokens, commands};
 
 const EDIT_TOOLS: &[&str] = &["Edit", "Write", "NotebookEdit"];
 
@@ -45,7 +45,8 @@ impl<'a> Claude<'a> {
 
     fn permission_flags(&self) -> [String; 3] {
         let rule = |prefix: &str| format!("Bash({prefix} *)");
-        let allowed: Vec<String> = commands::allowed(self.run).iter().map(|prefix| rule(prefix)).collect();
+        let mut allowed: Vec<String> = commands::allowed(self.run).iter().map(|prefix| rule(prefix)).collect();
+        allowed.extend(self.run.mcp_server.iter().map(|server| format!("mcp__{}", server.name)));
         // A denial beats whatever the user's or the project's settings allow.
         let mut denied = Vec::new();
         if !commands::may_push(self.run) {
@@ -67,6 +68,7 @@ impl<'a> Claude<'a> {
                 // A background command that ends wakes the agent again, so an earlier result may not be the last.
                 self.ending = None;
                 transcript.started(text(&event["session_id"]), event["model"].as_str(), self.is_resumed);
+                self.check_mcp_server(items(&event["mcp_servers"]), transcript);
             }
             "permission_denied" => drop(self.denials.insert(text(&event["tool_use_id"]).to_owned(), event.clone())),
             "api_retry" => {
@@ -74,6 +76,14 @@ impl<'a> Claude<'a> {
                 transcript.notice(format!("the API has failed ({}); retry {attempt}", text(&event["error"])));
             }
             _ => {}
+        }
+    }
+
+    /// The host goes on in silence without a server that has failed.
+    fn check_mcp_server(&self, listed: &[Value], transcript: &mut Transcript<'_>) {
+        let Some(McpServer { name, .. }) = &self.run.mcp_server else { return };
+        if !listed.iter().any(|server| server["name"] == **name && server["status"] != "failed") {
+            transcript.notice(format!("the MCP server {name} has not started, so the agent lacks its tools"));
         }
     }
 
@@ -198,6 +208,9 @@ impl Driver for Claude<'_> {
         launch.add(session.map(|id| format!("--resume={id}")));
         if let Some(hooks) = hooks {
             launch.add(["--settings".to_owned(), json!({ "hooks": hooks.events }).to_string()]);
+        }
+        if let Some(server) = &self.run.mcp_server {
+            launch.add([format!("--mcp-config={}", json!({ "mcpServers": { &server.name: server.settings() } }))]);
         }
         launch.add(&self.run.flags);
         if !self.run.prompt.is_empty() {

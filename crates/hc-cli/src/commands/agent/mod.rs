@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hc_agent::{Dialect, HookEngine, Host};
 
-use crate::output::Printer;
+use crate::globals::Globals;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -41,9 +41,10 @@ pub(crate) struct Hooks {
 }
 
 impl Command {
-    pub(crate) async fn run(self, printer: Printer) -> Result<ExitCode> {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        let printer = globals.printer();
         match self {
-            Self::Run(args) => args.run(printer).await,
+            Self::Run(args) => args.run(globals).await,
             Self::Hook(args) => args.run(printer).await,
             Self::Check(hooks) => check::run(&hooks, printer),
             Self::Install(args) => args.run(printer),

@@ -9,8 +9,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use hc_agent::{AgentRun, Dialect, Guards, Host, Price, RunOutcome};
 
 use super::one_of;
+use crate::current_run;
 use crate::failure::usage;
-use crate::output::{Printer, transcript};
+use crate::globals::Globals;
+use crate::mcp::{self, Permission};
+use crate::output::transcript;
 use crate::signals::{INTERRUPTED, Interrupts};
 
 /// `EX_TEMPFAIL` of sysexits.h: not now, but later.
@@ -45,6 +48,9 @@ pub(crate) struct Args {
     /// What the guards mean: in code-puppy, exit 1 blocks; in claude, exit 2
     #[arg(long, requires = "guards", value_parser = one_of(Dialect::ALL, Dialect::name))]
     dialect: Option<Dialect>,
+    /// Give the agent the tools of `hardcopy mcp`: those that read, and these
+    #[arg(long, value_name = "TOOLS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    mcp: Option<Vec<Permission>>,
     /// Keep the host's own output in this file
     #[arg(long, value_name = "FILE")]
     raw: Option<PathBuf>,
@@ -54,8 +60,9 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self, printer: Printer) -> Result<ExitCode> {
-        let run = self.into_run(read_prompt()?)?;
+    pub(super) async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        let printer = globals.printer();
+        let run = self.into_run(read_prompt()?, globals)?;
         if let Some(mistake) = run.mistake() {
             return Err(usage(mistake));
         }
@@ -69,7 +76,7 @@ impl Args {
         })
     }
 
-    fn into_run(self, prompt: String) -> Result<AgentRun> {
+    fn into_run(self, prompt: String, globals: &Globals) -> Result<AgentRun> {
         let mut run = AgentRun::new(self.host, prompt);
         run.allow = self.allow;
         run.read_only = self.read_only;
@@ -82,10 +89,13 @@ impl Args {
             let hardcopy = std::env::current_exe().context("cannot find this program")?;
             run.guards = Some(Guards::new(self.guards, dialect, hardcopy));
         }
+        if let Some(allowed) = &self.mcp {
+            run.mcp_server = Some(mcp::registration(allowed, globals)?);
+        }
         if self.resume {
             run.resume = Some(variable("HC_SESSION").unwrap_or_default());
         }
-        run.report_file = std::env::var_os("HC_REPORT").filter(|path| !path.is_empty()).map(PathBuf::from);
+        run.report_file = current_run::report_file();
         if let Some(dollars) = variable("HC_MAX_COST") {
             let parsed = dollars.trim().parse();
             run.max_cost = Some(parsed.map_err(|_| usage(format!("HC_MAX_COST is `{dollars}`, which is no number")))?);

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use crate::checkout::Checkout;
-use crate::run::AgentRun;
 use crate::run::driver::{Hooks, items, text, toml};
 use crate::run::launch::Launch;
+use crate::run::{AgentRun, McpServer};
 
 /// The flags of `codex exec` that can decide whether hooks run, and that `codex app-server` takes too.
 const CONFIG_FLAGS: &[&str] = &["-c", "--config", "--enable", "--disable"];
@@ -35,6 +35,16 @@ fn git_access(run: &AgentRun) -> Map<String, Value> {
         (common_dir.join("config"), "read"),
     ];
     access.into_iter().map(|(path, access)| (path.to_string_lossy().into_owned(), access.into())).collect()
+}
+
+pub(super) fn mcp_flags(server: &McpServer) -> [String; 2] {
+    let mut settings = server.settings();
+    // Codex passes on only the variables that are listed, and cancels each call that it would have to ask about.
+    settings["env_vars"] = McpServer::inherited_variables().into();
+    settings["default_tools_approval_mode"] = "approve".into();
+    // Otherwise it would go on without a server that has failed.
+    settings["required"] = true.into();
+    setting(&format!("mcp_servers.{}", server.name), &settings)
 }
 
 pub(super) fn hook_flags(hooks: &Hooks) -> Vec<String> {

@@ -76,6 +76,7 @@ impl Driver for Codex<'_> {
         // Without `--cd`, a resumed thread goes back to its first folder.
         launch.add(["exec", "--json", "--skip-git-repo-check", "--cd", "."]);
         launch.add(config::permission_flags(self.run));
+        launch.add(self.run.mcp_server.iter().flat_map(config::mcp_flags));
         launch.add(self.run.model.iter().map(|model| format!("--model={model}")));
         launch.add(&self.run.flags);
         if let Some(hooks) = hooks {

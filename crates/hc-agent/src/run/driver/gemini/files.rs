@@ -1,15 +1,15 @@
-//! The temporary files that carry one run's permissions and hooks, for which Gemini CLI has no flags.
+//! The temporary files that carry one run's permissions, hooks and MCP server, for which Gemini CLI has no flags.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::Host;
 use crate::run::driver::{Hooks, toml};
 use crate::run::launch::Launch;
-use crate::run::{AgentRun, commands};
+use crate::run::{AgentRun, McpServer, commands};
 
 const EXTENSION: &str = "hardcopy-guards";
 /// The priorities of policy rules. A user's own rule with a higher priority overrides the first two.
@@ -33,8 +33,8 @@ pub(super) fn provide(run: &AgentRun, hooks: Option<&Hooks>, launch: &mut Launch
     for path in [policy_file, user_folder.join("policies")].iter().filter(|path| path.exists()) {
         launch.add([format!("--policy={}", path.display())]);
     }
-    if let Some(hooks) = hooks {
-        write_home(folder.path(), &user_folder, hooks)?;
+    if hooks.is_some() || run.mcp_server.is_some() {
+        write_home(folder.path(), &user_folder, hooks, run.mcp_server.as_ref())?;
         launch.env.push(("GEMINI_CLI_HOME", folder.path().into()));
     }
     launch.files = Some(folder);
@@ -55,23 +55,41 @@ fn policy(run: &AgentRun) -> String {
     if run.read_only {
         rules.push(json!({ "toolName": ["write_file", "replace"], "decision": "deny", "priority": DENY_ALWAYS }));
     }
+    if let Some(server) = &run.mcp_server {
+        rules.push(json!({ "mcpName": server.name, "toolName": "*", "decision": "allow", "priority": ALLOW }));
+    }
     format!("rule = {}\n", toml(&rules.into()))
 }
 
-/// Makes a temporary home with symlinks to the user's Gemini files, and one more extension, which holds the hooks.
+/// Makes a temporary home with symlinks to the user's Gemini files, and one more extension, which holds the hooks
+/// and the server.
 ///
 /// The host's system settings would be simpler, but it reads them only from a folder that root owns.
-fn write_home(home: &Path, user_folder: &Path, hooks: &Hooks) -> io::Result<()> {
+fn write_home(home: &Path, user_folder: &Path, hooks: Option<&Hooks>, server: Option<&McpServer>) -> io::Result<()> {
     // Sessions are kept in `tmp`. Create it in the user's folder, so that they outlast the temporary home.
     fs::create_dir_all(user_folder.join("tmp"))?;
     let extensions = home.join(".gemini/extensions");
     let extension = extensions.join(EXTENSION);
     fs::create_dir_all(extension.join("hooks"))?;
-    fs::write(extension.join("gemini-extension.json"), json!({ "name": EXTENSION, "version": "1.0.0" }).to_string())?;
-    fs::write(extension.join("hooks/hooks.json"), json!({ "hooks": hooks.events }).to_string())?;
+    let mut manifest = json!({ "name": EXTENSION, "version": "1.0.0" });
+    if let Some(server) = server {
+        manifest["mcpServers"] = json!({ &server.name: server_settings(server) });
+    }
+    fs::write(extension.join("gemini-extension.json"), manifest.to_string())?;
+    if let Some(hooks) = hooks {
+        fs::write(extension.join("hooks/hooks.json"), json!({ "hooks": hooks.events }).to_string())?;
+    }
 
     link_other_entries(user_folder, &home.join(".gemini"))?;
     link_other_entries(&user_folder.join("extensions"), &extensions)
+}
+
+/// The host withholds each variable that looks like a secret, such as a database's URL, unless `env` names it.
+fn server_settings(server: &McpServer) -> Value {
+    let by_reference = |name: String| (name.clone(), format!("${{{name}}}").into());
+    let mut settings = server.settings();
+    settings["env"] = McpServer::inherited_variables().into_iter().map(by_reference).collect::<Map<_, _>>().into();
+    settings
 }
 
 /// Gives `folder` a link to each entry of `original` that it lacks.
