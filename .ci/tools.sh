@@ -19,7 +19,8 @@ if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     rm -rf "$tools"
     micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint gitea shellcheck
     python3 -m venv "$tools/python"
-    "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema graphql-core
+    "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema graphql-core \
+        mcp==2.4.1
     npm install --silent --no-audit --no-fund --prefix "$tools/node" eslint@9 @eslint/js@9 globals@16 typescript@5 \
         @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
     npm install --silent --no-audit --no-fund --prefix "$tools/hosts" \
@@ -45,6 +46,7 @@ export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.b
 export NODE_PATH=$tools/node/node_modules
 export HC_TEST_HOSTS=$tools/hosts/node_modules/.bin
 export HC_TEST_A2A_PYTHON=$tools/python/bin/python
+export HC_TEST_MCP_PYTHON=$tools/python/bin/python
 export HC_TEST_PROMTOOL=$tools/prometheus/usr/bin/promtool
 export HC_TEST_OCTOKIT=$NODE_PATH/@octokit
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)

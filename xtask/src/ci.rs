@@ -22,6 +22,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("real_hosts::", "HC_TEST_HOSTS"),
     ("team::", "HC_TEST_POSTGRES"),
     ("ready_sources::", "HC_TEST_A2A_PYTHON"),
+    ("official_client::", "HC_TEST_MCP_PYTHON"),
     ("page::", "HC_TEST_CHROMEDRIVER"),
     ("metrics::", "HC_TEST_PROMTOOL"),
     ("manual::", "HC_TEST_CHECK_JSONSCHEMA"),

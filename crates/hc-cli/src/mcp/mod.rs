@@ -21,6 +21,7 @@ use self::server::{Place, Server};
 pub(crate) use self::tools::Permission;
 use self::tools::Tool;
 use crate::current_run;
+use crate::failure::usage;
 use crate::globals::Globals;
 use crate::output::Printer;
 use crate::runtime::close_at_exit;
@@ -59,6 +60,9 @@ pub(crate) async fn serve(allowed: &[Permission], globals: &Globals) -> Result<(
 
 /// How an agent's host starts this server.
 pub(crate) fn registration(allowed: &[Permission], globals: &Globals) -> Result<McpServer> {
+    if current_run::exists() && allowed.iter().any(|permission| permission.tool().controls_runs()) {
+        return Err(usage("inside a run, --mcp takes only `comment` and `labels`"));
+    }
     let mut server = McpServer::new(SERVER_NAME, std::env::current_exe().context("cannot find this program")?);
     // Found now, so that a missing config is an error here and not a server that silently fails.
     let config = project(globals)?.config_path().to_string_lossy().into_owned();

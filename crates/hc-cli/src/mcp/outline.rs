@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::answer::marked_as_untrusted;
 
-/// Claude Code cuts a description at 2,048 characters, and the rest of this one takes some.
+/// A host may cut a description at 2,048 characters, and the rest of this one takes some.
 const MAX_BYTES: usize = 1450;
 const MAX_NAME_BYTES: usize = 40;
 const MAX_NAMES_IN_A_LIST: usize = 40;

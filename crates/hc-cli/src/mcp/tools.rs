@@ -62,6 +62,11 @@ impl Tool {
         }
     }
 
+    /// Inside a run, an agent could spend money with such a tool, or stop the run that checks its work.
+    pub(super) fn controls_runs(self) -> bool {
+        matches!(self, Self::Run | Self::Cancel)
+    }
+
     /// `details` are those of this project, and end its description.
     pub(super) fn definition(self, is_inside_run: bool, details: Option<String>) -> model::Tool {
         let purpose = self.purpose(is_inside_run);

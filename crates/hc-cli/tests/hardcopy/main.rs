@@ -36,6 +36,7 @@ mod inheritance;
 mod init;
 mod interruptions;
 mod manual;
+mod mcp;
 mod metrics;
 mod page;
 mod page_work;

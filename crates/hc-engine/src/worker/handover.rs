@@ -40,7 +40,9 @@ impl Context {
             let log = File::options().create(true).append(true).open(self.state_folder().join(WORKER_LOG))?;
             let mut worker = worker_command(&self.hook_filter);
             worker.current_dir(&self.root).stdin(config).stdout(Stdio::null()).stderr(log);
-            hc_exec::detach(&mut worker).spawn()
+            hc_exec::detach(&mut worker);
+            // Tokio reaps it, or a process that lives long would keep a zombie for each handover.
+            tokio::process::Command::from(worker).spawn()
         };
         let worker = start().map_err(|cause| {
             Error::system(format!(

@@ -28,7 +28,7 @@ pub struct Outline {
 pub struct EdgeEnds {
     /// Where it begins.
     pub from: BTreeSet<String>,
-    /// Where it leads. An edge that may lead to any type adds none.
+    /// Where it leads. An edge to a node that is not mirrored may add none.
     pub to: BTreeSet<String>,
 }
 
@@ -46,8 +46,10 @@ impl Store {
             }
         }
 
-        let mut kinds = sql("SELECT DISTINCT edges.type, nodes.type, target_type
-                             FROM edges JOIN nodes ON nodes.ref = edges.source LIMIT $1");
+        let mut kinds =
+            sql("SELECT DISTINCT edges.type, origin.type, coalesce(target_type, destination.type) FROM edges
+             JOIN nodes AS origin ON origin.ref = edges.source
+             LEFT JOIN nodes AS destination ON destination.id = edges.target LIMIT $1");
         let kinds: Vec<(String, String, Option<String>)> = kinds.bind(MAX_EDGE_KINDS).all(&self.readers).await?;
         for (edge_type, from, to) in kinds {
             let ends = outline.edges.entry(edge_type).or_default();

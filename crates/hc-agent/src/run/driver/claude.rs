@@ -210,7 +210,10 @@ impl Driver for Claude<'_> {
             launch.add(["--settings".to_owned(), json!({ "hooks": hooks.events }).to_string()]);
         }
         if let Some(server) = &self.run.mcp_server {
-            launch.add([format!("--mcp-config={}", json!({ "mcpServers": { &server.name: server.settings() } }))]);
+            let mut settings = server.settings();
+            // Otherwise the model is told only the tools' names, and has to search for each before it can use it.
+            settings["alwaysLoad"] = true.into();
+            launch.add([format!("--mcp-config={}", json!({ "mcpServers": { &server.name: settings } }))]);
         }
         launch.add(&self.run.flags);
         if !self.run.prompt.is_empty() {

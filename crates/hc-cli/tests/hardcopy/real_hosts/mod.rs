@@ -30,6 +30,7 @@ macro_rules! for_each_host {
 
 mod examples;
 mod guards;
+mod mcp;
 mod recording;
 mod running;
 

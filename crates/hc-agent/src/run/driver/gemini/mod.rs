@@ -170,10 +170,13 @@ impl Driver for Gemini<'_> {
         }
     }
 
-    /// Gemini CLI reports its retries only on stderr.
+    /// Gemini CLI reports its retries, and an MCP server that has failed, only on stderr.
     fn read_stderr(&mut self, line: &str, transcript: &mut Transcript<'_>) {
         if line.starts_with("Attempt ") {
             transcript.notice(line.split(". ").next().unwrap_or(line));
+        }
+        if let Some(server) = self.run.mcp_server.as_ref().filter(|_| line.contains("MCP issues detected")) {
+            transcript.notice(format!("an MCP server has failed, so the agent may lack the tools of {}", server.name));
         }
     }
 
