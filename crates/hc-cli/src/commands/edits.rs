@@ -8,6 +8,7 @@ use hc_engine::{Event, FileEdit, Observer};
 use hc_view::Side;
 use serde_json::json;
 
+use crate::current_run;
 use crate::failure::{self, usage};
 use crate::globals::Globals;
 use crate::output::diagnostic::short_path;
@@ -63,7 +64,7 @@ impl DiffArgs {
 
 impl PushArgs {
     pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        if std::env::var_os("HC_RUN_ID").is_some() {
+        if current_run::exists() {
             return Err(usage(
                 "`push` does not work inside a run, since its changes would count for `by` as the token's owner's; \
                  use a step such as `set` or `labels`",

@@ -9,6 +9,7 @@ pub(crate) mod discuss;
 pub(crate) mod edits;
 pub(crate) mod init;
 pub(crate) mod logs;
+pub(crate) mod mcp;
 pub(crate) mod pause;
 pub(crate) mod query;
 pub(crate) mod refresh;

@@ -39,6 +39,7 @@ mod init;
 mod interruptions;
 mod large_organisations;
 mod manual;
+mod mcp;
 mod metrics;
 mod page;
 mod page_work;
