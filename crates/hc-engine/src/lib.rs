@@ -1,36 +1,4 @@
-//! Takes each change of a mirrored source to the end of the runs that `hardcopy.yaml` ties to it.
-//!
-//! A [`Project`] is a config. Opening it gives an [`Engine`], which syncs, works the queue and answers
-//! questions. It never prints: an [`Observer`] is told what happens. Here it runs with a provider of
-//! the caller's own.
-//!
-//! ```
-//! use hc_engine::{Event, Project, Wait};
-//! use hc_sync::{Exec, Mapping, Source};
-//!
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let folder = tempfile::tempdir()?;
-//! let config = folder.path().join("hardcopy.yaml");
-//! std::fs::write(&config, "
-//! sources: [{ name: team, provider: people, initial: fire }]
-//! hooks: [{ name: greet, on: { type: Person }, run: 'echo hello, {{attrs.id}}' }]")?;
-//!
-//! // Any `hc_sync::Provider` will do here. `_settings` has the source's other keys.
-//! let people = |name: &str, _settings: &serde_json::Value| {
-//!     Ok(Source::new(name, Exec::new(name, "/", r#"echo '{ "id": "ada" }'"#, Mapping::new("Person"))))
-//! };
-//! let engine = Project::at(config)?
-//!     .provider("people", people)
-//!     .observer(|event: Event<'_>| println!("{event:?}"))
-//!     .open()
-//!     .await?;
-//!
-//! engine.sync(&Default::default(), Wait::UntilDone).await?;
-//! assert_eq!(engine.run(1).await?.last_lines(1), ["hello, ada"]);
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 // Each module imports only those above it.
 mod diagnostic;

@@ -1,16 +1,4 @@
-//! JSON as other programs write it, with errors that quote their place.
-//!
-//! JavaScript writes half a surrogate pair when it cuts a string in the middle of an emoji. Rust's
-//! strings cannot hold that half, so it is read as U+FFFD.
-//!
-//! ```
-//! let title: String = hc_json::parse(br#""x \ud83d""#)?;
-//! assert_eq!(title, "x \u{fffd}");
-//!
-//! let error = hc_json::parse::<Vec<u32>>(b"[1, 2,, 3]").unwrap_err();
-//! assert_eq!(error.to_string(), "expected value at line 1 column 7, near `[1, 2,, 3]`");
-//! # Ok::<(), hc_json::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod error;
 mod surrogates;

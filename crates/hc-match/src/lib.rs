@@ -1,28 +1,4 @@
-//! Triggers: conditions on a node's change, compiled once and able to explain a miss.
-//!
-//! ```
-//! use hc_diff::{Node, NodeChange};
-//! use hc_match::Trigger;
-//! use serde_json::json;
-//!
-//! let trigger = Trigger::parse(&json!({
-//!     "type": "github.Issue",
-//!     "match": { "state": "open" },
-//!     "transition": { "labels": { "added": "implement" } },
-//! }))?;
-//!
-//! let issue = |attrs| Node::from_json("github:acme/web#7", "github.Issue", attrs);
-//! let before = issue(json!({ "state": "closed", "labels": [] }));
-//! let after = issue(json!({ "state": "closed", "labels": ["implement"] }));
-//! let change = NodeChange::between(Some(before), after, &[]).expect("the labels differ");
-//!
-//! assert!(!trigger.matches(&change, &[]));
-//! assert_eq!(
-//!     trigger.explain(&change, &[])[0].to_string(),
-//!     r#"match.state: expected "open", found "closed""#,
-//! );
-//! # Ok::<(), hc_match::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod case;
 mod condition;

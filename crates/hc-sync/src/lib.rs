@@ -1,40 +1,4 @@
-//! Mirrors remote resources into a store, and queues runs in the same transaction.
-//!
-//! A [`Syncer`] reads each [`Source`] page by page, and hands every page's changes to a
-//! [`Planner`]. The runs that it asks for are committed together with the nodes, so a crash can
-//! neither lose a change nor bring it back.
-//!
-//! ```
-//! use hc_sync::{Batch, Error, Files, Initial, Mapping, Plan, Planner, Request, Source, Store, Syncer};
-//!
-//! struct GreetEach;
-//!
-//! #[hc_sync::async_trait]
-//! impl Planner for GreetEach {
-//!     async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, Error> {
-//!         let mut plan = Plan::default();
-//!         for (index, change) in batch.changes.iter().enumerate() {
-//!             println!("{} was {}", change.node.id, change.change_type);
-//!             plan.run(index, Request::new("greet"));
-//!         }
-//!         Ok(plan)
-//!     }
-//! }
-//!
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let folder = tempfile::tempdir()?;
-//! std::fs::write(folder.path().join("people.json"), r#"[{ "id": "ada" }, { "id": "alan" }]"#)?;
-//!
-//! let files = Files::new("people", folder.path(), "*.json", Mapping::new("Person"))?;
-//! let source = Source::new("people", files).initial(Initial::Fire);
-//! let store = Store::open(folder.path().join("mirror.db")).await?;
-//!
-//! let report = Syncer::new(store, vec![source]).sync(&Default::default(), &GreetEach).await;
-//! assert_eq!((report.counts.created, report.counts.queued), (2, 2));
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod catalog;
 mod commit;
