@@ -17,7 +17,7 @@ fi
 
 if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     rm -rf "$tools"
-    micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint gitea shellcheck
+    micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint cargo-deny gitea shellcheck
     python3 -m venv "$tools/python"
     "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema graphql-core \
         mcp==2.4.1

@@ -12,17 +12,21 @@ jobs:
     strategy:
       matrix:
         # The oldest images on offer, since a binary needs the C library that it was built with.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-14, macos-15-intel]
+        # GitHub retires both of Ubuntu 22.04 on 2027-04-17.
+        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - run: rustup default 1.95
       - run: cargo xtask dist
-      - name: Run the example from the archive
+      - name: Run the examples from the archive
+        shell: bash
         run: |
           tar -xzf target/dist/*.tar.gz -C "$RUNNER_TEMP"
           cd "$RUNNER_TEMP"/hardcopy-*
+          fixtures/demo/run.sh | tee "$RUNNER_TEMP/demo.txt"
+          grep -F '(HEAD -> hardcopy/ticket-1) Greet the world' "$RUNNER_TEMP/demo.txt"
           ./hardcopy -C fixtures/offline sync --wait
       - uses: actions/upload-artifact@v4
         with:

@@ -6,7 +6,9 @@ use crate::cargo::{bench, cargo, command, succeed};
 
 const LINTERS: &[&str] = &[
     "actionlint",
-    "shellcheck --external-sources .ci/run fixtures/guards/refuse-destruction.sh fixtures/sandbox.sh",
+    "cargo deny --workspace --locked check licenses bans",
+    "shellcheck --external-sources .ci/run fixtures/demo/run.sh fixtures/demo/stand-in.sh \
+     fixtures/guards/refuse-destruction.sh fixtures/sandbox.sh",
     "ruff check --no-cache crates",
     "ruff format --no-cache --check --line-length=120 crates/hc-cli/tests",
     "mypy --strict --cache-dir=target/mypy crates/hc-cli/tests",
