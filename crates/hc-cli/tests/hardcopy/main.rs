@@ -46,6 +46,7 @@ mod page_work;
 mod policy;
 mod public_files;
 mod pushing;
+mod readmes;
 mod ready_sources;
 mod real_hosts;
 mod reports;

@@ -17,13 +17,13 @@ fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
-/// The code blocks in this language.
+pub(crate) fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    page.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n')).map(str::to_owned).collect()
+}
+
+/// The code blocks of all pages in this language.
 pub(crate) fn examples(language: &str) -> Vec<String> {
-    let of_page = |(_, page): (_, String)| {
-        let blocks = page.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'));
-        blocks.map(str::to_owned).collect::<Vec<_>>()
-    };
-    let examples: Vec<_> = pages().into_iter().flat_map(of_page).collect();
+    let examples: Vec<_> = pages().iter().flat_map(|(_, page)| code_blocks(page, language)).collect();
     assert!(!examples.is_empty(), "no example is in {language}");
     examples
 }
@@ -131,7 +131,7 @@ fn the_schema_accepts_every_example_and_refuses_mistakes() {
     };
     let mut good: Vec<_> = yaml_examples().0.iter().map(String::as_str).enumerate().map(save).collect();
     good.extend(files_in(&in_repository("fixtures/sources"), "yaml"));
-    good.push(in_repository("fixtures/offline/hardcopy.yaml"));
+    good.extend(["fixtures/demo/hardcopy.yaml", "fixtures/offline/hardcopy.yaml"].map(in_repository));
     validate(&good).exits(0);
 
     for mistake in [

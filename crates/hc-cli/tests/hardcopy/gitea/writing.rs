@@ -41,8 +41,9 @@ fn with_the_readmes_config_a_label_has_the_real_claude_code_open_a_pull_request(
         .env("GITEA_TOKEN", &needed("HC_TEST_GITEA_TOKEN"))
         .env("GITEA_URL", &needed("HC_TEST_GITEA"));
     // The README is the last of the pages.
-    let readmes_config = examples("yaml").pop().unwrap().replace("github.Issue", "gitea.Issue");
-    project.config(&(gitea.source("") + &readmes_config[readmes_config.find("hooks:").unwrap()..]));
+    let readmes_config = examples("yaml").pop().unwrap().replace("github.", "gitea.");
+    let source = gitea.source("follow_pull_requests: ours");
+    project.config(&(source + &readmes_config[readmes_config.find("budget:").unwrap()..]));
     project.settle("");
 
     model.will([Step::write("hello.txt", "hello"), Step::say("Greeted. Fixes #2, says @ada.")]);
