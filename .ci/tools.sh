@@ -6,6 +6,7 @@ tools=$PWD/target/ci-tools
 packages=()
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || packages+=(postgresql)
 [ -x /usr/sbin/pgbouncer ] || packages+=(pgbouncer)
+command -v xfs_io >/dev/null || packages+=(xfsprogs)
 command -v bwrap >/dev/null || packages+=(bubblewrap)
 command -v chromedriver >/dev/null || packages+=(chromium chromium-driver)
 as_root=()
@@ -52,3 +53,9 @@ export HC_TEST_OCTOKIT=$NODE_PATH/@octokit
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)
 HC_TEST_CHECK_JSONSCHEMA=$(command -v check-jsonschema)
 export HC_TEST_CHROMEDRIVER HC_TEST_CHECK_JSONSCHEMA
+
+# The test of power cuts mounts an image, in namespaces of its own.
+if [ "$EUID" = 0 ] && losetup --find >/dev/null 2>&1 && grep -qw xfs /proc/filesystems &&
+    unshare --pid --fork --mount-proc true 2>/dev/null; then
+    export HC_TEST_MOUNTS=1
+fi

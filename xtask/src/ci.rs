@@ -59,6 +59,9 @@ pub(crate) fn run() -> Result<()> {
         crate::semver::check()?;
     }
     bench("chaos", "dev", &["--kills=100"])?;
+    if is_set("HC_TEST_MOUNTS", "the test of power cuts") {
+        bench("power_cuts", "dev", &["--cuts=20"])?;
+    }
     if is_set("HC_TEST_POSTGRES", "the suite on PostgreSQL") {
         succeed(cargo("test --workspace --test hardcopy --test view").env("HC_TEST_STORE", "postgres"))?;
         bench("chaos", "dev", &["--kills=100", "--postgres"])?;

@@ -18,6 +18,8 @@ enum Chore {
     Api,
     /// Kill processes and break the network at random, then compare what ran with what was edited
     Chaos(Passed),
+    /// Cut the power at random, then compare what ran with what was edited
+    PowerCuts(Passed),
     /// Measure the release binary against its targets
     Bench(Passed),
     /// Pack the binary, its man pages, completions and manual into `target/dist`
@@ -38,6 +40,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Ci => ci::run(),
         Chore::Api => layers::check().and_then(|()| semver::check()),
         Chore::Chaos(passed) => cargo::bench("chaos", "dev", &passed.arguments),
+        Chore::PowerCuts(passed) => cargo::bench("power_cuts", "dev", &passed.arguments),
         Chore::Bench(passed) => cargo::bench("targets", "release", &passed.arguments),
         Chore::Dist => dist::run(),
     }

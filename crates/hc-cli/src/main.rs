@@ -20,10 +20,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use self::cli::Cli;
+use self::cli::{Cli, Command};
 
 fn main() -> ExitCode {
-    allocator::give_back_promptly();
     let cli = Cli::parse();
     let printer = cli.globals.printer();
     let outcome = run(cli).and_then(|code| match printer.failure() {
@@ -37,6 +36,9 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { globals, command }: Cli) -> Result<ExitCode> {
+    if !matches!(command, Command::Agent(_) | Command::Discuss(_) | Command::Report(_)) {
+        allocator::switch_to_mimalloc();
+    }
     logging::start(&globals);
     if let Some(folder) = &globals.directory {
         std::env::set_current_dir(folder)

@@ -29,13 +29,15 @@ use crate::{Command, Error, log};
 /// match the keeper.
 ///
 /// The marker, and the folders that lead to it, are flushed before the command starts. Otherwise a power cut
-/// could erase the marker, and the command would start again.
+/// could erase the marker, and the command would start again. Some file systems cannot flush a folder, and
+/// some containers have no `sync`.
 ///
 /// If the command leaves processes behind, the keeper pauses until a supervisor has handled them. They are
 /// the keeper's children by then, and could not be found after its exit.
 const KEEPER: &str = r#"job=$_HC_JOB; unset _HC_JOB _HC_INDEPENDENT; trap : TERM INT HUP QUIT; set -C
 echo $$ >"$job/started" || exit
-command -p sync "$job/started" "$job" "$job/.." "$job/../.." 2>/dev/null
+flush() { PATH=/usr/bin:/bin:$PATH sync "$job/started" "$@"; }
+flush "$job" "$job/.." "$job/../.." 2>/dev/null || flush || [ $? = 127 ] || exit
 [ -e "$job/stopped" ] || "$1" "$job/script" <"$job/stdin"
 echo $? >"$job/exit" || exit
 while left=; read -r left 2>/dev/null </proc/$$/task/$$/children; [ "$left" ]; do kill -STOP $$; done"#;

@@ -61,10 +61,11 @@ impl SharedClone {
     /// Clones or fetches, and returns the refs and the name of the base branch.
     pub(crate) async fn fetch(&self, spec: &Spec) -> Result<(Refs, String), Error> {
         let lock = self.lock().await?;
-        if !self.private().join("HEAD").exists() || !self.shared().join("HEAD").exists() {
+        if !has_content(&self.private().join("HEAD")) || !has_content(&self.shared().join("HEAD")) {
             self.initialise(&lock, &spec.remote).await?;
         }
         self.remove_stale_locks();
+        self.remove_half_made_worktrees();
         let mut refspecs = vec!["+refs/heads/*:refs/remotes/origin/*".to_owned()];
         if spec.base.is_none() {
             refspecs.push(format!("+HEAD:{DEFAULT_BRANCH_REF}"));
@@ -112,9 +113,13 @@ impl SharedClone {
     async fn initialise(&self, lock: &Lock, remote: &Remote) -> Result<(), Error> {
         let shared = self.shared();
         let git = Git { lock, cwd: self.folder.clone(), env: vec![("GIT_DIR", shared.clone())], remote: None };
+        for leftover in ["HEAD", "HEAD.lock", "config.lock"] {
+            let _ = fs::remove_file(shared.join(leftover));
+        }
         git.run(&["init", "--quiet", "--bare", "--template="]).await?;
         git.run(&["config", "remote.origin.url", &remote.url]).await?;
         git.run(&["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]).await?;
+        git.run(&["config", "core.fsync", "all"]).await?;
         if !git.test(&["config", "user.email"]).await? {
             // Without these, neither the agent nor hardcopy could commit.
             git.run(&["config", "user.name", "hardcopy"]).await?;
@@ -130,7 +135,17 @@ impl SharedClone {
             std::os::unix::fs::symlink(Path::new("../clone.git").join(part), private.join(part)).at(&private)?;
         }
         fs::copy(shared.join("config"), private.join("config")).at(&private)?;
+        crate::flush(&private).await?;
         fs::write(private.join("HEAD"), "ref: refs/heads/main\n").at(&private)
+    }
+
+    /// One that a crash has left with empty files makes git fail for all the others. Each is made under the clone's lock.
+    fn remove_half_made_worktrees(&self) {
+        for worktree in fs::read_dir(self.shared().join("worktrees")).into_iter().flatten().flatten() {
+            if !["commondir", "gitdir", "HEAD"].iter().all(|file| has_content(&worktree.path().join(file))) {
+                let _ = fs::remove_dir_all(worktree.path());
+            }
+        }
     }
 
     /// Only a fetch writes these refs, and this process has the lock that every fetch holds.
@@ -143,6 +158,10 @@ impl SharedClone {
             }
         }
     }
+}
+
+fn has_content(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.len() > 0)
 }
 
 pub(crate) fn tracking_ref(branch: &str) -> String {

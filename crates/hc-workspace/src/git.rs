@@ -19,6 +19,8 @@ const MAX_MESSAGE_CHARS: usize = 600;
 const SETTINGS: &[(&str, &str)] = &[
     ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),
+    // By default git flushes neither refs nor loose objects, and a power cut would break the clone for every ticket.
+    ("core.fsync", "all"),
     ("core.editor", "true"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),

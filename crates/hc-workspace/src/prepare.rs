@@ -39,6 +39,7 @@ impl Workspace {
         }
         if !is_fresh {
             workspace.catch_up(spec, &refs).await?;
+            crate::flush(&workspace.path).await?;
         }
         workspace.save().map(|()| workspace)
     }
@@ -93,6 +94,7 @@ impl Workspace {
         }
         self.link_to_clone();
         self.git().run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
+        crate::flush(&self.path).await?;
         self.state.is_being_created = false;
         self.save()
     }

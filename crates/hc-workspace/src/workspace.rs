@@ -210,7 +210,10 @@ impl Workspace {
         let path = self.path.with_extension("json");
         let mut draft = tempfile::NamedTempFile::new_in(&self.clone.folder).at(&path)?;
         draft.write_all(&serde_json::to_vec(&self.state).at(&path)?).at(&path)?;
-        draft.persist(&path).map(drop).at(&path)
+        // After a power cut, an older state could have a worktree with work in it taken for half made.
+        draft.as_file().sync_data().at(&path)?;
+        draft.persist(&path).at(&path)?;
+        fs::File::open(&self.clone.folder).and_then(|folder| folder.sync_all()).at(&path)
     }
 }
 

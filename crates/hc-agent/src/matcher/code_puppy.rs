@@ -2,7 +2,7 @@
 //! An operand is a name, an extension, a wildcard or a regex. In the regex `src/(a|b)`, the parentheses and
 //! the bar belong to the regex.
 
-use super::{Matcher, is_name_char, regex};
+use super::{LazyRegex, Matcher, is_name_char};
 
 const MAX_DEPTH: usize = 32;
 
@@ -40,7 +40,7 @@ fn leaf(written: &str) -> Result<Matcher, String> {
         _ if written.contains("&&") || written.contains("||") => {
             return Err(format!("`{written}` lacks an operator beside its parentheses"));
         }
-        _ => Matcher::Pattern { regex: regex(written, true)?, on_file: true },
+        _ => Matcher::Pattern { regex: LazyRegex::new(written, true)?, on_file: true },
     })
 }
 

@@ -1,10 +1,10 @@
 //! Which tools and files a group of hooks is for.
 
 mod code_puppy;
+mod lazy_regex;
 mod rule;
 
-use regex::{Regex, RegexBuilder};
-
+use self::lazy_regex::LazyRegex;
 pub(crate) use self::rule::Rule;
 use crate::Dialect;
 
@@ -25,7 +25,7 @@ pub(crate) enum Matcher {
     },
     /// Matched against the tool's name, and also against the file if `on_file`.
     Pattern {
-        regex: Regex,
+        regex: LazyRegex,
         on_file: bool,
     },
 }
@@ -48,7 +48,7 @@ impl Matcher {
             (list, Dialect::Claude) if is_list() => {
                 Ok(Self::AnyOf(list.split(['|', ',']).map(|name| Self::Name(name.trim().to_owned())).collect()))
             }
-            (pattern, Dialect::Claude) => Ok(Self::Pattern { regex: regex(pattern, false)?, on_file: false }),
+            (pattern, Dialect::Claude) => Ok(Self::Pattern { regex: LazyRegex::new(pattern, false)?, on_file: false }),
         }
     }
 
@@ -81,17 +81,6 @@ impl Matcher {
 
 fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || "_-".contains(c)
-}
-
-fn regex(pattern: &str, in_any_case: bool) -> Result<Regex, String> {
-    // A file's name may hold a line feed, which must not let it slip past `.*`.
-    RegexBuilder::new(pattern).case_insensitive(in_any_case).dot_matches_new_line(true).build().map_err(|error| {
-        let report = error.to_string();
-        format!(
-            "`{pattern}` is no valid regex: {}",
-            report.lines().last().unwrap_or_default().trim_start_matches("error: ")
-        )
-    })
 }
 
 /// Whether `text` matches `pattern`, in which `*` stands for anything. This avoids a regex, which is slow to compile.

@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use glob::{MatchOptions, Pattern};
-use regex::Regex;
 
-use super::{Subject, is_name_char, regex};
+use super::{LazyRegex, Subject, is_name_char};
 use crate::Event;
 
 const FILE_TOOLS: &[&str] = &["Read", "Edit", "Write", "MultiEdit", "NotebookEdit"];
@@ -22,7 +21,7 @@ pub(crate) struct Rule {
 #[derive(Clone, Debug)]
 enum Detail {
     Any,
-    Command(Regex),
+    Command(LazyRegex),
     File(Pattern),
 }
 
@@ -40,7 +39,7 @@ impl Rule {
                     Some(words) => format!("^{}( .*)?$", wildcard(words)),
                     None => format!("^{}$", wildcard(detail)),
                 };
-                Detail::Command(regex(&pattern, false)?)
+                Detail::Command(LazyRegex::new(&pattern, false)?)
             }
             _ if FILE_TOOLS.contains(&tool) => {
                 let anywhere = format!("**/{}", detail.trim_start_matches("./").trim_start_matches(['~', '/']));

@@ -172,3 +172,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_regex_reads_a_name_that_is_not_ascii_by_its_letters() {
+    for (matcher, call) in
+        [(r"^src/.\.rs$", "Read:src/é.rs"), (r"^\w+\.rs$", "Read:größe.rs"), (r"^\pL+\.rs$", "Read:Main.rs")]
+    {
+        check(&with_matcher(CodePuppy, matcher, None).unwrap(), &[call], &["Read:src/ab.rs"]);
+    }
+}

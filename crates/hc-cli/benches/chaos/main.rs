@@ -5,6 +5,7 @@
 mod faults;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -58,6 +59,9 @@ struct Args {
     /// How many milliseconds a new comment may be missing from listings. Past 1,000, the test must fail
     #[arg(long, default_value_t = 500)]
     lag: u64,
+    /// Test the program at this absolute path, such as a release build
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_hardcopy"), hide_default_value = true)]
+    binary: PathBuf,
     /// Given by `cargo bench`, and not by `cargo test --all-targets`
     #[arg(long, hide = true)]
     bench: bool,
@@ -86,7 +90,7 @@ fn main() -> Result<()> {
 impl Args {
     fn run(self) -> Result<()> {
         let github = GitHub::start();
-        let binary = env!("CARGO_BIN_EXE_hardcopy");
+        let binary = &self.binary;
         let database = self.postgres.then(|| Arc::new(Database::create()));
         let machine = |_| database.iter().cloned().fold(Project::new(binary).on(&github), Project::in_database);
         let machines: Vec<_> = (0..if self.postgres { 4 } else { 1 }).map(machine).collect();

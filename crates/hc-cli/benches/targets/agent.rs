@@ -50,8 +50,8 @@ pub(super) fn engine(bench: &mut Bench) -> Result<()> {
     bench.report(
         "`agent hook` with six matchers, none of which holds",
         format!("{cost:.1?} more than `true`"),
-        "within 3 ms",
-        cost.as_millis() < 3,
+        "within 2 ms",
+        cost.as_millis() < 2,
     );
 
     let engine = HookEngine::new(Dialect::CodePuppy, &config(600))?;

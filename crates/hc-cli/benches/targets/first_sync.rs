@@ -22,7 +22,7 @@ pub(super) fn one_repository(bench: &mut Bench) -> Result<()> {
     let floor = median(21, || downloads.remove(0))?;
     let times = ours.div_duration_f64(floor);
     let measured = format!("{ours:.0?}: {times:.1}× the {floor:.0?} of only downloading");
-    bench.report("First sync of 10,000 issues", measured, "within 4×", times <= 4.0);
+    bench.report("First sync of 10,000 issues", measured, "within 3×", times <= 3.0);
 
     let tenfold = median(3, || time_hardcopy(&bench.project(&large, ""), "sync"))?;
     let times = tenfold.div_duration_f64(ours);

@@ -4,6 +4,7 @@ mod agent;
 mod first_sync;
 mod graph;
 mod measure;
+mod organisation;
 mod steady;
 mod team;
 mod workspace;
@@ -21,6 +22,7 @@ const BENCHMARKS: &[(&str, Measure)] = &[
     ("rival", first_sync::rival),
     ("records", first_sync::records),
     ("repositories", first_sync::many_repositories),
+    ("organisation", organisation::turns),
     ("polls", steady::polls),
     ("latency", steady::latency),
     ("workspace", workspace::first_step),

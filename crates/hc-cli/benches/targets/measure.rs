@@ -11,7 +11,7 @@ use hc_testkit::{GitHub, Process, Project, eventually};
 use super::Bench;
 
 /// Fires for the label `go`, and tells [`await_signal`] so through the named pipe `pipe`.
-const SIGNAL_HOOK: &str =
+pub(super) const SIGNAL_HOOK: &str =
     "{ name: go, on: { type: github.Issue, match: { labels: { contains: go } } }, run: ': >pipe' }";
 
 /// Starts `command` on a project with [`SIGNAL_HOOK`] and one more `key` in its source, and waits for the baseline.

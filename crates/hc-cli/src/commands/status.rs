@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::failure;
 use crate::globals::Globals;
 use crate::output::run::print_table;
-use crate::output::time::{ago, between, exactly};
+use crate::output::time::{ago, between, exactly, roughly};
 use crate::output::{Printer, Table, Text, bad, bold, caution, dim, good, plural};
 use crate::web::MAX_QUEUED_IN_JSON;
 
@@ -88,8 +88,7 @@ fn print_sources(printer: Printer, sources: &[SourceStatus]) {
             (None, Some(_)) => good("ok"),
         };
         let synced = source.last_sync.map_or_else(|| "never".to_owned(), ago);
-        let delay =
-            source.delay.map(|delay| between(Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH + delay)).unwrap_or_default();
+        let delay = source.delay.map(roughly).unwrap_or_default();
         table.row([(&source.name).into(), source.nodes.to_string().into(), synced.into(), delay.into(), health]);
     }
     table.print(printer);

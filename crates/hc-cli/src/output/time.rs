@@ -4,7 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 /// The distance between two times in its largest unit, such as `5m`.
 pub(crate) fn between(a: Timestamp, b: Timestamp) -> String {
-    match a.duration_since(b).unsigned_abs().as_secs() {
+    roughly(a.duration_since(b).unsigned_abs())
+}
+
+/// A duration in its largest unit.
+pub(crate) fn roughly(duration: Duration) -> String {
+    match duration.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),

@@ -57,6 +57,7 @@ fn a_day_with_an_agent() {
 
     let filters = [
         (r"(running +)\d+", "${1}[pid]"),
+        (r"\d+s( +ok)", "[delay]$1"),
         (r"just now|\d+s ago|for \d+s", "[time]"),
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z|\d\d:\d\d:\d\d", "[date]"),
         // Pids and times differ in width.

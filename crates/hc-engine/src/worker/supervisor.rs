@@ -48,8 +48,11 @@ impl Supervisor {
             Some(end) => end,
             None => self.follow(&mut job, &mut stop).await?,
         };
-        if let (Some(steps), StepEnd::Exited(Exit::Exited(0)), WORKSPACE_STEP) = (&steps, &end, self.step()) {
-            self.mark_set_up(steps).await?;
+        if let (Some(steps), StepEnd::Exited(Exit::Exited(0))) = (&steps, &end) {
+            self.flush_workspace(steps).await;
+            if self.step() == WORKSPACE_STEP {
+                self.mark_set_up(steps).await?;
+            }
         }
         let took = began.elapsed().max(job.elapsed());
         let run = self.conclude(end, steps.as_deref(), &job, took).await?;

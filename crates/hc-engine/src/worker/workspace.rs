@@ -77,6 +77,15 @@ impl Supervisor {
         Ok(self.start_command(job, &invocation, invocation.setup_command(setup)).await?)
     }
 
+    /// A step that is recorded as done must not lose its files to a power cut.
+    pub(super) async fn flush_workspace(&self, steps: &Steps) {
+        if let Some(settings) = steps.workspace.as_ref().filter(|settings| settings.root.exists())
+            && let Err(error) = hc_workspace::flush(&settings.root).await
+        {
+            self.log(&format!("cannot flush the workspace: {error}"));
+        }
+    }
+
     pub(super) async fn mark_set_up(&self, steps: &Steps) -> Result<()> {
         let Some(settings) = &steps.workspace else { return Ok(()) };
         let mark = async { Ok(self.locate_workspace(settings).await?.open().await?.mark_set_up()?) };
