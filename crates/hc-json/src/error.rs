@@ -22,6 +22,8 @@ impl Error {
         let column = cause.column();
         let message = cause.to_string();
         let message = message.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&message);
+        // The parser's words for its limit do not say what is limited.
+        let message = if message == "recursion limit exceeded" { "nested more than 127 deep" } else { message };
 
         let earlier_lines = json.split_inclusive(|byte| *byte == b'\n').take(line.saturating_sub(1));
         let offset = (earlier_lines.map(<[u8]>::len).sum::<usize>() + column).min(json.len());

@@ -13,6 +13,7 @@
 //! ```
 
 mod locate;
+mod nesting;
 mod parse;
 mod write;
 

@@ -4,11 +4,15 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-/// The parser's time grows with the square of the depth, so very deep input must not reach it.
-const MAX_OPEN_BRACKETS: usize = 1000;
+use crate::nesting::{self, MAX_DEPTH};
+
 /// Aliases may make the value this many times larger than its text, plus `EXPANSION_FLOOR`.
 const EXPANSION_FACTOR: usize = 10;
 const EXPANSION_FLOOR: usize = 1 << 20;
+/// A value takes two bytes of text at least, as in `[1,1]`, and far more of memory. So aliases may add only
+/// this many values to the most that a text of the same length could have without them.
+const MAX_ADDED_VALUES: usize = 1_000_000;
+const OVER_EXPANDED: &str = "aliases expand to too much data: over ten times the text, or over a million values";
 
 /// Text that is not valid YAML, or that exceeds a limit on nesting or alias expansion.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,7 +34,10 @@ impl Error {
     }
 
     fn from_parser(text: &str, error: &serde_yaml::Error) -> Self {
+        // The parser's words for its own limits do not say what is limited.
         let message = error.to_string();
+        let message = message.replace("recursion limit exceeded", &too_deep());
+        let message = message.replace("repetition limit exceeded", OVER_EXPANDED);
         match error.location() {
             Some(place) => {
                 let suffix = format!(" at line {} column {}", place.line(), place.column());
@@ -56,8 +63,13 @@ pub fn parse(text: &str) -> Result<Value, Error> {
 
 /// Every document in `text` that is not empty.
 pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
-    check_nesting(text)?;
-    let budget = Cell::new(EXPANSION_FLOOR + text.len() * EXPANSION_FACTOR);
+    if let Some(offset) = nesting::first_too_deep(text) {
+        return Err(Error::at(text, offset, too_deep()));
+    }
+    let budget = Budget {
+        bytes: Cell::new(EXPANSION_FLOOR + text.len() * EXPANSION_FACTOR),
+        values: Cell::new(MAX_ADDED_VALUES + text.len() / 2),
+    };
     serde_yaml::Deserializer::from_str(text)
         .map(|document| {
             AsJson { budget: &budget }.deserialize(document).map_err(|error| Error::from_parser(text, &error))
@@ -66,46 +78,33 @@ pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
         .collect()
 }
 
-fn check_nesting(text: &str) -> Result<(), Error> {
-    let mut open = 0_usize;
-    for (offset, byte) in text.bytes().enumerate() {
-        match byte {
-            b'[' | b'{' => open += 1,
-            b']' | b'}' => open = open.saturating_sub(1),
-            // A list item or a document cannot begin inside brackets, so any brackets still open were part of a string.
-            b'\n'
-                if ["- ", "---"].iter().any(|start| text[offset + 1..].trim_start_matches(' ').starts_with(start)) =>
-            {
-                open = 0
-            }
-            _ => {}
-        }
-        if open > MAX_OPEN_BRACKETS {
-            return Err(Error::at(text, offset, "nested too deeply"));
-        }
-    }
+fn too_deep() -> String {
+    format!("nested more than {MAX_DEPTH} deep")
+}
+
+/// What is left for aliases to expand to.
+struct Budget {
+    bytes: Cell<usize>,
+    values: Cell<usize>,
+}
+
+fn spend<E: de::Error>(left: &Cell<usize>, amount: usize) -> Result<(), E> {
+    left.set(left.get().checked_sub(amount).ok_or_else(|| E::custom(OVER_EXPANDED))?);
     Ok(())
 }
 
-/// Builds a JSON value, and subtracts the size of each part from a shared budget that limits alias expansion.
+/// Builds a JSON value, and subtracts each part from a shared budget.
 #[derive(Clone, Copy)]
 struct AsJson<'a> {
-    budget: &'a Cell<usize>,
-}
-
-impl AsJson<'_> {
-    fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        let left = self.budget.get().checked_sub(bytes).ok_or_else(|| E::custom("aliases expand to too much data"))?;
-        self.budget.set(left);
-        Ok(())
-    }
+    budget: &'a Budget,
 }
 
 impl<'de> DeserializeSeed<'de> for AsJson<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.spend(2)?;
+        spend(&self.budget.values, 1)?;
+        spend(&self.budget.bytes, 2)?;
         deserializer.deserialize_any(self)
     }
 }
@@ -145,7 +144,7 @@ impl<'de> Visitor<'de> for AsJson<'_> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        self.spend(text.len()).map(|()| text.into())
+        spend(&self.budget.bytes, text.len()).map(|()| text.into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
@@ -155,7 +154,7 @@ impl<'de> Visitor<'de> for AsJson<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some(key) = entries.next_key_seed(NewKey(&map))? {
-            self.spend(key.len())?;
+            spend(&self.budget.bytes, key.len())?;
             map.insert(key, entries.next_value_seed(self)?);
         }
         let bases = match map.shift_remove("<<") {

@@ -21,15 +21,30 @@ fn a_repeated_key_is_refused_where_it_stands() {
 }
 
 #[test]
-fn costly_input_is_refused() {
-    assert_eq!(parse(&"[".repeat(1 << 20)).unwrap_err().message, "nested too deeply");
-    let bomb = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(10_000));
-    assert!(parse(&bomb).unwrap_err().message.contains("aliases expand to too much data"));
+fn nesting_is_limited_whatever_strings_and_comments_stand_in_it() {
+    let deepest_item = "[".repeat(127) + &"]".repeat(127);
+    assert!(parse(&format!("[{deepest_item}, {deepest_item}]")).is_ok());
+    for level in ["[", "- ", "{a: ", "[']',", "[\"\n - \",", "[ # ]\n"] {
+        let error = parse(&level.repeat(100_000)).unwrap_err();
+        assert_eq!((error.message.as_str(), error.offset), ("nested more than 128 deep", level.len() * 128), "{level}");
+    }
+}
+
+#[test]
+fn aliases_that_multiply_are_refused() {
+    let long_texts = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(10_000));
+    let many_values = format!("#{}\na: &a [{}]\nb: [{}]", "x".repeat(300_000), "[],".repeat(1000), "*a,".repeat(1200));
+    let level = |number: u32| format!("a{number}: &a{number} [{}]\n", format!("*a{},", number - 1).repeat(9));
+    let many_levels = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
+    for bomb in [long_texts, many_values, many_levels] {
+        assert!(parse(&bomb).unwrap_err().message.contains("aliases expand to too much data"));
+    }
 }
 
 #[test]
 fn stray_brackets_in_text_are_not_nesting() {
     assert_eq!(documents(&"- mood: ':-['\n".repeat(5000)).unwrap()[0][4999]["mood"], ":-[");
+    assert_eq!(parse(&format!("art: '{}'", "[".repeat(5000))).unwrap()["art"], "[".repeat(5000));
 }
 
 #[test]
