@@ -29,6 +29,7 @@
 mod cypher;
 mod error;
 mod query;
+mod result_budget;
 mod sql;
 mod view;
 

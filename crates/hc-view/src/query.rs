@@ -1,13 +1,12 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hc_sync::Store;
 use serde_json::{Map, Value, json};
 
 use crate::Error;
 use crate::cypher::{self, Expr, Statement};
+use crate::result_budget::ResultBudget;
 use crate::sql::{Dialect, Translator};
-
-const MAX_ROWS: usize = 1_000_000;
 
 /// The values of a query's parameters, by their names without the `$`.
 pub type Params = Map<String, Value>;
@@ -35,18 +34,37 @@ impl Query {
         self.statement.params.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Runs the query and returns its rows. More than a million rows is an error. A node is returned as
-    /// `{id, type, attrs}`, and a relationship as `{type, from, to}`.
+    /// Runs the query and returns its rows. A node is returned as `{id, type, attrs}`, and a relationship as
+    /// `{type, from, to}`.
+    ///
+    /// More than a million rows is an error. So are rows that would take over 512 MiB of memory, apart from
+    /// the first copy of each node.
     pub async fn run(&self, store: &Store, params: &Params) -> Result<Vec<Vec<Value>>, Error> {
-        let mut rows = self.rows(store, params, None).await?;
-        let mut refs = BTreeSet::new();
+        let mut budget = ResultBudget::default();
+        let mut rows = self.rows(store, params, None, &mut budget).await?;
+        let mut mentions = BTreeMap::<i64, usize>::new();
         self.each_entity(&mut rows, |kind, value| {
-            refs.extend(value.as_i64().filter(|_| matches!(kind, Expr::Node(_))))
+            if let (Expr::Node(_), Some(node)) = (kind, value.as_i64()) {
+                *mentions.entry(node).or_default() += 1;
+            }
         });
-        let nodes: HashMap<_, _> = store.graph().nodes_at(&Vec::from_iter(refs)).await?.into_iter().collect();
+        let mut nodes = HashMap::new();
+        for (node, stored) in store.graph().nodes_at(&Vec::from_iter(mentions.keys().copied())).await? {
+            let json = json!(stored.node);
+            let count = mentions.get(&node).copied().unwrap_or(1);
+            budget.add_copies(&json, count - 1)?;
+            nodes.insert(node, (json, count));
+        }
         self.each_entity(&mut rows, |kind, value| {
             *value = match kind {
-                Expr::Node(_) => json!(value.as_i64().and_then(|node| nodes.get(&node)).map(|stored| &stored.node)),
+                Expr::Node(_) => match value.as_i64().and_then(|node| nodes.get_mut(&node)) {
+                    Some((json, 1)) => json.take(),
+                    Some((json, mentions_left)) => {
+                        *mentions_left -= 1;
+                        json.clone()
+                    }
+                    None => Value::Null,
+                },
                 _ => json!({ "type": value[0], "from": value[1], "to": value[2] }),
             };
         });
@@ -89,7 +107,8 @@ impl Query {
         params: &Params,
         since: Option<i64>,
     ) -> Result<BTreeSet<i64>, Error> {
-        let rows = self.rows(store, params, self.returned_nodes().first().copied().zip(since)).await?;
+        let recent = self.returned_nodes().first().copied().zip(since);
+        let rows = self.rows(store, params, recent, &mut ResultBudget::default()).await?;
         let cells = rows.iter().flat_map(|row| row.iter().zip(&self.statement.columns));
         Ok(cells.filter(|(_, column)| matches!(column, Expr::Node(_))).filter_map(|(node, _)| node.as_i64()).collect())
     }
@@ -99,6 +118,7 @@ impl Query {
         store: &Store,
         params: &Params,
         recent: Option<(usize, i64)>,
+        budget: &mut ResultBudget,
     ) -> Result<Vec<Vec<Value>>, Error> {
         if let Some((name, span)) = self.statement.params.iter().find(|(name, _)| !params.contains_key(name)) {
             return Err(Error::query(span.clone(), format!("the parameter `${name}` has no value")));
@@ -110,20 +130,13 @@ impl Query {
         let dialect = if store.is_shared() { Dialect::Postgres } else { Dialect::Sqlite };
         let (sql, values) = Translator::new(&self.statement, params, dialect, sizes, recent).translate()?;
         let mut rows = Vec::new();
-        let take = |row: String| {
-            rows.push(serde_json::from_str(&row));
-            rows.len() <= MAX_ROWS
+        let mut outcome = Ok(());
+        let take = |json: String| {
+            outcome = budget.add_row(&json).and_then(|()| parse_row(&json)).map(|row| rows.push(row));
+            outcome.is_ok()
         };
         store.graph().select(&sql, &values, take).await?;
-        if rows.len() > MAX_ROWS {
-            return Err(Error::query(
-                0..0,
-                "the result is over the limit of a million rows; narrow it, or add `LIMIT`",
-            ));
-        }
-        rows.into_iter()
-            .collect::<Result<_, _>>()
-            .map_err(|error| Error::query(0..0, format!("a row cannot be read: {error}")))
+        outcome.map(|()| rows)
     }
 
     /// Visits each node and relationship in the rows, including those in a list from `collect`.
@@ -140,4 +153,8 @@ impl Query {
             }
         }
     }
+}
+
+fn parse_row(json: &str) -> Result<Vec<Value>, Error> {
+    serde_json::from_str(json).map_err(|error| Error::query(0..0, format!("a row cannot be read: {error}")))
 }

@@ -67,7 +67,8 @@ impl Desk {
     fn new() -> Self {
         let mirror = Mirror::new();
         let mut node_type = NodeType::new(Node::from_json("", NODE_TYPES[0], json!({})));
-        node_type.editable_attrs = vec![("title".into(), AttrForm::Line), ("body".into(), AttrForm::Text)];
+        node_type.editable_attrs =
+            vec![("title".into(), AttrForm::Line), ("labels".into(), AttrForm::Names), ("body".into(), AttrForm::Text)];
         let render = Render::markdown("it.md", NODE_TYPES[0]).expect("a path");
         let view = View::new(
             mirror.folder.path().join("view"),
@@ -140,6 +141,16 @@ fn whatever_a_view_writes_is_no_edit_when_an_editor_saves_it_for_windows() {
         Ok(())
     };
     runner(150).run(&[awkward_text(), awkward_text(), awkward_text()], check).unwrap();
+}
+
+#[test]
+fn a_list_of_names_is_limited() {
+    let desk = Desk::new();
+    let text = desk.show(json!({ "title": "One", "labels": [] }));
+    let with_names = |count| desk.save(&text.replace("[]", &format!("[{}]", "a,".repeat(count)))).map(|file| file.edit);
+    assert!(matches!(with_names(200), Some(Edit::Changed { .. })));
+    let Some(Edit::Invalid(mistake)) = with_names(201) else { panic!("201 names are taken") };
+    assert_eq!(mistake.message, "`labels` may have at most 200 names");
 }
 
 #[test]

@@ -83,6 +83,19 @@ fn results_are_those_of_a_naive_evaluator() {
 }
 
 #[test]
+fn a_result_is_refused_before_its_nodes_are_copied_too_often() {
+    let mirror = Mirror::new();
+    let node = |id: usize| json!({ "id": id, "kind": NODE_TYPES[0], "body": "x".repeat(30_000) });
+    mirror.load(&(0..100).map(node).collect::<Vec<_>>());
+    for query in ["MATCH (a), (b) RETURN a, b", "MATCH (a), (b) RETURN collect(a), collect(b)"] {
+        let error = mirror.ask(query).map(|rows| rows.len()).unwrap_err();
+        assert_eq!(error.to_string(), "the result is over the limit of 512 MiB; narrow it, or add `LIMIT`");
+    }
+    let rows = mirror.ask("MATCH (a {id: 7}), (b) RETURN a, b").unwrap();
+    assert_eq!(rows.iter().filter(|row| row[0]["attrs"]["id"] == 7 && row[1].is_object()).count(), 100);
+}
+
+#[test]
 fn a_view_that_follows_changes_is_what_a_fresh_one_would_be() {
     let mirror = Mirror::new();
     let ledger = mirror.runtime.block_on(hc_view::Ledger::open(mirror.folder.path().join("views.db"))).unwrap();

@@ -11,6 +11,8 @@ use super::{BODY, Mistake};
 
 /// The keys of a front matter that are no attrs.
 const IDENTITY_KEYS: [&str; 2] = ["_id", "_type"];
+/// Finding how a name is typed takes a pass over the front matter, so a list costs the square of its length.
+const MAX_NAMES: usize = 200;
 
 /// The attrs of one type that can be edited.
 #[derive(Clone, Copy, Default)]
@@ -128,6 +130,9 @@ impl Typed<'_> {
     fn names(&self, value: &Value) -> Result<Vec<String>, Mistake> {
         let mut names = match value {
             _ if is_empty(value) => Vec::new(),
+            Value::Array(items) if items.len() > MAX_NAMES => {
+                return Err(self.mistake(format!("`{}` may have at most {MAX_NAMES} names", self.attr)));
+            }
             Value::Array(items) => {
                 items.iter().zip(0..).map(|(item, index)| self.line(item, Some(index))).collect::<Result<_, _>>()?
             }
