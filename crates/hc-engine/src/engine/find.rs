@@ -54,11 +54,16 @@ impl Engine {
 
     /// Accepts a hook that has left the config, as long as it has runs.
     pub(super) async fn require_known_hook(&self, name: &str) -> Result<()> {
+        // The config comes first, since the store has to read every run to find that a hook has none.
+        let config = self.context.config.current().await;
+        if config.hook(name).is_some() {
+            return Ok(());
+        }
         let mut filter = RunFilter::default();
         filter.hook = Some(name.to_owned());
         filter.limit = Some(1);
         if self.store().runs(&filter).await?.is_empty() {
-            self.context.config.current().await.require_hook(name)?;
+            config.require_hook(name)?;
         }
         Ok(())
     }
