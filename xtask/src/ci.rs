@@ -39,6 +39,10 @@ pub(crate) fn run() -> Result<()> {
     LINTERS.iter().try_for_each(|linter| succeed(&mut command(linter)))?;
     crate::layers::check()?;
     succeed(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    succeed(&mut cargo("fmt --manifest-path fuzz/Cargo.toml --check"))?;
+    succeed(&mut cargo(
+        "clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir target -- -D warnings",
+    ))?;
     succeed(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     let traffic = std::path::absolute("target/github-traffic.jsonl")?;
     std::fs::write(&traffic, "")?;

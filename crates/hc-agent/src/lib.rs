@@ -51,6 +51,8 @@ pub use event::Event;
 pub use files::{read_json, write_atomically};
 pub use host::{Answer, Host};
 pub use install::{Edit, Installation};
+#[cfg(any(test, fuzzing))]
+pub use run::check_stream;
 pub use run::{AgentRun, Guards, McpServer, Price, RunEvent, RunOutcome, RunResult, Tokens};
 pub use scratch::{Note, Scratch};
 pub use verdict::{HookResult, Permission, Verdict};

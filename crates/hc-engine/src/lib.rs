@@ -68,3 +68,5 @@ pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, 
 pub use paths::CONFIG_NAME;
 pub use requests::{RequestFolder, WriteOutcome};
 pub use worker::Wait;
+#[cfg(any(test, fuzzing))]
+pub use worker::check_reports;

@@ -8,6 +8,8 @@ mod attempt;
 mod commands;
 mod driver;
 mod event;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod guards;
 mod launch;
 mod mcp_server;
@@ -22,6 +24,8 @@ use std::pin::pin;
 
 use self::attempt::{Attempt, Stop};
 pub use self::event::{RunEvent, RunOutcome, RunResult};
+#[cfg(any(test, fuzzing))]
+pub use self::fuzzing::check_stream;
 pub use self::guards::Guards;
 pub use self::mcp_server::McpServer;
 use self::report::Reporter;

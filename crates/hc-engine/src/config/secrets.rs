@@ -57,8 +57,26 @@ impl Tokens {
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn only(secret: &str) -> Self {
+        Self(vec![secret.to_owned()])
+    }
+
     pub(crate) fn mask(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    /// Masks each key and value by itself, since JSON text spells a secret with a `"` or a `\` in another way.
+    pub(crate) fn mask_json(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.mask(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
+            Value::Object(entries) => {
+                entries.into_iter().map(|(key, entry)| (self.mask(&key), self.mask_json(entry))).collect()
+            }
+            Value::Number(number) if self.0.iter().any(|secret| number.to_string().contains(secret)) => MASK.into(),
+            other => other,
+        }
     }
 }
 

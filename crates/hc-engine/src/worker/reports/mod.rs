@@ -1,5 +1,9 @@
 //! The lines that a command appends to `$HC_REPORT`. An agent can write anything there, so all of it is bounded.
 
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
+mod output;
+
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,6 +13,7 @@ use hc_sync::{RunReport, Usd};
 use rustix::fs::OFlags;
 use serde_json::{Map, Value};
 
+use self::output::OutputSize;
 use crate::command::one_line;
 use crate::config::{MAX_DOLLARS, Secrets};
 
@@ -17,8 +22,6 @@ const MAX_LINE_BYTES: u64 = 1 << 20;
 const MAX_LINE_OF_TEXT_CHARS: usize = 500;
 const MAX_SUMMARY_CHARS: usize = 100_000;
 const MAX_SESSION_BYTES: usize = 1000;
-const MAX_OUTPUT_BYTES: usize = 64 << 10;
-/// For one report and for a run's sum. The store counts in billionths of a dollar, in 63 bits.
 const WARNINGS_PER_READ: usize = 10;
 
 /// Some reports, and where in the file they end.
@@ -54,12 +57,15 @@ impl Batch {
     /// Adds its reports to `report`, and returns a warning for each thing that it had to leave out.
     pub(super) fn add_to(&self, report: &mut RunReport, secrets: &Secrets) -> Vec<String> {
         let mut warnings = Vec::new();
+        let mut output_size = OutputSize::of(&report.output);
         let lines = self.lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.lines).split(|byte| *byte == b'\n');
         for line in lines.filter(|line| !line.trim_ascii().is_empty()) {
             match hc_json::parse::<Map<String, Value>>(line) {
                 Ok(entries) => {
                     let given = entries.into_iter().filter(|(_, value)| !value.is_null());
-                    warnings.extend(given.filter_map(|(key, value)| add(report, &key, value, secrets).err()));
+                    warnings.extend(
+                        given.filter_map(|(key, value)| add(report, &mut output_size, &key, value, secrets).err()),
+                    );
                 }
                 Err(_) if line.len() as u64 == MAX_LINE_BYTES => warnings.push("a line is over 1 MiB".to_owned()),
                 Err(_) => {
@@ -76,7 +82,13 @@ impl Batch {
     }
 }
 
-fn add(report: &mut RunReport, key: &str, value: Value, secrets: &Secrets) -> Result<(), String> {
+fn add(
+    report: &mut RunReport,
+    output_size: &mut OutputSize,
+    key: &str,
+    value: Value,
+    secrets: &Secrets,
+) -> Result<(), String> {
     let must_be = |what: &str| format!("`{key}` must be {what}");
     let text = || value.as_str().map(|text| secrets.mask(&text.replace('\0', ""))).ok_or_else(|| must_be("text"));
     let line = || text().map(|text| Some(one_line(&text, MAX_LINE_OF_TEXT_CHARS)).filter(|line| !line.is_empty()));
@@ -105,15 +117,12 @@ fn add(report: &mut RunReport, key: &str, value: Value, secrets: &Secrets) -> Re
             report.retry_at = Some(time.ok_or_else(|| must_be("a time such as 2027-01-31T09:00:00Z"))?);
         }
         "output" => {
-            let mut output = report.output.clone();
-            let masked = serde_json::from_str::<Map<String, Value>>(&secrets.mask(&value.to_string()));
-            output.extend(masked.map_err(|_| must_be("a map"))?);
-            if Value::from(output.clone()).to_string().len() > MAX_OUTPUT_BYTES {
-                return Err(must_be("at most 64 KiB in all"));
-            }
-            report.output = output;
+            let Value::Object(entries) = secrets.mask_json(value) else { return Err(must_be("a map")) };
+            *output_size =
+                output_size.after(&report.output, &entries).ok_or_else(|| must_be("at most 64 KiB in all"))?;
+            report.output.extend(entries);
         }
-        _ => return Err(format!("there is no key `{}`", one_line(key, 80))),
+        _ => return Err(format!("there is no key `{}`", one_line(&secrets.mask(key), 80))),
     }
     Ok(())
 }
