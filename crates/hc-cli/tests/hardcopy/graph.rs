@@ -42,6 +42,17 @@ fn edges_follow_their_node_and_are_not_counted() {
 }
 
 #[test]
+fn only_the_first_hundred_references_in_a_body_become_edges() {
+    let (_github, repo, project) = on_github("");
+    let issue = repo.open("Overview");
+    (2..=102).for_each(|_| drop(repo.open("Part")));
+    issue.rewrite(&(2..=102).map(|number| format!("#{number} ")).collect::<String>());
+    project.settle("");
+    let referred = column(&project, "MATCH ({number: 1})-[:REFERENCES]->(n) RETURN n.number ORDER BY n.number");
+    assert_eq!(referred, json!((2..=101).collect::<Vec<_>>()));
+}
+
+#[test]
 fn a_link_joins_sources_whichever_end_arrives_first_and_follows_the_config() {
     let (_github, repo, project) = on_github("");
     repo.open("One");

@@ -21,3 +21,10 @@ impl VisitedPages {
         Ok(())
     }
 }
+
+#[test]
+fn a_listing_ends_at_the_limit() {
+    let mut pages = VisitedPages::default();
+    assert_eq!((0..MAX_PAGES).try_for_each(|page| pages.visit(page)), Ok(()));
+    assert_eq!(pages.visit(MAX_PAGES), Err(Error::Source("a listing is over the limit of 10000 pages".to_owned())));
+}

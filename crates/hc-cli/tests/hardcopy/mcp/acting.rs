@@ -72,6 +72,8 @@ fn a_comment_gives_no_orders_and_fires_no_hook() {
     client.call("comment", json!({ "node": own, "text": "Hi" })).fails_with("is no ticket");
     client.call("comment", json!({ "node": "web#1", "text": " " })).fails_with("the comment is empty");
     client.call("labels", json!({ "node": "web#1" })).fails_with("from 1 to 20 labels");
+    client.call("labels", json!({ "node": "web#1", "add": vec!["a"; 21] })).fails_with("from 1 to 20 labels");
+    client.call("labels", json!({ "node": "web#1", "add": ["a".repeat(101)] })).fails_with("up to 100 characters");
     client.call("labels", json!({ "node": "web#1", "remove": [".."] })).fails_with("cannot be a label");
     client.call("labels", json!({ "node": "web#1", "add": ["a"], "remvoe": ["b"] })).fails_with("remvoe");
 }

@@ -67,6 +67,15 @@ fn the_worker_caps_the_writes_of_all_attempts_and_doubles_no_comment() {
 }
 
 #[test]
+fn a_command_may_ask_only_so_often_though_it_asks_for_the_same() {
+    let script = r#"for n in $(seq 101); do ask $n '{"comment": "Again"}'; done"#;
+    let (_github, issue, project) = about_to_run(script, "");
+    project.settle("");
+    assert_eq!(comments(&issue), ["Again"]);
+    assert_eq!(project.run("logs 1").stdout.matches("a command may ask 100 times").count(), 1);
+}
+
+#[test]
 fn whatever_else_is_put_into_the_folder_is_refused_or_passed_over() {
     let script = r#"
         ask 1 '{"set": {"state": "closed"}}'
