@@ -68,7 +68,10 @@ fn the_worker_caps_the_writes_of_all_attempts_and_doubles_no_comment() {
 
 #[test]
 fn a_command_may_ask_only_so_often_though_it_asks_for_the_same() {
-    let script = r#"for n in $(seq 101); do ask $n '{"comment": "Again"}'; done"#;
+    let script = r#"
+        for n in $(seq 101); do ask $n '{"comment": "Again"}'; done
+        for n in $(seq 101); do until [ -e "$HC_REQUESTS/$n.answer" ]; do sleep 0.05; done; done
+        cat "$HC_REQUESTS"/*.answer"#;
     let (_github, issue, project) = about_to_run(script, "");
     project.settle("");
     assert_eq!(comments(&issue), ["Again"]);
