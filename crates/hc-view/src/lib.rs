@@ -3,6 +3,7 @@
 mod cypher;
 mod error;
 mod query;
+mod result_budget;
 mod sql;
 mod view;
 

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod locate;
+mod nesting;
 mod parse;
 mod write;
 

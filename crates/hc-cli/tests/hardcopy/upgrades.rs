@@ -82,15 +82,29 @@ fn keep(project: &Project, github: &GitHub, folder: &Path) {
     let script = format!(
         r#"set -e; mkdir -p "$0"; cp -R open .hardcopy/hooks "$0"; sqlite3 .hardcopy/views.db .dump >"$0/views.sql"
         if [ "$DATABASE_URL" ]; then pg_dump --no-owner --inserts "$DATABASE_URL"; else sqlite3 {STORE} .dump; fi |
-            sed -e '/^--/d; /^$/d; /^\\/d; s/{}/{HOST}/g' -e "s/$(uname -n)/laptop/g" >"$0/store.sql""#,
-        host(github)
+            sed -e '/^--/d; /^$/d; /^\\/d; s/{}/{HOST}/g' -e "s/$(uname -n)/laptop/g" >"$0/store.sql"
+        [ -d .hardcopy/workspaces ] || exit 0
+        cp -R .hardcopy/workspaces .; rm -r workspaces/*/clone.git/logs/*
+        {}; tar --owner=0 --group=0 --numeric-owner -czf "$0/workspaces.tar.gz" workspaces"#,
+        host(github),
+        replace_in_workspaces("$PROJECT", "@PROJECT@")
     );
     project.start(project.command("sh").args(["-c", &script]).arg(folder)).wait().exits(0);
+}
+
+/// A script. Git knows a worktree by its absolute path.
+fn replace_in_workspaces(old: &str, new: &str) -> String {
+    format!(r#"grep -rlF "{old}" workspaces | while read -r file; do sed "s|{old}|{new}|g" "$file" >edited; mv edited "$file"; done"#)
 }
 
 fn restore(project: &Project, github: &GitHub, folder: &Path) {
     let script = r#"mkdir .hardcopy && cp -R "$0/open" "$0"/*.sql . && cp -R "$0/hooks" .hardcopy"#;
     project.start(project.command("sh").args(["-c", script]).arg(folder)).wait().exits(0);
+    if folder.join("workspaces.tar.gz").exists() {
+        let in_this_project = replace_in_workspaces("@PROJECT@", "$PROJECT");
+        let script = format!(r#"set -e; tar -xzf "$0/workspaces.tar.gz"; {in_this_project}; mv workspaces .hardcopy"#);
+        project.start(project.command("sh").args(["-c", &script]).arg(folder)).wait().exits(0);
+    }
     project.write("store.sql", project.read("store.sql").replace(HOST, &host(github)));
     meddle(&project.path(".hardcopy/views.db"), &project.read("views.sql"));
     if database() == "postgres" {
@@ -133,6 +147,7 @@ retention: 36500d
 budget: { usd: 10, per: 36500d }
 sources:
   - { name: issues, provider: github, repos: [acme/web], write_interval: 0 }
+  - { name: notes, provider: file, path: notes.json, type: Note }
 views:
   - { path: open, query: 'MATCH (i:github.Issue) RETURN i', render: [{ path: '{{attrs.number}}.txt', template: '{{attrs.title}}' }] }
 hooks:
@@ -145,17 +160,30 @@ hooks:
       - run: test -e lifted || { hardcopy report --cost-usd 1.25 --session s --error Limited --retry-at 2120-01-01T00:00:00Z; exit 75; }; record $HC_SESSION $HC_MAX_COST
       - comment: Done
   - { name: nightly, on: { schedule: '0 0 1 1 *' }, run: exit 0 }
+  - name: draft
+    on: { type: Note }
+    workspace: { repository: 'https://git.example.com/acme/web.git' }
+    max_hold: 36000d
+    steps:
+      - run: echo one >committed; git add .; git commit -qm Draft; echo two >left
+      - run: test -e \"$PROJECT/lifted\" || { hardcopy report --retry-at 2120-01-01T00:00:00Z; exit 75; }; record $(git show HEAD:committed) $(cat left)
 ";
 
-/// Leaves a run that is held at its second step, with a write, a cost, a session, a pause and a schedule.
+/// Leaves a run that is held at its second step, with a write, a cost, a session, a pause and a schedule. And
+/// another that is held with a commit and a loose file in its workspace.
 fn play_work(project: &Project, github: &GitHub, hardcopy: impl Fn(&str)) -> Repo {
     github.set_clock("2026-01-05T09:00:00Z".parse().expect("a time"));
     let repo = github.repo("acme/web");
     let issue = repo.open("Dark mode");
     project.config(WORK_CONFIG);
+    project.write("notes.json", "[]");
+    project.host_repositories(github, &["acme/web"]);
+    project.shell(r#"git config --global --add "url.$PROJECT/remotes/.insteadOf" https://git.example.com/"#).exits(0);
     github.pass_minutes(1);
     hardcopy("sync --wait");
     issue.label("ada", "implement");
+    hardcopy("sync --wait");
+    project.write("notes.json", r#"[{ "id": 1 }]"#);
     hardcopy("sync --wait");
     hardcopy("pause nightly");
     repo
@@ -171,6 +199,12 @@ fn assert_work_goes_on(project: &Project, repo: &Repo) {
     project.reaches(1, "succeeded");
     assert_eq!(project.ran(), ["s 3.75"]);
     assert_eq!(comments(&repo.issue(1))[earlier_comments..], ["Done"]);
+
+    let workspace = &project.json("workspaces")[0];
+    assert_eq!([&workspace["ticket"], &workspace["state"]], ["notes:1", "in_use"]);
+    project.run("resume draft").exits(0);
+    project.reaches(2, "succeeded");
+    assert_eq!(project.ran()[1], "one two");
 }
 
 #[test]
