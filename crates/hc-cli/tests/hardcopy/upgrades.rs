@@ -94,7 +94,9 @@ fn keep(project: &Project, github: &GitHub, folder: &Path) {
 
 /// A script. Git knows a worktree by its absolute path.
 fn replace_in_workspaces(old: &str, new: &str) -> String {
-    format!(r#"grep -rlF "{old}" workspaces | while read -r file; do sed "s|{old}|{new}|g" "$file" >edited; mv edited "$file"; done"#)
+    format!(
+        r#"grep -rlF "{old}" workspaces | while read -r file; do sed "s|{old}|{new}|g" "$file" >edited; mv edited "$file"; done"#
+    )
 }
 
 fn restore(project: &Project, github: &GitHub, folder: &Path) {
