@@ -230,6 +230,10 @@ fn each_released_stores_work_goes_on() {
         let project = project().on(&github);
         let repo = play_work(&project, &github, |_| ());
         restore(&project, &github, &folder.join(database()));
+        if database() == "postgres" {
+            // A machine is known by its folder, and this one stands in for the one that has the workspace.
+            project.shell(r#"psql -Xq -c 'UPDATE runs SET site = NULL' "$DATABASE_URL""#).exits(0);
+        }
         assert_work_goes_on(&project, &repo);
     }
 }

@@ -91,7 +91,8 @@ impl Queue {
                 || (lane.excludes.contains(&other.hook) && other.ticket == run.ticket)
         };
         let earlier = self.oldest_queued.iter().filter(|other| other.id.0 < run.id.0 && other.awaits().is_none());
-        if let Some(other) = self.under_way.iter().chain(earlier).find(takes_turns) {
+        // The run itself may have started since it was read.
+        if let Some(other) = self.under_way.iter().filter(|other| other.id != run.id).chain(earlier).find(takes_turns) {
             return Some(format!("run {} ({}) goes first", other.id, other.hook));
         }
         let working = || self.under_way.iter().filter(|run| !run.is_in_doubt && run.position().waits_for.is_none());
