@@ -1,5 +1,6 @@
 //! A real Gitea, which `HC_TEST_GITEA` names. `HC_TEST_GITEA_TOKEN` is that of its administrator, `ada`.
 
+mod actions;
 mod pushing;
 mod whole_job;
 mod writing;
