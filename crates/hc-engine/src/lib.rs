@@ -34,7 +34,7 @@ pub use engine::{
 pub use error::{Error, ErrorKind};
 pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
-pub use requests::{RequestFolder, WriteOutcome};
+pub use requests::{RequestFolder, RequestKind, WriteOutcome};
 pub use worker::Wait;
 #[cfg(any(test, fuzzing))]
 pub use worker::check_reports;

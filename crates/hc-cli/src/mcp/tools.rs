@@ -1,5 +1,6 @@
 //! Each tool as a model is told of it.
 
+use hc_engine::RequestKind;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 
 use super::acting::{CancelArguments, CommentArguments, LabelsArguments, OnNode, ProgressArguments, RunArguments};
@@ -21,6 +22,15 @@ impl Permission {
             Self::Cancel => Tool::Cancel,
             Self::Comment => Tool::Comment,
             Self::Labels => Tool::Labels,
+        }
+    }
+
+    /// What its tool asks of the worker, inside a run.
+    pub(crate) fn request_kind(self) -> Option<RequestKind> {
+        match self {
+            Self::Comment => Some(RequestKind::Comment),
+            Self::Labels => Some(RequestKind::Labels),
+            Self::Run | Self::Cancel => None,
         }
     }
 }

@@ -3,11 +3,14 @@
 //! The command puts a write into `NAME.request`. The worker puts its outcome into `NAME.answer`, and removes the
 //! request once that is final. So a worker that takes over finds what is left to do. The command can put anything
 //! into the folder, so all that the worker reads from it is bounded.
+//!
+//! A list of the kinds of write that are allowed may lie beside the folder. A sandbox that shows only the folder
+//! keeps its agent from that list.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write as _};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -17,7 +20,7 @@ use rustix::fs::OFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::WriteOutcome;
+use super::{RequestKind, WriteOutcome};
 use crate::error::{Error, Result};
 
 const REQUEST: &str = ".request";
@@ -56,6 +59,19 @@ impl RequestFolder {
         }
     }
 
+    /// Has the worker refuse every other kind of write, for the rest of this step. Several calls add up.
+    pub fn allow_only(&self, kinds: &[RequestKind]) -> Result<()> {
+        let lines: String = kinds.iter().flat_map(|kind| [kind.name(), "\n"]).collect();
+        let list = File::options().create(true).append(true).open(self.allowed_list());
+        match list.and_then(|mut list| list.write_all(lines.as_bytes())) {
+            // With no folder, no request can reach the worker either.
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(Error::system(format!("cannot write {}: {cause}", self.allowed_list().display())))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The names of the requests that have no final outcome, oldest first.
     pub(crate) fn open_requests(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().take(MAX_FILES_LISTED).flatten();
@@ -66,8 +82,13 @@ impl RequestFolder {
         names
     }
 
+    /// The write that is asked for. An error says why it cannot be read, or is not allowed.
     pub(crate) fn request(&self, name: &str) -> Result<Write, String> {
-        self.get(name, REQUEST).map_err(|cause| format!("the request cannot be read: {cause}"))
+        let write = self.get(name, REQUEST).map_err(|cause| format!("the request cannot be read: {cause}"))?;
+        match RequestKind::of(&write).filter(|kind| !self.allows(*kind)) {
+            Some(kind) => Err(format!("this step's `agent run` was not given `--mcp={}`", kind.name())),
+            None => Ok(write),
+        }
     }
 
     pub(crate) fn answer(&self, name: &str, outcome: &WriteOutcome) -> io::Result<()> {
@@ -77,6 +98,17 @@ impl RequestFolder {
             fs::remove_file(self.file(name, REQUEST))?;
         }
         answered
+    }
+
+    fn allows(&self, kind: RequestKind) -> bool {
+        match read(&self.allowed_list()) {
+            Ok(list) => String::from_utf8_lossy(&list).lines().any(|line| line == kind.name()),
+            Err(cause) => cause.kind() == io::ErrorKind::NotFound,
+        }
+    }
+
+    fn allowed_list(&self) -> PathBuf {
+        self.path.with_extension("allowed")
     }
 
     fn file(&self, name: &str, ending: &str) -> PathBuf {
@@ -91,15 +123,19 @@ impl RequestFolder {
     }
 
     fn get<T: DeserializeOwned>(&self, name: &str, ending: &str) -> io::Result<T> {
-        // A pipe or a link in the file's place must neither block this process nor lead it elsewhere.
-        let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
-        let file = File::options().read(true).custom_flags(flags).open(self.file(name, ending))?;
-        let mut json = Vec::new();
-        if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut json)? as u64 > MAX_FILE_BYTES {
-            return Err(io::Error::other(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
-        }
-        Ok(serde_json::from_slice(&json)?)
+        Ok(serde_json::from_slice(&read(&self.file(name, ending))?)?)
     }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    // A pipe or a link in the file's place must neither block this process nor lead it elsewhere.
+    let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
+    let file = File::options().read(true).custom_flags(flags).open(path)?;
+    let mut content = Vec::new();
+    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)? as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(content)
 }
 
 /// A name that no other request has, and that sorts after the earlier ones.

@@ -62,9 +62,14 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let printer = globals.printer();
+        let writes: Vec<_> = self.mcp.iter().flatten().filter_map(|permission| permission.request_kind()).collect();
         let run = self.into_run(read_prompt()?, globals)?;
         if let Some(mistake) = run.mistake() {
             return Err(usage(mistake));
+        }
+        if let Some(requests) = current_run::request_folder() {
+            // An agent that can run commands could ask the worker itself, whichever tools it is offered.
+            requests.allow_only(&writes)?;
         }
         let interrupts = Interrupts::catch()?;
         let result = run.run(interrupts.received(), |event| transcript::print(event, printer)).await;

@@ -99,6 +99,26 @@ fn whatever_else_is_put_into_the_folder_is_refused_or_passed_over() {
 }
 
 #[test]
+fn an_agent_that_asks_the_worker_itself_gets_only_what_mcp_allows() {
+    let cases = [
+        ("", json!([[], ["go"]])),
+        ("--mcp", json!([[], ["go"]])),
+        ("--mcp=comment", json!([["Hello"], ["go"]])),
+        ("--mcp=labels", json!([[], ["go", "merge"]])),
+    ];
+    for (flag, expected) in cases {
+        let (_github, issue, project) = about_to_run(&format!("echo Go | hardcopy agent run claude {flag}"), "");
+        let requests = r#"ask 1 '{"comment": "Hello"}'; ask 2 '{"labels": {"add": ["merge"], "remove": []}}'"#;
+        project.program("claude", &format!("{ASK}\n{requests}"));
+        project.run("sync --wait");
+        let labels =
+            issue.json()["labels"].as_array().unwrap().iter().map(|label| label["name"].clone()).collect::<Vec<_>>();
+        assert_eq!(json!([comments(&issue), labels]), expected, "with {flag:?}");
+        project.run("logs 1").says("`agent run` was not given `--mcp=");
+    }
+}
+
+#[test]
 fn a_worker_that_is_killed_in_the_middle_of_a_write_does_not_double_it() {
     let (github, issue, project) = about_to_run(SERVE, "");
     project.write("hardcopy.yaml", project.read("hardcopy.yaml").replace("timeout: 2s", "timeout: 1h"));
