@@ -128,11 +128,11 @@ fn a_timeout_ends_the_group_and_kills_what_ignores_term() {
     );
     project.run("sync").exits(0);
     eventually("it ignores TERM", || !project.ran().is_empty());
-    time_out_now(&project);
+    time_out(&project);
     let ran = project.ran();
     assert!(!is_alive(&ran[0]));
     assert_eq!(ran[1], "timed_out");
-    assert_eq!(project.reaches(1, "timed_out")["reason"], "timed out after 1ms");
+    assert_eq!(project.reaches(1, "timed_out")["reason"], "timed out after 5s");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn a_timeout_or_a_cancel_ends_a_process_in_a_session_of_its_own() {
     let project = with_job(DOUBLE_FORK);
     project.run("sync").exits(0);
     let pid = pid_in(&project, "pid");
-    time_out_now(&project);
+    time_out(&project);
     assert_eq!(project.states(), ["timed_out"]);
     assert!(!is_alive(pid));
 }

@@ -135,9 +135,10 @@ pub(crate) fn is_alive(pid: impl ToString) -> bool {
 
 /// Gives the hook `job` a timeout once its command is known to be ready, so that the timeout cannot
 /// come too early. A new worker takes the run over, since a worker keeps the config that a run began with.
-pub(crate) fn time_out_now(project: &Project) {
+/// A follow-up gets the same timeout, so it is far longer than one takes.
+pub(crate) fn time_out(project: &Project) {
     hc_testkit::eventually("no worker lives", || project.kill_workers() == 0);
-    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + "    timeout: 1ms\n");
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + "    timeout: 5s\n");
     project.settle("");
 }
 
