@@ -33,7 +33,7 @@ impl Interrupts {
 
 /// The result of `work`, or `None` after Ctrl-C or TERM. What `work` leaves undone then goes to a detached worker.
 pub(crate) async fn hand_over_if_interrupted<T>(engine: &Engine, work: impl Future<Output = T>) -> Result<Option<T>> {
-    let done = Interrupts::catch()?.allow(work).await;
+    let done = Interrupts::catch()?.allow(Box::pin(work)).await;
     if done.is_none() {
         engine.hand_over().await?;
     }

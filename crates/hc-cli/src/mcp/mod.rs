@@ -49,7 +49,7 @@ pub(crate) async fn serve(allowed: &[Permission], globals: &Globals) -> Result<(
     }
 
     let session = async {
-        match server.serve(rmcp::transport::stdio()).await {
+        match Box::pin(server.serve(rmcp::transport::stdio())).await {
             Ok(session) => Ok(session.waiting().await.map(drop)?),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error).context("the client has not begun an MCP session"),

@@ -69,7 +69,7 @@ impl Engine {
     /// Works the queue for ever. It returns only if it cannot begin, or if the store is removed.
     pub async fn work(&self) -> Error {
         match Dispatcher::new(&self.context).await {
-            Ok(mut dispatcher) => dispatcher.work_for_ever().await,
+            Ok(mut dispatcher) => Box::pin(dispatcher.work_for_ever()).await,
             Err(error) => error,
         }
     }

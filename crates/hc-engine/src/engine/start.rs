@@ -126,7 +126,7 @@ impl Engine {
         let request =
             self.candidate_of(earlier).await?.request(&config, hook, &self.catalog(&config).await?, foreground);
 
-        let queue = async {
+        let queue = Box::pin(async {
             let Some(approval) = approval else { return Ok(vec![self.store().rerun(earlier, &request).await?]) };
             let id = earlier.id;
             let warning = format!(
@@ -134,7 +134,7 @@ impl Engine {
             );
             self.context.emit(Event::Warning(&warning));
             Ok(vec![approval])
-        };
+        });
         let run = self.queue_by_hand(hook, worker, queue, wait).await?.pop();
         run.ok_or_else(|| Error::usage(format!("the rerun of run {} has been pruned", earlier.id)))
     }
@@ -177,7 +177,7 @@ impl Engine {
         wait: Wait,
     ) -> Result<Vec<RunInfo>> {
         let context = self.context.narrowed_to(&hook.name)?;
-        let (ids, _) = queue_and_wait(&context, worker, queue, wait, Some(&hook.name)).await?;
+        let (ids, _) = Box::pin(queue_and_wait(&context, worker, queue, wait, Some(&hook.name))).await?;
         let mut runs = Vec::new();
         for id in ids {
             runs.extend(self.store().run(id).await?);

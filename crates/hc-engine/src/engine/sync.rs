@@ -20,7 +20,7 @@ impl Engine {
         let config = self.context.config.current().await;
         check_options(options, &config, &*self.context.observer)?;
         let worker = Arc::new(self.store().worker().await?);
-        let read = async {
+        let read = Box::pin(async {
             let syncer = Syncer::new(self.store().clone(), config.sync_sources());
             let foreground = Some(&*worker).filter(|_| wait != Wait::No);
             let reading = ReadingGuard::begin(&*self.context.observer);
@@ -33,7 +33,7 @@ impl Engine {
             self.context.emit(Event::Synced(&summary));
             self.prune(&config, &mut summary).await;
             Ok(summary)
-        };
+        });
         let (mut summary, foreground_runs) = queue_and_wait(&self.context, worker.clone(), read, wait, None).await?;
         summary.errors.extend(self.run_infos(foreground_runs).await.iter().filter_map(|run| run.failure()));
         Ok(summary)

@@ -61,7 +61,7 @@ impl Engine {
             // The worker goes first, so that it is there for the runs of the first poll.
             biased;
             error = self.work() => error,
-            never = self.keep_firing_schedules() => match never {},
+            never = Box::pin(self.keep_firing_schedules()) => match never {},
             never = watcher.keep_a_loop_for_each_source() => match never {},
         }
     }

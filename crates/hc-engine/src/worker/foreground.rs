@@ -31,19 +31,19 @@ pub(crate) async fn queue_and_wait<T>(
     wait: Wait,
     hook: Option<&str>,
 ) -> Result<(T, Vec<Run>)> {
-    let foreground = async {
+    let foreground = Box::pin(async {
         let queued = queue.await?;
         // A foreground run may have to wait for background runs, which then need their worker.
         context.queue_changed.notify_one();
         Ok((queued, run_reserved(context, worker).await?))
-    };
+    });
     let done = match wait {
         Wait::No => return foreground.await,
         Wait::ForForeground => tokio::select! {
             done = foreground => done,
             error = context.hand_over_as_queued() => Err(error),
         },
-        Wait::UntilDone => work_until_done(context, foreground, hook).await,
+        Wait::UntilDone => Box::pin(work_until_done(context, foreground, hook)).await,
     };
     let handed_over = context.hand_over().await;
     done.and_then(|done| handed_over.map(|()| done))
