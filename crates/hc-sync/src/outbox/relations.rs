@@ -131,8 +131,10 @@ impl Relations<'_> {
 impl Store {
     /// The pull requests that runs have opened, or may have, for the tickets of the scope with this key.
     pub(crate) async fn own_pull_requests(&self, scope: &str) -> Result<Vec<OwnPullRequest>, Error> {
-        let select = "SELECT writes.* FROM writes JOIN nodes ON nodes.ref = writes.node
-                      WHERE kind = 'pull_request' AND was_there = 0 AND nodes.scope = (SELECT id FROM scopes WHERE key = $1)";
+        // `CROSS` keeps SQLite from starting with all the nodes of the scope.
+        let select = "SELECT writes.* FROM writes CROSS JOIN nodes
+                      WHERE kind = 'pull_request' AND was_there = 0 AND nodes.ref = writes.node
+                        AND nodes.scope = (SELECT id FROM scopes WHERE key = $1)";
         Ok(sql(select).bind(scope).all(&self.pool).await?.into_iter().map(OwnPullRequest).collect())
     }
 
