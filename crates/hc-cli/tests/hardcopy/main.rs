@@ -31,6 +31,8 @@ mod github_faults;
 mod github_source;
 mod graph;
 mod handover;
+#[cfg(target_os = "linux")]
+mod history;
 mod holding_back;
 mod http_source;
 mod http_writes;

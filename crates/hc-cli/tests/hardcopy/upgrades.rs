@@ -7,6 +7,7 @@ use std::path::Path;
 
 use hc_testkit::{GitHub, Project, Repo};
 use serde_json::{Value, json};
+use sqlx::migrate::Migrator;
 
 use crate::store_faults::{STORE, meddle};
 use crate::support::*;
@@ -141,6 +142,24 @@ fn each_released_store_is_whole() {
         let repo = play(&project, &github, || ());
         restore(&project, &github, &release.path().join(database()));
         assert_whole(&project, &repo);
+    }
+}
+
+/// sqlx compares the checksums only when it has a migration to run, so an edit would not show until the next format.
+#[tokio::test]
+async fn no_released_migration_has_changed() {
+    for database in ["sqlite", "postgres"] {
+        let todays = Migrator::new(in_repository("crates/hc-sync/migrations").join(database)).await.unwrap();
+        for release in in_repository("fixtures/stores").read_dir().unwrap() {
+            let path = release.unwrap().path().join(database).join("store.sql");
+            let dump = std::fs::read_to_string(&path).unwrap();
+            let applied: Vec<&str> = dump.lines().filter(|line| line.contains("_sqlx_migrations VALUES")).collect();
+            assert!(!applied.is_empty());
+            for (row, migration) in applied.iter().zip(todays.iter()) {
+                let checksum: String = migration.checksum.iter().map(|byte| format!("{byte:02x}")).collect();
+                assert!(row.contains(&checksum), "migration {} differs from {}", migration.version, path.display());
+            }
+        }
     }
 }
 

@@ -96,6 +96,7 @@ CREATE TABLE writes (
 );
 CREATE INDEX writes_by_node ON writes (node, id);
 CREATE INDEX writes_by_run ON writes (run);
+CREATE INDEX writes_by_time ON writes (created_at);
 CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';
 CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request';
 CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;

@@ -143,6 +143,7 @@ CREATE TABLE writes (
 ) STRICT;
 CREATE INDEX writes_by_node ON writes (node, id);
 CREATE INDEX writes_by_run ON writes (run);
+CREATE INDEX writes_by_time ON writes (created_at);
 CREATE INDEX writes_by_remote_key ON writes (remote_key) WHERE kind = 'pull_request';
 CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request';
 CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;
@@ -185,3 +186,15 @@ ALTER TABLE health ADD COLUMN oldest_poll_at INTEGER;
 -- For the runs that need a person.
 CREATE INDEX runs_not_repeated ON runs (state, finished_at)
     WHERE rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1);
+
+-- SQLite does not know that a partial index is small, and would read a node's old runs by `runs_by_node` instead.
+-- These fixed statistics tell it: an index's rows, and then how many of them share its first column, its first two, and so on.
+ANALYZE sqlite_schema;
+INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
+    ('runs', 'runs_by_state', '100000 10000 1000 1 noskipscan'),
+    ('runs', 'runs_by_rank', '10000 1000 10 1'),
+    ('runs', 'runs_unfinished', '10000 1 1 1'),
+    ('runs', 'runs_unfinished_by_ticket', '10000 1 1 1'),
+    ('runs', 'runs_live', '10 2 1');
+-- This loads them.
+ANALYZE sqlite_schema;
