@@ -149,7 +149,8 @@ CREATE INDEX writes_of_pull_requests ON writes (node) WHERE kind = 'pull_request
 CREATE INDEX runs_awaiting ON runs (id) WHERE awaits IS NOT NULL;
 
 CREATE INDEX runs_reserving ON runs (hook) WHERE reserves = 1;
-CREATE INDEX runs_begun ON runs (hook, id) WHERE state = 'queued' AND attempt > 0;
+-- Without `state` as a column, SQLite would prefer `runs_by_state` for using more of a query's terms.
+CREATE INDEX runs_begun ON runs (state, hook, id) WHERE state = 'queued' AND attempt > 0;
 CREATE INDEX runs_by_rank ON runs (hook, rank, id) WHERE state = 'queued';
 
 -- What runs have cost, in billionths of a dollar. Rows are only added, and pruned by age.
@@ -195,6 +196,7 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('runs', 'runs_by_rank', '10000 1000 10 1'),
     ('runs', 'runs_unfinished', '10000 1 1 1'),
     ('runs', 'runs_unfinished_by_ticket', '10000 1 1 1'),
+    ('runs', 'runs_begun', '10 10 2 1'),
     ('runs', 'runs_live', '10 2 1');
 -- This loads them.
 ANALYZE sqlite_schema;
