@@ -111,6 +111,18 @@ fn active_repositories_are_polled_each_time_and_the_others_take_turns() {
 }
 
 #[test]
+fn a_turn_that_lasts_into_the_next_poll_is_not_taken_again() {
+    let (github, _repos, project) = organisation(100, "");
+    // Under a cap, turns are waiting for it whenever a poll begins.
+    cap(&project, 600);
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml").replace("20ms", "1s"));
+    let _watch = project.spawn("sync --watch");
+    let polls = polls_until(&github, "most have had a turn", |polls| polls.len() >= 90);
+    let first_turns = &polls[..90];
+    assert!(first_turns.iter().all(|name| count(first_turns, name) == 1), "{first_turns:?}");
+}
+
+#[test]
 fn a_write_and_a_look_at_who_made_a_change_go_ahead_of_the_polls() {
     let (github, repos, project) =
         organisation(60, &format!("hooks:\n{}", label_hook("go", "steps: [{ comment: Done }]")));

@@ -199,7 +199,10 @@ impl<'a> Round<'a> {
                     Some(()) = running.next() => {}
                 }
             };
-            running.push(Priority::Background.of(self.read_changes(group, place)));
+            // A turn that the last sync began may have ended since the groups were put in order.
+            if self.syncer.rota.entry(&group.keys[0]).polled_at == group.polled_at {
+                running.push(Priority::Background.of(self.read_changes(group, place)));
+            }
         }
         while running.next().await.is_some() {}
     }
