@@ -307,6 +307,10 @@ impl World {
             let announced = events.iter().filter(|event| event.run == Some(run.id)).count();
             assert_eq!(announced, usize::from(has_fired) + usize::from(has_ended), "{context}");
         }
+        let oldest_queued = |hook| self.runs.iter().position(|run| HOOKS[run.hook] == hook && run.is_queued());
+        let mut waiting: Vec<_> = HOOKS.into_iter().filter(|hook| oldest_queued(*hook).is_some()).collect();
+        waiting.sort_by_key(|hook| oldest_queued(*hook));
+        assert_eq!(store.queued_hooks().await?, waiting, "{history}");
         Ok(())
     }
 }
@@ -331,6 +335,20 @@ async fn the_queue_does_what_its_model_does() {
     for seed in 0..20 {
         play(seed, None).await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_run_that_awaits_something_gives_its_hook_no_turn() -> Result<(), hc_sync::Error> {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let store = Store::open(folder.path().join("store.db")).await?;
+    for (hook, awaits) in [("only-blocked", true), ("freed-later", true), ("free", false), ("freed-later", false)] {
+        let mut request = Request::new(hook);
+        request.if_running = IfRunning::Queue;
+        request.awaits = awaits.then(|| "it is blocked".to_owned());
+        store.enqueue(&[(request, None, Cause::Manual(None))]).await?;
+    }
+    assert_eq!(store.queued_hooks().await?, ["free", "freed-later"]);
+    Ok(())
 }
 
 mod team {

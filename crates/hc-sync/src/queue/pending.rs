@@ -7,15 +7,19 @@ use crate::{Error, Run, Store, Worker};
 impl Store {
     /// Each hook with a run that waits, longest first, at a cost that does not follow their number.
     pub async fn queued_hooks(&self) -> Result<Vec<String>, Error> {
-        // `>=` finds the same row as `=`, with which PostgreSQL could walk the primary key past every finished run.
+        // Asked only for ready runs, `min` would have PostgreSQL read the whole queue until its statistics know of it.
+        // `BETWEEN` finds the same row as `=`, with which it could walk the primary key past every finished run.
         let hooks = format!(
             "WITH RECURSIVE hooks (name) AS (
                  SELECT min(hook) FROM runs WHERE {queued}
                  UNION ALL
                  SELECT (SELECT min(hook) FROM runs WHERE {queued} AND hook > name) FROM hooks WHERE name IS NOT NULL
-             ) SELECT name FROM hooks WHERE name IS NOT NULL
-               ORDER BY (SELECT id FROM runs WHERE {queued} AND hook >= name ORDER BY hook, id LIMIT 1)",
-            queued = is::READY
+             ), waiting (name, oldest) AS (
+                 SELECT name, (SELECT id FROM runs WHERE {ready} AND hook BETWEEN name AND name ORDER BY hook, id LIMIT 1)
+                 FROM hooks
+             ) SELECT name FROM waiting WHERE oldest IS NOT NULL ORDER BY oldest",
+            queued = is::QUEUED,
+            ready = is::READY
         );
         sql(hooks).column(&self.pool).await
     }
