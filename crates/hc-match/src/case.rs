@@ -30,9 +30,10 @@ pub(crate) enum Case {
 impl Case {
     pub(crate) fn equal(self, a: &Value, b: &Value) -> bool {
         match (self, a, b) {
+            (Self::Exact, ..) => hc_diff::equal(a, b),
             // The usual case, which needs no copy.
             (Self::Ignored, Value::String(a), Value::String(b)) => lowercase(a).eq(lowercase(b)),
-            _ => hc_diff::equal(&self.fold(a), &self.fold(b)),
+            (Self::Ignored, ..) => hc_diff::equal(&self.fold(a), &self.fold(b)),
         }
     }
 
