@@ -73,7 +73,10 @@ impl Run {
             _ => return None,
         };
         let assumed = if is_unaccounted && allowance.is_reserved { allowance.left() } else { Usd::ZERO };
-        allowance.charged = allowance.charged + assumed;
+        // A silent worker may come back, and its run must not be stopped for money that it never spent.
+        if !matches!(event, Event::LeaseExpired) {
+            allowance.charged = allowance.charged + assumed;
+        }
         // A follow-up may spend what its attempt has left.
         allowance.is_reserved &= matches!(next.stage, Stage::Active { .. });
         (assumed > Usd::ZERO).then_some(Charge::Assumed(assumed))
