@@ -18,7 +18,7 @@ fi
 
 if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     rm -rf "$tools"
-    micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint cargo-deny gitea shellcheck
+    micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint cargo-deny gh gitea shellcheck
     python3 -m venv "$tools/python"
     "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema graphql-core \
         mcp==2.4.1
@@ -45,6 +45,7 @@ export PATH=$PATH:$semver/bin
 postgres_versions=(/usr/lib/postgresql/*/bin)
 export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.bin:${postgres_versions[-1]}
 export NODE_PATH=$tools/node/node_modules
+export HC_TEST_GH=$tools/conda/bin/gh
 export HC_TEST_HOSTS=$tools/hosts/node_modules/.bin
 export HC_TEST_A2A_PYTHON=$tools/python/bin/python
 export HC_TEST_MCP_PYTHON=$tools/python/bin/python

@@ -21,6 +21,7 @@ const LINTERS: &[&str] = &[
 const NEEDS: &[(&str, &str)] = &[
     ("public_files::", "HC_TEST_DATA"),
     ("gitea::", "HC_TEST_GITEA"),
+    ("github_checks::", "HC_TEST_GH"),
     ("real_hosts::", "HC_TEST_HOSTS"),
     ("team::", "HC_TEST_POSTGRES"),
     ("ready_sources::", "HC_TEST_A2A_PYTHON"),

@@ -46,7 +46,8 @@ def mistakes(schema: GraphQLSchema, exchange: dict[str, Any]) -> Iterator[str]:
 def main(schema_file: str, traffic_file: str) -> int:
     schema = build_schema(Path(schema_file).read_text(), assume_valid=True)
     exchanges = [json.loads(line) for line in Path(traffic_file).read_text().split("\n") if line]
-    queries = [exchange for exchange in exchanges if exchange["path"].endswith("/graphql")]
+    # A request that is refused as a whole, as for a rate limit, has no data.
+    queries = [it for it in exchanges if it["path"].endswith("/graphql") and "data" in it["answer"]]
     found = {mistake for exchange in queries for mistake in mistakes(schema, exchange)}
     print(*sorted(found), sep="\n")
     print(f"{len(queries)} distinct GraphQL exchanges: {len(found)} mistakes")

@@ -94,8 +94,8 @@ class Description:
 def main(description_file: str, traffic_file: str) -> int:
     description = Description(json.loads(Path(description_file).read_text()))
     exchanges = [json.loads(line) for line in Path(traffic_file).read_text().split("\n") if line]
-    # GraphQL has a check of its own, and git is no part of the API.
-    exchanges = [exchange for exchange in exchanges if not exchange["path"].endswith(("/graphql", ".git/info/refs"))]
+    # GraphQL has a check of its own.
+    exchanges = [exchange for exchange in exchanges if not exchange["path"].endswith("/graphql")]
     mistakes = {
         f"{exchange['method']} {re.sub(r'[0-9]+', 'N', exchange['path'])}: {mistake}"
         for exchange in exchanges

@@ -15,6 +15,7 @@ pub struct Context {
     /// Whether its requests are for a write, and so go ahead of a sync's.
     pub(crate) is_urgent: bool,
     warnings: Arc<Mutex<BTreeSet<String>>>,
+    gaps: Arc<Mutex<BTreeSet<String>>>,
     requests_left: Arc<Mutex<Option<u32>>>,
 }
 
@@ -32,7 +33,14 @@ impl SharedState {
 
 impl Context {
     pub(crate) fn new(store: Store, shared: SharedState) -> Self {
-        Self { store, shared, is_urgent: false, warnings: Arc::default(), requests_left: Arc::default() }
+        Self {
+            store,
+            shared,
+            is_urgent: false,
+            warnings: Arc::default(),
+            gaps: Arc::default(),
+            requests_left: Arc::default(),
+        }
     }
 
     /// What was last remembered under `key`, unless it has another shape by now.
@@ -48,6 +56,20 @@ impl Context {
     /// Tells the user of something that does not stop the sync.
     pub fn warn(&self, message: impl Into<String>) {
         lock(&self.warnings).insert(message.into());
+    }
+
+    /// Reports that `what` cannot be read. That is an error of the sync, which stores all the rest even so.
+    /// A failure of the store is handed back, since nothing can go on after it.
+    pub fn report_gap(&self, what: &str, cause: Error) -> Result<(), Error> {
+        if let Error::Store(_) = cause {
+            return Err(cause);
+        }
+        lock(&self.gaps).insert(format!("cannot see {what}: {cause}"));
+        Ok(())
+    }
+
+    pub(crate) fn gaps(&self) -> Vec<Error> {
+        lock(&self.gaps).iter().cloned().map(Error::Source).collect()
     }
 
     /// Notes what a server has said is left of its rate limit. The least of one sync is kept.

@@ -34,9 +34,9 @@ pub use node_type::{AttrForm, NodeType, Role};
 pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
-pub use probe::{Finding, Needs};
+pub use probe::{Finding, FindingStatus, Needs};
 pub use provider::{Coverage, Ending, Fate, Follower, Incomplete, Mode, Page, Pages, People, Provider, Record, Scope};
-pub use providers::{Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
+pub use providers::{DetectedForge, Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
 pub use queue::{
     Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses,
     Position, Postponement, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter, State, Stop,

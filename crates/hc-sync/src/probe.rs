@@ -12,6 +12,10 @@ pub struct Needs {
     pub write: bool,
     /// To push.
     pub push: bool,
+    /// To open pull requests.
+    pub pull_requests: bool,
+    /// The branches, other than the default one, that those may be for.
+    pub bases: Vec<String>,
     /// To have these labels.
     pub labels: Vec<String>,
 }
@@ -24,13 +28,43 @@ pub struct Finding {
     pub subject: String,
     /// What it was tried for, such as `push`.
     pub ability: String,
-    /// Why that does not work, if it does not.
+    /// How the try went.
+    pub status: FindingStatus,
+    /// Why that does not work, if it has failed.
     pub problem: Option<String>,
+    /// What the user should know of a warning, or why the result is unknown.
+    pub note: Option<String>,
+}
+
+/// How the try behind a [`Finding`] went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingStatus {
+    /// It works.
+    Ok,
+    /// It works, but not in every way that one would expect.
+    Warning,
+    /// There is no way to find out without changing something.
+    Unknown,
+    /// It does not work.
+    Failed,
 }
 
 impl Finding {
     /// The finding that a try's `result` amounts to.
     pub fn new(subject: impl Into<String>, ability: impl Into<String>, result: Result<(), impl ToString>) -> Self {
-        Self { subject: subject.into(), ability: ability.into(), problem: result.err().map(|error| error.to_string()) }
+        let status = if result.is_ok() { FindingStatus::Ok } else { FindingStatus::Failed };
+        let problem = result.err().map(|error| error.to_string());
+        Self { subject: subject.into(), ability: ability.into(), status, problem, note: None }
+    }
+
+    /// A finding that is neither a plain success nor a failure.
+    pub fn noted(
+        subject: impl Into<String>,
+        ability: impl Into<String>,
+        status: FindingStatus,
+        note: impl Into<String>,
+    ) -> Self {
+        Self { subject: subject.into(), ability: ability.into(), status, problem: None, note: Some(note.into()) }
     }
 }

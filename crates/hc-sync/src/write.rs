@@ -48,7 +48,7 @@ pub enum Write {
         /// The branch to merge that into.
         base: String,
     },
-    /// Merges a pull request: the node, or one that was opened for it.
+    /// Merges a pull request, or adds it to the merge queue: the node, or one that was opened for it.
     Merge {
         /// Its [key](crate::Record::key).
         key: String,
@@ -80,6 +80,8 @@ pub struct Written {
     pub url: Option<String>,
     /// Whether it is a pull request that was open already.
     pub was_there: bool,
+    /// Whether it is a merge that was left to a merge queue.
+    pub is_queued: bool,
     /// The part of the write that changed anything, if that is known to be less than all of it.
     pub effect: Option<Write>,
 }

@@ -44,6 +44,8 @@ pub struct Reply {
     pub status: u16,
     /// Its body.
     pub body: String,
+    /// What is sent in place of `body`, if that is no text.
+    bytes: Option<Vec<u8>>,
     headers: Vec<(String, String)>,
     delivery: Delivery,
 }
@@ -59,7 +61,11 @@ enum Delivery {
 impl Reply {
     /// An answer with this body.
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, body: body.to_string(), headers: Vec::new(), delivery: Delivery::Whole }
+        Self { status, body: body.to_string(), bytes: None, headers: Vec::new(), delivery: Delivery::Whole }
+    }
+
+    pub(crate) fn binary(bytes: Vec<u8>) -> Self {
+        Self { bytes: Some(bytes), ..Self::new(200, "") }
     }
 
     /// An error as GitHub words it.
@@ -94,8 +100,8 @@ impl Reply {
     /// Returns whether the connection can serve another request.
     fn deliver(&self, mut stream: &TcpStream) -> io::Result<bool> {
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let head = format!("HTTP/1.1 {} -\r\ncontent-length: {}\r\n{headers}\r\n", self.status, self.body.len());
-        let body = self.body.as_bytes();
+        let body = self.bytes.as_deref().unwrap_or(self.body.as_bytes());
+        let head = format!("HTTP/1.1 {} -\r\ncontent-length: {}\r\n{headers}\r\n", self.status, body.len());
         match self.delivery {
             Delivery::Whole => return stream.write_all(&[head.as_bytes(), body].concat()).map(|()| true),
             Delivery::CutOff => stream.write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat())?,
@@ -160,9 +166,12 @@ fn read_request(reader: &mut impl BufRead, address: SocketAddr) -> io::Result<Re
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut parsed = httparse::Request::new(&mut headers);
     parsed.parse(&head).map_err(io::Error::other)?;
+    let target = parsed.path.unwrap_or_default();
+    // A client that takes this server for its proxy sends a whole URL, whose host is left aside.
+    let path = target.strip_prefix("http://").and_then(|url| url.find('/').map(|at| &url[at..])).unwrap_or(target);
     let mut request = Request {
         method: parsed.method.unwrap_or_default().to_owned(),
-        url: Url::parse(&format!("http://{address}{}", parsed.path.unwrap_or_default())).map_err(io::Error::other)?,
+        url: Url::parse(&format!("http://{address}{path}")).map_err(io::Error::other)?,
         body: Vec::new(),
         headers: parsed
             .headers

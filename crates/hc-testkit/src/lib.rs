@@ -20,7 +20,7 @@ mod wait;
 pub use browser::Browser;
 pub use client::{Answer, deliver, fetch};
 pub use database::Database;
-pub use github::{GitHub, Issue, Repo, Served, TOKEN};
+pub use github::{GitHub, Issue, PERMISSIONS, Repo, Served, TOKEN, TokenKind, Workflow};
 pub use http::{Reply, Request, Server};
 pub use model::{Model, Step};
 pub use project::{Output, Process, Project};

@@ -43,15 +43,38 @@ impl Workspace {
         self.save()
     }
 
+    /// Merges the `commit` that the base is at, to get past the `refusal` of a push. Returns the new head.
+    pub(crate) async fn take_up_base(&mut self, commit: &str, refusal: Error) -> Result<String, Error> {
+        if self.is_ancestor(commit, "HEAD").await? {
+            return Err(refusal);
+        }
+        let base = &self.state.base;
+        if self.merge_or_abort(commit, &format!("Merge {base}, whose workflows have changed"), false).await.is_err() {
+            return Err(Error::blocked(format!(
+                "{base} has changed a workflow, and the work conflicts with {base}; run `git merge origin/{base}` in {}, resolve, commit, and rerun ({refusal})",
+                self.path.display()
+            )));
+        }
+        self.notes.push(format!("merged {base}, since the push was refused over a workflow that has changed there"));
+        self.git().run(&["rev-parse", "HEAD"]).await
+    }
+
+    async fn merge_or_abort(&self, commit: &str, message: &str, keeps_our_files: bool) -> Result<(), Error> {
+        let git = self.git();
+        let mut merge = vec!["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "-m", message];
+        merge.extend(keeps_our_files.then_some("--strategy=ours"));
+        merge.push(commit);
+        let merged = git.run(&merge).await;
+        if merged.is_err() {
+            git.run(&["merge", "--abort"]).await.ok();
+        }
+        merged.map(drop)
+    }
+
     async fn merge(&self, spec: &Spec, theirs: &str, keeps_our_files: bool) -> Result<(), Error> {
         self.commit(LEFTOVERS_MESSAGE).await?;
-        let git = self.git();
         let message = format!("Merge what was pushed to {}", spec.branch);
-        let mut merge = vec!["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "-m", &message];
-        merge.extend(keeps_our_files.then_some("--strategy=ours"));
-        merge.push(theirs);
-        let Err(error) = git.run(&merge).await else { return Ok(()) };
-        git.run(&["merge", "--abort"]).await.ok();
+        let Err(error) = self.merge_or_abort(theirs, &message, keeps_our_files).await else { return Ok(()) };
         Err(Error::blocked(format!(
             "what was pushed to {0} conflicts with unpushed work; run `git merge origin/{0}` in {1}, resolve, commit, and rerun ({error})",
             spec.branch,

@@ -17,6 +17,8 @@ pub enum ErrorKind {
     Unreachable,
     /// The remote wants a token, or another one.
     Denied,
+    /// The push would change a workflow of GitHub Actions, which the token may not.
+    WorkflowDenied,
     /// A person has to decide, as after a conflict or a change to a protected file.
     Blocked,
     /// Git or the file system failed.

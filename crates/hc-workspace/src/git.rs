@@ -13,7 +13,8 @@ use crate::{Error, ErrorKind, Remote};
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
-const MAX_MESSAGE_CHARS: usize = 600;
+/// A refusal by push protection names the file and the link that unblocks it only near its end.
+const MAX_MESSAGE_CHARS: usize = 2000;
 
 /// These win over the user's own config too.
 const SETTINGS: &[(&str, &str)] = &[
@@ -44,6 +45,7 @@ const DENIED: &[&str] = &[
     "Permission denied",
     "Permission to",
 ];
+const WORKFLOW_DENIED: &[&str] = &["to create or update workflow"];
 const UNREACHABLE: &[&str] = &[
     "Could not resolve host",
     "Failed to connect",
@@ -159,18 +161,25 @@ impl Git<'_> {
             said = said.replace(token, "***");
         }
         let says_any = |phrases: &[&str]| self.remote.is_some() && phrases.iter().any(|phrase| said.contains(phrase));
-        let kind = if says_any(DENIED) {
+        let kind = if says_any(WORKFLOW_DENIED) {
+            ErrorKind::WorkflowDenied
+        } else if says_any(DENIED) {
             ErrorKind::Denied
         } else if says_any(UNREACHABLE) {
             ErrorKind::Unreachable
         } else {
             ErrorKind::System
         };
-        let lines: Vec<&str> =
-            said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:")).collect();
-        let said: String = lines.join("; ").chars().take(MAX_MESSAGE_CHARS).collect();
-        Error::new(kind, format!("git {} failed: {said}", subcommand(arguments)))
+        Error::new(kind, format!("git {} failed: {}", subcommand(arguments), condense(&said)))
     }
+}
+
+/// What git and the remote have said, on one line, without hints and without what only lays it out.
+fn condense(said: &str) -> String {
+    let is_layout = |c: char| c.is_whitespace() || c == '—';
+    let lines = said.lines().map(|line| line.trim_start_matches("remote:").trim_matches(is_layout));
+    let lines: Vec<&str> = lines.filter(|line| !line.is_empty() && !line.starts_with("hint:")).collect();
+    lines.join("; ").chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 fn subcommand(arguments: &[impl AsRef<OsStr>]) -> String {

@@ -6,7 +6,9 @@ use glob::{MatchOptions, Pattern};
 
 use crate::clone::tracking_ref;
 use crate::prepare::UNFINISHED;
-use crate::{Error, Spec, Workspace};
+use crate::{Error, ErrorKind, Spec, Workspace};
+
+const WORKFLOWS: &str = ".github/workflows/";
 
 /// What a push came to.
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +89,15 @@ impl Workspace {
             // This is stored first, so that after a crash the push still counts as this pusher's.
             self.state.pushed_by = Some(pusher.to_owned());
             self.save()?;
-            self.send(&spec, &head).await?;
+            let changes_workflows = changed.iter().any(|file| file.starts_with(WORKFLOWS));
+            match self.send(&spec, &head).await {
+                // GitHub holds it against a branch that its workflows are older than those of the base.
+                Err(error) if error.kind() == ErrorKind::WorkflowDenied && !changes_workflows => {
+                    head = self.take_up_base(&base, error).await?;
+                    self.send(&spec, &head).await?;
+                }
+                sent => sent?,
+            }
             self.state.published = Some(head);
         }
         self.save()?;

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hc_engine::{Checked, Upcoming};
-use hc_sync::Finding;
+use hc_sync::{Finding, FindingStatus};
 use serde_json::json;
 
 use super::agent_lint;
 use crate::failure;
 use crate::globals::Globals;
-use crate::output::{Printer, Text, bad, diagnostic, good, plural, report};
+use crate::output::{Printer, bad, caution, diagnostic, good, plural, report};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -62,7 +62,7 @@ impl Args {
             printer.remark(format!("{} fires next at {}", schedule.hook, times(schedule, "%a %F %T %Z").join(", ")));
         }
         findings.iter().for_each(|finding| print_finding(printer, finding));
-        Ok(failure::unless(findings.iter().any(|finding| finding.problem.is_some())))
+        Ok(failure::unless(findings.iter().any(|finding| finding.status == FindingStatus::Failed)))
     }
 }
 
@@ -70,11 +70,17 @@ fn times(schedule: &Upcoming, format: &str) -> Vec<String> {
     schedule.times.iter().map(|time| time.strftime(format).to_string()).collect()
 }
 
-fn print_finding(printer: Printer, Finding { subject, ability, problem, .. }: &Finding) {
-    let what = Text::from(format!("{subject}: {ability}"));
-    match problem {
-        None => printer.remark(good("ok      ").then(what)),
-        Some(problem) if !printer.json => printer.line(bad("failed  ").then(what).then(format!(": {problem}"))),
+fn print_finding(printer: Printer, Finding { subject, ability, status, problem, note, .. }: &Finding) {
+    let label = match status {
+        FindingStatus::Ok => good("ok      "),
+        FindingStatus::Warning => caution("warning "),
+        FindingStatus::Unknown => caution("unknown "),
+        FindingStatus::Failed => bad("failed  "),
+    };
+    let line = label.then(format!("{subject}: {ability}"));
+    match problem.as_ref().or(note.as_ref()) {
+        None => printer.remark(line),
+        Some(reason) if !printer.json => printer.line(line.then(format!(": {reason}"))),
         Some(_) => {}
     }
 }

@@ -1,15 +1,15 @@
-//! `follow_pull_requests`, `each` and `merge`, against GitHub's imitation.
+//! `follow_pull_requests` and `each`, against GitHub's imitation.
 
 use hc_testkit::{GitHub, Issue, Project, Reply, Server};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const FIX: &str = "  - { name: fix, on: { type: github.PullRequest, match: { checks: failure }, each: head_sha, by: write }, run: 'record {{attrs.number}}' }\n";
+pub(crate) const FIX: &str = "  - { name: fix, on: { type: github.PullRequest, match: { checks: failure }, each: head_sha, by: write }, run: 'record {{attrs.number}}' }\n";
 const REVIEW: &str = "  - { name: review, on: { type: github.Review, match: { state: changes_requested }, by: write }, run: 'record {{attrs.body}}' }\n";
 
 /// Follows all pull requests, of which there is one.
-fn with_pull_request(hooks: &str) -> (GitHub, Issue, Project) {
+pub(crate) fn with_pull_request(hooks: &str) -> (GitHub, Issue, Project) {
     let (github, _, project) = with_issue("");
     add_to_source(&project, "follow_pull_requests: all");
     project.write("hardcopy.yaml", project.read("hardcopy.yaml") + hooks);
@@ -18,7 +18,7 @@ fn with_pull_request(hooks: &str) -> (GitHub, Issue, Project) {
     (github, pull, project)
 }
 
-fn synced_attr(project: &Project, attr: &str) -> Value {
+pub(crate) fn synced_attr(project: &Project, attr: &str) -> Value {
     project.settle("");
     project.json("show web#2")["attrs"][attr].take()
 }
@@ -30,16 +30,16 @@ fn checks_turn_green_only_once_all_have_been_quiet_and_then_stay_so() {
     assert_eq!(checks(), "none");
     pull.set_status("lint", "SUCCESS");
     assert_eq!(checks(), "pending");
-    pull.run_job("test", None);
+    let workflow = pull.start_workflow("CI", "push");
+    workflow.job("test", None);
     github.pass_minutes(1);
     assert_eq!(checks(), "pending");
-    pull.run_job("test", Some("SUCCESS"));
-    pull.set_workflow_under_way(true);
+    workflow.job("test", Some("SUCCESS")).hold_open(true);
     github.pass_minutes(1);
     assert_eq!(checks(), "pending");
-    pull.set_workflow_under_way(false);
+    workflow.hold_open(false);
     assert_eq!(checks(), "success");
-    pull.run_job("docs", Some("SKIPPED"));
+    workflow.job("docs", Some("SKIPPED"));
     assert_eq!(checks(), "success");
 
     pull.push();
@@ -78,17 +78,17 @@ fn a_failed_check_has_the_end_of_its_log_from_a_host_that_gets_no_token() {
     });
     let location = storage.url();
     github.intercept(move |request, proper| match request.url.path() {
-        "/repos/acme/web/actions/jobs/7/logs" => Reply::new(302, "").header("location", &location),
+        path if path.ends_with("/logs") => Reply::new(302, "").header("location", &location),
         _ => proper(),
     });
-    pull.run_job("test", Some("FAILURE"));
+    pull.start_workflow("CI", "push").job("test", Some("FAILURE"));
     pull.set_status("lint", "FAILURE");
     let failed = synced_attr(&project, "failed_checks");
     assert_eq!(
         failed[1],
         json!({ "name": "lint", "url": "https://ci.example.com/lint", "summary": "lint says FAILURE", "log": null })
     );
-    assert_eq!(json!([failed[0]["name"], failed[0]["summary"]]), json!(["CI / test", "1 failed"]));
+    assert_eq!(failed[0]["name"], "CI / test");
     let log = text(&failed[0]["log"]);
     assert!(log.ends_with("compiling\nexpected 2\n##[error]Exit 1") && log.len() < 1000, "{log}");
 }
@@ -196,55 +196,8 @@ fn an_answer_with_a_hole_is_an_error_and_changes_nothing() {
         }
         _ => proper(),
     });
-    project.run("sync").exits(1).says("the token needs to read Checks");
+    project.run("sync").exits(1).says("cannot see the checks and reviews of acme/web");
     assert_eq!(project.json("show web#2")["attrs"]["checks"], "failure");
-}
-
-const MERGE: &str = "  - name: merge
-    on: { type: github.PullRequest, match: { review: approved }, by: write }
-    while: { state: open }
-    steps: [{ run: hold }, { merge: { method: squash } }, { run: 'record merged; hold end' }]
-  - { name: unmerged, on: { type: github.PullRequest, match: { state: closed, merged: false } }, run: record unmerged }
-";
-
-fn approved() -> (GitHub, Issue, Project) {
-    let (github, pull, project) = with_pull_request(MERGE);
-    pull.review("ada", "APPROVED", "");
-    project.run("sync").exits(0);
-    project.reaches(1, "running");
-    (github, pull, project)
-}
-
-#[test]
-fn a_merge_is_made_once_and_does_not_cancel_its_own_run() {
-    let (github, _, project) = approved();
-    github.intercept(|request, proper| match (request.method.as_str(), proper()) {
-        ("PUT", _) => Reply::error(502, "Bad Gateway"),
-        (_, reply) => reply,
-    });
-    project.write("go", "");
-    hc_testkit::eventually("it has merged", || !project.ran().is_empty());
-    project.run("sync").exits(0);
-    project.write("end", "");
-    assert_eq!(synced_attr(&project, "merged"), true);
-    assert_eq!(project.states(), ["succeeded"]);
-    assert_eq!(github.take_served().iter().filter(|served| served.request.method == "PUT").count(), 1);
-}
-
-#[test]
-fn a_merge_that_is_refused_says_why() {
-    type Trouble = fn(&Issue);
-    let troubles: [(Trouble, &str); 2] = [
-        (Issue::push, "a commit that came after the trigger"),
-        (|pull| pull.set_mergeable("CONFLICTING"), "not mergeable"),
-    ];
-    for (trouble, words) in troubles {
-        let (_github, pull, project) = approved();
-        trouble(&pull);
-        project.write("go", "");
-        assert_has(&project.reaches(1, "failed")["reason"], words);
-        assert_eq!(pull.json()["state"], "open");
-    }
 }
 
 #[test]

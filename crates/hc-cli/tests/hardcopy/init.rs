@@ -89,3 +89,28 @@ fn check_online_tries_what_the_hooks_need_and_changes_nothing() {
     output.says("failed  acme/web: label `done`").says("failed  codex: installed").says("failed  gone: read");
     assert!(repo.issue(1).json() == issue && !project.path(".hardcopy").exists());
 }
+
+#[test]
+fn an_ssh_alias_stands_for_its_host() {
+    for (alias, resolved) in [("work", "github.com"), ("github.com-work", "github.com-work"), ("gh", "ssh.github.com")]
+    {
+        let project = clone_of(&format!("git@{alias}:acme/web.git"));
+        project.program("ssh", &format!(r#"[ "$*" = "-G -- {alias}" ] && printf 'user git\nhostname {resolved}\n'"#));
+        project.run("init").exits(0).says("for acme/web");
+        assert!(!project.read("hardcopy.yaml").contains("api_url"), "{}", project.read("hardcopy.yaml"));
+    }
+}
+
+#[test]
+fn it_waits_for_blockers_only_on_a_server_that_has_them() {
+    for (version, has_them) in [("3.9.2", false), ("3.18.4", false), ("enterprise-server@3.19.0", true), ("4.0", true)]
+    {
+        let server = Server::start(move |_| Reply::error(401, "No").header("x-github-enterprise-version", version));
+        let project = clone_of(&format!("{}/acme/web.git", server.url()));
+        project.program("claude", "true");
+        project.run("init --agent claude").exits(0);
+        let config = project.read("hardcopy.yaml");
+        assert_eq!([config.contains("dependencies"), config.contains("wait_for")], [has_them; 2], "{version}");
+        assert_eq!(project.json("check")["warnings"], json!([]));
+    }
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use hc_testkit::{GitHub, Reply, eventually};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -111,4 +112,40 @@ fn a_write_follows_a_rename_as_a_write_and_follows_no_other_redirect() {
 
     fail_first_write(&github, |_| Reply::new(307, "").header("location", "http://localhost:1/comments"));
     project.run("rerun 1 --wait").exits(1).says("another origin");
+}
+
+#[test]
+fn a_refusal_gives_its_reasons_wherever_the_service_puts_them() {
+    let of_github = json!({
+        "message": "Validation Failed",
+        "errors": [{ "code": "custom", "message": "body is too long" }, { "field": "base", "code": "invalid" }],
+    });
+    let of_jira = json!({ "errorMessages": [], "errors": { "summary": "Field is required." } });
+    for (body, words) in
+        [(of_github, "Validation Failed: body is too long; base: invalid"), (of_jira, "summary: Field is required.")]
+    {
+        let (github, issue, project) = with_issue(&label_hook("go", "steps: [comment: Hello]"));
+        github
+            .intercept(move |request, proper| if request.method == "POST" { Reply::new(422, &body) } else { proper() });
+        issue.label("ada", "go");
+        project.settle("");
+        assert_has(&project.reaches(1, "failed")["reason"], words);
+    }
+}
+
+#[test]
+fn a_throttle_that_looks_like_invalid_input_is_waited_out() {
+    let (github, issue, project) = with_issue(&label_hook("go", "steps: [comment: Hello]"));
+    let errors = json!([{ "resource": "IssueComment", "code": "abuse", "field": "data" }]);
+    let throttle =
+        Reply::new(422, json!({ "message": "Validation Failed", "errors": errors })).header("retry-after", 1);
+    let is_first = std::sync::atomic::AtomicBool::new(true);
+    github.intercept(move |request, proper| {
+        let is_throttled = request.method == "POST" && is_first.swap(false, std::sync::atomic::Ordering::SeqCst);
+        if is_throttled { throttle.clone() } else { proper() }
+    });
+    issue.label("ada", "go");
+    project.settle("");
+    project.reaches(1, "succeeded");
+    assert_eq!(comments(&issue), ["Hello"]);
 }

@@ -99,8 +99,14 @@ impl Config {
             needs.write |= hook.has_status_comment || hook.all_steps().any(|step| !step.is_command());
             needs.push |=
                 hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. } | Action::Merge(_)));
+            if hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. })) {
+                needs.pull_requests = true;
+                needs.bases.extend(hook.steps.workspace.as_ref().and_then(|workspace| workspace.base.clone()));
+            }
             needs.labels.extend(labels_named(hook));
         }
+        needs.bases.sort();
+        needs.bases.dedup();
         needs.labels.sort();
         needs.labels.dedup();
         needs

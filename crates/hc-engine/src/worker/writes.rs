@@ -78,9 +78,11 @@ impl Supervisor {
             subject.commit(&self.config).ok_or_else(|| Setback::failed("its node is no followed pull request"))?;
         let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, store).await?).await?;
         let write = Write::Merge { key, commit: commit.to_owned(), method: method.to_owned() };
-        let url = self.send(ticket.writer()?, &ticket.stored, write).await?.url.unwrap_or_default();
+        let written = self.send(ticket.writer()?, &ticket.stored, write).await?;
+        let url = written.url.unwrap_or_default();
         self.worker.record_pull_request(&self.run, &url).await?;
-        self.log(&format!("step {}: merged {url}", self.step()));
+        let done = if written.is_queued { format!("added {url} to the merge queue") } else { format!("merged {url}") };
+        self.log(&format!("step {}: {done}", self.step()));
         Ok(())
     }
 

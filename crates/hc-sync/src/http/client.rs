@@ -2,13 +2,13 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, IF_NONE_MATCH};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, IF_NONE_MATCH, RETRY_AFTER};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Body, Response, Server, Throttle, error_message_in, root_cause};
+use super::{Body, RateLimiter, Response, Server, Throttle, error_body, error_message_in, root_cause};
 use crate::{Context, Error};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
@@ -17,7 +17,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 pub(super) const MAX_REDIRECTS: usize = 5;
 /// How many short rate-limit pauses one request waits through before it fails.
 const MAX_PAUSES: usize = 3;
-const MAX_QUOTE_CHARS: usize = 300;
+const MAX_QUOTE_CHARS: usize = 500;
 
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -31,6 +31,8 @@ pub(crate) struct Client {
     pub(super) headers: HeaderMap,
     /// Values to mask in every message.
     secrets: Vec<String>,
+    is_graphql: bool,
+    max_attempts: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -88,8 +90,33 @@ impl Client {
         let origin = base.origin().ascii_serialization();
         let throttle = context.shared.get_or_create(format!("throttle {origin}"), || Throttle::new(&origin));
         throttle.load(context).await?;
-        let (context, base) = (context.clone(), base.clone());
-        Ok(Self { context, server, throttle, requests_per_minute: None, connections, base, headers, secrets })
+        Ok(Self {
+            context: context.clone(),
+            server,
+            throttle,
+            requests_per_minute: None,
+            connections,
+            base: base.clone(),
+            headers,
+            secrets,
+            is_graphql: false,
+            max_attempts: MAX_ATTEMPTS,
+        })
+    }
+
+    /// A client whose requests count against the server's allowance for GraphQL, and pause no others.
+    pub(crate) async fn for_graphql(self) -> Result<Self, Error> {
+        self.server.graphql_rate_limiter.load(&self.context).await?;
+        Ok(Self { is_graphql: true, ..self })
+    }
+
+    /// A client for a caller that has a better answer to a failure than to send the same request again.
+    pub(crate) fn without_retries(self) -> Self {
+        Self { max_attempts: 1, ..self }
+    }
+
+    pub(super) fn rate_limiter(&self) -> &RateLimiter {
+        if self.is_graphql { &self.server.graphql_rate_limiter } else { &self.server.rate_limiter }
     }
 
     pub(crate) fn capped_at(self, requests_per_minute: Option<NonZeroU32>) -> Self {
@@ -109,8 +136,8 @@ impl Client {
     /// Pauses as a refusal asks. One that is not for a used-up allowance is a secondary limit: too much at once.
     pub(super) async fn back_off(&self, retry_after: Option<i64>, until_reset: Option<i64>) -> Result<(), Error> {
         // The other requests that were in flight meet the same limit.
-        let is_news = self.server.rate_limiter.paused_until().is_none();
-        self.server.rate_limiter.pause(retry_after.or(until_reset), &self.context).await?;
+        let is_news = self.rate_limiter().paused_until().is_none();
+        self.rate_limiter().pause(retry_after.or(until_reset), &self.context).await?;
         if is_news && until_reset.is_none() {
             Box::pin(self.throttle.lower(self.requests_per_minute, &self.context)).await?;
         }
@@ -155,12 +182,12 @@ impl Client {
             let elsewhere = self.sanitize(&request.url.origin().ascii_serialization());
             return Err(self.error(&format!("pointed to another origin, {elsewhere}, which is never followed")));
         }
-        let rate_limiter = &self.server.rate_limiter;
+        let rate_limiter = self.rate_limiter();
         for _ in 0..=MAX_PAUSES {
             let response = self.send_with_retries(request).await?;
             let remaining = response.header("x-ratelimit-remaining").and_then(|left| left.parse().ok());
             if let Some(left) = if response.is_rate_limit() { Some(0) } else { remaining } {
-                self.context.note_requests_left(left);
+                self.note_requests_left(left);
             }
             match (response.is_rate_limit(), response.until_reset()) {
                 (true, until_reset) => self.back_off(response.retry_after(), until_reset).await?,
@@ -182,12 +209,12 @@ impl Client {
             self.sit_out_pause().await?;
             match self.send_once(request).await {
                 Ok(response) => return Ok(response),
-                Err(Failure::Transient(cause) | Failure::Unsent(cause)) if attempt < MAX_ATTEMPTS => {
+                Err(Failure::Transient(cause) | Failure::Unsent(cause)) if attempt < self.max_attempts => {
                     tracing::debug!(cause = self.sanitize(&cause), "trying again")
                 }
                 Err(Failure::Transient(cause) | Failure::Unsent(cause)) => {
                     return Err(self.error(&format!(
-                        "failed {MAX_ATTEMPTS} times: {}; the next sync tries again",
+                        "failed {attempt} times: {}; the next sync tries again",
                         self.sanitize(&cause)
                     )));
                 }
@@ -200,7 +227,15 @@ impl Client {
     }
 
     async fn sit_out_pause(&self) -> Result<(), Error> {
-        self.server.rate_limiter.wait(&self.origin()).await.inspect_err(|_| self.context.note_requests_left(0))
+        let server = if self.is_graphql { format!("GraphQL at {}", self.origin()) } else { self.origin() };
+        self.rate_limiter().wait(&server).await.inspect_err(|_| self.note_requests_left(0))
+    }
+
+    /// GraphQL counts points, which say nothing of the requests that are left.
+    fn note_requests_left(&self, left: u32) {
+        if !self.is_graphql {
+            self.context.note_requests_left(left);
+        }
     }
 
     /// One attempt, with no retry, redirect or rate limiting.
@@ -244,17 +279,20 @@ impl Client {
             }
             bytes.extend_from_slice(&chunk);
         }
-        let body =
-            match status {
-                StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
-                // So Gitea answers a merge.
-                _ if bytes.is_empty() && method != Method::GET => Body::Refusal(String::new()),
-                _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
-                _ => Body::Refusal(self.sanitize(
-                    error_message_in(&hc_json::parse::<Value>(&bytes).unwrap_or_default()).unwrap_or_default(),
-                )),
-            };
-        Ok(Response { url: url.clone(), status, headers, body })
+        // GraphQL answers with a 200 even when it refuses.
+        let mut is_throttle = self.is_graphql && headers.contains_key(RETRY_AFTER);
+        let body = match status {
+            StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
+            // So Gitea answers a merge.
+            _ if bytes.is_empty() && method != Method::GET => Body::Refusal(String::new()),
+            _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
+            _ => {
+                let refusal: Value = hc_json::parse(&bytes).unwrap_or_default();
+                is_throttle |= error_body::is_throttle(&refusal);
+                Body::Refusal(self.sanitize(&error_message_in(&refusal).unwrap_or_default()))
+            }
+        };
+        Ok(Response { url: url.clone(), status, headers, body, is_throttle })
     }
 
     fn parse<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Failure> {

@@ -3,6 +3,7 @@
 
 mod client;
 mod download;
+mod error_body;
 mod public;
 mod rate_limiter;
 mod response;
@@ -15,9 +16,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use client::{Client, Request};
+pub(crate) use error_body::error_message_in;
 pub use public::{HttpClient, HttpOptions, HttpResponse};
 use rate_limiter::RateLimiter;
-pub(crate) use response::{Body, Response, error_message_in};
+pub(crate) use response::{Body, Response};
 use throttle::Throttle;
 pub(crate) use throttle::{GITHUB_CAP, Priority};
 use tokio::sync::Semaphore;
@@ -30,6 +32,8 @@ use crate::{Context, Error};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IN_FLIGHT: usize = 8;
+/// A sync sits out a pause this long. A longer one is an error, and a later sync carries on.
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 
 /// What all the clients of one origin and token share.
 pub(crate) struct Server {
@@ -38,6 +42,8 @@ pub(crate) struct Server {
     connections: Mutex<HashMap<Duration, reqwest::Client>>,
     permits: Semaphore,
     rate_limiter: RateLimiter,
+    /// GraphQL has an allowance of its own.
+    graphql_rate_limiter: RateLimiter,
 }
 
 impl Server {
@@ -45,7 +51,9 @@ impl Server {
         let new = || Self {
             connections: Mutex::default(),
             permits: Semaphore::new(MAX_IN_FLIGHT),
-            rate_limiter: RateLimiter::new(identity),
+            rate_limiter: RateLimiter::new(identity, MAX_RATE_LIMIT_WAIT),
+            // Nothing waits for this one, since a listing can be stored without GraphQL's answers.
+            graphql_rate_limiter: RateLimiter::new(&format!("graphql {identity}"), Duration::ZERO),
             identity: identity.to_owned(),
         };
         context.shared.get_or_create(format!("http server {identity}"), new)

@@ -9,8 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::context::lock;
 use crate::{Context, Error};
 
-/// A sync sits out a pause this long. A longer one is an error, and a later sync carries on.
-const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 /// The first pause when the server does not say how long. It doubles while the refusals go on.
 const DEFAULT_PAUSE_SECS: i64 = 60;
 /// Caps a pause, so that one absurd header cannot disable a source for ever.
@@ -18,6 +16,8 @@ const MAX_PAUSE_SECS: i64 = 24 * 60 * 60;
 
 pub(super) struct RateLimiter {
     memo: String,
+    /// A longer pause is an error.
+    max_wait: Duration,
     state: Mutex<State>,
 }
 
@@ -29,8 +29,8 @@ struct State {
 }
 
 impl RateLimiter {
-    pub(super) fn new(key: &str) -> Self {
-        Self { memo: format!("rate-limit {key}"), state: Mutex::default() }
+    pub(super) fn new(key: &str, max_wait: Duration) -> Self {
+        Self { memo: format!("rate-limit {key}"), max_wait, state: Mutex::default() }
     }
 
     /// Loads a pause that an earlier or concurrent process stored.
@@ -87,7 +87,7 @@ impl RateLimiter {
         loop {
             let until = lock(&self.state).closed_until;
             let Ok(wait) = Duration::try_from(until.duration_since(Timestamp::now())) else { return Ok(()) };
-            if wait > MAX_RATE_LIMIT_WAIT {
+            if wait > self.max_wait {
                 return Err(Error::RateLimited { server: server.to_owned(), until });
             }
             tracing::warn!("{server} has rate-limited this client; waiting until {until:.0}");

@@ -12,6 +12,8 @@ pub(crate) struct Response<T> {
     pub(crate) status: StatusCode,
     pub(super) headers: HeaderMap,
     pub(crate) body: Body<T>,
+    /// Whether it asks the client to slow down, though its status does not say so.
+    pub(super) is_throttle: bool,
 }
 
 pub(crate) enum Body<T> {
@@ -29,7 +31,7 @@ impl<T> Response<T> {
             Body::Unchanged => Body::Unchanged,
             Body::Refusal(message) => Body::Refusal(message),
         };
-        Response { url: self.url, status: self.status, headers: self.headers, body }
+        Response { url: self.url, status: self.status, headers: self.headers, body, is_throttle: self.is_throttle }
     }
 
     /// Its content, or else its status and the server's words.
@@ -48,6 +50,9 @@ impl<T> Response<T> {
 
     /// Whether this is a rate limit: a 429, or a 403 (from Linear, a 400) whose message or headers say so.
     pub(super) fn is_rate_limit(&self) -> bool {
+        if self.is_throttle {
+            return true;
+        }
         let Body::Refusal(message) = &self.body else { return false };
         let says_so =
             ["rate limit", "ratelimit", "abuse detection"].iter().any(|words| message.to_lowercase().contains(words));
@@ -108,20 +113,6 @@ impl<T> Response<T> {
         })
         .transpose()
     }
-}
-
-/// The words of an error, wherever a JSON API may put them.
-pub(crate) fn error_message_in(document: &serde_json::Value) -> Option<&str> {
-    let places = [
-        "/message",
-        "/error",
-        "/error/message",
-        "/errors/0",
-        "/errors/0/message",
-        "/errors/0/extensions/code",
-        "/errorMessages/0",
-    ];
-    places.iter().find_map(|place| document.pointer(place)?.as_str())
 }
 
 fn http_date(text: &str) -> Option<Timestamp> {

@@ -25,7 +25,7 @@ pub(crate) struct Pace {
 impl Client {
     /// Fails if the server has asked for a pause, which a write does not sit out.
     pub(crate) fn require_unpaused(&self) -> Result<(), WriteError> {
-        match self.server.rate_limiter.paused_until() {
+        match self.rate_limiter().paused_until() {
             Some(until) => Err(Error::RateLimited { server: self.origin(), until }.into()),
             None => Ok(()),
         }
@@ -69,7 +69,7 @@ impl Client {
         })?;
         if response.is_rate_limit() {
             self.back_off(response.retry_after(), response.until_reset()).await?;
-            let until = self.server.rate_limiter.paused_until();
+            let until = self.rate_limiter().paused_until();
             return Err(WriteError::NotNow { reason: describe("it is rate-limiting this client"), until });
         }
         if response.status.is_success() && matches!(response.body, Body::Refusal(_)) {

@@ -66,7 +66,7 @@ impl WriteRecord {
             key: self.remote_key.clone(),
             url: self.url.clone(),
             was_there: self.was_there == 1,
-            effect: None,
+            ..Written::default()
         })
     }
 

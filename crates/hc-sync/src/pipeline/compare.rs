@@ -8,13 +8,14 @@ use jiff::Timestamp;
 
 use crate::commit::{Commit, MoveCandidate, NodeWrite};
 use crate::store::{Prior, ScopeId, ScopeState};
-use crate::{Edge, Error, Fate, Initial, Link, Record, Scope, Source, Store};
+use crate::{Context, Edge, Error, Fate, Initial, Link, Record, Scope, Source, Store};
 
 /// Keys for each read, well below any database's limit on parameters.
 pub(super) const KEYS_PER_READ: usize = 1000;
 
 pub(super) struct Comparer<'a> {
     pub(super) store: &'a Store,
+    pub(super) context: &'a Context,
     pub(super) id: ScopeId,
     pub(super) scope: &'a dyn Scope,
     pub(super) source: &'a Source,

@@ -55,7 +55,13 @@ impl Comparer<'_> {
             }
         }
         if !asked.is_empty() {
-            commit.parts.extend(follower.complete(&mut asked).await?);
+            match follower.complete(&mut asked).await {
+                Ok(parts) => commit.parts.extend(parts),
+                Err(error) => {
+                    self.context.report_gap(&format!("all of {}", self.scope.name()), error)?;
+                    asked.iter_mut().for_each(|incomplete| incomplete.keep(follower.attrs()));
+                }
+            }
         }
         for (record, complete) in asked_records.into_iter().zip(asked) {
             commit.asked.push(complete.key);

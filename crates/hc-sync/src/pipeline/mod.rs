@@ -65,6 +65,8 @@ struct Found {
     scope: Arc<dyn Scope>,
     addresses: Vec<String>,
     finders: Vec<usize>,
+    /// That of its first finder.
+    context: Context,
 }
 
 impl Syncer {
@@ -96,7 +98,7 @@ impl Syncer {
 
         let listings =
             join_all(sources.iter().zip(&contexts).map(|(source, context)| source.provider.scopes(context))).await;
-        let mut found = merge(listings, &mut report);
+        let mut found = merge(listings, &contexts, &mut report);
         let is_hinted = |found: &Found| options.hints.iter().any(|hint| hint.leads_to(&found.addresses));
         let is_partial = found.iter().any(is_hinted);
         found.retain(|found| !is_partial || is_hinted(found));
@@ -107,6 +109,7 @@ impl Syncer {
         let knows_health = !is_partial && (has_read || found.is_empty());
         for (index, (source, context)) in report.sources.iter_mut().zip(&contexts).enumerate() {
             source.warnings = context.warnings();
+            source.errors.extend(context.gaps());
             let own = found.iter().filter(|found| found.finders.contains(&index));
             let oldest_poll_at = own.filter_map(|found| self.rota.entry(&found.scope.key()).polled_at).min();
             let error = source.error_summary();
@@ -160,6 +163,7 @@ impl Syncer {
             let links: Vec<&Link> = linking.flat_map(|source| &source.links).collect();
             let pass = Pass {
                 store: &self.store,
+                context: &found.context,
                 id,
                 scope: &scope,
                 source,
@@ -216,7 +220,7 @@ impl Syncer {
 }
 
 /// Makes one entry of a scope that several sources found.
-fn merge(listings: Vec<Vec<Result<Arc<dyn Scope>, Error>>>, report: &mut Report) -> Vec<Found> {
+fn merge(listings: Vec<Vec<Result<Arc<dyn Scope>, Error>>>, contexts: &[Context], report: &mut Report) -> Vec<Found> {
     let mut found: Vec<Found> = Vec::new();
     let mut by_key = HashMap::new();
     for (finder, listing) in listings.into_iter().enumerate() {
@@ -226,7 +230,12 @@ fn merge(listings: Vec<Vec<Result<Arc<dyn Scope>, Error>>>, report: &mut Report)
                 Ok(scope) => {
                     let index = *by_key.entry(scope.key()).or_insert(found.len());
                     if index == found.len() {
-                        found.push(Found { scope: scope.clone(), addresses: Vec::new(), finders: Vec::new() });
+                        found.push(Found {
+                            scope: scope.clone(),
+                            addresses: Vec::new(),
+                            finders: Vec::new(),
+                            context: contexts[finder].clone(),
+                        });
                     }
                     found[index].addresses.extend(scope.addresses());
                     found[index].finders.push(finder);

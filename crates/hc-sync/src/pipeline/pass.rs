@@ -13,8 +13,8 @@ use crate::commit::Commit;
 use crate::http::Priority;
 use crate::store::{Deletion, Prior, ScopeId, ScopeState};
 use crate::{
-    Batch, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Relations, Scope, Source,
-    Store, SyncOptions,
+    Batch, Context, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Relations,
+    Scope, Source, Store, SyncOptions,
 };
 
 /// How far the provider may run ahead of the store. Pages that wait are committed together.
@@ -22,6 +22,7 @@ const PAGES_AHEAD: usize = 4;
 
 pub(super) struct Pass<'a> {
     pub(super) store: &'a Store,
+    pub(super) context: &'a Context,
     pub(super) id: ScopeId,
     pub(super) scope: &'a Arc<dyn Scope>,
     pub(super) source: &'a Source,
@@ -344,6 +345,7 @@ impl Pass<'_> {
     fn comparer<'a>(&'a self, state: &'a ScopeState) -> Comparer<'a> {
         Comparer {
             store: self.store,
+            context: self.context,
             id: self.id,
             scope: self.scope.as_ref(),
             source: self.source,

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use hc_diff::Node;
+use serde_json::Value;
 
 use crate::{Error, Record};
 
@@ -21,6 +22,7 @@ pub trait Follower: Send + Sync {
     fn follows(&self, node: &Node) -> bool;
 
     /// Adds its attrs to each node. It may also return records that belong to them, such as reviews.
+    /// After an error the nodes are stored even so, with these attrs as they were.
     async fn complete(&self, nodes: &mut [Incomplete]) -> Result<Vec<Record>, Error>;
 }
 
@@ -44,5 +46,14 @@ impl Incomplete {
         let stored = self.stored.iter().flat_map(|stored| &stored.attrs);
         let kept = stored.filter(|(attr, _)| attrs.contains(&attr.as_str()));
         self.node.attrs.extend(kept.map(|(attr, value)| (attr.clone(), value.clone())));
+    }
+
+    /// For attrs that cannot be had now. They stay as they are stored. On a new node they are null, so that
+    /// their first values will be changes.
+    pub fn leave_unknown(&mut self, attrs: &[&str]) {
+        if self.is_new {
+            self.node.attrs.extend(attrs.iter().map(|attr| ((*attr).to_owned(), Value::Null)));
+        }
+        self.keep(attrs);
     }
 }

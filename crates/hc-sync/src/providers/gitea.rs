@@ -27,9 +27,11 @@ static GITEA: Flavor = Flavor {
                             from an owner of the repository or of its organisation",
     token_variables: &["GITEA_TOKEN"],
     graphql_url: None,
+    blockers_path: &["dependencies"],
     has_apps: false,
     writing: WriteFlavor {
         merges_by_post: true,
+        closes_only_on_default_branch: false,
         fails_on_unknown_assignee: true,
         interval: Duration::ZERO,
         issue_permission: "the scope write:issue, and an owner with write access",

@@ -31,9 +31,11 @@ static GITHUB: Flavor = Flavor {
     token_for_permissions: "a token that may read the repository's metadata, from someone with write access to it",
     token_variables: &[CLOUD_VARIABLES[0], CLOUD_VARIABLES[1], SERVER_VARIABLES[0], SERVER_VARIABLES[1]],
     graphql_url: Some(graphql_url),
+    blockers_path: &["dependencies", "blocked_by"],
     has_apps: true,
     writing: WriteFlavor {
         merges_by_post: false,
+        closes_only_on_default_branch: true,
         fails_on_unknown_assignee: false,
         interval: Duration::from_secs(1),
         issue_permission: "write access to Issues and Pull requests",

@@ -15,7 +15,7 @@ mod snapshot_source;
 
 pub use exec::Exec;
 pub use file::Files;
-pub use forge::{Forge, PullRequests};
+pub use forge::{DetectedForge, Forge, PullRequests};
 pub use git::Git;
 pub use http::{Http, HttpWrites};
 pub use mapping::Mapping;

@@ -14,6 +14,7 @@ pub(super) struct App {
     /// An installation's id is its owner's index.
     pub(super) owners: Vec<String>,
     pub(super) token_life: Duration,
+    pub(super) permissions: Vec<String>,
     /// Each token, its owner, and when it was made.
     tokens: Vec<(String, String, Instant)>,
 }
@@ -51,7 +52,9 @@ pub(super) fn answer(world: &mut World, path: &[&str]) -> Reply {
         ["app", "installations", id, "access_tokens"] => {
             let token = format!("ghs_secret{}", app.tokens.len());
             app.tokens.push((token.clone(), app.owners[id.parse::<usize>().expect("an id")].clone(), Instant::now()));
-            return Reply::new(201, json!({ "token": token, "expires_at": world.now + app.token_life }));
+            let permissions: Value = app.permissions.iter().filter_map(|it| it.split_once('=')).collect();
+            let expires_at = world.now + app.token_life;
+            return Reply::new(201, json!({ "token": token, "expires_at": expires_at, "permissions": permissions }));
         }
         _ => return not_found(),
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::render::{self, event};
-use super::world::{Branches, Content, Fate, Repository, Ticket, World};
+use super::world::{Branches, Content, Fate, Repository, Ticket, World, made_up_commit};
 use crate::lock;
 
 /// A repository, whatever it is renamed to.
@@ -34,7 +34,7 @@ impl Repo {
     pub fn open_as(&self, author: &str, title: &str, labels: &[&str]) -> Issue {
         self.with(|repo, now| {
             let mut ticket = Ticket::new(content(author, title, labels, now));
-            ticket.events.extend(labels.iter().map(|label| event("labeled", author, Some(label))));
+            ticket.events.extend(labels.iter().map(|label| event("labeled", author, Some(label), now)));
             repo.issues.push(ticket);
             self.issue(repo.issues.len())
         })
@@ -49,6 +49,7 @@ impl Repo {
     pub fn open_pull_request_from(&self, head: &str, is_fork: bool, title: &str) -> Issue {
         let branches = Branches { head: head.to_owned(), base: "main".to_owned(), is_fork, ..Branches::default() };
         self.with(|repo, now| {
+            let branches = Branches { commit: made_up_commit(repo.issues.len() + 1, 0), ..branches };
             repo.issues.push(Ticket::new(Content { pull_request: Some(branches), ..content("ada", title, &[], now) }));
             self.issue(repo.issues.len())
         })
@@ -95,6 +96,21 @@ impl Repo {
         self.with(|repo, _| repo.is_readable = is_readable);
     }
 
+    /// Makes it private, so that a token needs a permission for each thing that it reads.
+    pub fn make_private(&self) {
+        self.with(|repo, _| repo.is_private = true);
+    }
+
+    /// Gives `person` write access.
+    pub fn add_writer(&self, person: &str) {
+        self.with(|repo, _| repo.writers.push(person.to_owned()));
+    }
+
+    /// Has `person` change the comment with this id.
+    pub fn edit_comment(&self, id: usize, person: &str, body: &str) {
+        self.with(|repo, now| repo.comments[id - 1].1.edit(now, |content| content.rewrite(person, body)));
+    }
+
     /// Deletes the comment with this id.
     pub fn delete_comment(&self, id: usize) {
         self.with(|repo, _| repo.comments[id - 1].1.fate = Fate::Deleted);
@@ -110,7 +126,7 @@ impl Repo {
         });
     }
 
-    fn with<T>(&self, change: impl FnOnce(&mut Repository, Timestamp) -> T) -> T {
+    pub(super) fn with<T>(&self, change: impl FnOnce(&mut Repository, Timestamp) -> T) -> T {
         let mut world = lock(&self.world);
         let now = world.step();
         change(&mut world.repos[self.id], now)
@@ -120,7 +136,7 @@ impl Repo {
 impl Issue {
     /// Has `person` add a label.
     pub fn label(&self, person: &str, name: &str) {
-        self.edit(Some(event("labeled", person, Some(name))), |content| content.labels.push(name.to_owned()));
+        self.edit(Some(("labeled", person, Some(name))), |content| content.labels.push(name.to_owned()));
     }
 
     /// Adds a label and leaves no event.
@@ -130,17 +146,22 @@ impl Issue {
 
     /// Has `person` remove a label.
     pub fn unlabel(&self, person: &str, name: &str) {
-        self.edit(Some(event("unlabeled", person, Some(name))), |content| content.labels.retain(|label| label != name));
+        self.edit(Some(("unlabeled", person, Some(name))), |content| content.labels.retain(|label| label != name));
     }
 
     /// Has `person` change the title.
     pub fn retitle(&self, person: &str, title: &str) {
-        self.edit(Some(event("renamed", person, None)), |content| title.clone_into(&mut content.title));
+        self.edit(Some(("renamed", person, None)), |content| title.clone_into(&mut content.title));
     }
 
-    /// Changes the body, which leaves no event.
+    /// Has its author change the body, which leaves no event.
     pub fn rewrite(&self, body: &str) {
-        self.edit(None, |content| content.body = Some(body.to_owned()));
+        self.edit(None, |content| content.rewrite(&content.author.clone(), body));
+    }
+
+    /// Has `person` change the body.
+    pub fn rewrite_as(&self, person: &str, body: &str) {
+        self.edit(None, |content| content.rewrite(person, body));
     }
 
     /// Adds to its count of comments.
@@ -177,7 +198,7 @@ impl Issue {
 
     /// Has `person` close it.
     pub fn close(&self, person: &str) {
-        self.edit(Some(event("closed", person, None)), |content| content.closed_at = Some(content.updated_at));
+        self.edit(Some(("closed", person, None)), |content| content.closed_at = Some(content.updated_at));
     }
 
     /// Deletes it.
@@ -205,10 +226,11 @@ impl Issue {
         self.with(|ticket, _| ticket.listed = None);
     }
 
-    pub(super) fn edit(&self, event: Option<Value>, change: impl FnOnce(&mut Content)) {
+    /// `trace` is the event that it leaves: its name, its person and its label.
+    pub(super) fn edit(&self, trace: Option<(&str, &str, Option<&str>)>, change: impl FnOnce(&mut Content)) {
         self.with(|ticket, now| {
             ticket.edit(now, change);
-            ticket.events.extend(event);
+            ticket.events.extend(trace.map(|(name, person, label)| event(name, person, label, now)));
         });
     }
 

@@ -1,10 +1,16 @@
-//! GitHub's REST API, as far as issues and pull requests go. Its clock moves only when told to, or with an edit.
+//! GitHub, as far as issues and pull requests go. Its clock moves only when told to, or with an edit.
 
+mod allowances;
 mod app;
+mod checks;
 mod edit;
+mod git;
 mod graphql;
+mod merging;
+mod paging;
 mod render;
 mod routes;
+mod tokens;
 mod traffic_log;
 mod unlisted;
 mod world;
@@ -15,12 +21,18 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::checks::Workflow;
 pub use self::edit::{Issue, Repo};
+pub use self::tokens::TokenKind;
 use self::world::World;
 use crate::{Reply, Request, Server, lock};
 
-/// The one token that the server accepts.
+/// A classic token of `ada`'s, which may do everything.
 pub const TOKEN: &str = "ghp_loopback0nly";
+
+/// What the manual asks for a token that has permissions.
+pub const PERMISSIONS: [&str; 6] =
+    ["issues=write", "pull_requests=write", "contents=write", "checks=read", "statuses=read", "actions=read"];
 
 type Interceptor = dyn Fn(&Request, &dyn Fn() -> Reply) -> Reply + Send + Sync;
 
@@ -99,9 +111,15 @@ impl GitHub {
 
     /// Installs its one App for these owners. Each token that the App gets lasts so long.
     pub fn install_app(&self, owners: &[&str], token_life: Duration) {
+        self.set_app_permissions(&PERMISSIONS);
         let app = &mut self.world().app;
         app.owners = owners.iter().map(|owner| (*owner).to_owned()).collect();
         app.token_life = token_life;
+    }
+
+    /// Sets what its App may do, such as `issues=write`. At first it may do all that the manual asks for.
+    pub fn set_app_permissions(&self, permissions: &[&str]) {
+        self.world().app.permissions = permissions.iter().map(|permission| (*permission).to_owned()).collect();
     }
 
     /// Gives each request to `answer`, along with the means to get the proper reply.

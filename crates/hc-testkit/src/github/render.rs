@@ -27,13 +27,14 @@ pub(super) fn repository(id: usize, repo: &Repository) -> Value {
     let mut json = json!({
         "id": id, "node_id": "R_kgDOA", "name": name, "full_name": repo.name, "owner": user_json(owner), "url": url,
         "html_url": format!("https://github.com/{owner}/{name}"), "default_branch": "main", "has_issues": true,
+        "private": repo.is_private,
     });
     fill(&mut json, REPOSITORY_LINKS, "_url", &url.into());
     fill(&mut json, "created pushed updated", "_at", &json!(repo.created_at));
     fill(&mut json, "description homepage language license", "", &Value::Null);
     fill(
         &mut json,
-        "fork private archived disabled has_downloads has_projects has_wiki has_pages has_discussions",
+        "fork archived disabled has_downloads has_projects has_wiki has_pages has_discussions",
         "",
         &false.into(),
     );
@@ -44,7 +45,7 @@ pub(super) fn repository(id: usize, repo: &Repository) -> Value {
 
 pub(super) fn pull_request(id: usize, repo: &Repository, number: usize, content: &Content) -> Value {
     let branches = content.pull_request.clone().unwrap_or_default();
-    let branch = |name: &str, id| json!({ "label": name, "ref": name, "sha": branches.commit(), "repo": repository(id, repo), "user": user_json("ada") });
+    let branch = |name: &str, id| json!({ "label": name, "ref": name, "sha": branches.commit, "repo": repository(id, repo), "user": user_json("ada") });
     let mut json: Value = serde_json::from_str(&issue(&repo.name, number, content)).expect("JSON");
     let url = json["url"].clone();
     json["head"] = branch(&branches.head, if branches.is_fork { id + 1000 } else { id });
@@ -59,9 +60,9 @@ pub(super) fn pull_request(id: usize, repo: &Repository, number: usize, content:
     json
 }
 
-pub(super) fn event(name: &str, person: &str, label: Option<&str>) -> Value {
+pub(super) fn event(name: &str, person: &str, label: Option<&str>, at: jiff::Timestamp) -> Value {
     let mut json = json!({
-        "id": 1, "node_id": "LE_lADOA", "url": API, "event": name, "actor": user_json(person), "created_at": "2026-01-01T00:00:00Z",
+        "id": 1, "node_id": "LE_lADOA", "url": API, "event": name, "actor": user_json(person), "created_at": at,
     });
     fill(&mut json, "commit_id commit_url performed_via_github_app", "", &Value::Null);
     if let Some(label) = label {
@@ -134,9 +135,10 @@ pub(super) fn issue(repo: &str, number: usize, content: &Content) -> String {
 pub(super) fn comment(repo: &Repository, id: usize, content: &Content) -> String {
     let Content { created_at, updated_at, .. } = content;
     let name = &repo.name;
+    let repo_id = repo.id;
     let issue = repo.comments[id - 1].0;
     format!(
-        r#"{{"id":{id},"node_id":"IC_kwDOA","url":"{API}/repos/{name}/issues/comments/{id}","html_url":"https://github.com/{name}/issues/{issue}#issuecomment-{id}","issue_url":"{API}/repos/{name}/issues/{issue}","user":{},"created_at":"{created_at}","updated_at":"{updated_at}","body":{}}}"#,
+        r#"{{"id":{id},"node_id":"IC_{repo_id}_{id}","url":"{API}/repos/{name}/issues/comments/{id}","html_url":"https://github.com/{name}/issues/{issue}#issuecomment-{id}","issue_url":"{API}/repos/{name}/issues/{issue}","user":{},"created_at":"{created_at}","updated_at":"{updated_at}","body":{}}}"#,
         user(&content.author),
         json!(content.body)
     )

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex};
 
 use serde_json::{Value, json};
 
+use super::checks::rest::STORAGE;
 use crate::{Reply, Request, lock};
 
 /// What has been recorded, without its digits. A thousand issues that differ only in numbers are one.
@@ -15,6 +16,11 @@ static SEEN: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
 /// Appends to the file that `HC_TEST_GITHUB_TRAFFIC` names, if it is set.
 pub(super) fn record(request: &Request, reply: &Reply) {
     let Some(path) = std::env::var_os("HC_TEST_GITHUB_TRAFFIC") else { return };
+    // What `gh` asks is no business of hardcopy's, and neither git nor a log's host is a part of the API.
+    let is_from_gh = request.header("user-agent").is_some_and(|agent| agent.starts_with("GitHub CLI"));
+    if is_from_gh || request.url.path().contains(".git/") || request.url.path().starts_with(&format!("/{STORAGE}/")) {
+        return;
+    }
     let is_new = |value: &Value| lock(&SEEN).insert(value.to_string().replace(|c: char| c.is_ascii_digit(), ""));
     let mut answer: Value = serde_json::from_str(&reply.body).unwrap_or_default();
     if let Value::Array(items) = &mut answer {

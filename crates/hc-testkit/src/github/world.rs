@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::allowances::Allowances;
 use super::app::App;
+use super::merging::Rules;
+use super::tokens::Caller;
 use super::unlisted::Unlisted;
 
 /// What every repository has. A milestone's number is its index plus one.
@@ -19,13 +22,22 @@ pub(super) struct World {
     pub(super) repos: Vec<Repository>,
     pub(super) people: Vec<String>,
     pub(super) app: App,
+    pub(super) tokens: BTreeMap<String, Caller>,
+    pub(super) allowances: Allowances,
+    /// The id that the latest workflow run or check run got.
+    pub(super) last_id: usize,
 }
 
 pub(super) struct Repository {
+    pub(super) id: usize,
     pub(super) name: String,
     pub(super) former_names: Vec<String>,
     pub(super) created_at: Timestamp,
     pub(super) is_readable: bool,
+    pub(super) is_private: bool,
+    pub(super) rules: Rules,
+    /// A bare git repository, if its code is hosted here.
+    pub(super) code: Option<tempfile::TempDir>,
     pub(super) writers: Vec<String>,
     /// An issue's number is its index plus one.
     pub(super) issues: Vec<Ticket>,
@@ -55,6 +67,8 @@ pub(super) struct Content {
     pub(super) title: String,
     pub(super) body: Option<String>,
     pub(super) author: String,
+    /// When its body was last edited, and by whom.
+    pub(super) last_edit: Option<(Timestamp, String)>,
     pub(super) labels: Vec<String>,
     pub(super) comments: u32,
     pub(super) assignees: Vec<String>,
@@ -74,13 +88,12 @@ pub(super) struct Branches {
     pub(super) base: String,
     pub(super) is_fork: bool,
     pub(super) is_merged: bool,
-    pub(super) pushes: u32,
+    pub(super) commit: String,
 }
 
-impl Branches {
-    pub(super) fn commit(&self) -> String {
-        format!("{:040}", self.pushes)
-    }
+/// The head of a pull request whose code is not hosted here, after so many edits.
+pub(super) fn made_up_commit(number: usize, edits: usize) -> String {
+    format!("{number:020}{edits:020}")
 }
 
 impl Content {
@@ -89,6 +102,7 @@ impl Content {
             title: title.to_owned(),
             body: None,
             author: author.to_owned(),
+            last_edit: None,
             labels: Vec::new(),
             comments: 0,
             assignees: Vec::new(),
@@ -99,6 +113,11 @@ impl Content {
             updated_at: at,
             closed_at: None,
         }
+    }
+
+    pub(super) fn rewrite(&mut self, person: &str, body: &str) {
+        self.body = Some(body.to_owned());
+        self.last_edit = Some((self.updated_at, person.to_owned()));
     }
 }
 
@@ -115,7 +134,16 @@ impl Repository {
 impl World {
     pub(super) fn new() -> Self {
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("now is a valid time");
-        Self { now, tick: SignedDuration::from_secs(1), repos: Vec::new(), people: Vec::new(), app: App::default() }
+        Self {
+            now,
+            tick: SignedDuration::from_secs(1),
+            repos: Vec::new(),
+            people: Vec::new(),
+            app: App::default(),
+            tokens: BTreeMap::new(),
+            allowances: Allowances::default(),
+            last_id: 0,
+        }
     }
 
     /// Moves the clock for an edit, and returns the time of that edit.
@@ -134,10 +162,14 @@ impl World {
             let name = name.to_owned();
             let writers = vec!["ada".to_owned()];
             self.repos.push(Repository {
+                id: self.repos.len(),
                 name,
                 former_names: Vec::new(),
                 created_at,
                 is_readable: true,
+                is_private: false,
+                rules: Rules::default(),
+                code: None,
                 writers,
                 issues: Vec::new(),
                 comments: Vec::new(),
@@ -162,6 +194,12 @@ impl Ticket {
         let mut content = Content { updated_at: now, ..self.newest().clone() };
         change(&mut content);
         self.copies.push(content);
+    }
+
+    /// Gives this pull request a new head, which has no checks.
+    pub(super) fn move_head(&mut self, commit: String, now: Timestamp) {
+        self.edit(now, |content| content.pull_request.as_mut().expect("a pull request").commit = commit);
+        self.unlisted.checks = Default::default();
     }
 
     pub(super) fn newest(&self) -> &Content {

@@ -1,38 +1,46 @@
-//! The proper answer to each request that changes something. The token's owner is `ada`.
+//! The proper answer to each request that changes something.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::world::{Branches, Content, Fate, Repository, Ticket};
-use super::{render, routes};
+use super::tokens::Caller;
+use super::world::{Branches, Content, Fate, Repository, Ticket, made_up_commit};
+use super::{merging, render, routes};
 use crate::{Reply, Request};
 
-const TOKEN_OWNER: &str = "ada";
 const MAX_BODY_CHARS: usize = 65_536;
 
-pub(super) fn answer(id: usize, repo: &mut Repository, path: &[&str], request: &Request, now: Timestamp) -> Reply {
+pub(super) fn answer(
+    id: usize,
+    repo: &mut Repository,
+    path: &[&str],
+    request: &Request,
+    caller: &Caller,
+    now: Timestamp,
+) -> Reply {
+    let login = caller.login();
     let sent: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     if sent["body"].as_str().is_some_and(|body| body.chars().count() > MAX_BODY_CHARS) {
         return invalid("body is too long (maximum is 65536 characters)");
     }
     let number_within = |text: &str, count: usize| text.parse::<usize>().ok().filter(|n| (1..=count).contains(n));
     match (request.method.as_str(), path) {
-        ("POST", ["issues"]) => open_issue(repo, &sent, now),
-        ("POST", ["pulls"]) => open_pull_request(id, repo, &sent, now),
+        ("POST", ["issues"]) => open_issue(repo, &sent, login, now),
+        ("POST", ["pulls"]) => open_pull_request(id, repo, &sent, login, now),
         ("PUT", ["pulls", number, "merge"]) => match number_within(number, repo.issues.len()) {
-            Some(number) => merge(&mut repo.issues[number - 1], &sent, now),
+            Some(number) => merging::merge(repo, number, &sent, caller, now),
             None => routes::not_found(),
         },
         (method, ["issues", "comments", comment]) => {
             let comment = number_within(comment, repo.comments.len());
             match comment.filter(|comment| repo.comments[comment - 1].1.fate == Fate::Present) {
-                Some(comment) => change_comment(repo, comment, method, &sent, now),
+                Some(comment) => change_comment(repo, comment, method, &sent, login, now),
                 None => routes::not_found(),
             }
         }
         (method, ["issues", number, below @ ..]) => match number_within(number, repo.issues.len()) {
             Some(number) if repo.issues[number - 1].fate == Fate::Present => {
-                change_issue(repo, number, (method, below), &sent, now)
+                change_issue(repo, number, (method, below), &sent, login, now)
             }
             Some(_) => Reply::error(410, "This issue was deleted"),
             None => routes::not_found(),
@@ -41,26 +49,33 @@ pub(super) fn answer(id: usize, repo: &mut Repository, path: &[&str], request: &
     }
 }
 
-fn change_comment(repo: &mut Repository, id: usize, method: &str, sent: &Value, now: Timestamp) -> Reply {
+fn change_comment(repo: &mut Repository, id: usize, method: &str, sent: &Value, login: &str, now: Timestamp) -> Reply {
     let comment = &mut repo.comments[id - 1].1;
     if method == "DELETE" {
         comment.fate = Fate::Deleted;
         return Reply::new(204, "");
     }
-    comment.edit(now, |content| content.body = sent["body"].as_str().map(str::to_owned));
+    comment.edit(now, |content| content.rewrite(login, sent["body"].as_str().unwrap_or_default()));
     Reply::new(200, render::comment(repo, id, repo.comments[id - 1].1.newest()))
 }
 
-fn change_issue(repo: &mut Repository, number: usize, route: (&str, &[&str]), sent: &Value, now: Timestamp) -> Reply {
+fn change_issue(
+    repo: &mut Repository,
+    number: usize,
+    route: (&str, &[&str]),
+    sent: &Value,
+    login: &str,
+    now: Timestamp,
+) -> Reply {
     let issue = &mut repo.issues[number - 1];
     match route {
         ("POST", ["comments"]) => {
-            let id = repo.add_comment(number, TOKEN_OWNER, sent["body"].as_str().unwrap_or_default(), now);
+            let id = repo.add_comment(number, login, sent["body"].as_str().unwrap_or_default(), now);
             return Reply::new(201, render::comment(repo, id, repo.comments[id - 1].1.newest()));
         }
         ("POST", ["labels"]) => {
             for name in texts(&sent["labels"]) {
-                issue.events.push(render::event("labeled", TOKEN_OWNER, Some(&name)));
+                issue.events.push(render::event("labeled", login, Some(&name), now));
                 issue.edit(now, |content| content.labels.push(name));
             }
         }
@@ -69,19 +84,24 @@ fn change_issue(repo: &mut Repository, number: usize, route: (&str, &[&str]), se
             if !issue.newest().labels.contains(&name) {
                 return Reply::error(404, "Label does not exist");
             }
-            issue.events.push(render::event("unlabeled", TOKEN_OWNER, Some(&name)));
+            issue.events.push(render::event("unlabeled", login, Some(&name), now));
             issue.edit(now, |content| content.labels.retain(|label| *label != name));
         }
         ("PATCH", []) => {
             if let Some(state) = sent["state"].as_str() {
                 issue.events.push(render::event(
                     if state == "closed" { "closed" } else { "reopened" },
-                    TOKEN_OWNER,
+                    login,
                     None,
+                    now,
                 ));
                 issue.edit(now, |content| content.closed_at = (state == "closed").then_some(now));
             }
-            issue.edit(now, |content| take_attrs(content, sent, &repo.writers));
+            issue.events.extend(sent.get("title").map(|_| render::event("renamed", login, None, now)));
+            issue.edit(now, |content| {
+                take_attrs(content, sent, &repo.writers);
+                sent["body"].as_str().into_iter().for_each(|body| content.rewrite(login, body));
+            });
             return Reply::new(200, render::issue(&repo.name, number, issue.newest()));
         }
         _ => return routes::not_found(),
@@ -106,17 +126,21 @@ fn take_attrs(content: &mut Content, sent: &Value, assignable: &[String]) {
     }
 }
 
-fn open_issue(repo: &mut Repository, sent: &Value, now: Timestamp) -> Reply {
-    let mut content = Content { labels: texts(&sent["labels"]), ..Content::new(TOKEN_OWNER, "", now) };
+fn open_issue(repo: &mut Repository, sent: &Value, login: &str, now: Timestamp) -> Reply {
+    let mut content = Content { labels: texts(&sent["labels"]), ..Content::new(login, "", now) };
     take_attrs(&mut content, sent, &repo.writers);
     let answer = render::issue(&repo.name, repo.issues.len() + 1, &content);
     repo.issues.push(Ticket::new(content));
     Reply::new(201, answer)
 }
 
-fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, now: Timestamp) -> Reply {
+fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, login: &str, now: Timestamp) -> Reply {
     let text = |key: &str| sent[key].as_str().unwrap_or_default().to_owned();
-    let branches = Branches { head: text("head"), base: text("base"), ..Branches::default() };
+    if sent["head"] == sent["base"] {
+        return invalid(&format!("No commits between {0} and {0}", text("head")));
+    }
+    let commit = repo.commit_of(&text("head")).unwrap_or_else(|| made_up_commit(repo.issues.len() + 1, 0));
+    let branches = Branches { head: text("head"), base: text("base"), commit, ..Branches::default() };
     let is_open_from_there = |other: &Content| {
         other.closed_at.is_none()
             && other.pull_request.as_ref().is_some_and(|other| other.head == branches.head && !other.is_fork)
@@ -124,30 +148,13 @@ fn open_pull_request(id: usize, repo: &mut Repository, sent: &Value, now: Timest
     if repo.issues.iter().map(Ticket::newest).any(is_open_from_there) {
         return invalid(&format!("A pull request already exists for acme:{}.", branches.head));
     }
-    let mut content = Content::new(TOKEN_OWNER, &text("title"), now);
+    let mut content = Content::new(login, &text("title"), now);
     content.body = Some(text("body"));
     content.is_draft = sent["draft"] == true;
     content.pull_request = Some(branches);
     let answer = render::pull_request(id, repo, repo.issues.len() + 1, &content);
     repo.issues.push(Ticket::new(content));
     Reply::new(201, answer)
-}
-
-fn merge(pull: &mut Ticket, sent: &Value, now: Timestamp) -> Reply {
-    let mut branches = pull.newest().pull_request.clone().unwrap_or_default();
-    if sent["sha"] != branches.commit() {
-        return Reply::error(409, "Head branch was modified. Review and try the merge again.");
-    }
-    if pull.unlisted.mergeable == Some("CONFLICTING") || pull.newest().closed_at.is_some() {
-        return Reply::error(405, "Pull Request is not mergeable");
-    }
-    branches.is_merged = true;
-    pull.events.push(render::event("closed", TOKEN_OWNER, None));
-    pull.edit(now, |content| {
-        content.pull_request = Some(branches);
-        content.closed_at = Some(now);
-    });
-    Reply::new(200, json!({ "sha": sent["sha"], "merged": true, "message": "Pull Request successfully merged" }))
 }
 
 fn invalid(message: &str) -> Reply {

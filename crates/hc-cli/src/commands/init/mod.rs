@@ -67,7 +67,7 @@ impl Args {
         format!("# Name a repository in place of OWNER/REPO, and remove the first # of each line below.\n\n{example}")
     }
 
-    fn config_for(&self, Remote { provider, api_url, repository }: &Remote) -> String {
+    fn config_for(&self, Remote { provider, api_url, repository, has_dependencies }: &Remote) -> String {
         let token = match (*provider, api_url) {
             ("gitea", _) => "GITEA_TOKEN",
             (_, Some(url)) if url.ends_with("/v3") => "GH_ENTERPRISE_TOKEN, or that of `gh auth login`",
@@ -80,10 +80,15 @@ impl Args {
         let hooks = match self.agent {
             Some(agent) => {
                 lines.push("follow_pull_requests: ours  # their checks and reviews".to_owned());
-                lines.push("dependencies: true          # which issues block which".to_owned());
+                let mut job = include_str!("whole_job.yaml").to_owned();
+                if *has_dependencies {
+                    lines.push("dependencies: true          # which issues block which".to_owned());
+                } else {
+                    job = job.split_inclusive('\n').filter(|line| !line.contains("ticket.blocked")).collect();
+                }
                 let price_note =
                     if agent.name() == "claude" { "" } else { "; to enforce it, add --price IN,OUT below" };
-                let job = include_str!("whole_job.yaml").replace("PRICE_NOTE", price_note);
+                let job = job.replace("PRICE_NOTE", price_note);
                 job.replace("AGENT", agent.name()).replace("npm test", test_command())
             }
             None => include_str!("first_hook.yaml").to_owned(),

@@ -1,8 +1,9 @@
 //! Which forge and repository this folder is a clone of.
 
+use std::net::IpAddr;
 use std::process::{Command, Stdio};
 
-use hc_sync::Forge;
+use hc_sync::{DetectedForge, Forge};
 
 pub(super) struct Remote {
     pub(super) provider: &'static str,
@@ -10,11 +11,12 @@ pub(super) struct Remote {
     pub(super) api_url: Option<String>,
     /// `owner/name`.
     pub(super) repository: String,
+    pub(super) has_dependencies: bool,
 }
 
 impl Remote {
     pub(super) fn example() -> Self {
-        Self { provider: "github", api_url: None, repository: "OWNER/REPO".to_owned() }
+        Self { provider: "github", api_url: None, repository: "OWNER/REPO".to_owned(), has_dependencies: true }
     }
 
     /// That of the remote `origin`.
@@ -26,8 +28,9 @@ impl Remote {
         if !site.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c)) {
             return None;
         }
-        let (provider, api_url) = Forge::detect(&site).await?;
-        Some(Self { provider, api_url: Some(api_url).filter(|url| url != "https://api.github.com"), repository })
+        let DetectedForge { provider, api_url, has_dependencies, .. } = Forge::detect(&site).await?;
+        let api_url = Some(api_url).filter(|url| url != "https://api.github.com");
+        Some(Self { provider, api_url, repository, has_dependencies })
     }
 }
 
@@ -44,7 +47,24 @@ fn split(url: &str) -> Option<(String, String)> {
     let origin = match scheme {
         "http" | "https" => format!("{scheme}://{host}"),
         // The port of SSH is not that of the site.
-        _ => format!("https://{}", host.split(':').next()?.replace("ssh.github.com", "github.com")),
+        _ => format!("https://{}", site_behind(host.split(':').next()?)),
     };
     Some(([origin.as_str()].into_iter().chain(folders).collect::<Vec<_>>().join("/"), repository))
+}
+
+/// The site's host for an SSH host, which may be an alias such as `github.com-work`.
+fn site_behind(ssh_host: &str) -> String {
+    // An address is no name that the site's certificate is likely to have.
+    let resolved = resolve_alias(ssh_host).filter(|host| host.parse::<IpAddr>().is_err());
+    let host = resolved.unwrap_or_else(|| ssh_host.to_lowercase());
+    // The usual aliases are known even if their config is somewhere that only git is told of.
+    let is_github = host == "ssh.github.com" || host.starts_with("github.com-") || host.starts_with("github.com_");
+    if is_github { "github.com".to_owned() } else { host }
+}
+
+/// With `-G`, SSH prints its settings for a host and does not connect.
+fn resolve_alias(host: &str) -> Option<String> {
+    let output = Command::new("ssh").args(["-G", "--", host]).stdin(Stdio::null()).output().ok()?;
+    let settings = String::from_utf8_lossy(&output.stdout);
+    settings.lines().find_map(|line| line.strip_prefix("hostname ")).map(str::to_owned)
 }

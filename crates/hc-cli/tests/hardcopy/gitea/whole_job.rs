@@ -258,5 +258,8 @@ fn check_online_tells_a_weak_token_from_a_strong_one() {
     let weak = super::token_of(&gitea.collaborator("write"), &["read:repository", "read:issue", "read:organization"]);
     let findings = project.env("GITEA_TOKEN", &weak).run("--json check --online").exits(1).json()["online"].take();
     let failed = findings.as_array().unwrap().iter().filter(|finding| finding["problem"].is_string());
-    assert_eq!(failed.map(|finding| text(&finding["ability"])).collect::<Vec<_>>(), ["answer `by`", "write", "push"]);
+    assert_eq!(
+        failed.map(|finding| text(&finding["ability"])).collect::<Vec<_>>(),
+        ["answer `by`", "write", "push", "open pull requests"]
+    );
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use url::Url;
 
 use super::app::owner_of;
 use super::following::Following;
-use super::{Forge, Site, Token, User};
+use super::{Forge, Site, Token, User, graphql};
 use crate::http::{Body, Client, Request, Response};
 use crate::{Context, Error};
 
@@ -128,13 +129,16 @@ impl Api {
 
     /// A request that follows redirects. The response's `url` is where it ended up.
     pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url, etag: Option<&str>) -> Result<Response<T>, Error> {
-        self.send(Request { etag, ..Request::get(url) }).await
+        self.send_with(|client| async move { client.send(Request { etag, ..Request::get(url) }).await }).await
     }
 
-    /// As [`get`](Self::get), for any request that changes nothing.
-    pub(super) async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
+    /// Has `send` make a request that changes nothing, and repeats that if an App's token is refused.
+    pub(super) async fn send_with<T, F>(&self, send: impl Fn(Client) -> F) -> Result<Response<T>, Error>
+    where
+        F: Future<Output = Result<Response<T>, Error>>,
+    {
         for _ in 0..if self.token.is_app() { MAX_RENEWALS } else { 0 } {
-            let response = self.renewed_client().await?.send(request).await?;
+            let response = send(self.renewed_client().await?).await?;
             if response.status != StatusCode::UNAUTHORIZED {
                 return Ok(response);
             }
@@ -142,7 +146,7 @@ impl Api {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }
-        let response = self.client.send(request).await;
+        let response = send(self.client.clone()).await;
         match &response {
             Ok(response) if response.status == StatusCode::UNAUTHORIZED => self.token.forget().await,
             Err(Error::RateLimited { .. }) if !self.has_token => {
@@ -177,8 +181,14 @@ impl Api {
         if known.is_some() || !self.has_token || self.token.is_app() {
             return Ok(known);
         }
-        let user: User = self.value(self.get(&self.url(["user"]), None).await?)?;
-        context.remember(&memo, &user.login).await.map(|()| Some(user.login))
+        let response = self.get::<User>(&self.url(["user"]), None).await?;
+        // An installation's token, such as Actions', is refused here, and yet GraphQL names its bot.
+        let login = if response.status == StatusCode::FORBIDDEN && self.graphql_url().is_some() {
+            graphql::text(&self.query_whole("query Viewer { viewer { login } }", json!({})).await?["viewer"]["login"])
+        } else {
+            self.value(response)?.login
+        };
+        context.remember(&memo, &login).await.map(|()| Some(login))
     }
 
     pub(super) fn next_page<T>(&self, response: &Response<Vec<T>>) -> Result<Option<Url>, Error> {

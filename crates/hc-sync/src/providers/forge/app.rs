@@ -45,7 +45,11 @@ struct InstallationToken {
     token: String,
     made_at: Timestamp,
     renew_at: Timestamp,
+    permissions: Permissions,
 }
+
+/// `read` or `write` for each resource, such as `issues`.
+type Permissions = HashMap<String, String>;
 
 impl App {
     /// `private_key` is PEM. In a variable, its line ends are often written as `\n`.
@@ -75,6 +79,8 @@ impl App {
         struct Granted {
             token: String,
             expires_at: Timestamp,
+            #[serde(default)]
+            permissions: Permissions,
         }
 
         let owner = owner_of(name).to_lowercase();
@@ -98,11 +104,18 @@ impl App {
             .send(Method::POST, &["app", "installations", &installation.id.to_string(), "access_tokens"])
             .await?;
         let answered_at = response.date();
-        let Granted { token, expires_at } = self.value(response)?;
+        let Granted { token, expires_at, permissions } = self.value(response)?;
         let made_at = Timestamp::now();
         let renew_at = made_at.checked_add(expires_at.duration_since(answered_at) / 2).unwrap_or(made_at);
-        state.tokens.insert(owner, InstallationToken { token: token.clone(), made_at, renew_at });
+        state.tokens.insert(owner, InstallationToken { token: token.clone(), made_at, renew_at, permissions });
         Ok(token)
+    }
+
+    /// Whether the last [`token`](Self::token) for `name` may write this resource.
+    pub(super) async fn may_write(&self, resource: &str, name: &str) -> bool {
+        let tokens = &self.state.lock().await.tokens;
+        let token = tokens.get(&owner_of(name).to_lowercase());
+        token.and_then(|token| token.permissions.get(resource)).is_some_and(|access| access == "write")
     }
 
     /// Notes that the owner's token was refused. Returns whether it is so new that it may yet come to work.

@@ -8,6 +8,7 @@ mod detect;
 mod discovery;
 mod edges;
 mod following;
+mod graphql;
 mod issue;
 mod listing;
 mod people;
@@ -29,9 +30,10 @@ use url::Url;
 
 use self::api::Api;
 use self::app::App;
+pub use self::detect::DetectedForge;
 use self::following::Following;
 pub use self::following::PullRequests;
-pub(super) use self::following::by_graphql::url_beside as graphql_url;
+pub(super) use self::graphql::url_beside as graphql_url;
 pub(super) use self::issue::{Label, User};
 pub(super) use self::people::Event;
 pub(super) use self::token::Token;
@@ -85,6 +87,8 @@ pub(super) struct Flavor {
     pub(super) token_variables: &'static [&'static str],
     /// Where its GraphQL is, given where its REST API is. Without that, it is asked as Gitea is.
     pub(super) graphql_url: Option<fn(&Url) -> Url>,
+    /// The path below an issue for the issues that block it.
+    pub(super) blockers_path: &'static [&'static str],
     pub(super) has_apps: bool,
     pub(super) writing: WriteFlavor,
 }

@@ -165,7 +165,7 @@ fn expected_events(change: &Change) -> Vec<Option<ExpectedEvent<'_>>> {
         "closed_at" => vec![toggle(!new.is_null(), "closed", "reopened", None)],
         "state_reason" => vec![toggle(!new.is_null() && new != "reopened", "closed", "reopened", None)],
         "milestone" => vec![toggle(!new.is_null(), "milestoned", "demilestoned", None)],
-        "merged" => vec![toggle(new == true, "closed", "reopened", None)],
+        "merged" => vec![toggle(true, "closed", "reopened", None)],
         "locked" => vec![toggle(new == true, "locked", "unlocked", None)],
         "draft" => vec![toggle(new == true, "convert_to_draft", "ready_for_review", None)],
         "title" => vec![toggle(true, "renamed", "", None)],

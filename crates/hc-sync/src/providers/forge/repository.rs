@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use async_trait::async_trait;
 use hc_diff::Node;
@@ -32,6 +32,8 @@ pub(super) struct Repository {
     is_verified: AtomicBool,
     /// Who may write, for the length of one sync.
     pub(super) writers: Mutex<HashMap<String, bool>>,
+    /// Why GraphQL has failed to answer a batch in this sync.
+    pub(super) batch_failure: OnceLock<Error>,
 }
 
 impl Repository {
@@ -74,6 +76,7 @@ impl Repository {
             configured_name,
             is_verified: is_verified.into(),
             writers: Mutex::default(),
+            batch_failure: OnceLock::new(),
         }
     }
 

@@ -105,7 +105,7 @@ impl HttpScope {
         if is_error(&document) && !is_record {
             return Err(format!(
                 "it answered with an error: {}",
-                error_message_in(&document).unwrap_or("it gave no reason")
+                error_message_in(&document).as_deref().unwrap_or("it gave no reason")
             ));
         }
         let mut records = mapping.records_in(document)?;

@@ -161,7 +161,7 @@ fn accepted(client: &Client, response: Response<Value>) -> Result<Value, WriteEr
     };
     let answer = response.value().map_err(|refusal| WriteError::Refused(format!("it answered {refusal}{advice}")))?;
     if is_error(&answer) {
-        let reason = client.sanitize(error_message_in(&answer).unwrap_or("it gave no reason"));
+        let reason = client.sanitize(error_message_in(&answer).as_deref().unwrap_or("it gave no reason"));
         return Err(WriteError::Refused(format!("it answered with an error: {reason}")));
     }
     Ok(answer)

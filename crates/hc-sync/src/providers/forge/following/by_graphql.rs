@@ -1,33 +1,37 @@
 //! Pull requests and blockers as GitHub's GraphQL gives them. One request tells which of fifty have changed.
 
-use jiff::Timestamp;
-use reqwest::Method;
-use serde_json::{Value, json};
-use url::Url;
+use serde_json::Value;
 
 use super::blockers::Blocker;
-use super::pull::{Check, CheckState, Mergeability, Pull};
+use super::checks::{CheckRun, Reported, WorkflowRun};
+use super::pull::{Check, Mergeability, Pull};
 use super::review::{LineComment, Review};
-use super::{Answers, Asked};
+use super::without_checks_permission::{Listings, Tally};
+use super::{Answer, Asked};
 use crate::Error;
-use crate::http::Request;
+use crate::providers::forge::graphql::{BatchQuery, Hole, Item, login, nodes, text, time, variables_for};
 use crate::providers::forge::repository::Repository;
 
-const ITEMS_PER_REQUEST: usize = 50;
 /// Of a hundred each.
 const MAX_PAGES_OF_CHECKS: usize = 100;
 
 /// Whatever happens to a pull request changes some of this.
-const GLANCE: &str = "fragment Fields on PullRequest {
+const GLANCE: BatchQuery = BatchQuery {
+    name: "Glance",
+    field: "pullRequest",
+    fragment: "fragment Fields on PullRequest {
   state headRefName headRefOid baseRefName isCrossRepository mergeable updatedAt
   reviews(last: 1) { totalCount nodes { updatedAt } }
   dismissed: reviews(first: 1, states: DISMISSED) { totalCount }
   commits(last: 1) { nodes { commit {
     oid
-    checkSuites(last: 50) { nodes { status updatedAt workflowRun { url } } }
+    checkSuites(last: 100) { nodes {
+      status conclusion updatedAt workflowRun { url event createdAt workflow { databaseId name } }
+    } }
     statusCheckRollup { contexts(first: 1) { checkRunCountsByState { state count } statusContextCountsByState { state count } } }
   } } }
-}";
+}",
+};
 
 const DETAILS: &str =
     "query Details($owner: String!, $name: String!, $number: Int!, $commit: GitObjectID!, $after: String) {
@@ -42,7 +46,7 @@ const DETAILS: &str =
         __typename
         ... on CheckRun {
           databaseId name status conclusion detailsUrl title summary startedAt completedAt
-          checkSuite { workflowRun { workflow { name } } }
+          checkSuite { status conclusion updatedAt workflowRun { url event createdAt workflow { databaseId name } } }
         }
         ... on StatusContext { context state targetUrl description createdAt }
       }
@@ -51,46 +55,105 @@ const DETAILS: &str =
 }";
 
 /// GitHub allows fifty.
-const BLOCKERS: &str =
-    "fragment Fields on Issue { blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } } }";
+const BLOCKERS: BatchQuery = BatchQuery {
+    name: "Blockers",
+    field: "issue",
+    fragment: "fragment Fields on Issue { blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } } }",
+};
 
-/// Where GraphQL is, given where the REST API is.
-pub(in crate::providers) fn url_beside(rest: &Url) -> Url {
-    let mut url = rest.clone();
-    url.set_path(&format!("{}/graphql", rest.path().trim_end_matches('/').trim_end_matches("/v3")));
-    url
+struct Details {
+    reviews: Vec<Review>,
+    /// `None` if the token may not read all of them.
+    checks: Option<Reported>,
 }
 
 impl Repository {
-    pub(super) async fn ask_graphql(&self, url: &Url, asked: &[Asked<'_>]) -> Result<Answers, Error> {
+    pub(super) async fn ask_graphql(&self, asked: &[Asked<'_>]) -> Vec<Result<Answer, Error>> {
         let numbers: Vec<&str> = asked.iter().map(|asked| asked.node.key.as_str()).collect();
-        let (glances, now) = self.ask_about_each(url, ("Glance", "pullRequest", GLANCE), &numbers).await?;
-        let mut pulls = Vec::new();
+        let glances = match self.query_each(GLANCE, &numbers).await {
+            Ok(glances) => glances,
+            Err(error) => return asked.iter().map(|_| Err(error.clone())).collect(),
+        };
+        let mut answers = Vec::new();
         for (asked, glance) in asked.iter().zip(glances) {
-            if glance.is_null() {
-                pulls.push(None);
-                continue;
-            }
-            let mut pull = read_glance(&glance);
-            match asked.memo.as_ref().map(|memo| &memo.pull).filter(|known| known.fingerprint == pull.fingerprint) {
-                Some(known) => {
-                    pull.checks.clone_from(&known.checks);
-                    pull.reviews.clone_from(&known.reviews);
-                }
-                None => self.add_details(url, &asked.node.key, &mut pull).await?,
-            }
-            pulls.push(Some(pull));
+            let pull = if glance.is_gone() { Ok(None) } else { self.complete_glance(asked, &glance).await.map(Some) };
+            answers.push(pull.map(|pull| Answer { pull, now: glance.now }));
         }
-        Ok(Answers { pulls, now })
+        answers
+    }
+
+    async fn complete_glance(&self, asked: &Asked<'_>, glance: &Item) -> Result<Pull, Error> {
+        let are_checks_hidden = self.are_checks_hidden(&glance.holes, &["commits"])?;
+        if let Some(hole) = glance.holes.first().filter(|_| glance.data.is_null()) {
+            return Err(self.api.hole_error(hole));
+        }
+        let commit = &glance.data["commits"]["nodes"][0]["commit"];
+        let mut pull = read_glance(&glance.data);
+        let known = asked.memo.as_ref().map(|memo| &memo.pull);
+        let mut listings = known.and_then(|known| known.listings.clone());
+
+        if let Some(known) = known.filter(|known| known.fingerprint == pull.fingerprint) {
+            pull.reviews.clone_from(&known.reviews);
+            pull.checks.clone_from(&known.checks);
+        } else {
+            let Details { reviews, checks } = self.details(&asked.node.key, &pull.head_sha).await?;
+            pull.reviews = reviews;
+            listings = match checks.filter(|_| !are_checks_hidden) {
+                Some(mut reported) => {
+                    reported.runs.extend(nodes(&commit["checkSuites"]).filter_map(read_workflow_run));
+                    pull.checks = reported.into_checks();
+                    None
+                }
+                None => Some(Listings { changed_at: glance.now, ..listings.unwrap_or_default() }),
+            };
+        }
+        // The glance of such a token does not show a workflow that has no job, so REST is asked on each poll.
+        if let Some(listings) = &mut listings {
+            let tally = Tally::of_counts(&commit["statusCheckRollup"]["contexts"]["checkRunCountsByState"]);
+            pull.checks = self.checks_by_rest(&asked.node.key, &pull.head_sha, tally, listings).await?;
+        }
+        Ok(Pull { listings, ..pull })
+    }
+
+    async fn details(&self, number: &str, commit: &str) -> Result<Details, Error> {
+        let mut variables = variables_for(&self.identity.full_name, Some(number));
+        variables["commit"] = commit.into();
+        let mut reported = Reported::default();
+        for _ in 0..MAX_PAGES_OF_CHECKS {
+            let answer = self.api.query(DETAILS, variables.clone()).await?;
+            let repository = &answer.data["repository"];
+            let reviews = nodes(&repository["pullRequest"]["reviews"]).filter_map(read_review).collect();
+            let is_object_hidden = repository["object"].is_null();
+            if self.are_checks_hidden(&answer.holes, &["repository", "object"])? || is_object_hidden {
+                return Ok(Details { reviews, checks: None });
+            }
+            let page = &repository["object"]["statusCheckRollup"]["contexts"];
+            for context in nodes(page) {
+                match context["__typename"].as_str() {
+                    Some("StatusContext") => reported.statuses.push(read_status(context)),
+                    Some(_) => reported.check_runs.push(read_check_run(context)),
+                    None => return Ok(Details { reviews, checks: None }),
+                }
+            }
+            if page["pageInfo"]["hasNextPage"] != true {
+                return Ok(Details { reviews, checks: Some(reported) });
+            }
+            variables["after"] = page["pageInfo"]["endCursor"].clone();
+        }
+        Err(Error::Source(format!("#{number} has more than {MAX_PAGES_OF_CHECKS}00 checks")))
+    }
+
+    /// Whether the token was refused some of the checks, which are inside these `fields`. Any other hole is
+    /// an error, since the answer would pass for one with no checks or no reviews.
+    fn are_checks_hidden(&self, holes: &[Hole], fields: &[&str]) -> Result<bool, Error> {
+        match holes.iter().find(|hole| !(hole.is_forbidden() && hole.is_inside(fields))) {
+            Some(hole) => Err(self.api.hole_error(hole)),
+            None => Ok(!holes.is_empty()),
+        }
     }
 
     /// The blockers of each issue, or `None` for an issue that is gone.
-    pub(super) async fn blockers_by_graphql(
-        &self,
-        url: &Url,
-        numbers: &[&str],
-    ) -> Result<Vec<Option<Vec<Blocker>>>, Error> {
-        let (issues, _) = self.ask_about_each(url, ("Blockers", "issue", BLOCKERS), numbers).await?;
+    pub(super) async fn blockers_by_graphql(&self, numbers: &[&str]) -> Result<Vec<Option<Vec<Blocker>>>, Error> {
         // A blocker that the token may not see is null, and so is not known to be closed.
         let blocker = |issue: &Value| Blocker {
             name: issue["repository"]["nameWithOwner"]
@@ -98,108 +161,16 @@ impl Repository {
                 .map(|repository| format!("{repository}#{}", issue["number"])),
             is_open: issue["state"] != "CLOSED",
         };
-        Ok(issues
-            .iter()
-            .map(|issue| (!issue.is_null()).then(|| nodes(&issue["blockedBy"]).map(blocker).collect()))
-            .collect())
-    }
-
-    async fn add_details(&self, url: &Url, number: &str, pull: &mut Pull) -> Result<(), Error> {
-        let mut variables = json!({ "number": number.parse::<u64>().unwrap_or_default(), "commit": pull.head_sha });
-        let mut contexts = Vec::new();
-        for _ in 0..MAX_PAGES_OF_CHECKS {
-            let (repository, _) = self.query(url, DETAILS, variables.clone()).await?;
-            pull.reviews = nodes(&repository["pullRequest"]["reviews"]).filter_map(read_review).collect();
-            let page = &repository["object"]["statusCheckRollup"]["contexts"];
-            contexts.extend(nodes(page).map(read_check));
-            if page["pageInfo"]["hasNextPage"] != true {
-                break;
-            }
-            variables["after"] = page["pageInfo"]["endCursor"].clone();
-        }
-        // A workflow that was started anew leaves its earlier checks behind. Of those with one name, the last counts.
-        contexts.sort_by(|(a_began, a), (b_began, b)| (&a.name, b_began).cmp(&(&b.name, a_began)));
-        contexts.dedup_by(|(_, later), (_, first)| later.name == first.name);
-        pull.checks.extend(contexts.into_iter().map(|(_, check)| check));
-        Ok(())
-    }
-
-    /// Asks for the `fragment` of the `field` with each number. One that is gone is null.
-    async fn ask_about_each(
-        &self,
-        url: &Url,
-        (name, field, fragment): (&str, &str, &str),
-        numbers: &[&str],
-    ) -> Result<(Vec<Value>, Timestamp), Error> {
-        let mut answers = Vec::new();
-        let mut now = Timestamp::now();
-        for chunk in numbers.chunks(ITEMS_PER_REQUEST) {
-            let chunk: Vec<u64> = chunk.iter().map(|number| number.parse().unwrap_or_default()).collect();
-            let fields: String =
-                chunk.iter().map(|number| format!("n{number}: {field}(number: {number}) {{ ...Fields }} ")).collect();
-            let query = format!(
-                "query {name}($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ {fields}}} }}\n{fragment}"
-            );
-            let mut repository;
-            (repository, now) = self.query(url, &query, json!({})).await?;
-            answers.extend(
-                chunk
-                    .iter()
-                    .map(|number| repository.get_mut(format!("n{number}")).map(Value::take).unwrap_or_default()),
-            );
-        }
-        Ok((answers, now))
-    }
-
-    /// Returns `repository`, and the time by GitHub's clock.
-    async fn query(&self, url: &Url, query: &str, mut variables: Value) -> Result<(Value, Timestamp), Error> {
-        let (owner, name) = self.identity.full_name.split_once('/').unwrap_or_default();
-        variables["owner"] = owner.into();
-        variables["name"] = name.into();
-        let body = json!({ "query": query, "variables": variables }).to_string();
-        let response =
-            self.api.send::<Value>(Request { method: &Method::POST, url, body: Some(&body), etag: None }).await?;
-        let now = response.date();
-        let mut answer = self.api.value(response)?;
-
-        // An answer with a hole in it would pass for one with no checks. Only a whole item or a blocker may be missing.
-        let is_harmless = |error: &&Value| {
-            let path = error["path"].as_array().map_or(&[][..], Vec::as_slice);
-            (error["type"] == "NOT_FOUND" && path.len() == 2) || (path.len() > 3 && path[2] == "blockedBy")
+        let blockers = |issue: &Item| match issue.holes.iter().find(|hole| !hole.is_inside(&["blockedBy"])) {
+            _ if issue.is_gone() => Ok(None),
+            Some(hole) => Err(self.api.hole_error(hole)),
+            None => Ok(Some(nodes(&issue.data["blockedBy"]).map(blocker).collect())),
         };
-        if let Some(error) = answer["errors"].as_array().into_iter().flatten().find(|error| !is_harmless(error)) {
-            let message = self.api.client.sanitize(error["message"].as_str().unwrap_or("an error"));
-            let advice = if error["type"] == "FORBIDDEN" {
-                "; the token needs to read Checks, Commit statuses and Actions"
-            } else {
-                ""
-            };
-            return Err(Error::Source(format!("GitHub's GraphQL answered: {message}{advice}")));
-        }
-        let repository = answer.pointer_mut("/data/repository").filter(|repository| repository.is_object());
-        repository
-            .map(|it| (it.take(), now))
-            .ok_or_else(|| Error::Source("GitHub's GraphQL gave no repository".to_owned()))
+        self.query_each(BLOCKERS, numbers).await?.iter().map(blockers).collect()
     }
-}
-
-fn nodes(connection: &Value) -> impl Iterator<Item = &Value> {
-    connection["nodes"].as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
 }
 
 fn read_glance(glance: &Value) -> Pull {
-    let commit = &glance["commits"]["nodes"][0]["commit"];
-    // A workflow that has been started has more checks to come. Other suites may stay queued for ever.
-    let workflows = nodes(&commit["checkSuites"]).filter(|suite| suite["workflowRun"].is_object());
-    let unfinished = workflows.filter(|suite| suite["status"] != "COMPLETED");
     Pull {
         fingerprint: crate::digest(&glance.to_string()),
         is_open: glance["state"] == "OPEN",
@@ -213,31 +184,50 @@ fn read_glance(glance: &Value) -> Pull {
             Some("CONFLICTING") => Mergeability::Conflicting,
             _ => Mergeability::Unknown,
         },
-        checks: unfinished.map(|suite| Check::new(text(&suite["workflowRun"]["url"]), "pending", "")).collect(),
-        reviews: Vec::new(),
+        ..Pull::default()
     }
 }
 
-/// The check, and when it began. One that has yet to begin is the latest.
-fn read_check(context: &Value) -> (Timestamp, Check) {
-    if context["__typename"] == "StatusContext" {
-        let check = Check::new(text(&context["context"]), &text(&context["state"]), &text(&context["description"]));
-        let at = time(&context["createdAt"]);
-        return (at.unwrap_or_default(), Check { url: context["targetUrl"].as_str().map(Into::into), at, ..check });
+/// The conclusion of a suite or a check run, which is empty while that is under way.
+fn conclusion(of: &Value) -> String {
+    if of["status"] == "COMPLETED" { text(&of["conclusion"]) } else { String::new() }
+}
+
+/// `None` for another app's suite, which may stay queued for ever.
+fn read_workflow_run(suite: &Value) -> Option<WorkflowRun> {
+    let run = &suite["workflowRun"];
+    Some(WorkflowRun {
+        url: run["url"].as_str()?.to_owned(),
+        workflow_id: run["workflow"]["databaseId"].as_u64().unwrap_or_default(),
+        name: text(&run["workflow"]["name"]),
+        event: text(&run["event"]),
+        conclusion: conclusion(suite).to_lowercase(),
+        created_at: time(&run["createdAt"]).unwrap_or_default(),
+        updated_at: time(&suite["updatedAt"]).unwrap_or_default(),
+    })
+}
+
+fn read_status(status: &Value) -> Check {
+    Check {
+        url: status["targetUrl"].as_str().map(Into::into),
+        at: time(&status["createdAt"]),
+        ..Check::new(text(&status["context"]), &text(&status["state"]), &text(&status["description"]))
     }
-    let workflow = context["checkSuite"]["workflowRun"]["workflow"]["name"].as_str();
-    let name = workflow.into_iter().chain(context["name"].as_str()).collect::<Vec<_>>().join(" / ");
-    let state = if context["status"] == "COMPLETED" { text(&context["conclusion"]) } else { String::new() };
-    let check = Check::new(name, &state, &format!("{}\n\n{}", text(&context["title"]), text(&context["summary"])));
-    let job = context["databaseId"].as_u64().filter(|_| workflow.is_some() && check.state == CheckState::Failed);
-    let check =
-        Check { url: context["detailsUrl"].as_str().map(Into::into), at: time(&context["completedAt"]), job, ..check };
-    (time(&context["startedAt"]).unwrap_or(Timestamp::MAX), check)
+}
+
+fn read_check_run(check_run: &Value) -> CheckRun {
+    let run = read_workflow_run(&check_run["checkSuite"]);
+    let summary = format!("{}\n\n{}", text(&check_run["title"]), text(&check_run["summary"]));
+    let check = Check {
+        url: check_run["detailsUrl"].as_str().map(Into::into),
+        at: time(&check_run["completedAt"]),
+        job: check_run["databaseId"].as_u64().filter(|_| run.is_some()),
+        ..Check::new(text(&check_run["name"]), &conclusion(check_run), &summary)
+    };
+    CheckRun { check, run, started_at: time(&check_run["startedAt"]) }
 }
 
 fn read_review(review: &Value) -> Option<Review> {
-    // GraphQL leaves out the suffix that tells an app from a person of the same name.
-    let suffix = if review["author"]["__typename"] == "Bot" { "[bot]" } else { "" };
     let comment = |comment: &Value| LineComment {
         path: text(&comment["path"]),
         line: comment["originalLine"].as_u64().or(comment["line"].as_u64()),
@@ -247,7 +237,7 @@ fn read_review(review: &Value) -> Option<Review> {
         id: review["fullDatabaseId"].to_string().trim_matches('"').parse().ok()?,
         state: Some(text(&review["state"]).to_lowercase()).filter(|state| state != "pending")?,
         body: text(&review["body"]),
-        author: review["author"]["login"].as_str().map(|login| format!("{login}{suffix}")),
+        author: login(&review["author"]),
         commit: text(&review["commit"]["oid"]),
         url: text(&review["url"]),
         created_at: time(&review["submittedAt"]).unwrap_or_default(),

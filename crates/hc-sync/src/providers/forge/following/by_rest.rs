@@ -1,6 +1,7 @@
-//! Pull requests and blockers as Gitea gives them. It has no way to ask about many at once.
+//! Pull requests and blockers as Gitea gives them, which has no way to ask about many at once.
+//! GitHub gives blockers in the same form.
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use url::Url;
 use super::blockers::Blocker;
 use super::pull::{Check, Mergeability, Pull};
 use super::review::{LineComment, MAX_COMMENTS, Review};
-use super::{Answers, Asked};
+use super::{Answer, Asked};
 use crate::Error;
 use crate::http::VisitedPages;
 use crate::providers::forge::User;
@@ -51,6 +52,13 @@ struct Status {
     updated_at: Option<Timestamp>,
 }
 
+impl Status {
+    /// Gitea reports a job of its own that was cancelled as a failure.
+    fn state(&self) -> &str {
+        if self.description.as_deref() == Some("Has been cancelled") { "cancelled" } else { &self.status }
+    }
+}
+
 #[derive(Deserialize)]
 struct WireReview {
     id: u64,
@@ -87,18 +95,16 @@ struct RepositoryName {
 }
 
 impl Repository {
-    pub(super) async fn ask_rest(&self, asked: &[Asked<'_>]) -> Result<Answers, Error> {
-        let answers = try_join_all(asked.iter().map(|asked| self.ask_about_one(asked))).await?;
-        let now = answers.iter().map(|(_, now)| *now).min().unwrap_or_default();
-        Ok(Answers { pulls: answers.into_iter().map(|(pull, _)| pull).collect(), now })
+    pub(super) async fn ask_rest(&self, asked: &[Asked<'_>]) -> Vec<Result<Answer, Error>> {
+        join_all(asked.iter().map(|asked| self.ask_about_one(asked))).await
     }
 
-    async fn ask_about_one(&self, asked: &Asked<'_>) -> Result<(Option<Pull>, Timestamp), Error> {
+    async fn ask_about_one(&self, asked: &Asked<'_>) -> Result<Answer, Error> {
         let number = &asked.node.key;
         let response = self.api.get::<WirePull>(&self.url(&["pulls", number]), None).await?;
         let now = response.date();
         if response.status == StatusCode::NOT_FOUND {
-            return Ok((None, now));
+            return Ok(Answer { pull: None, now });
         }
         let WirePull { state, merged, mergeable, draft, head, base } = self.api.value(response)?;
         let known = asked.memo.as_ref().map_or(&[][..], |memo| &memo.pull.reviews);
@@ -117,8 +123,9 @@ impl Repository {
             head: head.label,
             head_sha: head.sha,
             base: base.label,
+            listings: None,
         };
-        Ok((Some(pull), now))
+        Ok(Answer { pull: Some(pull), now })
     }
 
     async fn statuses(&self, commit: &str) -> Result<Vec<Check>, Error> {
@@ -133,11 +140,12 @@ impl Repository {
                 // Gitea gives its own jobs' URLs without the host.
                 url: status
                     .target_url
+                    .as_deref()
                     .filter(|url| !url.is_empty())
-                    .and_then(|url| self.api.site.base.join(&url).ok())
+                    .and_then(|url| self.api.site.base.join(url).ok())
                     .map(String::from),
                 at: status.updated_at,
-                ..Check::new(status.context, &status.status, &status.description.unwrap_or_default())
+                ..Check::new(status.context.clone(), status.state(), status.description.as_deref().unwrap_or_default())
             })
             .collect();
         checks.sort_by(|a, b| a.name.cmp(&b.name));
@@ -191,8 +199,8 @@ impl Repository {
     }
 
     pub(in crate::providers::forge) async fn blockers_by_rest(&self, number: &str) -> Result<Vec<Blocker>, Error> {
-        let dependencies =
-            self.all(self.url(&["issues", number, "dependencies"]), |page: Vec<Dependency>| page).await?;
+        let path = [&["issues", number], self.api.site.flavor.blockers_path].concat();
+        let dependencies = self.all(self.url(&path), |page: Vec<Dependency>| page).await?;
         let blocker = |Dependency { number, state, repository }| Blocker {
             name: repository.map(|repository| format!("{}#{number}", repository.full_name)),
             is_open: state == "open",

@@ -1,5 +1,7 @@
 //! The end of a failed job's log, where the forge itself ran the job.
 
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::memo::Memo;
@@ -13,18 +15,44 @@ const KEPT_LINES: usize = 80;
 const KEPT_BYTES: usize = 8 << 10;
 /// What GitHub's runner writes where a step has failed. Its cleaning up comes after that.
 const ERROR_MARK: &str = "##[error]";
+/// The wait before each further try at a log. The last is repeated.
+const RETRY_DELAYS_SECS: [i64; 5] = [0, 30, 120, 600, 3600];
+
+/// When to try again to download a log.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Retry {
+    failures: usize,
+    at: Timestamp,
+}
+
+impl Retry {
+    fn after_failure(self, now: Timestamp) -> Self {
+        let delay = RETRY_DELAYS_SECS[self.failures.min(RETRY_DELAYS_SECS.len() - 1)];
+        Self { failures: self.failures + 1, at: now.checked_add(SignedDuration::from_secs(delay)).unwrap_or(now) }
+    }
+}
 
 impl Repository {
-    /// A log only helps, so one that cannot be had is left out.
-    pub(super) async fn add_logs(&self, memo: &mut Memo) {
+    /// A log only helps, so one that cannot be had now is left for a later poll.
+    pub(super) async fn add_logs(&self, memo: &mut Memo, now: Timestamp) {
         let missing: Vec<Check> =
             memo.failed_checks().filter(|check| !memo.logs.contains_key(&check.name)).cloned().collect();
         for check in missing {
-            let log = self.log_of(&check, &memo.pull.head_sha).await.unwrap_or_else(|error| {
-                self.api.client.context.warn(format!("the log of the check `{}` is left out: {error}", check.name));
-                None
-            });
-            memo.logs.insert(check.name, log);
+            let retry = memo.log_retries.get(&check.name).copied().unwrap_or_default();
+            if retry.at > now {
+                continue;
+            }
+            match self.log_of(&check, &memo.pull.head_sha).await {
+                Ok(log) => {
+                    memo.log_retries.remove(&check.name);
+                    memo.logs.insert(check.name, log);
+                }
+                Err(error) => {
+                    let warning = format!("the log of the check `{}` is left out for now: {error}", check.name);
+                    self.api.client.context.warn(warning);
+                    memo.log_retries.insert(check.name, retry.after_failure(now));
+                }
+            }
         }
     }
 
@@ -62,7 +90,7 @@ impl Repository {
 fn last_lines(log: &str) -> String {
     let log = anstream::adapter::strip_str(log).to_string();
     let without_time = |line| match str::split_once(line, ' ') {
-        Some((time, rest)) if time.parse::<jiff::Timestamp>().is_ok() => rest,
+        Some((time, rest)) if time.parse::<Timestamp>().is_ok() => rest,
         _ => line,
     };
     let lines: Vec<&str> = log.lines().map(without_time).collect();

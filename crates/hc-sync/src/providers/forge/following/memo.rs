@@ -1,6 +1,6 @@
 //! What is remembered of an open pull request from poll to poll, and the attrs that follow from that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hc_diff::{Attrs, Node};
@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::logs::Retry;
 use super::pull::{Check, CheckState, Mergeability, Pull};
 
 const MAX_FAILED_CHECKS: usize = 20;
@@ -23,6 +24,9 @@ pub(super) struct Memo {
     pub(super) old_reviews: Vec<u64>,
     /// The end of each failed check's log, by the check's name.
     pub(super) logs: BTreeMap<String, Option<String>>,
+    /// The downloads of logs that have failed, by the check's name.
+    #[serde(default)]
+    pub(super) log_retries: BTreeMap<String, Retry>,
     /// Whether each reviewer has write access.
     pub(super) writers: BTreeMap<String, bool>,
 }
@@ -44,7 +48,9 @@ impl Memo {
             memo.writers.clear();
         }
         let is_unchanged = |check: &Check| memo.pull.checks.contains(check) && !has_new_head;
-        memo.logs.retain(|name, _| pull.checks.iter().any(|check| check.name == *name && is_unchanged(check)));
+        let has_same_log = |name: &String| pull.checks.iter().any(|check| check.name == *name && is_unchanged(check));
+        memo.logs.retain(|name, _| has_same_log(name));
+        memo.log_retries.retain(|name, _| has_same_log(name));
         Self { pull, ..memo }
     }
 
@@ -63,8 +69,10 @@ impl Memo {
         let has = |state| pull.checks.iter().any(|check| check.state == state);
         let checks = if has(CheckState::Failed) {
             "failure"
-        } else if has(CheckState::Pending) {
+        } else if has(CheckState::Pending) || has(CheckState::AwaitsApproval) {
             "pending"
+        } else if has(CheckState::Cancelled) {
+            "cancelled"
         } else if pull.checks.is_empty() {
             if self.expects_checks_since.is_none_or(has_settled) { "none" } else { "pending" }
         } else if was("checks", "success".into()) || pull.checks.iter().filter_map(|check| check.at).all(has_settled) {
@@ -90,13 +98,26 @@ impl Memo {
             "conflicts": conflicts && pull.is_open,
             "checks": checks,
             "failed_checks": self.failed_checks().map(failed).collect::<Value>(),
-            "review": self.review(),
+            "review": self.review(was("review", "changes_requested".into())),
         });
         attrs.as_object().cloned().unwrap_or_default()
     }
 
+    /// Those who have given a verdict, and of whom it is not known whether they have write access.
+    pub(super) fn unknown_reviewers(&self) -> BTreeSet<String> {
+        let verdicts = self.pull.reviews.iter().filter(|review| review.is_verdict());
+        verdicts
+            .filter_map(|review| review.author.clone())
+            .filter(|author| !self.writers.contains_key(author))
+            .collect()
+    }
+
     /// Each writer's last verdict counts, and an approval only at the present head.
-    fn review(&self) -> &'static str {
+    fn review(&self, were_changes_requested: bool) -> &'static str {
+        // While a reviewer's permission is unknown, a request for changes stands and nothing is approved.
+        if !self.unknown_reviewers().is_empty() {
+            return if were_changes_requested { "changes_requested" } else { "none" };
+        }
         let mut verdicts = BTreeMap::new();
         for review in self.pull.reviews.iter().filter(|review| review.is_verdict()) {
             if let Some(author) = review.author.as_ref().filter(|author| self.writers.get(*author) == Some(&true)) {

@@ -1,22 +1,24 @@
 //! Pull requests' checks and reviews, and issues' blockers. None of these moves an `updated_at`, so they are asked for.
 
 mod blockers;
-pub(in crate::providers) mod by_graphql;
+mod by_graphql;
 mod by_rest;
+mod checks;
 mod logs;
 mod memo;
 mod pull;
 pub(super) mod review;
+mod without_checks_permission;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::{Attrs, Node};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::memo::Memo;
-use self::pull::Pull;
+use self::pull::{CheckState, Pull};
 use super::issue::is_pull_request;
 use super::repository::Repository;
 use crate::{Error, Follower, Incomplete, Record};
@@ -85,9 +87,10 @@ struct Asked<'a> {
     memo: Option<Memo>,
 }
 
-/// What the forge has said of some pull requests, in the order asked. One that it no longer has is `None`.
-struct Answers {
-    pulls: Vec<Option<Pull>>,
+/// What the forge has said of a pull request.
+struct Answer {
+    /// `None` if it no longer has it.
+    pull: Option<Pull>,
     /// By the forge's clock.
     now: Timestamp,
 }
@@ -105,8 +108,11 @@ impl Follower for Repository {
     }
 
     fn follows(&self, node: &Node) -> bool {
-        let has_blockers = node.attr("blocked") == true || node.attr("blocked_by").get(0).is_some();
-        is_open(node) && if is_pull_request(node) { self.api.following.pull_requests.is_some() } else { has_blockers }
+        if is_pull_request(node) {
+            return self.api.following.pull_requests.is_some() && (is_open(node) || is_merge_unknown(node));
+        }
+        let may_have_blockers = node.attr("blocked") != false || node.attr("blocked_by").get(0).is_some();
+        self.api.following.dependencies && is_open(node) && may_have_blockers
     }
 
     async fn complete(&self, nodes: &mut [Incomplete]) -> Result<Vec<Record>, Error> {
@@ -125,7 +131,26 @@ fn is_open(node: &Node) -> bool {
     node.attr("state") == "open"
 }
 
+fn is_merge_unknown(node: &Node) -> bool {
+    node.attrs.get("merged").is_some_and(Value::is_null)
+}
+
+/// For a pull request that the forge has not answered about.
+fn leave_unknown(Asked { node, is_ours, .. }: Asked<'_>) {
+    node.leave_unknown(PULL_ATTRS);
+    // One that has just closed must not pass for unmerged.
+    let merged = if is_open(&node.node) { false.into() } else { Value::Null };
+    if node.node.attrs.contains_key("merged") {
+        node.node.attrs.extend([("merged".to_owned(), merged), ("ours".to_owned(), is_ours.into())]);
+    }
+}
+
 impl Repository {
+    /// Reports that `what` of this repository cannot be read.
+    fn report_gap(&self, what: &str, cause: Error) -> Result<(), Error> {
+        self.api.client.context.report_gap(&format!("{what} of {}", self.identity.full_name), cause)
+    }
+
     /// Returns their reviews.
     async fn complete_pull_requests(
         &self,
@@ -141,7 +166,8 @@ impl Repository {
                 continue;
             }
             // One that has closed is asked about a last time, to learn whether it was merged.
-            if is_open(&node.node) || node.is_new || node.stored.as_ref().is_some_and(is_open) {
+            let was_unsettled = node.stored.as_ref().is_some_and(|stored| is_open(stored) || is_merge_unknown(stored));
+            if is_open(&node.node) || node.is_new || was_unsettled {
                 let memo = context.recall(&self.memo_key(&node.key)).await?;
                 asked.push(Asked { node, is_ours, memo });
             } else {
@@ -151,19 +177,25 @@ impl Repository {
         if asked.is_empty() {
             return Ok(Vec::new());
         }
-        let answers = match self.api.site.flavor.graphql_url {
-            Some(url) => self.ask_graphql(&url(&self.api.site.base), &asked).await?,
-            None => self.ask_rest(&asked).await?,
+        let answers = match self.api.graphql_url() {
+            Some(_) => self.ask_graphql(&asked).await,
+            None => self.ask_rest(&asked).await,
         };
         let mut reviews = Vec::new();
-        for (asked, pull) in asked.into_iter().zip(answers.pulls) {
-            match pull {
+        for (asked, answer) in asked.into_iter().zip(answers) {
+            match answer {
                 // The listing is behind. To wait for it makes `state` and `merged` one change.
-                Some(pull) if !pull.is_open && is_open(&asked.node.node) && asked.memo.is_some() => {
+                Ok(Answer { pull: Some(pull), .. })
+                    if !pull.is_open && is_open(&asked.node.node) && asked.memo.is_some() =>
+                {
                     asked.node.keep(PULL_ATTRS)
                 }
-                Some(pull) => reviews.extend(self.take_answer(asked, pull, answers.now).await?),
-                None => asked.node.keep(PULL_ATTRS),
+                Ok(Answer { pull: Some(pull), now }) => reviews.extend(self.take_answer(asked, pull, now).await?),
+                Ok(Answer { pull: None, .. }) => asked.node.keep(PULL_ATTRS),
+                Err(error) => {
+                    leave_unknown(asked);
+                    self.report_gap("the checks and reviews", error)?;
+                }
             }
         }
         Ok(reviews)
@@ -174,10 +206,15 @@ impl Repository {
         let was_followed = node.stored.as_ref().is_some_and(|stored| stored.attrs.contains_key("head_sha"));
         let is_news = node.is_new || was_followed;
         let mut memo = Memo::after(earlier.clone().filter(|_| is_news), pull, now, is_news);
-        self.add_logs(&mut memo).await;
+        self.add_logs(&mut memo, now).await;
         self.add_permissions(&mut memo).await?;
 
         let context = &self.api.client.context;
+        if memo.pull.is_open && memo.pull.checks.iter().any(|check| check.state == CheckState::AwaitsApproval) {
+            let name = &self.identity.full_name;
+            context
+                .warn(format!("the checks of {name}#{} do not start until someone approves its workflows", node.key));
+        }
         if !is_open(&node.node) {
             context.store.remove_memo(&self.memo_key(&node.key)).await?;
         } else if earlier.as_ref() != Some(&memo) {
@@ -193,9 +230,10 @@ impl Repository {
     }
 
     async fn add_permissions(&self, memo: &mut Memo) -> Result<(), Error> {
-        for review in memo.pull.reviews.iter().filter(|review| review.is_verdict()) {
-            if let Some(author) = review.author.as_ref().filter(|author| !memo.writers.contains_key(*author)) {
-                memo.writers.insert(author.clone(), crate::People::can_write(self, author).await?);
+        for reviewer in memo.unknown_reviewers() {
+            match crate::People::can_write(self, &reviewer).await {
+                Ok(can_write) => _ = memo.writers.insert(reviewer, can_write),
+                Err(error) => return self.report_gap("whose verdicts count in the reviews", error),
             }
         }
         Ok(())

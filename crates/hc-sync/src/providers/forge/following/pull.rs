@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::review::Review;
+use super::without_checks_permission::Listings;
 
 const MAX_SUMMARY_CHARS: usize = 2000;
 
@@ -21,6 +22,8 @@ pub(super) struct Pull {
     pub(super) checks: Vec<Check>,
     /// Oldest first.
     pub(super) reviews: Vec<Review>,
+    /// Set if the token may not read Checks on GitHub.
+    pub(super) listings: Option<Listings>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -49,18 +52,29 @@ pub(super) struct Check {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum CheckState {
     Pending,
+    /// A workflow that someone has to allow before it starts.
+    AwaitsApproval,
     Passed,
     Failed,
+    Cancelled,
+}
+
+impl CheckState {
+    /// `word` is any forge's for a status or a conclusion, in any letter case.
+    pub(super) fn of(word: &str) -> Self {
+        match word.to_lowercase().as_str() {
+            "success" | "neutral" | "skipped" | "warning" => Self::Passed,
+            "failure" | "error" | "timed_out" | "startup_failure" | "action_required" => Self::Failed,
+            "cancelled" => Self::Cancelled,
+            _ => Self::Pending,
+        }
+    }
 }
 
 impl Check {
-    /// `state` is any forge's word for a status or a conclusion, in any letter case.
+    /// `state` is as for [`CheckState::of`].
     pub(super) fn new(name: String, state: &str, summary: &str) -> Self {
-        let state = match state.to_lowercase().as_str() {
-            "success" | "neutral" | "skipped" | "warning" => CheckState::Passed,
-            "failure" | "error" | "timed_out" | "cancelled" | "startup_failure" => CheckState::Failed,
-            _ => CheckState::Pending,
-        };
+        let state = CheckState::of(state);
         let summary = if state == CheckState::Failed {
             summary.trim().chars().take(MAX_SUMMARY_CHARS).collect()
         } else {

@@ -5,12 +5,13 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::merge_rules::Ruling;
 use super::session::Session;
 use crate::http::Body;
 use crate::{Outgoing, WriteError, Written};
 
 /// For this long, a forge that is still finding out whether it can merge is asked again.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+const MERGE_RETRY_WINDOW: SignedDuration = SignedDuration::from_secs(60);
 /// What Gitea and GitHub say then. Gitea says the same of a lasting conflict.
 const TRY_AGAIN: [&str; 2] = ["try again later", "Base branch was modified"];
 
@@ -37,11 +38,20 @@ impl Pull {
         let is_merged = self.merged == Some(true) && self.head.sha == commit;
         is_merged.then(|| Written { url: self.html_url.clone(), ..Written::default() })
     }
+
+    fn queued(&self) -> Written {
+        Written { url: self.html_url.clone(), is_queued: true, ..Written::default() }
+    }
 }
 
 impl Session {
     pub(super) async fn find_merge(&self, number: &str, commit: &str) -> Result<Option<Written>, WriteError> {
-        Ok(self.get::<Pull>(&self.url(&["pulls", number])).await?.merged_at(commit))
+        let pull: Pull = self.get(&self.url(&["pulls", number])).await?;
+        let may_be_queued = pull.state == "open" && self.api.graphql_url().is_some();
+        if may_be_queued && self.standing(number).await?.is_queued_at(commit) {
+            return Ok(Some(pull.queued()));
+        }
+        Ok(pull.merged_at(commit))
     }
 
     pub(super) async fn merge(
@@ -60,6 +70,29 @@ impl Session {
             None if pull.state != "open" => return refuse("it is closed"),
             None => {}
         }
+        let ask_again = |doubt: &str| {
+            if self.api.client.context.store.now().duration_since(outgoing.since) > MERGE_RETRY_WINDOW {
+                return refuse(doubt);
+            }
+            let reason = format!("the forge is still finding out whether #{number} can be merged");
+            Err(WriteError::NotNow { reason, until: None })
+        };
+        if let Some(graphql_url) = self.api.graphql_url() {
+            let standing = self.standing(number).await?;
+            if standing.is_merge_queue_enabled {
+                if !standing.is_queued_at(commit) {
+                    self.enqueue(&graphql_url, &standing, commit).await?;
+                }
+                return Ok(pull.queued());
+            }
+            match standing.ruling() {
+                Ruling::Allowed => {}
+                Ruling::Undecided => {
+                    return ask_again("GitHub has not found out whether the rules of its base allow it");
+                }
+                Ruling::Refused(why) => return refuse(why),
+            }
+        }
         let (verb, request) = if self.flavor.merges_by_post {
             // Gitea answers 500 for a pull request that is blocked, which would pass for an outage.
             let dependencies = self.get::<Vec<Dependency>>(&self.url(&["issues", number, "dependencies"])).await;
@@ -75,11 +108,7 @@ impl Session {
             (StatusCode::METHOD_NOT_ALLOWED, Body::Refusal(said))
                 if TRY_AGAIN.iter().any(|words| said.contains(words)) =>
             {
-                if self.api.client.context.store.now().duration_since(outgoing.since) > PATIENCE {
-                    return refuse(&format!("the forge keeps saying \"{said}\"; it may conflict with its base"));
-                }
-                let reason = format!("the forge is still finding out whether #{number} can be merged");
-                return Err(WriteError::NotNow { reason, until: None });
+                return ask_again(&format!("the forge keeps saying \"{said}\"; it may conflict with its base"));
             }
             (StatusCode::CONFLICT | StatusCode::METHOD_NOT_ALLOWED, Body::Refusal(said)) => {
                 return refuse(if said.to_lowercase().starts_with("head ") { has_new_commit } else { said });

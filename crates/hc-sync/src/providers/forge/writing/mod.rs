@@ -4,6 +4,7 @@ mod comments;
 mod editing;
 mod issues;
 mod merge;
+mod merge_rules;
 mod pulls;
 mod session;
 
@@ -37,6 +38,8 @@ pub(in crate::providers) struct WriteFlavor {
     pub(in crate::providers) no_milestone: Option<u64>,
     pub(in crate::providers) filters_pulls_by_head: bool,
     pub(in crate::providers) merges_by_post: bool,
+    /// Whether it ignores `Closes #12` in a pull request into any other branch.
+    pub(in crate::providers) closes_only_on_default_branch: bool,
     /// Whether it answers 500 for someone who cannot be assigned, which would pass for an outage.
     pub(in crate::providers) fails_on_unknown_assignee: bool,
     /// What a draft's title begins with, where there is no flag for it.

@@ -43,7 +43,7 @@ impl Pull {
 
     fn written(&self, outgoing: Outgoing<'_>) -> Written {
         let was_there = self.marker() != Some(outgoing.marker);
-        Written { key: Some(self.number.to_string()), url: self.html_url.clone(), was_there, effect: None }
+        Written { key: Some(self.number.to_string()), url: self.html_url.clone(), was_there, ..Written::default() }
     }
 }
 
@@ -72,7 +72,7 @@ impl Session {
             return Ok(found);
         }
         // This comes first, where nothing in the body can make it part of a code block.
-        let body = outgoing.marked(format!("Closes #{}\n\n{body}", self.number).trim_end());
+        let body = outgoing.marked(format!("{}\n\n{body}", self.closing_line(base).await?).trim_end());
         let mut request = json!({ "title": title, "body": body, "head": head, "base": base });
         match self.flavor.draft_prefix {
             Some(prefix) if *draft => request["title"] = format!("{prefix}{title}").into(),
@@ -94,6 +94,22 @@ impl Session {
             return Err(self.dropped("open a pull request from that branch"));
         }
         Ok(Written { was_there: false, ..pull.written(outgoing) })
+    }
+
+    async fn closing_line(&self, base: &str) -> Result<String, WriteError> {
+        let line = format!("Closes #{}", self.number);
+        if !self.flavor.closes_only_on_default_branch {
+            return Ok(line);
+        }
+        let repository: RepositoryId = self.get(&self.url(&[])).await?;
+        Ok(match repository.default_branch {
+            Some(default) if default != base => {
+                format!(
+                    "{line} only if it is merged into the default branch. A merge into its present base leaves that open."
+                )
+            }
+            _ => line,
+        })
     }
 
     /// The one with the marker, in whatever state, or else the open one from this branch.

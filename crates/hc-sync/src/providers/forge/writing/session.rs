@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::WriteFlavor;
-use crate::http::{Pace, Request, Response, VisitedPages};
+use crate::http::{Client, Pace, Request, Response, VisitedPages};
 use crate::providers::forge::Forge;
 use crate::providers::forge::api::Api;
 use crate::{Context, WriteError};
@@ -96,13 +96,23 @@ impl Session {
         url: &Url,
         body: Option<Value>,
     ) -> Result<Response<Value>, WriteError> {
+        self.send_by(&self.api.client, method, url, body).await
+    }
+
+    pub(super) async fn send_by(
+        &self,
+        client: &Client,
+        method: Method,
+        url: &Url,
+        body: Option<Value>,
+    ) -> Result<Response<Value>, WriteError> {
         if !self.api.has_token {
             return Err(WriteError::Refused(format!("writing needs a token: {}", self.api.token.advice)));
         }
         // The caller cannot mask a token that came from a helper program, since it has never seen it.
         let body = body.map(|body| self.api.client.mask(&body.to_string()));
         let request = Request { method: &method, url, body: body.as_deref(), etag: None };
-        let response = self.api.client.write(request, self.pace).await?;
+        let response = client.write(request, self.pace).await?;
         if response.status == StatusCode::UNAUTHORIZED && self.api.token.is_app() {
             self.api.note_refusal().await;
             return Err(WriteError::NotNow {
