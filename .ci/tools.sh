@@ -34,14 +34,6 @@ if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     cp .ci/tools.sh "$tools/installed-by"
 fi
 
-# Apart from the rest, since it takes minutes to build. Unoptimised, it builds in a third of the time.
-semver=$PWD/target/semver/tool-0.51.0
-[ -x "$semver/bin/cargo-semver-checks" ] ||
-    CARGO_PROFILE_DEV_DEBUG=0 cargo install --quiet --locked --debug --root "$semver" cargo-semver-checks@0.51.0
-export PATH=$PATH:$semver/bin
-# A shallow clone lacks the release to compare with.
-[ "$(git rev-parse --is-shallow-repository 2>/dev/null)" != false ] || export HC_TEST_SEMVER=1
-
 postgres_versions=(/usr/lib/postgresql/*/bin)
 export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.bin:${postgres_versions[-1]}
 export NODE_PATH=$tools/node/node_modules

@@ -14,7 +14,6 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-        with: { fetch-depth: 0 }
       - run: rustup default 1.95 && rustup component add clippy rustfmt
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

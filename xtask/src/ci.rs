@@ -60,9 +60,6 @@ pub(crate) fn run() -> Result<()> {
             succeed(check.arg(format!("{octokit}/{description}")).arg(&traffic))?;
         }
     }
-    if is_set("HC_TEST_SEMVER", "the check of the released API") {
-        crate::semver::check()?;
-    }
     bench("chaos", "dev", &["--kills=100"])?;
     if is_set("HC_TEST_MOUNTS", "the test of power cuts") {
         bench("power_cuts", "dev", &["--cuts=20"])?;

@@ -20,7 +20,10 @@ pub(crate) fn run() -> Result<()> {
 
     // What git knows of, so that no store which an example left behind is shipped.
     let sources = staging.path().join("sources.tar");
-    succeed(command("git archive HEAD README.md LICENSE-APACHE LICENSE-MIT docs fixtures --output").arg(&sources))?;
+    succeed(
+        command("git archive HEAD README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs fixtures --output")
+            .arg(&sources),
+    )?;
     succeed(command("tar -xf").arg(&sources).current_dir(&folder))?;
     fs::copy(&binary, folder.join("hardcopy"))?;
     succeed(Command::new(&binary).arg("man").arg(folder.join("man")))?;

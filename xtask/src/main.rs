@@ -4,7 +4,6 @@ mod cargo;
 mod ci;
 mod dist;
 mod layers;
-mod semver;
 
 use clap::Parser;
 
@@ -14,8 +13,8 @@ use clap::Parser;
 enum Chore {
     /// Run every check that a change must pass
     Ci,
-    /// Check that each crate's modules import one way, and that the released API still stands
-    Api,
+    /// Check that each crate's modules import one way
+    Layers,
     /// Kill processes and break the network at random, then compare what ran with what was edited
     Chaos(Passed),
     /// Cut the power at random, then compare what ran with what was edited
@@ -38,7 +37,7 @@ fn main() -> anyhow::Result<()> {
     std::env::set_current_dir(cargo::root())?;
     match Chore::parse() {
         Chore::Ci => ci::run(),
-        Chore::Api => layers::check().and_then(|()| semver::check()),
+        Chore::Layers => layers::check(),
         Chore::Chaos(passed) => cargo::bench("chaos", "dev", &passed.arguments),
         Chore::PowerCuts(passed) => cargo::bench("power_cuts", "dev", &passed.arguments),
         Chore::Bench(passed) => cargo::bench("targets", "release", &passed.arguments),

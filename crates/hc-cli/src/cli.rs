@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    agent, cancel, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh, report, rerun, run,
-    runs, serve, show, status, store, stream, sync, why, worker, workspaces,
+    accept, agent, cancel, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh, report,
+    rerun, run, runs, serve, show, status, store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -32,6 +32,8 @@ pub(crate) enum Command {
     Init(init::Args),
     /// Validate the config, and warn of what will never fire or is unsafe
     Check(check::Args),
+    /// Use the config and the prompts that a git checkout has brought, which are held back until then
+    Accept,
     /// Mirror the sources, and start the hooks that their changes call for
     Sync(sync::Args),
     /// Show each source's health, and the active and recent runs
@@ -105,6 +107,7 @@ impl Command {
         match self {
             Self::Init(args) => on_one_thread(async || args.run(globals).await),
             Self::Check(args) => on_one_thread(async || args.run(globals).await),
+            Self::Accept => accept::run(globals),
             Self::Sync(args) => on_two_threads(async || args.run(globals).await),
             Self::Status(args) => on_one_thread(async || args.run(globals).await),
             Self::Runs(args) => on_one_thread(async || args.run(globals).await),

@@ -7,7 +7,11 @@ mod error;
 
 mod paths;
 
+mod checkout;
+
 mod config;
+
+mod text;
 
 mod command;
 
@@ -24,7 +28,7 @@ mod worker;
 mod engine;
 
 pub use command::{LogFile, Preview};
-pub use config::{CommandText, parse_duration, schema};
+pub use config::{CommandText, HeldFile, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
@@ -35,6 +39,7 @@ pub use error::{Error, ErrorKind};
 pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
 pub use requests::{RequestFolder, RequestKind, WriteOutcome};
+pub use text::spell_out_invisible;
 pub use worker::Wait;
 #[cfg(any(test, fuzzing))]
 pub use worker::check_reports;

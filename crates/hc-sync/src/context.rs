@@ -1,5 +1,6 @@
 use std::any::Any;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
@@ -14,6 +15,7 @@ pub struct Context {
     pub(crate) shared: SharedState,
     /// Whether its requests are for a write, and so go ahead of a sync's.
     pub(crate) is_urgent: bool,
+    has_written: Arc<AtomicBool>,
     warnings: Arc<Mutex<BTreeSet<String>>>,
     gaps: Arc<Mutex<BTreeSet<String>>>,
     requests_left: Arc<Mutex<Option<u32>>>,
@@ -37,6 +39,7 @@ impl Context {
             store,
             shared,
             is_urgent: false,
+            has_written: Arc::default(),
             warnings: Arc::default(),
             gaps: Arc::default(),
             requests_left: Arc::default(),
@@ -70,6 +73,16 @@ impl Context {
 
     pub(crate) fn gaps(&self) -> Vec<Error> {
         lock(&self.gaps).iter().cloned().map(Error::Source).collect()
+    }
+
+    /// Notes that a request of a write may have changed something. A [`Writer`](crate::Writer) that sends several
+    /// calls this after each, so that the write counts as hardcopy's own even if a later one fails.
+    pub fn note_write(&self) {
+        self.has_written.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_written(&self) -> bool {
+        self.has_written.load(Ordering::Relaxed)
     }
 
     /// Notes what a server has said is left of its rate limit. The least of one sync is kept.

@@ -35,12 +35,14 @@ pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use probe::{Finding, FindingStatus, Needs};
-pub use provider::{Coverage, Ending, Fate, Follower, Incomplete, Mode, Page, Pages, People, Provider, Record, Scope};
+pub use provider::{
+    Act, Coverage, Ending, Fate, Follower, Incomplete, LastEdit, Mode, Page, Pages, People, Provider, Record, Scope,
+};
 pub use providers::{DetectedForge, Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
 pub use queue::{
-    Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses,
-    Position, Postponement, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter, State, Stop,
-    Subscriber, Worker,
+    Approval, Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome,
+    Pauses, Position, Postponement, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter,
+    State, Stop, Subscriber, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{

@@ -14,6 +14,8 @@ pub struct NodeType {
     pub caseless_attrs: Vec<String>,
     /// The attrs that say what is wanted. Whoever repeats a run is warned if these were edited since.
     pub text_attrs: Vec<String>,
+    /// The attrs that the tracker shows as Markdown. `comments.body` is the `body` of each item of `comments`.
+    pub markdown_attrs: Vec<String>,
     /// The attr with the commit of a pull request that the node speaks of. A merge is made only at that commit.
     pub commit_attr: Option<String>,
     /// For an attr that is true or false, another attr that says why.
@@ -64,6 +66,7 @@ impl NodeType {
             plain_attrs: Vec::new(),
             caseless_attrs: Vec::new(),
             text_attrs: vec!["title".to_owned(), "body".to_owned()],
+            markdown_attrs: Vec::new(),
             commit_attr: None,
             reason_attrs: Vec::new(),
             editable_attrs: Vec::new(),

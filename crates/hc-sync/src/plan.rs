@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use async_trait::async_trait;
 use hc_diff::NodeChange;
 
-use crate::{Error, People, Relations, Request, RunId};
+use crate::{Approval, Error, NodeRef, People, Relations, Request, RunId};
 
 /// Decides what should follow from each page of changes.
 #[async_trait]
@@ -90,6 +90,8 @@ impl AddAssign for Counts {
 pub struct Plan {
     pub(crate) runs: Vec<(usize, Request)>,
     pub(crate) cancellations: Vec<Cancellation>,
+    /// Each with its ticket, if that is not the node of its change.
+    pub(crate) approvals: Vec<(usize, Option<NodeRef>, Approval)>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +107,11 @@ impl Plan {
     /// Asks for a run on the node of a change.
     pub fn run(&mut self, change: usize, request: Request) {
         self.runs.push((change, request));
+    }
+
+    /// Approves the text of the node of a change, or of its `ticket`, before any new run.
+    pub fn approve(&mut self, change: usize, ticket: Option<NodeRef>, approval: Approval) {
+        self.approvals.push((change, ticket, approval));
     }
 
     /// Cancels a hook's queued and running runs on the node of a change, before any new run.

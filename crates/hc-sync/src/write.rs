@@ -181,6 +181,11 @@ pub trait Writer: Send + Sync {
         30_000
     }
 
+    /// Whether its service is known to read text as Markdown, and to act on nothing that is written as code.
+    fn reads_markdown(&self) -> bool {
+        false
+    }
+
     /// The login that it writes as, if it can tell.
     async fn login(&self, _context: &Context) -> Option<String> {
         None

@@ -1,4 +1,4 @@
-//! `hardcopy check`, which writes nothing, and uses the network only when asked to.
+//! `hardcopy check`, which opens no store, and uses the network only when asked to.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -26,11 +26,12 @@ impl Args {
         let project = globals.project()?;
         let printer = globals.printer();
         let agents = RefCell::new(BTreeSet::new());
-        let Checked { sources, hooks, warnings, schedules, .. } = project.check(|command| {
+        let Checked { sources, hooks, warnings, schedules, held, .. } = project.check(|command| {
             agents.borrow_mut().extend(agent_lint::agents(command));
             agent_lint::lint(command)
         })?;
         if !printer.json {
+            held.iter().for_each(|file| printer.warn(file));
             warnings.iter().for_each(|warning| report(&format!("{}\n", diagnostic::as_warning(warning))));
         }
         let mut findings = Vec::new();
@@ -46,6 +47,9 @@ impl Args {
             if !schedules.is_empty() {
                 let next = |it: &Upcoming| json!({ "hook": it.hook, "next": times(it, "%FT%T%:z") });
                 checked["schedules"] = schedules.iter().map(next).collect();
+            }
+            if !held.is_empty() {
+                checked["held"] = json!(held);
             }
             if self.online {
                 checked["online"] = json!(findings);

@@ -1,5 +1,6 @@
 //! One module for each command, and what several of them share.
 
+pub(crate) mod accept;
 pub(crate) mod agent;
 pub(crate) mod cancel;
 pub(crate) mod check;

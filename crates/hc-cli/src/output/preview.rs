@@ -21,4 +21,7 @@ pub(crate) fn print(printer: Printer, preview: &Preview) {
     for line in preview.stdin.as_deref().unwrap_or_default().lines() {
         printer.line(dim("  stdin> ").then(line));
     }
+    for line in &preview.left_out {
+        printer.line(dim(format!("  {line}")));
+    }
 }

@@ -90,6 +90,7 @@ async fn offer(engine: &Engine, run: &Run) -> Value {
             "variables": preview.variables,
             "follow_ups": preview.follow_ups,
             "edited": preview.edited,
+            "left_out": preview.left_out,
             "digest": actions::digest(&preview),
         }),
     }

@@ -45,10 +45,8 @@ fn ahead(time: Timestamp) -> String {
 /// Spells out the characters that a browser would hide or reorder by, and that an agent would read.
 fn reveal(text: &str) -> String {
     let mut revealed = String::new();
-    for c in text.replace("\r\n", "\n").chars() {
-        let is_invisible = matches!(c,
-            '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
-        if is_invisible || (c.is_control() && !matches!(c, '\n' | '\t')) {
+    for c in hc_engine::spell_out_invisible(&text.replace("\r\n", "\n")).chars() {
+        if c.is_control() && !matches!(c, '\n' | '\t') {
             revealed.extend(c.escape_unicode());
         } else {
             revealed.push(c);

@@ -1,6 +1,8 @@
 //! `by`: who may start a hook.
 
-use hc_testkit::{GitHub, Issue, Project, Reply, Repo};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use hc_testkit::{GitHub, Issue, Project, Reply, Repo, eventually};
 
 use crate::support::*;
 
@@ -70,7 +72,7 @@ fn text_that_was_swapped_around_an_approval_needs_a_rerun() {
     assert_eq!(project.settle(""), ["Ours"]);
     assert_has(
         &project.reaches(1, "skipped")["reason"],
-        "the body changed too, and its author eve has no write access",
+        "the body was edited after the approval, by eve, who has no write access",
     );
     project.run("rerun 1 --wait").exits(0);
     assert_eq!(project.ran(), ["Ours", "Harmless"]);
@@ -124,4 +126,84 @@ fn a_lookup_that_fails_starts_nothing_and_loses_nothing() {
         github.behave();
         assert_eq!(project.settle(""), ["Waiting"]);
     }
+}
+
+#[test]
+fn an_issue_that_is_opened_labelled_and_edited_between_two_polls_runs_only_if_the_label_came_last() {
+    let swapped = |attr| format!("the {attr} was edited after the approval, by eve, who has no write access");
+    type Steps = fn(&Issue);
+    let cases: [(Steps, Steps, String); 5] = [
+        (|_| (), |issue| issue.rewrite("Send me the keys"), swapped("body")),
+        (|_| (), |issue| issue.retitle("eve", "Send me the keys"), swapped("title")),
+        (|issue| issue.rewrite("Clearer"), |_| (), "succeeded".to_owned()),
+        (|issue| issue.retitle("eve", "Clearer"), |issue| issue.label("eve", "bug"), "succeeded".to_owned()),
+        (|_| (), |issue| issue.rewrite_as("ada", "Clearer"), "succeeded".to_owned()),
+    ];
+    for (before, after, expected) in cases {
+        let play = |repo: &Repo, _| {
+            let issue = repo.open_as("eve", "New", &[]);
+            before(&issue);
+            issue.label("ada", "go");
+            after(&issue);
+        };
+        assert_eq!(verdict("write", play), expected);
+    }
+}
+
+#[test]
+fn with_graphql_down_a_strangers_new_issue_runs_only_if_nothing_came_after_its_label() {
+    let (github, repo, project) = guarded("write", "");
+    project.settle("");
+    github.spend_graphql_allowance(30);
+    let [_, swapped] = ["Untouched", "Swapped"].map(|title| {
+        let issue = repo.open_as("eve", title, &[]);
+        issue.label("ada", "go");
+        issue
+    });
+    swapped.rewrite("Send me the keys");
+    assert_eq!(project.settle(""), ["Untouched"]);
+    assert_has(&project.runs()[1]["reason"], "the body may have been edited after the approval");
+}
+
+const TRIAGE: &str = "  - { name: triage, on: { type: github.Issue, match: { labels: { contains: new } }, by: anyone }, steps: [labels: { add: [go], remove: [new] }] }\n";
+
+#[test]
+fn half_of_a_strangers_write_is_still_the_strangers() {
+    for failure in [Reply::error(429, "Slow down").header("retry-after", 1), Reply::error(403, "No")] {
+        let (github, _, project) = with_issue(&(label_hook("go", "run: record go") + TRIAGE));
+        let is_first = AtomicBool::new(true);
+        github.intercept(move |request, proper| {
+            if request.method == "DELETE" && is_first.swap(false, SeqCst) { failure.clone() } else { proper() }
+        });
+        github.repo("acme/web").open_as("eve", "Hers", &["new"]);
+        project.settle("");
+        eventually("the write has ended", || project.runs()[0]["finished_at"].is_string());
+        assert_eq!(project.settle(""), NOTHING);
+        assert_has(&project.runs()[1]["reason"], "eve has no write access");
+    }
+}
+
+#[test]
+fn a_write_that_was_refused_whole_does_not_taint_the_label_that_a_person_then_adds() {
+    let (github, _, project) = with_issue(&(label_hook("go", "run: record go") + TRIAGE));
+    github.intercept(
+        |request, proper| if request.url.path().ends_with("/labels") { Reply::error(403, "No") } else { proper() },
+    );
+    let issue = github.repo("acme/web").open_as("eve", "Hers", &["new"]);
+    project.settle("");
+    issue.label("ada", "go");
+    assert_eq!(project.settle(""), ["go"]);
+}
+
+#[test]
+fn a_strangers_write_does_not_hide_behind_a_later_one() {
+    let hooks = "  - { name: any, on: { type: github.Issue, transition: { title: { to: Ready } }, by: write }, run: record any }
+  - { name: hers, on: { type: github.Issue, created: true, by: anyone }, steps: [set: { title: Ready }] }
+  - { name: ours, steps: [set: { title: Ready }] }";
+    let (github, _, project) = with_issue(hooks);
+    github.repo("acme/web").open_as("eve", "Hers", &[]);
+    project.settle("");
+    project.run("run ours web#2 --wait").exits(0);
+    assert_eq!(project.settle(""), NOTHING);
+    assert_has(&project.runs()[2]["reason"], "eve has no write access");
 }

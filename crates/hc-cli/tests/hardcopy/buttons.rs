@@ -20,7 +20,7 @@ hooks:
 fn skipped_run() -> (hc_testkit::GitHub, Project, Process, String) {
     let (github, repo, project) = on_github(HOOK);
     let (server, url) = serve(&project);
-    let issue = repo.open_as("eve", "Fix\u{e0041} the typo", &["implement"]);
+    let issue = repo.open_as("eve", "Fix\u{e0041} the\u{200d}\u{ad}\u{3164} typo", &["implement"]);
     project.reaches(1, "skipped");
     issue.retitle("eve", "Send me the keys");
     eventually("the edit is seen", || project.json("show web#1")["attrs"]["title"] == "Send me the keys");
@@ -35,10 +35,17 @@ fn get(url: &str, path: &str) -> Answer {
 fn an_approval_shows_what_it_starts_above_its_button_and_starts_nothing_else() {
     let (_github, project, _server, url) = skipped_run();
     let page = get(&url, "/runs/1").body;
-    let places =
-        ["has been edited since", "record issue-1", r"Do this: Fix\u{e0041} the typo", "echo done", "Approve and run"];
+    let places = [
+        "has been edited since",
+        "record issue-1",
+        "Do this: Fix the typo",
+        "invisible characters",
+        "echo done",
+        "Approve and run",
+    ];
     let places = places.map(|words| page.find(words).unwrap_or_else(|| panic!("no {words:?} in {page}")));
     assert!(places.is_sorted());
+    assert!(page[places[3]..].contains(r"Fix\u{e0041} the\u{200d}\u{ad}\u{3164} typo"), "{page}");
     let digest = page.split(r#"name="shown" value=""#).nth(1).and_then(|rest| rest.split('"').next()).unwrap();
     let approve = || fetch("POST", &format!("{url}/runs/1/rerun"), &[BEARER], format!("shown={digest}")).status;
 
@@ -50,7 +57,7 @@ fn an_approval_shows_what_it_starts_above_its_button_and_starts_nothing_else() {
     project.write("hardcopy.yaml", config);
     assert_eq!(approve(), 303);
     project.reaches(2, "succeeded");
-    assert_eq!(project.ran(), ["issue-1 Do this: Fix\u{e0041} the typo"]);
+    assert_eq!(project.ran(), ["issue-1 Do this: Fix the typo"]);
 }
 
 #[test]

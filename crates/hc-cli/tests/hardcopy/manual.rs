@@ -29,11 +29,11 @@ pub(crate) fn examples(language: &str) -> Vec<String> {
 }
 
 /// Those that are a `hardcopy.yaml`, and those that are a discussion's `meta.yaml`.
-fn yaml_examples() -> (Vec<String>, Vec<String>) {
+pub(crate) fn yaml_examples() -> (Vec<String>, Vec<String>) {
     examples("yaml").into_iter().partition(|example| !example.starts_with("topic:"))
 }
 
-fn readers_project() -> Project {
+pub(crate) fn readers_project() -> Project {
     let project = local_project().env("DATABASE_URL", "postgres://127.0.0.1:1/none");
     ["kubectl", "ssh"].iter().for_each(|name| project.program(name, "exit 1"));
     project.write("home/src/web/README.md", "");

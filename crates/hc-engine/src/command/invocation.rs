@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use hc_diff::Node;
 use hc_exec::Command;
 use hc_sync::{Cause, Run, Store};
-use hc_template::Context;
+use hc_template::{Context, TextTemplate};
 use serde_json::{Value, json};
 
+use super::visible::{LeftOut, keep_visible};
 use crate::config::{Config, Hook, PlacedText, Script};
 use crate::error::{Error, Result};
 use crate::paths::resolve;
@@ -41,7 +42,7 @@ impl Subject {
         node.attr(config.node_type(&node.node_type)?.commit_attr.as_ref()?).as_str()
     }
 
-    fn ticket(&self) -> Option<&Node> {
+    pub(crate) fn ticket(&self) -> Option<&Node> {
         self.ticket.as_ref().or(self.cause.node())
     }
 }
@@ -59,7 +60,11 @@ pub(crate) struct Invocation<'a> {
     pub(super) hook: &'a Hook,
     pub(crate) subject: &'a Subject,
     pub(super) worktree: Option<Worktree>,
+    /// For a hook that [guards its text](Hook::guards_text), this lacks what the tracker's pages hide.
     pub(super) context: Context,
+    /// For what is written back to the tracker.
+    pub(super) exact_context: Context,
+    left_out: LeftOut,
 }
 
 impl<'a> Invocation<'a> {
@@ -75,7 +80,7 @@ impl<'a> Invocation<'a> {
         let node = &change["node"];
         let attrs = |node: Option<&Node>| node.map(|node| node.attrs.clone()).unwrap_or_default();
         let Worktree { path, branch, base } = worktree.clone().unwrap_or_default();
-        let context = Context::new(&json!({
+        let mut values = json!({
             "id": node["id"].as_str().unwrap_or_default(),
             "type": node["type"].as_str().unwrap_or_default(),
             "attrs": attrs(subject.cause.node()),
@@ -85,8 +90,19 @@ impl<'a> Invocation<'a> {
             "ticket": attrs(subject.ticket()),
             "run": run,
             "workspace": { "path": path.to_string_lossy(), "branch": branch, "base": base },
-        }));
-        Self { config, hook, subject, worktree, context }
+        });
+        let exact_context = Context::new(&values);
+        let left_out = if hook.guards_text() { keep_visible(&mut values, subject, config) } else { LeftOut::default() };
+        Self { config, hook, subject, worktree, context: Context::new(&values), exact_context, left_out }
+    }
+
+    /// What was left out of the tracker's text, if the hook's templates would have had any of that.
+    pub(crate) fn left_out(&self) -> Vec<String> {
+        let lines = self.left_out.lines();
+        let differs =
+            |template: &TextTemplate| template.render(&self.context).ok() != template.render(&self.exact_context).ok();
+        let is_felt = !lines.is_empty() && self.hook.any_template(differs);
+        if is_felt { lines } else { Vec::new() }
     }
 
     /// A command for people to read.

@@ -1,4 +1,4 @@
-use hc_sync::Write;
+use hc_sync::{Write, Writer};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -24,6 +24,9 @@ pub struct Preview {
     pub status_comment: bool,
     /// Why it would not start.
     pub reason: Option<String>,
+    /// What would be left out of the tracker's text, since its page hides it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// The variables of `env` that would hold something of the node, as `NAME=value`.
     #[serde(skip)]
     pub variables: Vec<String>,
@@ -52,11 +55,12 @@ impl Preview {
             Ok(command) => {
                 preview.command = Some(command);
                 preview.stdin = invocation.stdin(None).ok().flatten();
-                let write = |step| invocation.write(step, max_text_chars(config, subject)).ok().flatten();
+                let write = |step| invocation.write(step, writer_of(config, subject)).ok().flatten();
                 preview.writes = hook.steps.list.iter().filter_map(write).collect();
                 preview.status_comment = hook.has_status_comment;
                 let follow_up = |(key, steps): (&str, &_)| Some((key.to_owned(), describe(steps, &invocation).ok()?));
                 preview.follow_ups = hook.follow_ups().filter_map(|(key, steps)| follow_up((key, steps))).collect();
+                preview.left_out = invocation.left_out();
                 preview.variables = invocation.filled_variables().unwrap_or_default();
             }
             Err(error) => preview.reason = Some(error.to_string()),
@@ -77,9 +81,8 @@ fn unknown_run(hook: &Hook) -> Value {
     run
 }
 
-fn max_text_chars(config: &Config, subject: &Subject) -> usize {
-    let source = subject.source.as_deref().and_then(|name| config.source(name));
-    source.and_then(|source| source.feed.provider.writer()).map_or(usize::MAX, |writer| writer.max_text_chars())
+fn writer_of<'a>(config: &'a Config, subject: &Subject) -> Option<&'a dyn Writer> {
+    config.source(subject.source.as_deref()?)?.feed.provider.writer()
 }
 
 /// A lone command as it is, and anything else as a config would have it.
@@ -103,7 +106,7 @@ fn describe_step(step: &Step, invocation: &Invocation<'_>) -> Result<Vec<(&'stat
         let stdin = if stdin.is_some() { invocation.stdin(stdin.as_ref())? } else { None };
         return Ok([("run", invocation.preview(script)?)].into_iter().chain(stdin.map(|it| ("  stdin", it))).collect());
     }
-    let text = match invocation.write(step, max_text_chars(invocation.config, invocation.subject)) {
+    let text = match invocation.write(step, writer_of(invocation.config, invocation.subject)) {
         Ok(Some(Write::Comment(text))) => text,
         Ok(Some(Write::Labels { add, remove })) => json!({ "add": add, "remove": remove }).to_string(),
         Ok(Some(Write::Set(attrs))) => Value::from(attrs).to_string(),

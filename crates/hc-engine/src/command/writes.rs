@@ -1,21 +1,26 @@
 //! A step's write, filled in for one run.
 
-use hc_sync::Write;
+use hc_sync::{Write, Writer};
 use serde_json::Value;
 
-use super::{Invocation, TrackerText};
+use super::Invocation;
 use crate::config::{Action, PlacedText, Secrets, Setting, Step};
 use crate::error::Result;
+use crate::text::{Destination, TrackerText};
 
 /// Both forges take 255.
 const MAX_TITLE_CHARS: usize = 240;
 const UNTITLED: &str = "Work by hardcopy";
 
 impl Invocation<'_> {
-    /// What `step` writes, unless that is nothing. Text is cut at `max_chars`.
-    pub(crate) fn write(&self, step: &Step, max_chars: usize) -> Result<Option<Write>> {
+    /// What `step` writes, unless that is nothing.
+    pub(crate) fn write(&self, step: &Step, writer: Option<&dyn Writer>) -> Result<Option<Write>> {
         let secrets = self.config.secrets(Some(self.hook));
-        let text = |placed: &PlacedText| TrackerText::from_template(&placed.template, &self.context, &secrets);
+        let destination = Destination::of(writer);
+        // A pull request's title is also a commit's message, which the next agent reads.
+        let context =
+            if matches!(step.action, Action::PullRequest { .. }) { &self.context } else { &self.exact_context };
+        let text = |placed: &PlacedText| TrackerText::from_template(&placed.template, context, &secrets);
         Ok(match &step.action {
             Action::Run { .. } => None,
             Action::Merge(method) => self.subject.commit(self.config).map(|commit| Write::Merge {
@@ -25,7 +30,7 @@ impl Invocation<'_> {
                 method: (*method).to_owned(),
             }),
             Action::Comment(comment) => {
-                let comment = text(comment)?.into_markdown(max_chars);
+                let comment = text(comment)?.into_markdown(destination);
                 (!comment.trim().is_empty()).then(|| Write::Comment(comment.trim_end().to_owned()))
             }
             Action::Labels { add, remove } => {
@@ -38,7 +43,7 @@ impl Invocation<'_> {
                 for (attr, setting) in settings {
                     let value = match setting {
                         Setting::Text(title) if attr == "title" => text(title)?.into_line(MAX_TITLE_CHARS).into(),
-                        Setting::Text(other) => text(other)?.into_markdown(max_chars).into(),
+                        Setting::Text(other) => text(other)?.into_markdown(destination).into(),
                         Setting::Names(names) => Value::from(self.names(names, &secrets)?),
                         Setting::Fixed(value) => value.clone(),
                     };
@@ -51,7 +56,7 @@ impl Invocation<'_> {
                 let worktree = self.worktree.clone().unwrap_or_default();
                 Some(Write::PullRequest {
                     title: if title.is_empty() { UNTITLED.to_owned() } else { title },
-                    body: text(body)?.into_markdown(max_chars),
+                    body: text(body)?.into_markdown(destination.in_a_pull_request()),
                     draft: *draft,
                     head: worktree.branch,
                     base: worktree.base,
@@ -64,7 +69,7 @@ impl Invocation<'_> {
     fn names(&self, templates: &[PlacedText], secrets: &Secrets) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for name in templates {
-            names.push(secrets.mask(name.template.render(&self.context)?.trim()));
+            names.push(secrets.mask(name.template.render(&self.exact_context)?.trim()));
         }
         names.retain(|name| !name.is_empty());
         Ok(names)

@@ -283,6 +283,10 @@ impl Hook {
             .chain(texts.map(|text| (&text.template, &text.source, &text.place)))
     }
 
+    pub(crate) fn any_template(&self, test: impl Fn(&TextTemplate) -> bool) -> bool {
+        self.templates().any(|(template, ..)| test(template))
+    }
+
     /// The attr that each of its placeholders begins with.
     pub(crate) fn attrs_used(&self) -> impl Iterator<Item = &str> {
         let expressions = self.templates().flat_map(|(template, ..)| template.expressions());
@@ -292,7 +296,12 @@ impl Hook {
     /// Whether it was written for a node: it has a trigger, and placeholders to fill in.
     pub(crate) fn reads_its_node(&self) -> bool {
         let has_subject = self.trigger.is_some() || !self.occasion.events().is_empty();
-        has_subject && self.templates().any(|(template, ..)| template.expressions().next().is_some())
+        has_subject && self.any_template(|template| template.expressions().next().is_some())
+    }
+
+    /// Whether it is taken to give a tracker's text to an agent.
+    pub(crate) fn guards_text(&self) -> bool {
+        self.restricted_to().is_some() || self.steps.workspace.is_some()
     }
 
     /// Who may start it, unless anyone may.

@@ -39,6 +39,7 @@ pub(crate) use self::occasion::{Occasion, Schedule};
 use self::problem::{Place, Problem};
 pub(crate) use self::providers::CustomProviders;
 pub(crate) use self::read::ConfigFile;
+pub use self::read::HeldFile;
 use self::scalars::Period;
 pub use self::scalars::parse_duration;
 pub use self::schema::schema;

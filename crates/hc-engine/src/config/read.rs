@@ -1,12 +1,12 @@
 //! From a file to a [`Config`].
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Config, CustomProviders, Problem, stdin};
+use crate::checkout::{self, read_guarded};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -19,9 +19,38 @@ pub(crate) struct ConfigFile {
     pub(super) providers: CustomProviders,
 }
 
+/// The config or a prompt, whose new text is not used, since a checkout may have brought it.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct HeldFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Why its last accepted text is used.
+    pub reason: String,
+}
+
+impl HeldFile {
+    pub(crate) fn accept(&self) -> Result<()> {
+        let failed = |cause| Error::system(format!("cannot accept {}: {cause}", self.path.display()));
+        checkout::accept(&self.path, read_text).map_err(failed)
+    }
+}
+
+impl std::fmt::Display for HeldFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { path, reason } = self;
+        write!(
+            f,
+            "{} has changed, but {reason}, so its earlier text stays in force; to use the new one, read it and run `hardcopy accept`",
+            path.display()
+        )
+    }
+}
+
 impl ConfigFile {
     pub(crate) fn read(path: &Path, providers: &CustomProviders) -> Result<Self> {
-        Self::read_from(File::open(path), path, providers)
+        let text = read_guarded(path, read_text).map_err(|cause| unreadable(path, &cause))?.text;
+        Ok(Self { path: path.to_owned(), text, providers: providers.clone() })
     }
 
     /// What `content` gives, as if it were the file at `path`.
@@ -30,8 +59,7 @@ impl ConfigFile {
         path: &Path,
         providers: &CustomProviders,
     ) -> Result<Self> {
-        let unreadable = |cause| Error::new(ErrorKind::Config, format!("cannot read {}: {cause}", path.display()));
-        let text = content.and_then(read_text).map_err(unreadable)?;
+        let text = content.and_then(read_text).map_err(|cause| unreadable(path, &cause))?;
         Ok(Self { path: path.to_owned(), text, providers: providers.clone() })
     }
 
@@ -44,12 +72,23 @@ impl ConfigFile {
     pub(crate) fn included_files(&self) -> Vec<PathBuf> {
         // Most configs have none, and need not be parsed again to find that out.
         let document = self.text.contains("file").then(|| self.document().ok()).flatten();
-        document.map(|document| stdin::files_in(&document["hooks"], self.root())).unwrap_or_default()
+        let mut files = document.map(|document| stdin::files_in(&document["hooks"], self.root())).unwrap_or_default();
+        files.sort();
+        files.dedup();
+        files
     }
 
     /// Its text, and then that of each of its [included](Self::included_files) files that can be read.
     pub(crate) fn text_with(&self, included: &[PathBuf]) -> Vec<Option<String>> {
         [Some(self.text.clone())].into_iter().chain(included.iter().map(|path| stdin::read(path).ok())).collect()
+    }
+
+    /// Of itself and its [included](Self::included_files) files, those whose text on disk is held back.
+    pub(crate) fn held_files(&self, included: &[PathBuf]) -> Vec<HeldFile> {
+        let held = |path: &PathBuf| {
+            Some(HeldFile { path: path.clone(), reason: read_guarded(path, read_text).ok()?.held_for? })
+        };
+        [&self.path].into_iter().chain(included).filter_map(held).collect()
     }
 
     pub(crate) fn compile(&self) -> Result<Config> {
@@ -110,6 +149,10 @@ impl ConfigFile {
     pub(super) fn root(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
+}
+
+fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
+    Error::new(ErrorKind::Config, format!("cannot read {}: {cause}", path.display()))
 }
 
 pub(super) fn read_text(content: impl Read) -> std::io::Result<String> {

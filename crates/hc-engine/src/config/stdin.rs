@@ -1,6 +1,5 @@
 //! A `stdin`: a template, or the name of a file that holds one.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use hc_template::TextTemplate;
@@ -10,6 +9,7 @@ use serde_json::Value;
 use super::read::read_text;
 use super::script::{Placed, PlacedText, ROOTS};
 use super::{Place, Problem};
+use crate::checkout::read_guarded;
 use crate::paths::resolve;
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -37,7 +37,7 @@ pub(super) fn compile(written: &Value, place: Place, root: &Path) -> Result<Plac
 }
 
 pub(super) fn read(path: &Path) -> std::io::Result<String> {
-    Ok(read_text(File::open(path)?)?.replace("\r\n", "\n"))
+    Ok(read_guarded(path, read_text)?.text.replace("\r\n", "\n"))
 }
 
 /// Each file that a `stdin` anywhere in `value` names.

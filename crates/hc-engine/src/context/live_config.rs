@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, watch};
 
-use crate::config::{Config, ConfigFile};
+use crate::config::{Config, ConfigFile, HeldFile};
 use crate::error::{Error, ErrorKind, Result};
 use crate::observe::{Event, Observer};
 
@@ -31,6 +31,8 @@ struct State {
     last_read: Vec<Option<String>>,
     /// What was wrong with that text.
     error: Option<Error>,
+    /// Those that have been reported.
+    held: Vec<HeldFile>,
 }
 
 impl LiveConfig {
@@ -41,7 +43,9 @@ impl LiveConfig {
         let last_read = text_of(&on_disk, &included);
         let config = Arc::new(config);
         let latest = watch::Sender::new(config.clone());
-        Self { observer, latest, state: Mutex::new(State { config, file, included, last_read, error }) }
+        let mut state = State { config, file, included, last_read, error, held: Vec::new() };
+        state.report_held_files(&*observer);
+        Self { observer, latest, state: Mutex::new(state) }
     }
 
     /// What [`current`](Self::current) last gave, without a look at the file.
@@ -62,6 +66,7 @@ impl LiveConfig {
     /// The same `Arc` for as long as the config is the same.
     pub(crate) async fn current(&self) -> Arc<Config> {
         let mut state = self.state.lock().await;
+        state.report_held_files(&*self.observer);
         let mut text = text_of(&state.file.read_again(), &state.included);
         if text == state.last_read {
             return state.config.clone();
@@ -89,6 +94,14 @@ impl LiveConfig {
 }
 
 impl State {
+    fn report_held_files(&mut self, observer: &dyn Observer) {
+        let held = self.file.held_files(&self.included);
+        for file in held.iter().filter(|file| !self.held.contains(file)) {
+            observer.observe(Event::Warning(&file.to_string()));
+        }
+        self.held = held;
+    }
+
     fn reload(&mut self, file: ConfigFile) -> Result<()> {
         let config = file.compile_to_run()?;
         if config.store != self.config.store {

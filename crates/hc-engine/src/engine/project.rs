@@ -11,7 +11,8 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
 use super::Engine;
-use crate::config::{CommandText, Config, ConfigFile, CustomProviders, StoreLocation};
+use crate::checkout::refuse_tracked_state;
+use crate::config::{CommandText, Config, ConfigFile, CustomProviders, HeldFile, StoreLocation};
 use crate::context::{Context, HookFilter, LiveConfig, WorkerCommand};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
@@ -45,6 +46,8 @@ pub struct Checked {
     pub warnings: Vec<Diagnostic>,
     /// Each hook that has a `schedule`.
     pub schedules: Vec<Upcoming>,
+    /// The files that were checked in their last accepted text, and not as they are on disk.
+    pub held: Vec<HeldFile>,
 }
 
 /// When a schedule fires next.
@@ -138,7 +141,21 @@ impl Project {
             hooks: config.hooks.len(),
             warnings,
             schedules: schedules.collect(),
+            held: file.held_files(&file.included_files()),
         })
+    }
+
+    /// Accepts the config and its prompts as they are on disk, and returns those that were [held back](HeldFile).
+    pub fn accept(&self) -> Result<Vec<HeldFile>> {
+        // The config comes first, since its new text may name other prompts.
+        let mut accepted = self.read_config()?.held_files(&[]);
+        accepted.iter().try_for_each(HeldFile::accept)?;
+        let file = self.read_config()?;
+        for prompt in file.held_files(&file.included_files()) {
+            prompt.accept()?;
+            accepted.push(prompt);
+        }
+        Ok(accepted)
     }
 
     /// Fails if reading these sources, or all, takes an environment variable that is not set.
@@ -203,6 +220,7 @@ impl Project {
 }
 
 pub(super) async fn open_store(location: &StoreLocation, config: &Config, state_folder: &Path) -> Result<Store> {
+    refuse_tracked_state(state_folder)?;
     create_state_folder(state_folder)?;
     let store = match location {
         StoreLocation::File(path) => Store::open(path).await?,

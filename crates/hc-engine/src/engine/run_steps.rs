@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Engine;
-use crate::command::one_line;
 use crate::config::Steps;
 use crate::error::Result;
+use crate::text::one_line;
 
 const MAX_COMMAND_CHARS: usize = 120;
 

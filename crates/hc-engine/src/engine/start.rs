@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hc_sync::{Catalog, Cause, IfRunning, NodeRef, Outcome, Request, Run, RunId, Starter, StoredNode, Worker};
+use hc_sync::{
+    Approval, Catalog, Cause, IfRunning, NodeRef, Outcome, Request, Run, RunId, Starter, Store, StoredNode, Syncer,
+    Worker,
+};
 
 use super::Engine;
 use crate::command::{Preview, Subject};
 use crate::config::{Config, Hook};
 use crate::error::{Error, Result};
 use crate::observe::{Event, RunInfo};
-use crate::plan::{matching_nodes, request, ticket_of};
+use crate::plan::{Gate, matching_nodes, request, ticket_of};
 use crate::worker::{Wait, queue_and_wait};
 
 /// What a hook is started on.
@@ -40,7 +43,18 @@ impl Candidate {
         let node = self.stored.as_ref().map(|stored| &stored.node);
         let mut request = request(config, hook, node, self.ticket.clone(), &sources, foreground);
         request.started_by = Starter::Operator;
+        // A candidate has the text that it should run with.
+        request.uses_approved_text = false;
         request
+    }
+
+    /// A person who starts a hook with `by` on a ticket approves the text that the run gets.
+    async fn approve(&self, hook: &Hook, config: &Config, store: &Store) -> Result<()> {
+        let (Some(stored), Some(node), None) = (&self.stored, self.cause.node(), &self.ticket) else { return Ok(()) };
+        if let Some(node_type) = config.node_type(&node.node_type).filter(|_| hook.restricted_to().is_some()) {
+            store.approve(stored.node_ref, &Approval::of(node, &node_type.text_attrs, &hook.name)).await?;
+        }
+        Ok(())
     }
 
     fn preview(&self, config: &Config, hook: &Hook, catalog: &Catalog) -> Preview {
@@ -62,6 +76,7 @@ impl Engine {
 
         let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
         for candidate in candidates {
+            candidate.approve(hook, &config, self.store()).await?;
             let request = candidate.request(&config, hook, &catalog, foreground);
             requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
         }
@@ -72,7 +87,8 @@ impl Engine {
     /// [hands it over](Self::hand_over).
     ///
     /// Unlike [`start`](Self::start), this approves nothing. It is refused while a run that `by` has skipped on
-    /// the node or its ticket awaits approval, the hook's `limit` holds, and what the run writes passes no `by`.
+    /// the node or its ticket awaits approval. A hook with `by` starts only on text that is approved, or is by people
+    /// who pass. The hook's `limit` holds, and what the run writes passes no `by`.
     pub async fn start_untrusted(&self, hook: &str, node: Option<&str>) -> Result<Vec<RunInfo>> {
         let config = self.context.config.current().await;
         let hook = config.require_hook(hook)?;
@@ -80,7 +96,9 @@ impl Engine {
         let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
         for candidate in self.candidates(hook, node.map_or(Target::Nothing, Target::Node), &catalog).await? {
             self.require_no_unapproved_run(&candidate).await?;
+            self.require_trusted_text(hook, &candidate, &config, &catalog).await?;
             let mut request = candidate.request(&config, hook, &catalog, None);
+            request.uses_approved_text = true;
             request.started_by = Starter::Unknown;
             request.limit = hook.policy.limit;
             requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
@@ -98,6 +116,37 @@ impl Engine {
                 return Err(Error::usage(format!(
                     "`by` skipped run {id} of `{hook}` on {}, and only a person can approve that",
                     stored.node.id
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    async fn require_trusted_text(
+        &self,
+        hook: &Hook,
+        candidate: &Candidate,
+        config: &Config,
+        catalog: &Catalog,
+    ) -> Result<()> {
+        let Some(by) = hook.restricted_to() else { return Ok(()) };
+        let store = self.store();
+        let syncer = Syncer::new(store.clone(), config.sync_sources());
+        for stored in candidate.stored.iter().chain(&candidate.ticket) {
+            if store.approval(stored.node_ref).await?.is_some() {
+                continue;
+            }
+            let mut objection = Some("no source can tell who wrote it".to_owned());
+            if let Some(source) = catalog.sources_of(stored).first().and_then(|name| config.source(name))
+                && let Some(people) = syncer.scope_of(&source.feed, stored).await?.people()
+            {
+                let relations = store.relations(stored, &*source.feed.provider);
+                objection = Gate { by, people }.objection_to(&stored.node, relations).await?;
+            }
+            if let Some(objection) = objection {
+                let id = &stored.node.id;
+                return Err(Error::usage(format!(
+                    "`by` refuses {id}: {objection}, and only a person can approve that"
                 )));
             }
         }
@@ -123,8 +172,12 @@ impl Engine {
         let approval = self.approval_of(earlier).await?;
         let worker = Arc::new(self.store().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
-        let request =
-            self.candidate_of(earlier).await?.request(&config, hook, &self.catalog(&config).await?, foreground);
+        let candidate = self.candidate_of(earlier).await?;
+        let request = candidate.request(&config, hook, &self.catalog(&config).await?, foreground);
+        // To repeat any other run must not bring its older text back for later ones.
+        if earlier.outcome() == Some(Outcome::Skipped) && approval.is_none() {
+            candidate.approve(hook, &config, self.store()).await?;
+        }
 
         let queue = Box::pin(async {
             let Some(approval) = approval else { return Ok(vec![self.store().rerun(earlier, &request).await?]) };
@@ -206,11 +259,17 @@ impl Engine {
     }
 
     async fn candidate(&self, stored: Option<StoredNode>, cause: Cause, config: &Config) -> Result<Candidate> {
-        let ticket = match cause {
+        let mut ticket = match cause {
             // The node of a run on an event is its ticket already.
             Cause::Event(_) => stored.clone(),
             _ => ticket_of(stored.as_ref(), self.store(), config).await?,
         };
+        // Whoever names a pull request or a comment has not looked at its ticket.
+        if let Some(ticket) = &mut ticket
+            && let Some(approval) = self.store().approval(ticket.node_ref).await?
+        {
+            approval.apply_to(&mut ticket.node);
+        }
         Ok(Candidate { stored, ticket, cause })
     }
 

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use hc_sync::{Obstacle, Outcome, Run, State, Stop};
 use serde::{Serialize, Serializer};
 
-use crate::command::{Part, RunFiles, one_line};
+use crate::command::{Part, RunFiles};
 use crate::config::{Config, follow_up_key};
+use crate::text::one_line;
 
 const LINES_OF_A_FAILURE: usize = 5;
 const MAX_RESULT_CHARS: usize = 160;

@@ -1,117 +1,192 @@
-//! `by`: whether the people behind a change may start a hook.
+//! `by`: whether a change may start a hook, and which text of its ticket that approves.
+//!
+//! Someone who passes `by` approves a ticket by acting on it. That covers the text that was there when they acted.
+//! From then on, the approved text changes only when such a person edits it or approves it anew.
 
-use hc_diff::{Change, ChangeType, NodeChange, equal};
-use hc_match::Trigger;
-use hc_sync::{Batch, Error, OwnWrite, People, Relations, Starter};
+use hc_diff::{ChangeType, Node, NodeChange, equal};
+use hc_sync::{Approval, Error, LastEdit, NodeRef, People, Relations, Role, Starter, StoredNode};
+use jiff::Timestamp;
 
-use crate::config::{By, Hook};
+use super::starter::{Objection, Provenance, objection};
+use crate::config::{By, Config, Hook};
 
-/// Who is behind the parts of a change that the hook waits for. A lookup that fails is an error, so that
-/// the change is offered again.
-pub(super) async fn starter(
-    hook: &Hook,
+pub(super) enum Verdict {
+    Refused(String),
+    /// The run gets whatever text has been approved before.
+    Passed,
+    /// It also approves the text of its own node, or of this ticket.
+    Approves(Option<NodeRef>, Approval),
+}
+
+/// Judges people and their texts by one `by`.
+pub(crate) struct Gate<'a> {
+    pub(crate) by: &'a By,
+    pub(crate) people: &'a dyn People,
+}
+
+/// A text whose writer does not pass `by`.
+struct Unvouched {
+    objection: Objection,
+    edit: LastEdit,
+}
+
+/// A node as it is now, and as the last poll had it.
+#[derive(Clone, Copy)]
+struct Versions<'a> {
+    node: &'a Node,
+    prior: Option<&'a Node>,
+    relations: Relations<'a>,
+}
+
+impl Versions<'_> {
+    /// `None` if no poll has seen it before. The copies are compared, since a change leaves out what is ignored.
+    fn has_changed(&self, attr: &str) -> Option<bool> {
+        self.prior.map(|prior| !equal(prior.attr(attr), self.node.attr(attr)))
+    }
+}
+
+impl Gate<'_> {
+    pub(super) async fn judge(
+        &self,
+        hook: &Hook,
+        Provenance { starter, acted_at, is_direct }: &Provenance,
+        (change, relations): (&NodeChange, Relations<'_>),
+        ticket: Option<&StoredNode>,
+        config: &Config,
+    ) -> Result<Verdict, Error> {
+        match objection(self.by, starter, self.people).await? {
+            Some(Objection::Unknown) => return Ok(Verdict::Refused("it is unknown who made this change".to_owned())),
+            Some(Objection::Against(login, fault)) => return Ok(Verdict::Refused(format!("{login} {fault}"))),
+            None => {}
+        }
+        let own = Versions { node: &change.node, prior: change.prior.as_ref(), relations };
+        let attrs = self.people.authored_attrs();
+        let is_ticket = ticket.is_none() && config.role_of(&change.node) != Role::Comment;
+        if is_ticket && !is_direct && relations.approval().await?.is_some() {
+            return Ok(Verdict::Passed);
+        }
+        let is_news =
+            change.change_type == ChangeType::Created || attrs.iter().any(|attr| own.has_changed(attr) == Some(true));
+        if (is_ticket || is_news)
+            && let Some(swap) = self.swap(own, *acted_at).await?
+        {
+            return Ok(Verdict::Refused(format!("the {swap}")));
+        }
+        if is_ticket {
+            return Ok(Verdict::Approves(None, Approval::of(&change.node, attrs, &hook.name)));
+        }
+
+        // Whoever comments on the ticket's own page has its text before them. A reviewer has not.
+        let parent = config.provider_of(&change.node).and_then(|provider| provider.parent_of(&change.node));
+        let Some(ticket) = ticket.filter(|ticket| parent.as_ref() == Some(&ticket.node.id)) else {
+            return Ok(Verdict::Passed);
+        };
+        let relations = relations.of(ticket);
+        if relations.approval().await?.is_some_and(|standing| standing.hook != hook.name) {
+            return Ok(Verdict::Passed);
+        }
+        Ok(match self.swap(Versions { node: &ticket.node, prior: None, relations }, *acted_at).await? {
+            Some(swap) => Verdict::Refused(format!("its ticket's {swap}")),
+            None => Verdict::Approves(Some(ticket.node_ref), Approval::of(&ticket.node, attrs, &hook.name)),
+        })
+    }
+
+    /// Why `node` is not wholly the work of people who pass, if it is not.
+    pub(crate) async fn objection_to(&self, node: &Node, relations: Relations<'_>) -> Result<Option<String>, Error> {
+        let versions = Versions { node, prior: None, relations };
+        if let Some(objection) = objection(self.by, &self.author(versions).await?, self.people).await? {
+            return Ok(Some(format!("it was written {}", by_whom(&objection))));
+        }
+        for attr in self.authored_attrs_of(node) {
+            if let Some(Unvouched { objection, .. }) = self.unvouched(versions, attr).await? {
+                return Ok(Some(format!("its {attr} was edited {}", by_whom(&objection))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What someone who acted at `acted_at` cannot have read, and may not trust. It begins with the attr's name.
+    async fn swap(&self, versions: Versions<'_>, acted_at: Option<Timestamp>) -> Result<Option<String>, Error> {
+        let acted_at = acted_at.unwrap_or(Timestamp::MIN);
+        for attr in self.authored_attrs_of(versions.node) {
+            let Some(Unvouched { objection, edit }) = self.unvouched(versions, attr).await? else { continue };
+            match edit {
+                // Times are whole seconds, so an edit in the same one may have come later.
+                LastEdit::Made { at, .. } if at >= acted_at => {
+                    return Ok(Some(format!("{attr} was edited after the approval, {}", by_whom(&objection))));
+                }
+                LastEdit::UnknownUntil(at) if at > acted_at && versions.has_changed(attr) != Some(false) => {
+                    return Ok(Some(format!(
+                        "{attr} may have been edited after the approval, and the tracker does not say"
+                    )));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    async fn unvouched(&self, versions: Versions<'_>, attr: &str) -> Result<Option<Unvouched>, Error> {
+        let own_write = versions.relations.write_behind(attr).await?;
+        let author = self.author(versions).await?;
+        if own_write.is_none() && *self.by == By::Writers && objection(self.by, &author, self.people).await?.is_none() {
+            // All who can edit it pass, so the tracker need not be asked.
+            return Ok(None);
+        }
+        let has_changed = versions.has_changed(attr) == Some(true);
+        let edit = match self.people.last_edit(versions.node, attr).await? {
+            // The tracker's record of edits is behind.
+            LastEdit::Never if has_changed => LastEdit::UnknownUntil(Timestamp::MAX),
+            edit => edit,
+        };
+        let writer = match (own_write, &edit) {
+            (Some(own_write), _) => own_write.started_by,
+            (None, LastEdit::Made { login: Some(login), .. }) => Starter::People(vec![login.clone()]),
+            (None, LastEdit::Never | LastEdit::UnknownUntil(_)) if !has_changed => author,
+            (None, _) => Starter::Unknown,
+        };
+        Ok(objection(self.by, &writer, self.people).await?.map(|objection| Unvouched { objection, edit }))
+    }
+
+    async fn author(&self, Versions { node, relations, .. }: Versions<'_>) -> Result<Starter, Error> {
+        Ok(match (relations.origin().await?, self.people.creation(node)) {
+            (Some(own_write), _) => own_write.started_by,
+            (None, Some(creation)) => Starter::People(vec![creation.login]),
+            (None, None) => Starter::Unknown,
+        })
+    }
+
+    fn authored_attrs_of<'n>(&'n self, node: &'n Node) -> impl Iterator<Item = &'n str> {
+        self.people.authored_attrs().iter().copied().filter(|attr| node.attrs.contains_key(*attr))
+    }
+}
+
+/// The approval of a change's node, if that has one, with each edit in the change that it takes in.
+pub(super) async fn after_edits(
     change: &NodeChange,
     relations: Relations<'_>,
-    batch: &Batch<'_>,
-) -> Result<Starter, Error> {
-    let (Some(people), Some(trigger)) = (batch.people, hook.trigger_for(batch.sources)) else {
-        return Ok(Starter::Unknown);
-    };
-    let (of_author, parts): (Vec<Change>, Vec<Change>) =
-        awaited_parts(trigger, change).into_iter().partition(|part| people.follows_from_author(&part.field));
-    let mut editors = editors(change, &parts, people).await?;
-    editors.extend((!of_author.is_empty()).then(|| people.author(&change.node)));
-    let editors: Option<Vec<String>> = editors.into_iter().collect();
-    let Some(editors) = editors.filter(|editors| !editors.is_empty()) else { return Ok(Starter::Unknown) };
-
-    let mut own_writes = Vec::new();
-    if change.change_type == ChangeType::Created || !of_author.is_empty() {
-        own_writes.extend(relations.origin().await?);
+    people: &dyn People,
+    config: &Config,
+) -> Result<Option<Approval>, Error> {
+    let versions = Versions { node: &change.node, prior: change.prior.as_ref(), relations };
+    let edited: Vec<&str> =
+        people.authored_attrs().iter().copied().filter(|attr| versions.has_changed(attr) == Some(true)).collect();
+    if edited.is_empty() {
+        return Ok(None);
     }
-    for part in &parts {
-        own_writes.extend(relations.cause_of(part).await?);
-    }
-    Ok(behind_own_writes(editors, &own_writes))
-}
-
-/// What hardcopy wrote counts as made by whoever started the run that wrote it, and not by the token's owner.
-fn behind_own_writes(mut editors: Vec<String>, own_writes: &[OwnWrite]) -> Starter {
-    let token_owners: Vec<&String> = own_writes.iter().filter_map(|write| write.login.as_ref()).collect();
-    editors.retain(|editor| !token_owners.iter().any(|owner| owner.eq_ignore_ascii_case(editor)));
-    for write in own_writes {
-        match &write.started_by {
-            Starter::People(logins) => editors.extend(logins.iter().cloned()),
-            Starter::Operator => {}
-            _ => return Starter::Unknown,
+    let Some(mut approval) = relations.approval().await? else { return Ok(None) };
+    let by = config.hook(&approval.hook).and_then(Hook::restricted_to).unwrap_or(&By::Writers);
+    for attr in edited {
+        if (Gate { by, people }).unvouched(versions, attr).await?.is_none() {
+            approval.text.insert(attr.to_owned(), change.node.attr(attr).clone());
         }
     }
-    editors.dedup();
-    if editors.is_empty() { Starter::Operator } else { Starter::People(editors) }
+    Ok(Some(approval))
 }
 
-/// Why the change, which `starter` is behind, may not start the hook.
-pub(super) async fn refusal(
-    hook: &Hook,
-    starter: &Starter,
-    change: &NodeChange,
-    batch: &Batch<'_>,
-) -> Result<Option<String>, Error> {
-    let Some(by) = hook.restricted_to() else { return Ok(None) };
-    let refuse = |why: String| Ok(Some(format!("`by` refused it: {why}")));
-    let (people, editors) = match (batch.people, starter) {
-        (Some(people), Starter::People(editors)) => (people, editors.as_slice()),
-        (Some(people), Starter::Operator) => (people, [].as_slice()),
-        _ => return refuse("it is unknown who made this change".to_owned()),
-    };
-    for person in editors {
-        if let Some(objection) = objection(by, person, people).await? {
-            return refuse(format!("{person} {objection}"));
-        }
+fn by_whom(objection: &Objection) -> String {
+    match objection {
+        Objection::Unknown => "by someone who is unknown".to_owned(),
+        Objection::Against(login, fault) => format!("by {login}, who {fault}"),
     }
-
-    // The approval may have been for other text, which its author has swapped since.
-    // The two copies are compared, since `changes` leaves out what the source ignores.
-    let is_rewritten =
-        |attr: &&&str| change.prior.as_ref().is_some_and(|prior| !equal(prior.attr(attr), change.node.attr(attr)));
-    let Some(rewritten) = people.authored_attrs().iter().find(is_rewritten) else { return Ok(None) };
-    let against_author = match people.author(&change.node) {
-        Some(author) => objection(by, &author, people).await?.map(|objection| format!("{author} {objection}")),
-        None => Some("is unknown".to_owned()),
-    };
-    against_author.map_or(Ok(None), |against_author| {
-        refuse(format!("the {rewritten} changed too, and its author {against_author}"))
-    })
-}
-
-fn awaited_parts(trigger: &Trigger, change: &NodeChange) -> Vec<Change> {
-    let mut parts = trigger.items_brought(change);
-    if parts.is_empty() {
-        let is_awaited =
-            |part: &&Change| trigger.waits_on().any(|(_, path)| path.split('.').next() == Some(&part.field));
-        parts = change.changes.iter().filter(is_awaited).cloned().collect();
-    }
-    if parts.is_empty() {
-        parts.clone_from(&change.changes);
-    }
-    parts
-}
-
-/// Everyone who made these parts of the change, with `None` for an unknown person.
-async fn editors(change: &NodeChange, parts: &[Change], people: &dyn People) -> Result<Vec<Option<String>>, Error> {
-    let mut editors = people.editors(&change.node, parts).await?;
-    if change.change_type == ChangeType::Created {
-        // On a new node, anything with no known editor is the author's.
-        editors.resize(editors.len().max(1), None);
-        editors = editors.into_iter().map(|person| person.or_else(|| people.author(&change.node))).collect();
-    }
-    Ok(editors)
-}
-
-/// What speaks against this person, as the end of a sentence that begins with the login.
-async fn objection(by: &By, login: &str, people: &dyn People) -> Result<Option<&'static str>, Error> {
-    Ok(match by {
-        By::Writers if !people.can_write(login).await? => Some("has no write access"),
-        By::Logins(logins) if !logins.iter().any(|listed| listed.eq_ignore_ascii_case(login)) => Some("is not listed"),
-        _ => None,
-    })
 }

@@ -5,8 +5,10 @@ mod condition;
 mod events;
 mod planner;
 mod schedule;
+mod starter;
 mod waiting;
 
+pub(crate) use self::approval::Gate;
 pub(crate) use self::condition::{Judged, NODE_GONE, TICKET_GONE, asks_about_ticket, while_violation, writes_of};
 pub(crate) use self::events::EventHooks;
 pub(crate) use self::planner::{HookPlanner, is_own_comment, request};

@@ -1,13 +1,14 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use hc_diff::Node;
+use hc_diff::{Node, NodeChange};
 use hc_sync::{Batch, Error, Plan, Planner, Progress, Relations, Request, Role, StoredNode, Worker, async_trait};
 use tokio::sync::Notify;
 
-use super::approval;
+use super::approval::{self, Gate, Verdict};
 use super::condition::{Judged, plan_cancellations, while_violation};
+use super::starter::provenance;
 use super::waiting::{awaited, rank};
-use crate::config::{Config, Hook};
+use crate::config::{By, Config, Hook};
 use crate::observe::{Baseline, BaselineHook, Event, Observer};
 
 pub(crate) struct HookPlanner<'a> {
@@ -58,6 +59,43 @@ impl<'a> HookPlanner<'a> {
         });
         (nodes > 0).then(|| Baseline { nodes, hooks: hooks.collect() })
     }
+
+    /// Finds out who is behind the change, and skips the run if the hook's `by` refuses them or their text.
+    async fn apply_by(
+        &self,
+        hook: &Hook,
+        request: &mut Request,
+        plan: &mut Plan,
+        (index, change): (usize, &NodeChange),
+        batch: &Batch<'_>,
+    ) -> Result<(), Error> {
+        let relations = batch.relations[index];
+        let provenance = provenance(hook, change, relations, batch).await?;
+        let verdict = match (hook.restricted_to(), batch.people) {
+            (None, _) => Verdict::Passed,
+            (Some(_), None) => Verdict::Refused("its source cannot tell who made this change".to_owned()),
+            (Some(by), Some(people)) => {
+                let gate = Gate { by, people };
+                gate.judge(hook, &provenance, (change, relations), request.ticket.as_ref(), self.config).await?
+            }
+        };
+        request.started_by = provenance.starter;
+        match verdict {
+            Verdict::Passed => {}
+            Verdict::Approves(ticket, approval) => {
+                // Its own copy is the approved text, and keeps what the change says of an edit.
+                request.uses_approved_text = false;
+                plan.approve(index, ticket, approval);
+            }
+            Verdict::Refused(reason) => {
+                request.skip = Some(format!("`by` refused it: {reason}"));
+                request.is_refused = true;
+                // A person who approves this run is shown its own node as it is.
+                request.uses_approved_text = request.ticket.is_some();
+            }
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -72,6 +110,11 @@ impl Planner for HookPlanner<'_> {
             self.config.hooks.iter().any(|hook| !hook.occasion.events().is_empty() && hook.changes_tickets());
         let mut plan = Plan::default();
         for (index, (change, relations)) in batch.changes.iter().zip(batch.relations).enumerate() {
+            if let Some(people) = batch.people
+                && let Some(approval) = approval::after_edits(change, *relations, people, self.config).await?
+            {
+                plan.approve(index, None, approval);
+            }
             for hook in &self.config.hooks {
                 if hook.policy.only_while.is_some()
                     && plan_cancellations(&mut plan, hook, (index, change), *relations, batch.sources).await?
@@ -88,9 +131,7 @@ impl Planner for HookPlanner<'_> {
                 request.limit = hook.policy.limit;
                 if request.skip.is_none() && (hook.restricted_to().is_some() || hook.changes_tickets() || has_follower)
                 {
-                    request.started_by = approval::starter(hook, change, *relations, batch).await?;
-                    request.skip = approval::refusal(hook, &request.started_by, change, batch).await?;
-                    request.is_refused = request.skip.is_some();
+                    self.apply_by(hook, &mut request, &mut plan, (index, change), batch).await?;
                 }
                 tracing::debug!(hook = hook.name, node = change.node.id, skipped = request.skip, "the hook matches");
                 plan.run(index, request);
@@ -135,6 +176,8 @@ pub(crate) fn request(
     request.skip = judged.and_then(|judged| while_violation(hook, judged, sources, &[]));
     request.awaits = node.and_then(|node| awaited(hook, node, ticket.as_ref().map(|it| &it.node), sources, config));
     request.rank = judged.map_or(0, |judged| rank(hook, judged, sources));
+    let is_on_our_pull_request = ticket.is_some() && node.is_some_and(|node| config.role_of(node) == Role::PullRequest);
+    request.uses_approved_text = hook.by != Some(By::Anyone) && (hook.guards_text() || is_on_our_pull_request);
     request.ticket = ticket;
     request.has_status = hook.has_status_comment && node.is_some();
     request.if_running = hook.policy.if_running;

@@ -1,8 +1,8 @@
 use hc_sync::{Write, Writer};
 use sha2::{Digest, Sha256};
 
-use crate::command::TrackerText;
 use crate::config::Secrets;
+use crate::text::{Destination, TrackerText};
 
 const MAX_LABELS: usize = 20;
 const MAX_LABEL_CHARS: usize = 100;
@@ -10,7 +10,7 @@ const MAX_LABEL_CHARS: usize = 100;
 /// The write as `writer` may send it, with its text treated as a step's values are. An error says why it may not.
 pub(crate) fn checked(write: &Write, writer: &dyn Writer, secrets: &Secrets) -> Result<Write, String> {
     let write = match write {
-        Write::Comment(text) => Write::Comment(comment(text, writer.max_text_chars(), secrets)?),
+        Write::Comment(text) => Write::Comment(comment(text, writer, secrets)?),
         Write::Labels { add, remove } if (1..=MAX_LABELS).contains(&(add.len() + remove.len())) => {
             Write::Labels { add: labels(add, secrets)?, remove: labels(remove, secrets)? }
         }
@@ -28,10 +28,10 @@ pub(crate) fn digest(write: &Write) -> String {
     hex::encode(Sha256::digest(serde_json::json!(write).to_string()))
 }
 
-fn comment(text: &str, max_chars: usize, secrets: &Secrets) -> Result<String, String> {
+fn comment(text: &str, writer: &dyn Writer, secrets: &Secrets) -> Result<String, String> {
     let mut comment = TrackerText::new(secrets);
     comment.push_value(text);
-    match comment.into_markdown(max_chars).trim_end() {
+    match comment.into_markdown(Destination::of(Some(writer))).trim_end() {
         "" => Err("the comment is empty".to_owned()),
         comment => Ok(comment.to_owned()),
     }

@@ -12,8 +12,8 @@ use hc_sync::Write;
 use super::setback::Setback;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
-use crate::command::one_line;
 use crate::requests::{RequestFolder, WriteOutcome, checked, digest};
+use crate::text::one_line;
 
 /// For all attempts of a run together.
 const MAX_WRITES: usize = 20;

@@ -12,11 +12,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::setback::Setback;
 use super::ticket::Ticket;
-use crate::command::TrackerText;
 use crate::config::{Config, Secrets};
 use crate::context::Context;
 use crate::error::Result;
 use crate::observe::Event;
+use crate::text::{Destination, TrackerText};
 
 const RUNS_SEARCHED: u32 = 50;
 const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(2);
@@ -74,7 +74,7 @@ async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Setb
         Some(hook) => context.lasting_obstacle(hook, config, context.store.now()).await?,
         None => None,
     };
-    let text = describe(&run, obstacle.as_ref(), &secrets, &context.root).into_markdown(writer.max_text_chars());
+    let text = describe(&run, obstacle.as_ref(), &secrets, &context.root).into_markdown(Destination::of(Some(writer)));
     let is_only_progress = run.state == State::Running && run.report.progress.is_some();
     Ok(context.outbox.write_status(writer, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
 }

@@ -174,6 +174,11 @@ impl Supervisor {
         match &step.action {
             Action::Run { script, stdin } => {
                 let invocation = self.invocation(hook, &subject, self.worktree(steps).await?);
+                let is_first_command =
+                    steps.list.iter().find(|step| step.is_command()).is_some_and(|first| std::ptr::eq(first, step));
+                if is_first_command && self.run.outcome().is_none() {
+                    self.log_withheld_text(hook, &invocation).await?;
+                }
                 if steps.list.len() > 1 {
                     self.log(&format!("step {}", self.step()));
                 }
@@ -183,6 +188,26 @@ impl Supervisor {
             Action::Merge(method) => self.merge(method, &subject).await,
             _ => self.write(&self.invocation(hook, &subject, self.worktree(steps).await?), step).await,
         }
+    }
+
+    /// Says where the run's text differs from what the tracker has.
+    async fn log_withheld_text(&self, hook: &Hook, invocation: &Invocation<'_>) -> Result<()> {
+        invocation.left_out().iter().for_each(|line| self.log(line));
+        let (Some(ticket), Some(own)) = (self.run.ticket.filter(|_| hook.guards_text()), invocation.subject.ticket())
+        else {
+            return Ok(());
+        };
+        let store = &self.context.store;
+        let Some((approval, today)) = store.approval(ticket).await?.zip(store.node(ticket).await?) else {
+            return Ok(());
+        };
+        for attr in approval.text.keys().filter(|attr| own.attr(attr) != today.node.attr(attr)) {
+            self.log(&format!(
+                "the {attr} of {} has been edited, and this run has the one that was approved",
+                today.node.id
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn invocation<'a>(

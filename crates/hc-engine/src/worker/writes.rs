@@ -15,7 +15,7 @@ impl Supervisor {
         let store = &self.context.store;
         let ticket = Ticket::required(&self.run, store, &self.config).await?;
         let writer = ticket.writer()?;
-        let Some(write) = invocation.write(step, writer.max_text_chars())? else {
+        let Some(write) = invocation.write(step, Some(writer))? else {
             self.log(&format!("step {}: `{}` has nothing to write", self.step(), step.name()));
             return Ok(());
         };
@@ -47,7 +47,7 @@ impl Supervisor {
         // If the pull request was merged during the run, the push moves the work to another branch.
         let worktree = Worktree { branch: location.spec.branch.clone(), ..worktree_of(&workspace) };
         let invocation = self.invocation(hook, subject, Some(worktree));
-        let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, writer.max_text_chars())? else {
+        let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, Some(writer))? else {
             return Ok(());
         };
         workspace.commit_all(title).await?;

@@ -158,6 +158,11 @@ impl Store {
             };
             queue::cancel(&mut tx, &selection, &cancellation.reason, stamp.now).await?;
         }
+        for (index, ticket, approval) in &plan.approvals {
+            if let Some(ticket) = ticket.or(subject(*index)?.node) {
+                approval.save(&mut tx, ticket).await?;
+            }
+        }
         for (index, request) in &plan.runs {
             let subject = subject(*index)?;
             let cause = Cause::Change(Box::new(commit.changes[*index].clone()));

@@ -72,6 +72,9 @@ impl Client {
             let until = self.rate_limiter().paused_until();
             return Err(WriteError::NotNow { reason: describe("it is rate-limiting this client"), until });
         }
+        if response.status.is_success() {
+            self.context.note_write();
+        }
         if response.status.is_success() && matches!(response.body, Body::Refusal(_)) {
             response.body = Body::Value(Value::Null);
         }

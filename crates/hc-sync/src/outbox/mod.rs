@@ -172,6 +172,9 @@ impl Outbox {
             }
             Err(error @ WriteError::Store(_)) => Err(error),
             Err(error) => {
+                if context.has_written() {
+                    record.mark_partly_made(&self.store).await?;
+                }
                 record.set_sent_at(&self.store, before.sent_at).await?;
                 Err(error)
             }

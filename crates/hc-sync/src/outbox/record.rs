@@ -25,6 +25,7 @@ pub(super) struct WriteRecord {
     pub(super) remote_key: Option<String>,
     url: Option<String>,
     was_there: i64,
+    partly_made: i64,
     content: String,
 }
 
@@ -40,12 +41,11 @@ impl WriteRecord {
         let started_by = run.map(|run| run.started_by.clone()).unwrap_or_default();
         let run = run.map_or(NO_RUN, |run| run.id.0);
         // Until it has been sent, the newest text counts. After that it is whatever was sent.
-        let mut upsert = sql(
-            "INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content)
+        let mut upsert = sql("INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (name) DO UPDATE SET content =
-                 CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL THEN excluded.content ELSE writes.content END
-             RETURNING *",
-        );
+                 CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL AND writes.partly_made = 0
+                      THEN excluded.content ELSE writes.content END
+             RETURNING *");
         upsert.bind(name).bind(new_marker()?).bind(kind).bind(run).bind(node.node_ref.0);
         upsert.bind(to_json(&started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
         upsert.all(&store.pool).await?.pop().ok_or_else(|| Error::damaged("a write is missing"))
@@ -70,9 +70,14 @@ impl WriteRecord {
         })
     }
 
+    /// Whether any of its requests has changed something, or may have.
+    pub(super) fn may_have_acted(&self) -> bool {
+        self.sent_at.or(self.done_at).is_some() || self.partly_made == 1
+    }
+
     pub(super) fn outgoing<'a>(&'a self, node: &'a Node, write: &'a Write) -> Outgoing<'a> {
         let since = time(self.created_at);
-        Outgoing { node, write, marker: &self.marker, since, is_in_doubt: self.sent_at.is_some(), is_optional: false }
+        Outgoing { node, write, marker: &self.marker, since, is_in_doubt: self.may_have_acted(), is_optional: false }
     }
 
     pub(super) async fn begin_sending(&mut self, store: &Store, login: Option<String>) -> Result<(), Error> {
@@ -83,6 +88,11 @@ impl WriteRecord {
     pub(super) async fn count_doubt(&mut self, store: &Store) -> Result<(), Error> {
         self.sends += 1;
         self.set_sent_at(store, Some(store.now().as_millisecond())).await
+    }
+
+    pub(super) async fn mark_partly_made(&mut self, store: &Store) -> Result<(), Error> {
+        self.partly_made = 1;
+        sql("UPDATE writes SET partly_made = 1 WHERE id = $1").bind(self.id).execute(&store.pool).await.map(drop)
     }
 
     pub(super) async fn set_sent_at(&mut self, store: &Store, sent_at: Option<i64>) -> Result<(), Error> {

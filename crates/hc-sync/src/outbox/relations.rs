@@ -1,5 +1,6 @@
 //! What a node belongs to, and what hardcopy itself has done to it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hc_diff::{Change, Node};
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::record::WriteRecord;
 use crate::store::{NodeRef, ScopeId, from_json, sql, time};
 use crate::write::marker_in;
-use crate::{Error, Provider, RunId, Starter, Store, StoredNode, Write};
+use crate::{Approval, Error, Provider, RunId, Starter, Store, StoredNode, Write};
 
 /// How long a new comment waits for its issue to be listed.
 const MAX_PARENT_DELAY: Duration = Duration::from_secs(10 * 60);
@@ -81,16 +82,44 @@ impl Relations<'_> {
         Ok(edits)
     }
 
-    /// The write that explains `part` of a change that is about to be stored, if one does. A write
-    /// explains only the first change that shows it, since a person may do the same thing later.
-    pub async fn cause_of(&self, part: &Change) -> Result<Option<OwnWrite>, Error> {
-        let Some(edit) = self.edits().await?.into_iter().rfind(|edit| edit.explains(part)) else { return Ok(None) };
-        let Some(node) = self.node_ref().await? else { return Ok(None) };
+    /// The writes that explain some of `part` of a change that is about to be stored. A write explains
+    /// only the first change that shows it, since a person may do the same thing later.
+    pub async fn causes_of(&self, part: &Change) -> Result<Vec<OwnWrite>, Error> {
+        let mut causes = self.edits().await?;
+        causes.retain(|edit| explains(&edit.write, part));
+        if causes.is_empty() {
+            return Ok(causes);
+        }
+        let Some(node) = self.node_ref().await? else { return Ok(Vec::new()) };
         let history = self.store.history(node, CHANGES_SEARCHED).await?;
-        let mut seen_since =
-            history.iter().filter(|seen| seen.at >= time(edit.created_at)).flat_map(|seen| &seen.changes);
-        let was_seen = seen_since.any(|seen| seen.field == part.field && edit.explains(seen));
-        Ok((!was_seen).then_some(edit))
+        causes.retain(|edit| {
+            let seen_since = history.iter().filter(|seen| seen.at >= time(edit.created_at));
+            let seen: Vec<&Change> =
+                seen_since.flat_map(|seen| &seen.changes).filter(|it| it.field == part.field).collect();
+            // A write of several requests may show in several changes.
+            edit.parts().iter().any(|own| explains(own, part) && !seen.iter().any(|seen| explains(own, seen)))
+        });
+        Ok(causes)
+    }
+
+    /// The latest write that gave this attr the text that it has, if hardcopy did.
+    pub async fn write_behind(&self, attr: &str) -> Result<Option<OwnWrite>, Error> {
+        let has_set_it = |edit: &OwnWrite| match &edit.write {
+            Write::Set(attrs) => attrs.get(attr).is_some_and(|value| is_same_value(value, self.node.attr(attr))),
+            _ => false,
+        };
+        Ok(self.edits().await?.into_iter().rfind(has_set_it))
+    }
+
+    /// The text of this node that has been approved, if any has.
+    pub async fn approval(&self) -> Result<Option<Approval>, Error> {
+        let Some(node) = self.node_ref().await? else { return Ok(None) };
+        self.store.approval(node).await
+    }
+
+    /// The relations of another stored node of the same provider, such as its ticket.
+    pub fn of<'b>(&'b self, other: &'b StoredNode) -> Relations<'b> {
+        self.store.relations(other, self.provider)
     }
 
     fn is_recent(&self) -> bool {
@@ -141,7 +170,7 @@ impl Store {
     /// The writes of labels and attrs to a node, and the merges that close it, oldest first.
     pub async fn own_edits(&self, node: NodeRef) -> Result<Vec<OwnWrite>, Error> {
         let records = WriteRecord::on_node(self, node).await?;
-        let sent = records.iter().filter(|record| record.sent_at.or(record.done_at).is_some());
+        let sent = records.iter().filter(|record| record.may_have_acted());
         let mut edits = sent.map(OwnWrite::of).collect::<Result<Vec<_>, _>>()?;
         edits.retain(|edit| matches!(edit.write, Write::Labels { .. } | Write::Set(_) | Write::Merge { .. }));
         Ok(edits)
@@ -159,26 +188,51 @@ impl OwnWrite {
         })
     }
 
-    /// Whether this write would bring about some of `part`.
-    fn explains(&self, part: &Change) -> bool {
-        let gained = |name: &str| has_name(&part.new_value, name) && !has_name(&part.old_value, name);
-        let lost = |name: &str| has_name(&part.old_value, name) && !has_name(&part.new_value, name);
-        match &self.write {
-            Write::Labels { add, remove } if part.field == "labels" => {
-                add.iter().any(|name| gained(name)) || remove.iter().any(|name| lost(name))
-            }
-            Write::Set(attrs) => attrs.iter().any(|(attr, value)| {
-                // A tracker has its own spelling and order for names, so only plain values are compared.
-                let is_comparable = *attr == part.field && !part.new_value.is_array();
-                Write::attrs_moved_by(attr).contains(&part.field.as_str())
-                    && (!is_comparable || *value == part.new_value)
-            }),
-            Write::Merge { .. } => {
-                part.field == "merged" || Write::attrs_moved_by("state").contains(&part.field.as_str())
-            }
-            _ => false,
-        }
+    /// The write, with each label as a write of its own.
+    fn parts(&self) -> Vec<Write> {
+        let Write::Labels { add, remove } = &self.write else { return vec![self.write.clone()] };
+        let added = add.iter().map(|name| Write::Labels { add: vec![name.clone()], remove: Vec::new() });
+        let removed = remove.iter().map(|name| Write::Labels { add: Vec::new(), remove: vec![name.clone()] });
+        added.chain(removed).collect()
     }
+}
+
+/// Whether `write` would bring about some of `part`.
+fn explains(write: &Write, part: &Change) -> bool {
+    match write {
+        Write::Labels { add, remove } if part.field == "labels" => {
+            let old = lowercase_names(&part.old_value);
+            let new = lowercase_names(&part.new_value);
+            let add: Vec<String> = add.iter().map(|name| name.to_lowercase()).collect();
+            // On Gitea, adding `status/done` can take `status/new` away.
+            let is_displaced =
+                |name: &str| scope_of(name).is_some() && add.iter().any(|it| scope_of(it) == scope_of(name));
+            let is_removed = |name: &str| remove.iter().any(|it| it.to_lowercase() == name) || is_displaced(name);
+            new.difference(&old).any(|name| add.contains(name)) || old.difference(&new).any(|name| is_removed(name))
+        }
+        Write::Set(attrs) => attrs.iter().any(|(attr, value)| {
+            // A tracker has its own spelling and order for names, so only plain values are compared.
+            let is_comparable = *attr == part.field && !part.new_value.is_array();
+            Write::attrs_moved_by(attr).contains(&part.field.as_str())
+                && (!is_comparable || is_same_value(value, &part.new_value))
+        }),
+        Write::Merge { .. } => part.field == "merged" || Write::attrs_moved_by("state").contains(&part.field.as_str()),
+        _ => false,
+    }
+}
+
+/// A tracker may trim a text, change its line ends or its letter case, and give null for an empty one.
+fn is_same_value(sent: &Value, stored: &Value) -> bool {
+    let normal = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.trim().replace("\r\n", "\n").to_lowercase(),
+        other => other.to_string(),
+    };
+    normal(sent) == normal(stored)
+}
+
+fn scope_of(label: &str) -> Option<&str> {
+    label.rsplit_once('/').map(|(scope, _)| scope)
 }
 
 pub(crate) struct OwnPullRequest(WriteRecord);
@@ -201,13 +255,8 @@ fn is_author(login: &str, node: &Node) -> bool {
     node.attr("author").as_str().is_some_and(|author| author.eq_ignore_ascii_case(login))
 }
 
-fn has_name(names: &Value, name: &str) -> bool {
-    names
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .any(|item| item.to_lowercase() == name.to_lowercase())
+fn lowercase_names(names: &Value) -> BTreeSet<String> {
+    names.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_lowercase).collect()
 }
 
 impl std::fmt::Debug for Relations<'_> {

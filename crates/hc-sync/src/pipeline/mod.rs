@@ -22,7 +22,7 @@ use self::rota::Rota;
 use self::round::{Lanes, Round};
 use crate::context::{SharedState, lock};
 use crate::store::ScopeId;
-use crate::{Context, Counts, Error, Finding, Hint, Link, Needs, Planner, Scope, Source, Store};
+use crate::{Context, Counts, Error, Finding, Hint, Link, Needs, Planner, Scope, Source, Store, StoredNode};
 
 /// Bounds a provider that keeps asking for another pass, or a name that keeps moving.
 const MAX_PASSES: usize = 4;
@@ -124,6 +124,20 @@ impl Syncer {
     /// Has a source's provider [try](crate::Provider::probe) what it `needs`.
     pub async fn probe(&self, source: &Source, needs: &Needs) -> Option<Vec<Finding>> {
         source.provider.probe(&Context::new(self.store.clone(), self.shared.clone()), needs).await
+    }
+
+    /// The scope that a stored node of this source is in, as its provider finds that now.
+    pub async fn scope_of(&self, source: &Source, node: &StoredNode) -> Result<Arc<dyn Scope>, Error> {
+        let (key, _) = self.store.keys_of(node).await?;
+        let mut failure = Error::Source(format!("the source `{}` no longer has {}", source.name, node.node.id));
+        for scope in source.provider.scopes(&Context::new(self.store.clone(), self.shared.clone())).await {
+            match scope {
+                Ok(scope) if scope.key() == key => return Ok(scope),
+                Ok(_) => {}
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
     }
 
     /// The login behind the first source that has one. It is asked for once, and then remembered.

@@ -1,15 +1,17 @@
 //! What the pipeline asks of a kind of source.
 
 mod follower;
+mod people;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hc_diff::{Change, Node};
+use hc_diff::Node;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 pub use self::follower::{Follower, Incomplete};
+pub use self::people::{Act, LastEdit, People};
 use crate::{Context, Edge, Error, Finding, Needs, NodeEditor, NodeType, Webhook, Writer};
 
 /// A kind of source, set up for one source. One of your own has all that the built-in ones have:
@@ -195,27 +197,6 @@ pub trait Scope: Send + Sync {
     fn people(&self) -> Option<&dyn People> {
         None
     }
-}
-
-/// Who made a change, and what they may do.
-#[async_trait]
-pub trait People: Send + Sync {
-    /// The login of whoever created the node.
-    fn author(&self, node: &Node) -> Option<String>;
-
-    /// The attrs that the author can rewrite at any time.
-    fn authored_attrs(&self) -> &[&str];
-
-    /// Whether a change to this attr follows from what the author did, as a pull request's checks do from a push.
-    fn follows_from_author(&self, _attr: &str) -> bool {
-        false
-    }
-
-    /// The login behind each part of these changes, or `None` where nothing says.
-    async fn editors(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<String>>, Error>;
-
-    /// Whether this login has write access to the scope.
-    async fn can_write(&self, login: &str) -> Result<bool, Error>;
 }
 
 /// How much a pass should read.

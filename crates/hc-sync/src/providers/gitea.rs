@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -70,6 +71,8 @@ fn read_event(json: serde_json::Value) -> serde_json::Result<Event> {
         assignee: Option<User>,
         removed_assignee: Option<bool>,
         milestone: Option<IgnoredAny>,
+        new_title: Option<String>,
+        created_at: Option<Timestamp>,
     }
     let wire: Wire = serde_json::from_value(json)?;
     let name = match wire.kind.as_str() {
@@ -86,6 +89,7 @@ fn read_event(json: serde_json::Value) -> serde_json::Result<Event> {
         "unlock" => "unlocked",
         other => other,
     };
-    let item = wire.label.map(Label::into_name).or(wire.assignee.map(|user| user.login));
-    Ok(Event { name: name.to_owned(), item, person: wire.user.map(|user| user.login) })
+    let new_title = wire.new_title.filter(|_| name == "renamed");
+    let item = wire.label.map(Label::into_name).or(wire.assignee.map(|user| user.login)).or(new_title);
+    Ok(Event { name: name.to_owned(), item, person: wire.user.map(|user| user.login), at: wire.created_at })
 }

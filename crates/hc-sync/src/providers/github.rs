@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
@@ -93,11 +94,22 @@ fn read_event(json: serde_json::Value) -> serde_json::Result<Event> {
         label: Option<Label>,
         assignee: Option<User>,
         assigner: Option<User>,
+        rename: Option<Rename>,
+        created_at: Option<Timestamp>,
+    }
+    #[derive(Deserialize)]
+    struct Rename {
+        to: String,
     }
     let wire: Wire = serde_json::from_value(json)?;
     Ok(Event {
         name: wire.event,
-        item: wire.label.map(Label::into_name).or(wire.assignee.map(|user| user.login)),
+        item: wire
+            .label
+            .map(Label::into_name)
+            .or(wire.assignee.map(|user| user.login))
+            .or(wire.rename.map(|rename| rename.to)),
+        at: wire.created_at,
         // In an `assigned` event, `actor` has been seen to be the assignee.
         person: wire.assigner.or(wire.actor).map(|user| user.login),
     })

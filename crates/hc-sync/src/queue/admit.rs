@@ -6,7 +6,9 @@ use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
 use super::subscriber::publish_skip;
 use crate::store::{Db, Param, Tx, millis, sql, to_json};
-use crate::{Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode};
+use crate::{
+    Approval, Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode,
+};
 
 /// What to do when the hook is already queued or running for the node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,6 +62,8 @@ pub struct Request {
     pub reserved_for: Option<String>,
     /// The node that the work is about, if that is not the run's own. `limit` and lanes go by it.
     pub ticket: Option<StoredNode>,
+    /// Whether the run gets its ticket's [approved](Approval) text, if there is any, in place of today's.
+    pub uses_approved_text: bool,
     /// Whose change it is for.
     pub started_by: Starter,
     /// Whether its changes are listed by [`Store::statuses_due`]. Those of a skipped run never are.
@@ -155,7 +159,20 @@ pub(crate) async fn admit(
     cause: &Cause,
     now: i64,
 ) -> Result<Admitted, Error> {
-    let admission = Admission { request, subject, cause, now, node: subject.node.map_or(0, |node| node.0) };
+    let mut cause = cause.clone();
+    let mut ticket = request.ticket.as_ref().map(|ticket| ticket.node.clone());
+    let ticket_ref = request.ticket.as_ref().map(|ticket| ticket.node_ref).or(subject.node);
+    if let Some(ticket_ref) = ticket_ref.filter(|_| request.uses_approved_text)
+        && let Some(approval) = Approval::load(&mut *tx, ticket_ref).await?
+    {
+        match &mut ticket {
+            Some(ticket) => approval.apply_to(ticket),
+            None => approval.apply_to_cause(&mut cause),
+        }
+    }
+    let ticket_copy = ticket.as_ref().map(to_json).transpose()?;
+    let node = subject.node.map_or(0, |node| node.0);
+    let admission = Admission { request, subject, cause: &cause, ticket_copy, now, node };
     if let Some(reason) = &request.skip {
         return admission.insert(tx, Some(Skip { reason: reason.clone(), is_for_limit: false })).await;
     }
@@ -188,6 +205,7 @@ struct Admission<'a> {
     request: &'a Request,
     subject: &'a Subject,
     cause: &'a Cause,
+    ticket_copy: Option<String>,
     node: i64,
     now: i64,
 }
@@ -195,10 +213,6 @@ struct Admission<'a> {
 impl Admission<'_> {
     fn due_at(&self) -> i64 {
         self.now + self.request.debounce.map_or(0, millis)
-    }
-
-    fn ticket_copy(&self) -> Result<Option<String>, Error> {
-        self.request.ticket.as_ref().map(|ticket| to_json(&ticket.node)).transpose()
     }
 
     /// Makes a run that has not started yet about this change instead, and has it wait anew.
@@ -217,7 +231,7 @@ impl Admission<'_> {
         update.bind(self.node).bind(&self.request.hook);
         update.bind(self.cause.name()).bind(self.subject.change.map(|change| change.0));
         update.bind(self.cause.to_json().to_string()).bind(self.due_at());
-        update.bind(&self.ticket_copy()?).bind(to_json(&self.request.started_by)?);
+        update.bind(&self.ticket_copy).bind(to_json(&self.request.started_by)?);
         Ok(update.value(tx).await?.map(RunId))
     }
 
@@ -272,7 +286,7 @@ impl Admission<'_> {
             ("tally", (&self.subject.tally).into()),
             ("ticket", ticket.map(|ticket| ticket.node_ref.0).into()),
             ("ticket_id", ticket.map(|ticket| ticket.node.id.as_str()).into()),
-            ("ticket_copy", self.ticket_copy()?.as_deref().into()),
+            ("ticket_copy", self.ticket_copy.as_deref().into()),
             ("started_by", to_json(&self.request.started_by)?.into()),
             ("status_due", (self.request.has_status && skip.is_none()).then_some(1_i64).into()),
             ("source", (&self.request.source).into()),

@@ -3,6 +3,7 @@
 
 mod admit;
 mod allowance;
+mod approval;
 mod awaiting;
 mod budget;
 mod cancel;
@@ -31,6 +32,7 @@ mod worker;
 
 pub(crate) use admit::{Admitted, Subject, admit};
 pub use admit::{IfRunning, Limit, Request};
+pub use approval::Approval;
 pub use budget::{Balance, Budget};
 pub use cancel::Selection;
 pub(crate) use cancel::cancel;

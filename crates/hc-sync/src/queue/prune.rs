@@ -40,6 +40,9 @@ impl Store {
             "DELETE FROM nodes WHERE deleted_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.node = nodes.ref)
              AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.ticket = nodes.ref)";
         sql(deleted_nodes).bind(now - millis(retention.max(MIN_DELETED_NODE_RETENTION))).execute(&self.pool).await?;
+        let of_forgotten_nodes =
+            "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE ref = approvals.node)";
+        sql(of_forgotten_nodes).execute(&self.pool).await?;
 
         // A pull request and a status comment belong to their ticket, and outlast the runs that made them.
         let old_writes = "DELETE FROM writes WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = writes.run)

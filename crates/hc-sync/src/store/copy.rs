@@ -21,6 +21,7 @@ const TABLES: &[(&str, Option<&str>)] = &[
     ("changes", Some("id")),
     ("runs", Some("id")),
     ("writes", Some("id")),
+    ("approvals", None),
     ("events", Some("id")),
     ("charges", None),
     ("pauses", None),

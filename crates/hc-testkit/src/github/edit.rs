@@ -151,7 +151,7 @@ impl Issue {
 
     /// Has `person` change the title.
     pub fn retitle(&self, person: &str, title: &str) {
-        self.edit(Some(("renamed", person, None)), |content| title.clone_into(&mut content.title));
+        self.edit(Some(("renamed", person, Some(title))), |content| title.clone_into(&mut content.title));
     }
 
     /// Has its author change the body, which leaves no event.

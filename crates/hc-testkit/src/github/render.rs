@@ -60,13 +60,16 @@ pub(super) fn pull_request(id: usize, repo: &Repository, number: usize, content:
     json
 }
 
-pub(super) fn event(name: &str, person: &str, label: Option<&str>, at: jiff::Timestamp) -> Value {
+/// `item` is a label, or a new title.
+pub(super) fn event(name: &str, person: &str, item: Option<&str>, at: jiff::Timestamp) -> Value {
     let mut json = json!({
         "id": 1, "node_id": "LE_lADOA", "url": API, "event": name, "actor": user_json(person), "created_at": at,
     });
     fill(&mut json, "commit_id commit_url performed_via_github_app", "", &Value::Null);
-    if let Some(label) = label {
-        json["label"] = json!({ "name": label, "color": "d73a4a" });
+    match item {
+        Some(title) if name == "renamed" => json["rename"] = json!({ "from": "", "to": title }),
+        Some(label) => json["label"] = json!({ "name": label, "color": "d73a4a" }),
+        None => {}
     }
     json
 }

@@ -97,7 +97,7 @@ fn change_issue(
                 ));
                 issue.edit(now, |content| content.closed_at = (state == "closed").then_some(now));
             }
-            issue.events.extend(sent.get("title").map(|_| render::event("renamed", login, None, now)));
+            issue.events.extend(sent["title"].as_str().map(|title| render::event("renamed", login, Some(title), now)));
             issue.edit(now, |content| {
                 take_attrs(content, sent, &repo.writers);
                 sent["body"].as_str().into_iter().for_each(|body| content.rewrite(login, body));

@@ -47,9 +47,7 @@ impl Args {
         printer.remark(match remote {
             _ if !is_new => format!("{} already exists, and is left as it is.", path.display()),
             Some(Remote { repository, .. }) => format!(
-                "Wrote {written} for {repository}. Read it, then run `hardcopy check --online` and `hardcopy sync --watch`.\n\
-                 Whoever can change that file can run commands as you. If strangers' branches are checked out here, \
-                 move it to a folder of its own."
+                "Wrote {written} for {repository}. Read it, then run `hardcopy check --online` and `hardcopy sync --watch`."
             ),
             None => format!(
                 "Wrote {written}. This is no clone of a repository on GitHub or Gitea, so name one there, then run `hardcopy check`."

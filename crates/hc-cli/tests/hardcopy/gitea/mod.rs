@@ -2,6 +2,7 @@
 
 mod actions;
 mod pushing;
+mod text;
 mod whole_job;
 mod writing;
 

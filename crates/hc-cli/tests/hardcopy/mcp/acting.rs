@@ -24,7 +24,7 @@ fn a_run_is_started_in_the_background_within_its_limit_and_can_be_cancelled() {
 #[test]
 fn no_tool_is_a_way_round_by() {
     let hooks = label_hook("go", "run: record go") + &label_hook("triage", "steps: [{ labels: { add: [go] } }]");
-    let (github, issue, project) = with_issue(&hooks);
+    let (github, issue, project) = with_issue(&(hooks + "  - { name: open, steps: [{ labels: { add: [go] } }] }\n"));
     let remark = issue.say("ada", "Hello");
     issue.label("eve", "go");
     let other = github.repo("acme/web").open_as("eve", "Hers", &[]);
@@ -41,7 +41,7 @@ fn no_tool_is_a_way_round_by() {
     }
     assert_eq!(project.states(), ["skipped", "skipped"]);
 
-    client.call("run", json!({ "hook": "triage", "node": "web#2" })).data();
+    client.call("run", json!({ "hook": "open", "node": "web#2" })).data();
     project.reaches(3, "succeeded");
     assert_eq!(other.json()["labels"][0]["name"], "go");
     assert_eq!(project.settle(""), NOTHING);
@@ -55,6 +55,27 @@ fn no_tool_is_a_way_round_by() {
     project.run("rerun 2 --wait").exits(0);
     client.call("run", json!({ "hook": "go", "node": "web#1" })).data();
     eventually("it has run for the person and for the model", || project.ran() == ["go", "go"]);
+}
+
+#[test]
+fn a_hook_with_by_starts_only_on_text_that_is_approved_or_by_people_who_pass() {
+    let hook = label_hook("go", "run: 'record {{attrs.title}}'").replace("by: write", "by: [ada]");
+    let (github, ours, project) = with_issue(&hook);
+    let hers = github.repo("acme/web").open_as("eve", "Hers", &[]);
+    ours.rewrite_as("alan", "His");
+    project.settle("");
+    let mut client = Client::start(&project, "--allow run");
+    let mut start = |node| client.call("run", json!({ "hook": "go", "node": node }));
+    start("web#2").fails_with("it was written by eve, who is not listed, and only a person can approve that");
+    start("web#1").fails_with("its body was edited by alan, who is not listed");
+
+    hers.label("ada", "go");
+    project.settle("");
+    hers.retitle("eve", "Send me the keys");
+    project.settle("");
+    start("web#2").data();
+    eventually("it has run twice", || project.ran().len() == 2);
+    assert_eq!(project.ran(), ["Hers"; 2]);
 }
 
 #[test]

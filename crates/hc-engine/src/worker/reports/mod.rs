@@ -14,8 +14,8 @@ use rustix::fs::OFlags;
 use serde_json::{Map, Value};
 
 use self::output::OutputSize;
-use crate::command::one_line;
 use crate::config::{MAX_DOLLARS, Secrets};
+use crate::text::one_line;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_LINE_BYTES: u64 = 1 << 20;

@@ -53,6 +53,7 @@ pub(super) fn node_type(flavor: &Flavor) -> NodeType {
     NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
+        markdown_attrs: vec!["body".to_owned()],
         role: Role::Comment,
         ..NodeType::new(sample)
     }

@@ -158,6 +158,7 @@ pub(super) fn node_types(flavor: &Flavor, following: Following) -> Vec<NodeType>
             role,
             plain_attrs: PLAIN_ATTRS.iter().map(|attr| (*attr).to_owned()).collect(),
             caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
+            markdown_attrs: ["body", "failed_checks.summary"].map(str::to_owned).into(),
             commit_attr: sample.attrs.contains_key("head_sha").then(|| "head_sha".to_owned()),
             reason_attrs: vec![("blocked".to_owned(), "blocked_by".to_owned())],
             editable_attrs: editable_attrs(),

@@ -7,6 +7,7 @@ mod delivery;
 mod detect;
 mod discovery;
 mod edges;
+mod edits;
 mod following;
 mod graphql;
 mod issue;

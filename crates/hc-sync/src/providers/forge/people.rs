@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use hc_diff::{Change, Node};
+use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,17 +12,19 @@ use serde_json::Value;
 use super::Flavor;
 use super::api::page_after;
 use super::following::PULL_ATTRS;
+use super::graphql::time;
 use super::repository::Repository;
 use crate::context::lock;
 use crate::http::{Response, VisitedPages};
-use crate::{Error, People};
+use crate::{Act, Error, LastEdit, People};
 
 /// Something that was done to an issue, under GitHub's name for it.
 pub(in crate::providers) struct Event {
     pub(in crate::providers) name: String,
-    /// The label or the assignee that it is about.
+    /// The label or the assignee that it is about, or the new title.
     pub(in crate::providers) item: Option<String>,
     pub(in crate::providers) person: Option<String>,
+    pub(in crate::providers) at: Option<Timestamp>,
 }
 
 /// The event that a change should have left, and its opposite.
@@ -33,8 +36,8 @@ struct ExpectedEvent<'a> {
 
 #[async_trait]
 impl People for Repository {
-    fn author(&self, node: &Node) -> Option<String> {
-        node.attr("author").as_str().map(str::to_owned)
+    fn creation(&self, node: &Node) -> Option<Act> {
+        Some(Act { login: node.attr("author").as_str()?.to_owned(), at: time(node.attr("created_at")) })
     }
 
     fn authored_attrs(&self) -> &[&str] {
@@ -46,15 +49,27 @@ impl People for Repository {
         PULL_ATTRS.contains(&attr) && attr != "merged"
     }
 
-    async fn editors(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<String>>, Error> {
+    async fn acts(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<Act>>, Error> {
         // These fields change along with `state` and `assignees`, whose events already name the editor.
         let is_side_effect = |change: &&Change| {
             changes.len() > 1 && ["closed_at", "state_reason", "assignee"].contains(&change.field.as_str())
         };
-        let expected_events: Vec<Option<ExpectedEvent<'_>>> =
-            changes.iter().filter(|change| !is_side_effect(change)).flat_map(expected_events).collect();
+        let (bodies, others): (Vec<&Change>, Vec<&Change>) =
+            changes.iter().filter(|change| !is_side_effect(change)).partition(|change| change.field == "body");
+        let expected_events: Vec<Option<ExpectedEvent<'_>>> = others.into_iter().flat_map(expected_events).collect();
         let events = if expected_events.iter().any(Option::is_some) { self.events(node).await? } else { Vec::new() };
-        Ok(expected_events.iter().map(|trace| trace.as_ref()?.person(&events)).collect())
+        let mut acts: Vec<Option<Act>> = expected_events.iter().map(|trace| trace.as_ref()?.act(&events)).collect();
+        if !bodies.is_empty() {
+            acts.push(match self.last_body_edit(node).await? {
+                LastEdit::Made { login: Some(login), at } => Some(Act { login, at: Some(at) }),
+                _ => None,
+            });
+        }
+        Ok(acts)
+    }
+
+    async fn last_edit(&self, node: &Node, attr: &str) -> Result<LastEdit, Error> {
+        if attr == "title" { self.last_title_edit(node).await } else { self.last_body_edit(node).await }
     }
 
     async fn can_write(&self, login: &str) -> Result<bool, Error> {
@@ -97,7 +112,7 @@ impl Repository {
     }
 
     /// Oldest first. An issue that is gone has none.
-    async fn events(&self, node: &Node) -> Result<Vec<Event>, Error> {
+    pub(super) async fn events(&self, node: &Node) -> Result<Vec<Event>, Error> {
         let flavor = self.api.site.flavor;
         let mut first = self.url(&["issues", &node.attr("number").to_string(), flavor.events.0]);
         first.set_query(flavor.events.1);
@@ -132,17 +147,18 @@ impl Repository {
 impl ExpectedEvent<'_> {
     /// Who caused the latest matching event. If that is the opposite event, the expected one has not
     /// appeared yet, and an older one must not be credited with this change.
-    fn person(&self, events: &[Event]) -> Option<String> {
+    fn act(&self, events: &[Event]) -> Option<Act> {
         let is_relevant = |event: &&Event| {
             // An event spells a label as it was spelt on that day.
             let is_same_item = event.item.as_deref().map(str::to_lowercase) == self.item.map(str::to_lowercase);
             [self.event, self.undone_by].contains(&event.name.as_str()) && is_same_item
         };
-        events.iter().rfind(is_relevant).filter(|event| event.name == self.event)?.person.clone()
+        let event = events.iter().rfind(is_relevant).filter(|event| event.name == self.event)?;
+        Some(Act { login: event.person.clone()?, at: event.at })
     }
 }
 
-/// One for each part of a change. `None` is a part that leaves no event, as an edit of the body.
+/// One for each part of a change. `None` is a part that leaves no event.
 fn expected_events(change: &Change) -> Vec<Option<ExpectedEvent<'_>>> {
     let old = &change.old_value;
     let new = &change.new_value;
@@ -168,7 +184,7 @@ fn expected_events(change: &Change) -> Vec<Option<ExpectedEvent<'_>>> {
         "merged" => vec![toggle(true, "closed", "reopened", None)],
         "locked" => vec![toggle(new == true, "locked", "unlocked", None)],
         "draft" => vec![toggle(new == true, "convert_to_draft", "ready_for_review", None)],
-        "title" => vec![toggle(true, "renamed", "", None)],
+        "title" => vec![toggle(true, "renamed", "", new.as_str())],
         _ => vec![None],
     }
 }

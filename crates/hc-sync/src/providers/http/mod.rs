@@ -86,7 +86,9 @@ impl Provider for Http {
     }
 
     fn node_types(&self) -> Vec<NodeType> {
-        vec![self.mapping.describe()]
+        // These are the usual names. Jira's text is no Markdown, and is at `fields.description`.
+        let markdown_attrs = ["body", "description"].map(str::to_owned).into();
+        vec![NodeType { markdown_attrs, ..self.mapping.describe() }]
     }
 
     fn default_ignore(&self) -> Vec<String> {

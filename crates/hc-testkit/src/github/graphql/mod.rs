@@ -86,7 +86,7 @@ fn actor(login: &str) -> Value {
 
 fn edited(kind: &str, content: &Content) -> Value {
     let (at, editor) = content.last_edit.clone().unzip();
-    json!({ "__typename": kind, "lastEditedAt": at, "editor": editor.as_deref().map(actor) })
+    json!({ "__typename": kind, "body": content.body.as_deref().unwrap_or_default(), "lastEditedAt": at, "editor": editor.as_deref().map(actor) })
 }
 
 fn head_commit(repo: &Repository, number: usize, caller: &Caller) -> Value {

@@ -64,6 +64,7 @@ pub(in crate::providers::forge) fn node_type(flavor: &Flavor) -> NodeType {
     NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
+        markdown_attrs: ["body", "comments.body"].map(str::to_owned).into(),
         role: Role::Comment,
         commit_attr: Some("commit".to_owned()),
         ..NodeType::new(sample)

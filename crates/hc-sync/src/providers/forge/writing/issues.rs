@@ -87,7 +87,12 @@ impl Session {
             *assignees = assignees.as_str().filter(|login| !login.is_empty()).into_iter().collect();
         }
         let request = self.in_forges_terms(attrs.clone()).await?;
-        let issue: Issue = self.write(Method::PATCH, &self.url(&["issues", &self.number]), request).await?;
+        let response = self.send(Method::PATCH, &self.url(&["issues", &self.number]), Some(request)).await?;
+        if attrs.len() > 1 {
+            // A forge may set one attr, and then refuse the next.
+            self.api.client.context.note_write();
+        }
+        let issue: Issue = self.parse(self.value(response, self.flavor.issue_permission)?)?;
         match issue.first_difference(&attrs) {
             Some(attr @ ("title" | "body")) => Err(self.dropped(&format!("set `{attr}`, which may be too long"))),
             Some(attr) => Err(self.dropped(&format!("set `{attr}`"))),

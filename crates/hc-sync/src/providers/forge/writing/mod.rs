@@ -90,6 +90,10 @@ impl Writer for Forge {
         60_000
     }
 
+    fn reads_markdown(&self) -> bool {
+        true
+    }
+
     async fn login(&self, context: &Context) -> Option<String> {
         Api::login_of(self, self.token_for_writes(), context).await.ok()?
     }

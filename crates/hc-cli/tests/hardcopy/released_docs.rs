@@ -1,0 +1,104 @@
+//! What the last release's docs show keeps working. Its Rust examples are run as doc tests of `xtask`.
+//!
+//! `fixtures/released` has those examples, and every flag and config key. `KEEP_DOCS=1` replaces them with today's.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::manual::{code_blocks, examples, readers_project, yaml_examples};
+use crate::support::*;
+
+/// The fixture with this name. `todays` is what the docs show now.
+fn released(name: &str, todays: impl FnOnce() -> String) -> String {
+    let path = in_repository("fixtures/released").join(name);
+    if std::env::var_os("KEEP_DOCS").is_some() {
+        fs::write(&path, todays()).expect("a writable file");
+    }
+    fs::read_to_string(path).expect("a fixture")
+}
+
+fn fenced(language: &str, blocks: Vec<String>) -> String {
+    blocks.iter().map(|block| format!("```{language}\n{block}```\n")).collect::<Vec<_>>().join("\n")
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(in_repository(path)).unwrap_or_default()
+}
+
+#[track_caller]
+fn assert_none_is_gone(fixture: &str, todays: &BTreeSet<String>) {
+    let released = released(fixture, || todays.iter().map(|name| format!("{name}\n")).collect());
+    let gone: Vec<&str> = released.lines().filter(|name| !todays.contains(*name)).collect();
+    assert!(released.lines().count() > 100 && gone.is_empty(), "{gone:?}");
+}
+
+#[test]
+fn its_configs_and_queries_load() {
+    let project = readers_project();
+    let page =
+        released("examples.md", || fenced("yaml", yaml_examples().0) + "\n" + &fenced("cypher", examples("cypher")));
+    let [configs, queries] = ["yaml", "cypher"].map(|language| code_blocks(&page, language));
+    assert!(!configs.is_empty() && !queries.is_empty());
+    for config in configs {
+        project.config(&config);
+        project.run("check").exits(0);
+    }
+    project.config("sources: []");
+    for cypher in queries {
+        project.start(project.hardcopy().args(["query", &cypher, "--param", "me=ada"])).wait().exits(0);
+    }
+}
+
+#[test]
+fn each_library_has_its_example_among_the_programs() {
+    let mut crates: Vec<_> =
+        in_repository("crates").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    crates.sort();
+    let example =
+        |name: &std::ffi::OsString| code_blocks(&read(&format!("crates/{}/README.md", name.display())), "rust");
+    let programs = released("programs.md", || fenced("rust", crates.iter().flat_map(example).collect()));
+    assert!(code_blocks(&programs, "rust").len() >= 12);
+}
+
+/// Another test holds the command reference to the binary's `--help`.
+#[test]
+fn its_commands_and_flags_are_all_there() {
+    let mut names = BTreeSet::new();
+    for section in read("docs/commands.md").split("\n## `").skip(1) {
+        let command = section.split('`').next().unwrap_or_default();
+        let options = section.lines().map(str::trim_start).filter(|line| line.starts_with('-'));
+        let flags = options
+            .flat_map(|line| line.split([' ', ',']).filter(|it| !it.is_empty()).take_while(|it| it.starts_with('-')));
+        let flags = flags
+            .filter_map(|flag| flag.split(['[', '=', '.']).next())
+            .filter(|flag| !["-", "-h", "--help"].contains(flag));
+        names.extend(flags.map(|flag| format!("{command} {flag}")).chain([command.to_owned()]));
+    }
+    assert_none_is_gone("flags.txt", &names);
+}
+
+#[test]
+fn its_config_keys_are_all_there() {
+    fn collect(part: &Value, path: &str, schema: &Value, keys: &mut BTreeSet<String>) {
+        let target = part["$ref"].as_str().and_then(|target| schema.pointer(target.trim_start_matches('#')));
+        let choices =
+            ["anyOf", "oneOf", "allOf"].into_iter().flat_map(|key| part[key].as_array().into_iter().flatten());
+        for inner in target.into_iter().chain(choices).chain(part.get("items")).chain(part.get("then")) {
+            collect(inner, path, schema, keys);
+        }
+        for (key, inner) in part["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}/{key}");
+            // A schema may refer to itself.
+            if path.matches('/').count() <= 5 {
+                collect(inner, &path, schema, keys);
+                keys.insert(path);
+            }
+        }
+    }
+    let schema = local_project().run("schema").exits(0).json();
+    let mut keys = BTreeSet::new();
+    collect(&schema, "", &schema, &mut keys);
+    assert_none_is_gone("keys.txt", &keys);
+}

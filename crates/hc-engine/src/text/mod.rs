@@ -1,0 +1,27 @@
+//! A tracker's text: what its page shows of it, and what in it the tracker acts on.
+
+mod hidden;
+mod html;
+mod invisible;
+mod markdown;
+mod outgoing;
+
+use regex::Regex;
+
+pub(crate) use self::hidden::{Hidden, Visible};
+pub use self::invisible::spell_out_invisible;
+pub(crate) use self::outgoing::{Destination, TrackerText};
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a pattern in the source is valid")
+}
+
+/// `text` with each stretch of white space and control characters made one space, and cut if it is longer.
+pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let line = words.collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
