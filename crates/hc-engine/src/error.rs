@@ -69,9 +69,12 @@ impl From<Diagnostic> for Error {
     }
 }
 
-impl From<hc_sync::Error> for Error {
-    fn from(error: hc_sync::Error) -> Self {
-        Self::new(if error.kind() == hc_sync::ErrorKind::Store { ErrorKind::Store } else { ErrorKind::Source }, error)
+impl From<hc_provider::Error> for Error {
+    fn from(error: hc_provider::Error) -> Self {
+        Self::new(
+            if error.kind() == hc_provider::ErrorKind::Store { ErrorKind::Store } else { ErrorKind::Source },
+            error,
+        )
     }
 }
 

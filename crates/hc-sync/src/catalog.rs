@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use hc_provider::Error;
+
 use crate::store::{ADDRESSES_BY_KEY, ScopeId, sql};
-use crate::{Error, Source, Store, StoredNode};
+use crate::{Source, Store, StoredNode};
 
 /// Which sources the stored nodes belong to.
 #[derive(Clone, Debug)]

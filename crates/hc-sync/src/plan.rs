@@ -4,8 +4,9 @@ use std::ops::AddAssign;
 
 use async_trait::async_trait;
 use hc_diff::NodeChange;
+use hc_provider::{Error, People};
 
-use crate::{Approval, Error, NodeRef, People, Relations, Request, RunId};
+use crate::{Approval, NodeRef, Relations, Request, RunId};
 
 /// Decides what should follow from each page of changes.
 #[async_trait]

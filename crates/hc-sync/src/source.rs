@@ -2,9 +2,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hc_provider::Provider;
 use jiff::Timestamp;
 
-use crate::{Link, Provider};
+use crate::Link;
 
 /// A full pass that failed is put off this long, so that it cannot starve the passes for changes.
 const FULL_PASS_RETRY: Duration = Duration::from_secs(60 * 60);
@@ -21,6 +22,59 @@ pub enum Initial {
 }
 
 /// A named provider, with the settings that the pipeline applies to it.
+///
+/// A provider of your own has all that the built-in ones have:
+/// the baseline, the diff, and runs that are queued once.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use hc_diff::Node;
+/// use hc_sync::*;
+///
+/// /// The environment's variables, as one scope.
+/// #[derive(Clone)]
+/// struct Variables([String; 1]);
+///
+/// #[async_trait]
+/// impl Provider for Variables {
+///     fn selectors(&self) -> &[String] {
+///         &self.0
+///     }
+///     fn node_types(&self) -> Vec<NodeType> {
+///         vec![NodeType::new(Node::from_json("", "Variable", "".into()))]
+///     }
+///     async fn scopes(&self, _: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
+///         vec![Ok(Arc::new(self.clone()))]
+///     }
+/// }
+///
+/// #[async_trait]
+/// impl Scope for Variables {
+///     fn key(&self) -> String {
+///         "env".to_owned()
+///     }
+///     fn name(&self) -> String {
+///         "the environment".to_owned()
+///     }
+///     async fn read(&self, _: Mode, _cursor: Option<String>, pages: Pages) -> Result<Ending, Error> {
+///         let value = std::env::var("PATH").map_err(|error| Error::Source(error.to_string()))?;
+///         let node = Node::from_json("env:PATH", "Variable", value.into());
+///         pages.send(Page::new(vec![Record::new("PATH", node)])).await?;
+///         Ok(Ending::done(Coverage::Snapshot, None))
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// let store = Store::open(folder.path().join("mirror.db")).await?;
+/// let syncer = Syncer::new(store, vec![Source::new("env", Variables(["env/".to_owned()]))]);
+/// assert_eq!(syncer.sync(&Default::default(), &()).await.counts.created, 1);
+/// assert_eq!(syncer.sync(&Default::default(), &()).await.counts.created, 0);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Source {

@@ -131,7 +131,7 @@ impl World {
         self.random.choice(candidates.collect::<Vec<_>>())
     }
 
-    async fn step(&mut self) -> Result<(), hc_sync::Error> {
+    async fn step(&mut self) -> Result<(), hc_provider::Error> {
         let worker = self.random.usize(..WORKERS);
         match (self.random.usize(..20), self.some_run()) {
             (0..4, _) | (_, None) if self.runs.iter().filter(|run| run.is_queued()).count() < 3 => self.enqueue().await,
@@ -146,7 +146,7 @@ impl World {
         }
     }
 
-    async fn enqueue(&mut self) -> Result<(), hc_sync::Error> {
+    async fn enqueue(&mut self) -> Result<(), hc_provider::Error> {
         let hook = self.random.usize(..HOOKS.len());
         let node = self.random.usize(..NODES);
         let mut request = Request::new(HOOKS[hook]);
@@ -165,7 +165,7 @@ impl World {
         self.processes[0].store.enqueue(&[(request, Some(self.nodes[node]), Cause::Manual(None))]).await.map(drop)
     }
 
-    async fn claim(&mut self, worker: usize) -> Result<(), hc_sync::Error> {
+    async fn claim(&mut self, worker: usize) -> Result<(), hc_provider::Error> {
         let hook = self.random.usize(..HOOKS.len());
         let has_room = self.runs.iter().filter(|run| run.hook == hook && run.is_active()).count() < CONCURRENCY;
         let may_start = |index: &usize| {
@@ -193,7 +193,7 @@ impl World {
     }
 
     /// Mostly it is the run's own worker that reports, and now and then another, which must change nothing.
-    async fn finish(&mut self, index: usize, other_worker: usize) -> Result<(), hc_sync::Error> {
+    async fn finish(&mut self, index: usize, other_worker: usize) -> Result<(), hc_provider::Error> {
         let own_worker = self.runs[index].holder.filter(|_| self.random.usize(..6) > 0).map(|holder| holder.worker);
         let holder = self.holder(own_worker.unwrap_or(other_worker));
         let outcome = [Outcome::Succeeded, Outcome::Failed, Outcome::Cancelled][self.random.usize(..3)];
@@ -217,7 +217,7 @@ impl World {
     }
 
     /// A step that has to wait sends its run back to the queue, unless the run is being stopped.
-    async fn postpone(&mut self, index: usize) -> Result<(), hc_sync::Error> {
+    async fn postpone(&mut self, index: usize) -> Result<(), hc_provider::Error> {
         let Some(holder) = self.runs[index].holder.filter(|_| self.runs[index].outcome.is_none()) else {
             return Ok(());
         };
@@ -227,11 +227,11 @@ impl World {
             run.is_postponed = run.stop.is_none();
             run.holder = run.holder.filter(|_| !run.is_postponed);
         }
-        let postponement = Postponement::new("the service is down", hc_sync::Timestamp::UNIX_EPOCH);
+        let postponement = Postponement::new("the service is down", jiff::Timestamp::UNIX_EPOCH);
         self.processes[holder.worker].worker.postpone(id(index), &postponement).await.map(drop)
     }
 
-    async fn time_out(&mut self, index: usize) -> Result<(), hc_sync::Error> {
+    async fn time_out(&mut self, index: usize) -> Result<(), hc_provider::Error> {
         let Some(holder) = self.runs[index].holder else { return Ok(()) };
         if holder == self.holder(holder.worker) {
             self.runs[index].stop.get_or_insert(Stop::Timeout);
@@ -240,21 +240,21 @@ impl World {
         self.processes[holder.worker].worker.record_timeout(id(index)).await
     }
 
-    async fn cancel(&mut self, index: usize) -> Result<(), hc_sync::Error> {
+    async fn cancel(&mut self, index: usize) -> Result<(), hc_provider::Error> {
         self.runs[index].cancel(true);
         let mut selection = Selection::default();
         selection.run = Some(id(index));
         self.processes[0].store.cancel(&selection, "by hand").await.map(drop)
     }
 
-    async fn crash(&mut self, worker: usize) -> Result<(), hc_sync::Error> {
+    async fn crash(&mut self, worker: usize) -> Result<(), hc_provider::Error> {
         let Process { machine, crashes, .. } = self.processes[worker];
         self.processes[worker] = start_process(&self.folder, self.postgres.as_deref(), machine, crashes + 1).await;
         Ok(())
     }
 
     /// Has a worker's lease run out, or gives it a new one if it had.
-    async fn lapse_lease(&mut self, worker: usize) -> Result<(), hc_sync::Error> {
+    async fn lapse_lease(&mut self, worker: usize) -> Result<(), hc_provider::Error> {
         let Some(url) = &self.postgres else { return Ok(()) };
         let holder = self.holder(worker);
         let was_silent = self.silent.contains(&holder);
@@ -269,7 +269,7 @@ impl World {
         Ok(())
     }
 
-    async fn adopt(&mut self, worker: usize) -> Result<(), hc_sync::Error> {
+    async fn adopt(&mut self, worker: usize) -> Result<(), hc_provider::Error> {
         let adopter = self.holder(worker);
         for run in &mut self.runs {
             let Some(holder) = run.holder else { continue };
@@ -286,7 +286,7 @@ impl World {
         self.processes[worker].worker.adopt(false).await
     }
 
-    async fn assert_same(&self, history: &str) -> Result<(), hc_sync::Error> {
+    async fn assert_same(&self, history: &str) -> Result<(), hc_provider::Error> {
         let store = &self.processes[0].store;
         let events = store.events_after(HOOKS_STREAM, 0).await?;
         let stored = store.runs(&RunFilter::default()).await?;
@@ -320,7 +320,7 @@ fn id(index: usize) -> RunId {
 }
 
 /// Returns how many runs were ever in doubt.
-async fn play(seed: u64, postgres: Option<String>) -> Result<usize, hc_sync::Error> {
+async fn play(seed: u64, postgres: Option<String>) -> Result<usize, hc_provider::Error> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let mut world = World::new(seed, folder.path(), postgres).await;
     for step in 0..STEPS {
@@ -338,7 +338,7 @@ async fn the_queue_does_what_its_model_does() {
 }
 
 #[tokio::test]
-async fn a_run_that_awaits_something_gives_its_hook_no_turn() -> Result<(), hc_sync::Error> {
+async fn a_run_that_awaits_something_gives_its_hook_no_turn() -> Result<(), hc_provider::Error> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let store = Store::open(folder.path().join("store.db")).await?;
     for (hook, awaits) in [("only-blocked", true), ("freed-later", true), ("free", false), ("freed-later", false)] {

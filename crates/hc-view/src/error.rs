@@ -15,13 +15,13 @@ pub enum Error {
     },
     /// The store failed.
     #[error(transparent)]
-    Store(#[from] hc_sync::Error),
+    Store(#[from] hc_provider::Error),
     /// A view's settings are wrong, or the record of its files cannot be used.
     #[error("{0}")]
     View(String),
     /// A source did not take an edit, or could not be read for one.
     #[error(transparent)]
-    Write(#[from] hc_sync::WriteError),
+    Write(#[from] hc_provider::WriteError),
 }
 
 impl Error {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hc_engine::{CommandText, Diagnostic};
-use hc_sync::Finding;
+use hc_provider::Finding;
 
 struct BareHost {
     program: &'static str,

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hc_engine::{Checked, Upcoming};
-use hc_sync::{Finding, FindingStatus};
+use hc_provider::{Finding, FindingStatus};
 use serde_json::json;
 
 use super::agent_lint;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hc_engine::{Engine, RequestFolder, RunInfo, WriteOutcome};
-use hc_sync::{Outcome, Selection, Write};
+use hc_provider::Write;
+use hc_sync::{Outcome, Selection};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -25,7 +25,9 @@ fn branches_tags_and_worktrees_are_read_in_two_calls() {
     let hook = "{ name: moved, on: { type: git.Branch, transition: { sha: { changed: true } } }, run: 'record {{attrs.name}} {{attrs.ahead}}' }";
     project
         .config(&format!("sources: [{{ name: code, provider: git, repositories: [{{ path: . }}] }}]\nhooks: [{hook}]"));
-    project.program("git", r#"echo >>"$PROJECT/calls"; PATH=${PATH#*:} exec git "$@""#);
+    // The calls that guard the config begin with this flag.
+    project
+        .program("git", r#"[ "$1" = --literal-pathspecs ] || echo >>"$PROJECT/calls"; PATH=${PATH#*:} exec git "$@""#);
     project.settle("");
     assert_eq!((project.nodes(), project.read("calls").len()), (5, 2));
 

@@ -1,4 +1,4 @@
-use hc_sync::{Write, Writer};
+use hc_provider::{Write, Writer};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -82,7 +82,7 @@ fn unknown_run(hook: &Hook) -> Value {
 }
 
 fn writer_of<'a>(config: &'a Config, subject: &Subject) -> Option<&'a dyn Writer> {
-    config.source(subject.source.as_deref()?)?.feed.provider.writer()
+    Some(config.source(subject.source.as_deref()?)?.feed.provider.tracker()?)
 }
 
 /// A lone command as it is, and anything else as a config would have it.

@@ -3,10 +3,10 @@
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 
-use crate::error::Result;
 use hc_sync::Store;
 
 use super::files::{Part, RunFiles};
+use crate::error::Result;
 
 /// A log that has had its beginning dropped is at least this long.
 const MIN_TRIMMED_LOG_BYTES: u64 = 4 << 20;

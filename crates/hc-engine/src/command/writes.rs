@@ -1,6 +1,6 @@
 //! A step's write, filled in for one run.
 
-use hc_sync::{Write, Writer};
+use hc_provider::{Write, Writer};
 use serde_json::Value;
 
 use super::Invocation;

@@ -1,7 +1,7 @@
 //! Refuses a hook that asks what its sources cannot give or do.
 
 use hc_match::Trigger;
-use hc_sync::{Needs, Write};
+use hc_provider::{Needs, Write};
 
 use super::step::sample_pull_request;
 use super::{Action, By, Config, Hook, Place, Problem, Source};
@@ -42,13 +42,7 @@ pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
 
 /// A source that the hook may run on and that cannot make such a write, with the reason.
 fn refusal<'a>(hook: &'a Hook, write: &Write, config: &'a Config) -> Option<(&'a str, String)> {
-    let of = |source: &'a Source| {
-        let why = match source.feed.provider.writer() {
-            Some(writer) => writer.refusal(write)?,
-            None => "its provider only reads".to_owned(),
-        };
-        Some((source.name(), why))
-    };
+    let of = |source: &'a Source| Some((source.name(), source.feed.provider.writer_for(write).err()?));
     match &hook.trigger {
         Some(trigger) => config.sources_for(trigger).find_map(of),
         // A person chooses its node, so one source that can is enough.

@@ -1,7 +1,8 @@
 //! An entry of a source's `links`.
 
 use hc_diff::Node;
-use hc_sync::{Edge, Link};
+use hc_provider::Edge;
+use hc_sync::Link;
 use hc_template::{Context, TextTemplate};
 use serde_json::json;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hc_diff::{Attrs, Node};
 use hc_match::{Conditions, Lint, Trigger, closest};
-use hc_sync::{NodeType, Role};
+use hc_provider::{NodeType, Role};
 use hc_template::{ShellTemplate, TextTemplate};
 
 use super::script::{field_of, leading_attr};

@@ -156,13 +156,13 @@ impl Config {
     }
 
     /// The provider of the first source that gives nodes of this one's type.
-    pub(crate) fn provider_of(&self, node: &hc_diff::Node) -> Option<&dyn hc_sync::Provider> {
+    pub(crate) fn provider_of(&self, node: &hc_diff::Node) -> Option<&dyn hc_provider::Provider> {
         let source = self.sources.iter().find(|source| source.node_type(&node.node_type).is_some())?;
         Some(&*source.feed.provider)
     }
 
     /// Whether a node has the part of a comment or of a pull request, as its provider says.
-    pub(crate) fn role_of(&self, node: &hc_diff::Node) -> hc_sync::Role {
+    pub(crate) fn role_of(&self, node: &hc_diff::Node) -> hc_provider::Role {
         self.node_type(&node.node_type).map(|node_type| node_type.role).unwrap_or_default()
     }
 
@@ -172,7 +172,7 @@ impl Config {
     }
 
     /// What its provider says about the type of node with this name.
-    pub(crate) fn node_type(&self, name: &str) -> Option<&hc_sync::NodeType> {
+    pub(crate) fn node_type(&self, name: &str) -> Option<&hc_provider::NodeType> {
         self.sources.iter().find_map(|source| source.node_type(name))
     }
 

@@ -117,7 +117,7 @@ pub(super) fn check_name<'a>(
 
 /// Replaces each `${NAME}` with that variable.
 pub(super) fn expand(text: &str, place: &Place) -> Result<String, Problem> {
-    hc_sync::expand_variables(text).map_err(|error| place.problem(error.to_string()))
+    hc_provider::expand_variables(text).map_err(|error| place.problem(error.to_string()))
 }
 
 #[cfg(test)]

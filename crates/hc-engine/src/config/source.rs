@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use hc_sync::{Initial, NodeType};
+use hc_provider::NodeType;
+use hc_sync::Initial;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};

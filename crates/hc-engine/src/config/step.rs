@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use hc_sync::Write;
+use hc_provider::Write;
 use hc_template::{ShellTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

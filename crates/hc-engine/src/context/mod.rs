@@ -61,7 +61,7 @@ impl Context {
     }
 
     /// Forgets what is older than `retention`, logs included, unless a `limit` or a `budget` still counts it.
-    pub(crate) async fn prune(&self, config: &Config) -> Result<(), hc_sync::Error> {
+    pub(crate) async fn prune(&self, config: &Config) -> Result<(), hc_provider::Error> {
         let limit_periods = config.hooks.iter().filter_map(|hook| hook.policy.limit).map(|limit| limit.per);
         let retention = limit_periods.chain(config.budgets().map(|budget| budget.per)).fold(config.retention, Ord::max);
         self.store.prune(retention, |run| self.files(run).discard()).await?;

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use hc_diff::{Change, ChangeType};
-use hc_sync::{Batch, Plan, Planner, Progress, RunFilter, Store, SyncOptions, Syncer, async_trait};
+use hc_provider::async_trait;
+use hc_sync::{Batch, Plan, Planner, Progress, RunFilter, Store, SyncOptions, Syncer};
 use serde::Serialize;
 
 use super::Project;
@@ -52,7 +53,7 @@ struct RecordingPlanner<'a> {
 
 #[async_trait]
 impl Planner for RecordingPlanner<'_> {
-    async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, hc_sync::Error> {
+    async fn plan(&self, batch: &Batch<'_>) -> Result<Plan, hc_provider::Error> {
         let seen = batch.changes.iter().map(|change| SeenChange {
             node: change.node.id.clone(),
             change_type: change.change_type,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hc_sync::Hint;
+use hc_provider::Hint;
 use tokio::sync::watch;
 
 use super::Engine;

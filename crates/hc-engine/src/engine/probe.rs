@@ -1,6 +1,7 @@
 //! `check --online`: whether the sources can do what the hooks will ask of them.
 
-use hc_sync::{Finding, Store, SyncOptions, Syncer};
+use hc_provider::Finding;
+use hc_sync::{Store, SyncOptions, Syncer};
 
 use super::Project;
 use super::dry_run::scratch_folder;

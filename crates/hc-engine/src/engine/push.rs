@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use hc_sync::{Hint, SyncOptions, Syncer};
+use hc_provider::Hint;
+use hc_sync::{SyncOptions, Syncer};
 use hc_view::{Edit, RefreshMode, Remote};
 use serde::Serialize;
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use hc_sync::{Role, StoredNode, Write, WriteError, Writer, Written};
+use hc_provider::{Role, Tracker, Write, WriteError, Written};
+use hc_sync::StoredNode;
 
 use super::Engine;
 use crate::config::Config;
@@ -20,9 +21,9 @@ impl Engine {
     pub async fn write_untrusted(&self, node: &str, write: &Write, timeout: Duration) -> Result<WriteOutcome> {
         let config = self.context.config.current().await;
         let stored = self.node(node).await?;
-        let writer = self.writer_for(&stored, &config).await?;
+        let tracker = self.tracker_for(&stored, &config).await?;
         let secrets = config.secrets(None);
-        let write = match checked(write, writer, &secrets) {
+        let write = match checked(write, tracker, &secrets) {
             Ok(write) => write,
             Err(reason) => return Ok(WriteOutcome::Refused { reason }),
         };
@@ -31,7 +32,7 @@ impl Engine {
         let retries = async {
             let mut backoff = RETRY_INTERVAL;
             loop {
-                match self.try_untrusted_write(writer, &stored, &write).await {
+                match self.try_untrusted_write(tracker, &stored, &write).await {
                     Err(WriteError::NotNow { reason, until }) => {
                         waits_for = reason;
                         let asked_for =
@@ -54,7 +55,7 @@ impl Engine {
 
     async fn try_untrusted_write(
         &self,
-        writer: &dyn Writer,
+        tracker: &dyn Tracker,
         node: &StoredNode,
         write: &Write,
     ) -> Result<Written, WriteError> {
@@ -62,21 +63,21 @@ impl Engine {
             let reason = "another write is under way".to_owned();
             return Err(WriteError::NotNow { reason, until: Some(self.store().now() + RETRY_INTERVAL) });
         };
-        self.context.outbox.write_anonymously(writer, &digest(write), node, write.clone()).await
+        self.context.outbox.write_anonymously(tracker, &digest(write), node, write.clone()).await
     }
 
-    async fn writer_for<'a>(&self, stored: &StoredNode, config: &'a Config) -> Result<&'a dyn Writer> {
+    async fn tracker_for<'a>(&self, stored: &StoredNode, config: &'a Config) -> Result<&'a dyn Tracker> {
         let id = &stored.node.id;
         if stored.deleted_at.is_some() {
             return Err(Error::usage(format!("{id} has been deleted")));
         }
         let catalog = self.catalog(config).await?;
         let mut sources = catalog.sources_of(stored).into_iter().filter_map(|name| config.source(name));
-        let writer = sources.find_map(|source| source.feed.provider.writer());
-        let writer = writer.ok_or_else(|| Error::usage(format!("{id} has no source that can write")))?;
+        let tracker = sources.find_map(|source| source.feed.provider.tracker());
+        let tracker = tracker.ok_or_else(|| Error::usage(format!("{id} has no source that can write")))?;
         if config.node_type(&stored.node.node_type).is_none_or(|node_type| node_type.role == Role::Comment) {
             return Err(Error::usage(format!("{id} is no ticket; name an issue or a pull request")));
         }
-        Ok(writer)
+        Ok(tracker)
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hc_exec::{DedupMap, StopRequest};
-use hc_sync::{Hint, Hold, SyncOptions, Syncer};
+use hc_provider::Hint;
+use hc_sync::{Hold, SyncOptions, Syncer};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};

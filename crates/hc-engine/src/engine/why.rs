@@ -1,7 +1,8 @@
 //! What each hook made of a node's latest change.
 
 use hc_diff::NodeChange;
-use hc_sync::{Outcome, Role, RunFilter, StoredChange, StoredNode};
+use hc_provider::Role;
+use hc_sync::{Outcome, RunFilter, StoredChange, StoredNode};
 use jiff::Timestamp;
 use serde::Serialize;
 

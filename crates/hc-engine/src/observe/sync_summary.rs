@@ -56,7 +56,7 @@ impl SyncSummary {
     }
 
     /// Adds an error of the store, unless a source has met the same one.
-    pub(crate) fn add_store_error(&mut self, error: &hc_sync::Error) {
+    pub(crate) fn add_store_error(&mut self, error: &hc_provider::Error) {
         if !self.sources.iter().any(|source| source.errors.contains(error)) {
             self.errors.push(error.to_string());
         }

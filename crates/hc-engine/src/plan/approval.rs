@@ -4,7 +4,8 @@
 //! From then on, the approved text changes only when such a person edits it or approves it anew.
 
 use hc_diff::{ChangeType, Node, NodeChange, equal};
-use hc_sync::{Approval, Error, LastEdit, NodeRef, People, Relations, Role, Starter, StoredNode};
+use hc_provider::{Error, LastEdit, People, Role};
+use hc_sync::{Approval, NodeRef, Relations, Starter, StoredNode};
 use jiff::Timestamp;
 
 use super::starter::{Objection, Provenance, objection};

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use hc_diff::{Attrs, ChangeType, Node, NodeChange};
 use hc_match::{Conditions, Miss};
-use hc_sync::{Error, OwnWrite, Plan, Relations, RunId, Write};
+use hc_provider::{Error, Write};
+use hc_sync::{OwnWrite, Plan, Relations, RunId};
 use serde_json::Value;
 
 use crate::config::Hook;

@@ -1,7 +1,8 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use hc_diff::{Node, NodeChange};
-use hc_sync::{Batch, Error, Plan, Planner, Progress, Relations, Request, Role, StoredNode, Worker, async_trait};
+use hc_provider::{Error, Role, async_trait};
+use hc_sync::{Batch, Plan, Planner, Progress, Relations, Request, StoredNode, Worker};
 use tokio::sync::Notify;
 
 use super::approval::{self, Gate, Verdict};

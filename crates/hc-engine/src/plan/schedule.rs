@@ -1,6 +1,7 @@
 //! `on.schedule`: the runs whose time has come.
 
-use hc_sync::{Catalog, Cause, Error, NodeRef, Request, Starter, Store, StoredNode, Worker};
+use hc_provider::Error;
+use hc_sync::{Catalog, Cause, NodeRef, Request, Starter, Store, StoredNode, Worker};
 use jiff::Timestamp;
 
 use super::request;

@@ -2,7 +2,8 @@
 
 use hc_diff::{Change, ChangeType, NodeChange};
 use hc_match::Trigger;
-use hc_sync::{Act, Batch, Error, OwnWrite, People, Relations, Starter};
+use hc_provider::{Act, Error, People};
+use hc_sync::{Batch, OwnWrite, Relations, Starter};
 use jiff::Timestamp;
 
 use crate::config::{By, Hook};

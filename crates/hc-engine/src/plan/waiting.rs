@@ -1,7 +1,8 @@
 //! `wait_for` and `priority`: whether a queued run may begin, and before which others.
 
 use hc_diff::Node;
-use hc_sync::{Error, Run, Store};
+use hc_provider::Error;
+use hc_sync::{Run, Store};
 
 use super::condition::Judged;
 use crate::config::{Config, Hook};

@@ -1,4 +1,4 @@
-use hc_sync::{Write, Writer};
+use hc_provider::{Tracker, Write};
 use sha2::{Digest, Sha256};
 
 use crate::config::Secrets;
@@ -7,17 +7,17 @@ use crate::text::{Destination, TrackerText};
 const MAX_LABELS: usize = 20;
 const MAX_LABEL_CHARS: usize = 100;
 
-/// The write as `writer` may send it, with its text treated as a step's values are. An error says why it may not.
-pub(crate) fn checked(write: &Write, writer: &dyn Writer, secrets: &Secrets) -> Result<Write, String> {
+/// The write as `tracker` may send it, with its text treated as a step's values are. An error says why it may not.
+pub(crate) fn checked(write: &Write, tracker: &dyn Tracker, secrets: &Secrets) -> Result<Write, String> {
     let write = match write {
-        Write::Comment(text) => Write::Comment(comment(text, writer, secrets)?),
+        Write::Comment(text) => Write::Comment(comment(text, tracker, secrets)?),
         Write::Labels { add, remove } if (1..=MAX_LABELS).contains(&(add.len() + remove.len())) => {
             Write::Labels { add: labels(add, secrets)?, remove: labels(remove, secrets)? }
         }
         Write::Labels { .. } => return Err(format!("name from 1 to {MAX_LABELS} labels to add or remove")),
         _ => return Err("only a comment or labels can be asked for".to_owned()),
     };
-    match writer.refusal(&write) {
+    match tracker.refusal(&write) {
         Some(refusal) => Err(format!("its source cannot do this: {refusal}")),
         None => Ok(write),
     }
@@ -28,10 +28,10 @@ pub(crate) fn digest(write: &Write) -> String {
     hex::encode(Sha256::digest(serde_json::json!(write).to_string()))
 }
 
-fn comment(text: &str, writer: &dyn Writer, secrets: &Secrets) -> Result<String, String> {
+fn comment(text: &str, tracker: &dyn Tracker, secrets: &Secrets) -> Result<String, String> {
     let mut comment = TrackerText::new(secrets);
     comment.push_value(text);
-    match comment.into_markdown(Destination::of(Some(writer))).trim_end() {
+    match comment.into_markdown(Destination::of(Some(tracker))).trim_end() {
         "" => Err("the comment is empty".to_owned()),
         comment => Ok(comment.to_owned()),
     }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use hc_sync::Write;
+use hc_provider::Write;
 use jiff::Timestamp;
 use rustix::fs::OFlags;
 use serde::Serialize;

@@ -5,7 +5,7 @@
 mod checks;
 mod folder;
 
-use hc_sync::Write;
+use hc_provider::Write;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::checks::{checked, digest};

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use hc_sync::Writer;
+use hc_provider::Writer;
 use hc_template::{Context, TextTemplate};
 use regex::Regex;
 

@@ -22,5 +22,6 @@ pub(crate) use self::dispatcher::Dispatcher;
 pub use self::foreground::Wait;
 pub(crate) use self::foreground::{queue_and_wait, run_reserved, stop_abandoned};
 pub(crate) use self::handover::work_detached;
+
 #[cfg(any(test, fuzzing))]
 pub use self::reports::fuzzing::check_reports;

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use hc_exec::StopRequest;
-use hc_sync::Write;
+use hc_provider::Write;
 
 use super::setback::Setback;
 use super::supervisor::Supervisor;
@@ -101,8 +101,8 @@ impl Supervisor {
     async fn write_requested(&self, folder: &RequestFolder, request: &str) -> Result<String, Setback> {
         let asked = folder.request(request).map_err(Setback::Failed)?;
         let ticket = Ticket::required(&self.run, &self.context.store, &self.config).await?;
-        let writer = ticket.writer()?;
-        let write = checked(&asked, writer, &self.config.secrets(self.hook())).map_err(Setback::Failed)?;
+        let tracker = ticket.tracker()?;
+        let write = checked(&asked, tracker, &self.config.secrets(self.hook())).map_err(Setback::Failed)?;
         let name = match asked {
             // By its text, so that neither a command that asks again nor a retry makes a comment twice.
             Write::Comment(_) => format!("{NAME_PREFIX}comment/{}", digest(&asked)),
@@ -115,7 +115,7 @@ impl Supervisor {
         if earlier.len() >= MAX_WRITES && !earlier.contains(&name) {
             return Err(Setback::failed(format!("a run may ask for {MAX_WRITES} writes, and this one has")));
         }
-        let written = outbox.write(writer, &self.run, &name, &ticket.stored, write).await?;
+        let written = outbox.write(tracker, &self.run, &name, &ticket.stored, write).await?;
         Ok(written.url.unwrap_or(ticket.stored.node.id))
     }
 }

@@ -1,4 +1,4 @@
-use hc_sync::WriteError;
+use hc_provider::WriteError;
 use jiff::Timestamp;
 
 use crate::error::{Error, ErrorKind};
@@ -25,8 +25,8 @@ impl From<Error> for Setback {
     }
 }
 
-impl From<hc_sync::Error> for Setback {
-    fn from(error: hc_sync::Error) -> Self {
+impl From<hc_provider::Error> for Setback {
+    fn from(error: hc_provider::Error) -> Self {
         Error::from(error).into()
     }
 }

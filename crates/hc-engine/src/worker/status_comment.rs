@@ -67,16 +67,16 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
 
 async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Setback> {
     let Some(ticket) = Ticket::of(due, &context.store, config).await? else { return Ok(()) };
-    let writer = ticket.writer()?;
+    let tracker = ticket.tracker()?;
     let run = run_to_show(context, due).await?;
     let secrets = config.secrets(config.hook(&run.hook));
     let obstacle = match config.hook(&run.hook).filter(|_| matches!(run.state, State::Queued { .. })) {
         Some(hook) => context.lasting_obstacle(hook, config, context.store.now()).await?,
         None => None,
     };
-    let text = describe(&run, obstacle.as_ref(), &secrets, &context.root).into_markdown(Destination::of(Some(writer)));
+    let text = describe(&run, obstacle.as_ref(), &secrets, &context.root).into_markdown(Destination::of(Some(tracker)));
     let is_only_progress = run.state == State::Running && run.report.progress.is_some();
-    Ok(context.outbox.write_status(writer, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
+    Ok(context.outbox.write_status(tracker, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
 }
 
 /// Of the hook's runs on the ticket: the one under way, else the next, else the one that ended last.

@@ -1,6 +1,7 @@
 //! A run's ticket as it is now, and the way to write to it.
 
-use hc_sync::{Provider, Run, Store, StoredNode, Writer};
+use hc_provider::{CodeHost, Provider, Tracker, Write, Writer};
+use hc_sync::{Run, Store, StoredNode};
 
 use super::setback::Setback;
 use crate::config::Config;
@@ -24,8 +25,18 @@ impl<'a> Ticket<'a> {
         Self::of(run, store, config).await?.ok_or_else(|| Setback::failed("the run has no ticket to write to"))
     }
 
-    pub(super) fn writer(&self) -> Result<&'a dyn Writer, Setback> {
-        self.provider.writer().ok_or_else(|| Setback::failed("the source of its ticket only reads"))
+    pub(super) fn tracker(&self) -> Result<&'a dyn Tracker, Setback> {
+        self.provider.tracker().ok_or_else(|| Setback::failed("the source of its ticket only reads"))
+    }
+
+    pub(super) fn code_host(&self) -> Result<&'a dyn CodeHost, Setback> {
+        self.provider.code_host().ok_or_else(|| Setback::failed("the source of its ticket has no pull requests"))
+    }
+
+    pub(super) fn writer_for(&self, write: &Write) -> Result<&'a dyn Writer, Setback> {
+        self.provider
+            .writer_for(write)
+            .map_err(|refusal| Setback::failed(format!("its source cannot do this: {refusal}")))
     }
 
     /// Where the run's change was made: the ticket, or a pull request for it.

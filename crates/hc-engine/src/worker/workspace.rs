@@ -1,7 +1,8 @@
 //! Which worktree and which branch a run works in.
 
 use hc_exec::Job;
-use hc_sync::{OpenedPullRequest, Repository, Role, WriteError};
+use hc_provider::{Repository, Role, WriteError};
+use hc_sync::OpenedPullRequest;
 use hc_workspace::{ErrorKind, Remote, Spec, Workspace, safe_name};
 
 use super::setback::Setback;
@@ -125,8 +126,8 @@ impl Supervisor {
         if let Some(ticket) = &ticket {
             owner.ticket = Some(ticket.stored.node.id.clone());
             owner.keys = Some(store.keys_of(&ticket.stored).await?);
-            if let Ok(writer) = ticket.writer() {
-                repository = writer.repository(&self.context.outbox.context(), &ticket.stored.node).await?;
+            if let Ok(code_host) = ticket.code_host() {
+                repository = code_host.repository(&self.context.outbox.context(), &ticket.stored.node).await?;
             }
         }
         let scope = owner.keys.as_ref().map(|(scope, _)| scope.clone()).unwrap_or_default();
@@ -166,11 +167,11 @@ impl Supervisor {
         }
         let Location { ticket: Some(ticket), repository: Some(_), spec, .. } = location else { return Ok(None) };
         let Context { outbox, store, .. } = &self.context;
-        let writer = ticket.writer()?;
+        let code_host = ticket.code_host()?;
         let node = &ticket.stored.node;
         if self.config.role_of(node) == Role::PullRequest {
             let (_, key) = store.keys_of(&ticket.stored).await?;
-            let theirs = writer.pull_request(&outbox.context(), node, &key).await?;
+            let theirs = code_host.pull_request(&outbox.context(), node, &key).await?;
             spec.base = Some(theirs.base);
             if !theirs.is_merged {
                 spec.read_only_ref = theirs.read_only_ref;
@@ -189,7 +190,7 @@ impl Supervisor {
         };
         if let Some(OpenedPullRequest { key, head, base, .. }) = meant {
             spec.base = Some(base.clone());
-            match writer.pull_request(&outbox.context(), node, key).await {
+            match code_host.pull_request(&outbox.context(), node, key).await {
                 Ok(pull) if !pull.is_merged => {
                     spec.branch.clone_from(head);
                     return Ok(Some(Existing { url: pull.url, is_the_ticket: false }));

@@ -1,6 +1,7 @@
 //! The steps that write to a tracker.
 
-use hc_sync::{StoredNode, Write, Writer, Written};
+use hc_provider::{Write, Written};
+use hc_sync::StoredNode;
 
 use super::setback::Setback;
 use super::supervisor::Supervisor;
@@ -14,16 +15,15 @@ impl Supervisor {
     pub(super) async fn write(&self, invocation: &Invocation<'_>, step: &Step) -> Result<(), Setback> {
         let store = &self.context.store;
         let ticket = Ticket::required(&self.run, store, &self.config).await?;
-        let writer = ticket.writer()?;
-        let Some(write) = invocation.write(step, Some(writer))? else {
+        let Some(write) = invocation.write(step, Some(ticket.tracker()?))? else {
             self.log(&format!("step {}: `{}` has nothing to write", self.step(), step.name()));
             return Ok(());
         };
         let node = match write {
             Write::Comment(_) => ticket.place_of_change(&self.run, store).await?,
-            _ => ticket.stored,
+            _ => ticket.stored.clone(),
         };
-        let written = self.send(writer, &node, write).await?;
+        let written = self.send(&ticket, &node, write).await?;
         let place = written.url.unwrap_or(node.node.id);
         self.log(&format!("step {}: wrote `{}` to {place}", self.step(), step.name()));
         Ok(())
@@ -38,7 +38,7 @@ impl Supervisor {
     ) -> Result<(), Setback> {
         let run = &self.run;
         let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
-        let writer = ticket.writer()?;
+        let code_host = ticket.code_host()?;
         let settings = steps.workspace.as_deref().ok_or_else(|| Setback::failed("the run has no workspace"))?;
         let mut location = self.locate_workspace(settings).await?;
         let existing = self.choose_branch(&mut location, hook, subject).await?;
@@ -47,7 +47,7 @@ impl Supervisor {
         // If the pull request was merged during the run, the push moves the work to another branch.
         let worktree = Worktree { branch: location.spec.branch.clone(), ..worktree_of(&workspace) };
         let invocation = self.invocation(hook, subject, Some(worktree));
-        let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, Some(writer))? else {
+        let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, Some(code_host))? else {
             return Ok(());
         };
         workspace.commit_all(title).await?;
@@ -63,7 +63,7 @@ impl Supervisor {
         }
         let url = match existing.filter(|existing| existing.is_the_ticket) {
             Some(existing) => existing.url,
-            None => self.send(writer, &ticket.stored, write.clone()).await?.url.unwrap_or_default(),
+            None => self.send(&ticket, &ticket.stored, write.clone()).await?.url.unwrap_or_default(),
         };
         self.worker.record_pull_request(run, &url).await?;
         self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
@@ -78,7 +78,7 @@ impl Supervisor {
             subject.commit(&self.config).ok_or_else(|| Setback::failed("its node is no followed pull request"))?;
         let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, store).await?).await?;
         let write = Write::Merge { key, commit: commit.to_owned(), method: method.to_owned() };
-        let written = self.send(ticket.writer()?, &ticket.stored, write).await?;
+        let written = self.send(&ticket, &ticket.stored, write).await?;
         let url = written.url.unwrap_or_default();
         self.worker.record_pull_request(&self.run, &url).await?;
         let done = if written.is_queued { format!("added {url} to the merge queue") } else { format!("merged {url}") };
@@ -86,10 +86,8 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn send(&self, writer: &dyn Writer, node: &StoredNode, write: Write) -> Result<Written, Setback> {
-        if let Some(refusal) = writer.refusal(&write) {
-            return Err(Setback::failed(format!("its source cannot do this: {refusal}")));
-        }
+    async fn send(&self, ticket: &Ticket<'_>, node: &StoredNode, write: Write) -> Result<Written, Setback> {
+        let writer = ticket.writer_for(&write)?;
         // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
         let name = match (self.run.outcome(), &write) {
             (Some(_), _) => format!("follow-up/{}", self.step()),

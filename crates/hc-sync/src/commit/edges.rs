@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use hc_provider::Error;
+
 use super::{CHUNK, NodeWrite, Stamp};
-use crate::Error;
 use crate::store::{NodeRef, Param, Tx, sql};
 
 /// Gives each written node the edges that it has now.

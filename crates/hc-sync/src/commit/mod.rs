@@ -6,12 +6,13 @@ mod moves;
 use std::collections::HashMap;
 
 use hc_diff::{ChangeType, Node, NodeChange};
+use hc_provider::{Edge, Error, Record};
 use jiff::Timestamp;
 
 pub(crate) use self::moves::MoveCandidate;
 use crate::queue::{self, Admitted, Subject};
-use crate::store::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, sql, to_json};
-use crate::{Cause, Counts, Edge, Error, Plan, Record, Selection, Store};
+use crate::store::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, concurrent_commit, sql, to_json};
+use crate::{Cause, Counts, Plan, Selection, Store};
 
 /// Rows for each `INSERT`. Only statements of just this size are cached.
 const CHUNK: usize = 100;
@@ -30,7 +31,7 @@ pub(crate) struct NodeWrite {
     pub(crate) edges: Vec<Edge>,
     /// Whether the store has never had it, and so has no edges of it.
     pub(crate) is_new: bool,
-    /// As in [`Record::counts_against`](crate::Record::counts_against).
+    /// As in [`Record::counts_against`](hc_provider::Record::counts_against).
     pub(crate) counts_against: Option<String>,
     pub(crate) fingerprint: Option<String>,
     pub(crate) is_followed: bool,
@@ -131,7 +132,7 @@ impl Store {
             .await?
             == 0
         {
-            return Err(Error::concurrent_commit());
+            return Err(concurrent_commit());
         }
 
         for write in &commit.writes {

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use hc_provider::Error;
+
 use super::Stamp;
-use crate::store::{NodeRef, Prior, ScopeId, Tx, sql};
-use crate::{Error, Store};
+use crate::Store;
+use crate::store::{NodeRef, Prior, ScopeId, Tx, concurrent_commit, sql};
 
 /// Each candidate costs a request, and a bot may open one issue in hundreds of repositories in one second.
 const MAX_CANDIDATES: usize = 5;
@@ -60,7 +62,7 @@ pub(super) async fn move_node(
 ) -> Result<(), Error> {
     let place = "SELECT scope, key, deleted_at FROM nodes WHERE ref = $1";
     let place: Option<(i64, String, Option<i64>)> = sql(place).bind(node.0).all(&mut *tx).await?.pop();
-    let (old_scope, old_key, deleted_at) = place.ok_or_else(Error::concurrent_commit)?;
+    let (old_scope, old_key, deleted_at) = place.ok_or_else(concurrent_commit)?;
 
     let relocate = "UPDATE nodes SET scope = $2, key = $3 WHERE ref = $1";
     sql(relocate).bind(node.0).bind(scope.0).bind(key).execute(&mut *tx).await?;

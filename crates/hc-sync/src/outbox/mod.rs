@@ -4,14 +4,16 @@
 mod record;
 mod relations;
 
+use std::sync::Arc;
+
 use hc_diff::Node;
+use hc_provider::{Context, Outgoing, SharedState, Write, WriteError, Writer, Written};
 use jiff::SignedDuration;
 
 use self::record::WriteRecord;
 pub use self::relations::{OwnWrite, Relations};
-use crate::context::SharedState;
 use crate::store::{millis, sql, time};
-use crate::{Context, Outgoing, Run, Store, StoredNode, Write, WriteError, Writer, Written};
+use crate::{Run, Store, StoredNode};
 
 /// A service that answers reads, and yet fails a write this often without making it, will never make it.
 const MAX_SENDS: i64 = 10;
@@ -27,7 +29,7 @@ pub struct Outbox {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenedPullRequest {
-    /// Its [key](crate::Record::key).
+    /// Its [key](hc_provider::Record::key).
     pub key: String,
     /// Its branch.
     pub head: String,
@@ -43,9 +45,7 @@ impl Outbox {
 
     /// What to give a [`Writer`]'s other methods.
     pub fn context(&self) -> Context {
-        let mut context = Context::new(self.store.clone(), self.shared.clone());
-        context.is_urgent = true;
-        context
+        Context::new(Arc::new(self.store.clone()), self.shared.clone()).urgent()
     }
 
     /// Makes a write of `run` to `node`, unless the run's write of this `name` has been made.
@@ -59,12 +59,13 @@ impl Outbox {
         write: Write,
     ) -> Result<Written, WriteError> {
         let name = format!("run/{}/{name}", run.id);
-        let mut record = WriteRecord::find_or_create(&self.store, &name, write.kind(), Some(run), node, &write).await?;
+        let mut record =
+            WriteRecord::find_or_create(&self.store, &name, kind_of(&write), Some(run), node, &write).await?;
         self.deliver(writer, &mut record, &node.node).await
     }
 
     /// The name of each [`write`](Self::write) that `run` has begun, whatever came of it.
-    pub async fn names(&self, run: &Run) -> Result<Vec<String>, crate::Error> {
+    pub async fn names(&self, run: &Run) -> Result<Vec<String>, hc_provider::Error> {
         let mut select = sql("SELECT name FROM writes WHERE run = $1");
         let names: Vec<String> = select.bind(run.id.0).column(&self.store.pool).await?;
         let prefix = format!("run/{}/", run.id);
@@ -81,7 +82,7 @@ impl Outbox {
         write: Write,
     ) -> Result<Written, WriteError> {
         let name = format!("anonymous/{}/{name}", node.node_ref.0);
-        let mut record = WriteRecord::find_or_create(&self.store, &name, write.kind(), None, node, &write).await?;
+        let mut record = WriteRecord::find_or_create(&self.store, &name, kind_of(&write), None, node, &write).await?;
         let written = self.deliver(writer, &mut record, &node.node).await;
         if written.is_ok() || record.sent_at.is_none() {
             record.release_name(&self.store).await?;
@@ -122,7 +123,7 @@ impl Outbox {
     }
 
     /// Each pull request that a run has opened or pushed to for this ticket, oldest first.
-    pub async fn pull_requests(&self, ticket: &StoredNode) -> Result<Vec<OpenedPullRequest>, crate::Error> {
+    pub async fn pull_requests(&self, ticket: &StoredNode) -> Result<Vec<OpenedPullRequest>, hc_provider::Error> {
         let mut all: Vec<OpenedPullRequest> = Vec::new();
         for record in WriteRecord::on_node(&self.store, ticket.node_ref).await? {
             if let (Write::PullRequest { head, base, .. }, Some(key)) = (record.write()?, record.remote_key)
@@ -182,15 +183,13 @@ impl Outbox {
     }
 }
 
-impl Write {
-    fn kind(&self) -> &'static str {
-        match self {
-            Self::Comment(_) | Self::EditComment { .. } => "comment",
-            Self::Labels { .. } => "labels",
-            Self::Set(_) => "set",
-            Self::PullRequest { .. } => "pull_request",
-            Self::Merge { .. } => "merge",
-        }
+fn kind_of(write: &Write) -> &'static str {
+    match write {
+        Write::Comment(_) | Write::EditComment { .. } => "comment",
+        Write::Labels { .. } => "labels",
+        Write::Set(_) => "set",
+        Write::PullRequest { .. } => "pull_request",
+        Write::Merge { .. } => "merge",
     }
 }
 

@@ -1,10 +1,11 @@
 //! A write as a row of the table `writes`.
 
 use hc_diff::Node;
+use hc_provider::{Error, Outgoing, Write, Written, new_marker};
 
+use crate::store::damaged;
 use crate::store::{NodeRef, from_json, sql, time, to_json};
-use crate::write::new_marker;
-use crate::{Error, Outgoing, Run, Store, StoredNode, Write, Written};
+use crate::{Run, Store, StoredNode};
 
 /// Runs count from 1.
 const NO_RUN: i64 = 0;
@@ -46,9 +47,9 @@ impl WriteRecord {
                  CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL AND writes.partly_made = 0
                       THEN excluded.content ELSE writes.content END
              RETURNING *");
-        upsert.bind(name).bind(new_marker()?).bind(kind).bind(run).bind(node.node_ref.0);
+        upsert.bind(name).bind(new_marker()).bind(kind).bind(run).bind(node.node_ref.0);
         upsert.bind(to_json(&started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
-        upsert.all(&store.pool).await?.pop().ok_or_else(|| Error::damaged("a write is missing"))
+        upsert.all(&store.pool).await?.pop().ok_or_else(|| damaged("a write is missing"))
     }
 
     /// Those to a node that are no comments, oldest first.

@@ -1,20 +1,22 @@
 //! What a node belongs to, and what hardcopy itself has done to it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use hc_diff::{Change, Node};
+use hc_provider::{Error, Incomplete, Provider, Write, marker_in};
 use serde_json::Value;
 
 use super::record::WriteRecord;
 use crate::store::{NodeRef, ScopeId, from_json, sql, time};
-use crate::write::marker_in;
-use crate::{Approval, Error, Provider, RunId, Starter, Store, StoredNode, Write};
+use crate::{Approval, RunId, Starter, Store, StoredNode};
 
 /// How long a new comment waits for its issue to be listed.
 const MAX_PARENT_DELAY: Duration = Duration::from_secs(10 * 60);
 /// How far back among a node's changes to look for those of a write.
 const CHANGES_SEARCHED: u32 = 50;
+/// Well below any database's limit on parameters.
+const NODES_PER_READ: usize = 400;
 
 /// Answers questions about one node, which need not be stored yet.
 #[derive(Clone, Copy)]
@@ -69,7 +71,7 @@ impl Relations<'_> {
 
     /// The writes that have changed this node, oldest first: of labels, of attrs, and merges.
     pub async fn edits(&self) -> Result<Vec<OwnWrite>, Error> {
-        if self.provider.writer().is_none() {
+        if self.provider.tracker().is_none() && self.provider.code_host().is_none() {
             return Ok(Vec::new());
         }
         let Some(node) = self.node_ref().await? else { return Ok(Vec::new()) };
@@ -142,7 +144,7 @@ impl Relations<'_> {
 
     /// Anyone can copy a marker, so the marker counts only until the write knows the key of what it made.
     async fn origin_record(&self) -> Result<Option<WriteRecord>, Error> {
-        if self.provider.writer().is_none() {
+        if self.provider.tracker().is_none() && self.provider.code_host().is_none() {
             return Ok(None);
         }
         let mut select = sql("SELECT * FROM writes WHERE marker = $1 AND coalesce(remote_key, $2) = $2
@@ -158,13 +160,31 @@ impl Relations<'_> {
 }
 
 impl Store {
-    /// The pull requests that runs have opened, or may have, for the tickets of the scope with this key.
-    pub(crate) async fn own_pull_requests(&self, scope: &str) -> Result<Vec<OwnPullRequest>, Error> {
-        // `CROSS` keeps SQLite from starting with all the nodes of the scope.
-        let select = "SELECT writes.* FROM writes CROSS JOIN nodes
-                      WHERE kind = 'pull_request' AND was_there = 0 AND nodes.ref = writes.node
-                        AND nodes.scope = (SELECT id FROM scopes WHERE key = $1)";
-        Ok(sql(select).bind(scope).all(&self.pool).await?.into_iter().map(OwnPullRequest).collect())
+    /// The keys of those of a scope's nodes that are pull requests which a run has opened. Until the forge's answer
+    /// has given its key, one is known by its marker together with its author.
+    pub(crate) async fn own_pull_requests(
+        &self,
+        scope: ScopeId,
+        nodes: &[Incomplete],
+    ) -> Result<HashSet<String>, Error> {
+        let mut own = HashSet::new();
+        for chunk in nodes.chunks(NODES_PER_READ) {
+            let marker_of = |it: &Incomplete| it.node.attr("body").as_str().and_then(marker_in).map(str::to_owned);
+            // `CROSS` keeps SQLite from starting with all the nodes of the scope.
+            let mut select = sql("SELECT writes.* FROM writes CROSS JOIN nodes WHERE writes.id IN (
+                                      SELECT id FROM writes WHERE kind = 'pull_request' AND remote_key IN ");
+            select.push_list(chunk.iter().map(|it| &it.key)).push(" UNION SELECT id FROM writes WHERE marker IN ");
+            select.push_list(chunk.iter().filter_map(marker_of)).push(") AND kind = 'pull_request' AND was_there = 0");
+            select.push(" AND nodes.ref = writes.node AND nodes.scope = ").push_bind(scope.0).cached_if(false);
+            for record in select.all::<WriteRecord>(&self.pool).await? {
+                let has_its_marker = |it: &&Incomplete| {
+                    let is_by_its_token = record.login.as_ref().is_some_and(|login| is_author(login, &it.node));
+                    is_by_its_token && marker_of(it).as_ref() == Some(&record.marker)
+                };
+                own.extend(record.remote_key.clone().or_else(|| Some(chunk.iter().find(has_its_marker)?.key.clone())));
+            }
+        }
+        Ok(own)
     }
 
     /// The writes of labels and attrs to a node, and the merges that close it, oldest first.
@@ -233,22 +253,6 @@ fn is_same_value(sent: &Value, stored: &Value) -> bool {
 
 fn scope_of(label: &str) -> Option<&str> {
     label.rsplit_once('/').map(|(scope, _)| scope)
-}
-
-pub(crate) struct OwnPullRequest(WriteRecord);
-
-impl OwnPullRequest {
-    /// Until the forge's answer has given its key, it is known by its marker together with its author.
-    pub(crate) fn is(&self, key: &str, node: &Node) -> bool {
-        let Self(record) = self;
-        match (&record.remote_key, &record.login) {
-            (Some(own_key), _) => own_key == key,
-            (None, Some(login)) => {
-                is_author(login, node) && node.attr("body").as_str().and_then(marker_in) == Some(&record.marker)
-            }
-            (None, None) => false,
-        }
-    }
 }
 
 fn is_author(login: &str, node: &Node) -> bool {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use hc_diff::{Comparison, Node, NodeChange};
+use hc_provider::{Context, Edge, Error, Fate, Record, Scope};
 use jiff::Timestamp;
 
 use crate::commit::{Commit, MoveCandidate, NodeWrite};
 use crate::store::{Prior, ScopeId, ScopeState};
-use crate::{Context, Edge, Error, Fate, Initial, Link, Record, Scope, Source, Store};
+use crate::{Initial, Link, Source, Store};
 
 /// Keys for each read, well below any database's limit on parameters.
 pub(super) const KEYS_PER_READ: usize = 1000;

@@ -1,6 +1,7 @@
 //! The guard against a listing that is wrongly empty, as Jira's is for an expired token.
 
-use crate::Error;
+use hc_provider::Error;
+
 use crate::store::Deletion;
 
 /// Fewer deletions than this are never refused.

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use hc_diff::Node;
+use hc_provider::{Error, Follower, Incomplete, Record};
 use jiff::Timestamp;
 
 use super::compare::{Comparer, version};
 use crate::commit::Commit;
 use crate::store::Prior;
-use crate::{Error, Follower, Incomplete, Record};
 
 impl Comparer<'_> {
     fn active_follower(&self) -> Option<&dyn Follower> {
@@ -41,6 +41,7 @@ impl Comparer<'_> {
                 node: record.node.clone(),
                 stored: prior.map(Prior::node).transpose()?,
                 is_new: prior.is_none() && self.is_newly_created(record),
+                is_ours: false,
             };
             record.json = None;
             let may_have_changed = prior.is_none_or(|prior| {
@@ -55,6 +56,8 @@ impl Comparer<'_> {
             }
         }
         if !asked.is_empty() {
+            let own = self.store.own_pull_requests(self.id, &asked).await?;
+            asked.iter_mut().for_each(|incomplete| incomplete.is_ours = own.contains(&incomplete.key));
             match follower.complete(&mut asked).await {
                 Ok(parts) => commit.parts.extend(parts),
                 Err(error) => {

@@ -1,11 +1,12 @@
 //! Whether a source is in an outage.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::Store;
 use crate::queue::{Occurrence, publish};
 use crate::store::{sql, time};
-use crate::{Error, Store};
 
 /// Fewer failed syncs in a row than this are no outage.
 const FAILURES_OF_AN_OUTAGE: i64 = 3;

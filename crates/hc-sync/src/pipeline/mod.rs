@@ -14,15 +14,15 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use hc_provider::{Context, Error, Finding, Hint, Needs, Scope, SharedState, lock};
 use tracing::{Instrument, debug_span};
 
 use self::pass::{Pass, PassResult};
 pub use self::report::{Report, SourceReport};
 use self::rota::Rota;
 use self::round::{Lanes, Round};
-use crate::context::{SharedState, lock};
 use crate::store::ScopeId;
-use crate::{Context, Counts, Error, Finding, Hint, Link, Needs, Planner, Scope, Source, Store, StoredNode};
+use crate::{Counts, Link, Planner, Source, Store, StoredNode};
 
 /// Bounds a provider that keeps asking for another pass, or a name that keeps moving.
 const MAX_PASSES: usize = 4;
@@ -93,7 +93,7 @@ impl Syncer {
         let is_wanted = |source: &&Source| options.only.as_ref().is_none_or(|names| names.contains(&source.name));
         let sources: Vec<&Source> = self.sources.iter().filter(is_wanted).collect();
         let contexts: Vec<Context> =
-            sources.iter().map(|_| Context::new(self.store.clone(), self.shared.clone())).collect();
+            sources.iter().map(|_| Context::new(Arc::new(self.store.clone()), self.shared.clone())).collect();
         let mut report = Report::new(&sources);
 
         let listings =
@@ -121,16 +121,16 @@ impl Syncer {
         report
     }
 
-    /// Has a source's provider [try](crate::Provider::probe) what it `needs`.
+    /// Has a source's provider [try](hc_provider::Provider::probe) what it `needs`.
     pub async fn probe(&self, source: &Source, needs: &Needs) -> Option<Vec<Finding>> {
-        source.provider.probe(&Context::new(self.store.clone(), self.shared.clone()), needs).await
+        source.provider.probe(&Context::new(Arc::new(self.store.clone()), self.shared.clone()), needs).await
     }
 
     /// The scope that a stored node of this source is in, as its provider finds that now.
     pub async fn scope_of(&self, source: &Source, node: &StoredNode) -> Result<Arc<dyn Scope>, Error> {
         let (key, _) = self.store.keys_of(node).await?;
         let mut failure = Error::Source(format!("the source `{}` no longer has {}", source.name, node.node.id));
-        for scope in source.provider.scopes(&Context::new(self.store.clone(), self.shared.clone())).await {
+        for scope in source.provider.scopes(&Context::new(Arc::new(self.store.clone()), self.shared.clone())).await {
             match scope {
                 Ok(scope) if scope.key() == key => return Ok(scope),
                 Ok(_) => {}
@@ -143,7 +143,9 @@ impl Syncer {
     /// The login behind the first source that has one. It is asked for once, and then remembered.
     pub async fn login(&self) -> Result<Option<String>, Error> {
         for source in &self.sources {
-            if let Some(login) = source.provider.login(&Context::new(self.store.clone(), self.shared.clone())).await? {
+            if let Some(login) =
+                source.provider.login(&Context::new(Arc::new(self.store.clone()), self.shared.clone())).await?
+            {
                 return Ok(Some(login));
             }
         }

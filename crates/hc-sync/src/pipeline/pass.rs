@@ -4,18 +4,15 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use hc_provider::http::Priority;
+use hc_provider::{Context, Coverage, Ending, Error, Fate, Mode, Page, Pages, Scope};
 use tokio::task::JoinSet;
 use tracing::{Instrument, Span, debug};
 
 use super::compare::{Comparer, KEYS_PER_READ};
 use crate::commit::Commit;
-use crate::http::Priority;
 use crate::store::{Deletion, Prior, ScopeId, ScopeState};
-use crate::{
-    Batch, Context, Counts, Coverage, Ending, Error, Fate, Link, Mode, Page, Pages, Planner, Progress, Relations,
-    Scope, Source, Store, SyncOptions,
-};
+use crate::{Batch, Counts, Link, Planner, Progress, Relations, Source, Store, SyncOptions};
 
 /// How far the provider may run ahead of the store. Pages that wait are committed together.
 const PAGES_AHEAD: usize = 4;
@@ -78,11 +75,11 @@ impl Pass<'_> {
         let estimate = if wants_estimate { self.scope.estimate_size().await } else { None };
 
         // The provider has a task of its own, so that it fetches and parses while pages are stored.
-        let (sender, mut receiver) = mpsc::channel(PAGES_AHEAD);
+        let (sender, mut receiver) = Pages::channel(PAGES_AHEAD);
         let scope = self.scope.clone();
         let cursor = state.cursor.clone();
         let mut reader = JoinSet::new();
-        let read = async move { scope.read(mode, cursor, Pages(sender)).await };
+        let read = async move { scope.read(mode, cursor, sender).await };
         reader.spawn(Priority::current().of(read).instrument(Span::current()));
 
         let mut seen = Seen::default();

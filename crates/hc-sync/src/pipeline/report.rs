@@ -1,4 +1,6 @@
-use crate::{Counts, Error, Source};
+use hc_provider::Error;
+
+use crate::{Counts, Source};
 
 /// How a sync went.
 #[derive(Clone, Debug)]

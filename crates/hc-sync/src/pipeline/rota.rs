@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use hc_provider::{Error, lock};
 use jiff::Timestamp;
 
-use crate::Error;
-use crate::context::lock;
 use crate::store::Activity;
 
 /// How long a change or a webhook keeps a scope active.

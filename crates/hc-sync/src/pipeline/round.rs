@@ -10,16 +10,16 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::{FutureExt, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use hc_provider::http::Priority;
+use hc_provider::{Error, lock};
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tracing::{Instrument, debug_span};
 
 use super::rota::Lane;
 use super::{Found, Report, SyncOptions, Syncer};
-use crate::context::lock;
-use crate::http::Priority;
 use crate::store::Activity;
-use crate::{Counts, Error, Planner, Source};
+use crate::{Counts, Planner, Source};
 
 /// Scopes read at once in one lane.
 const PARALLEL_SCOPES: usize = 8;

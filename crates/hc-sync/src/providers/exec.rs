@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_exec::{Command, Exit};
+use hc_provider::{Ending, Error, Mode, Pages, Scope};
 
 use super::documents::Format;
 use super::snapshot::{Snapshot, run_blocking, spool_error};
 use super::snapshot_source::{SnapshotSource, impl_provider};
-use crate::{Ending, Error, Mapping, Mode, Pages, Scope};
+use crate::Mapping;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const MAX_OUTPUT_BYTES: u64 = 2 << 30;

@@ -6,12 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use hc_provider::{Coverage, Ending, Error, Mode, Pages, Scope};
 use jiff::Timestamp;
 
 use super::documents::Format;
 use super::snapshot::{Snapshot, run_blocking};
 use super::snapshot_source::{SnapshotSource, impl_provider};
-use crate::{Coverage, Ending, Error, Mapping, Mode, Pages, Scope};
+use crate::Mapping;
 
 /// A file written this recently could be written again with no change to its times.
 const SETTLING_SECS: i64 = 2;

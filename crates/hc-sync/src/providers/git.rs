@@ -7,10 +7,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hc_diff::Node;
 use hc_exec::Command;
+use hc_provider::{Context, Coverage, Ending, Error, Mode, NodeType, Page, Pages, Provider, Record, Scope};
 use serde_json::json;
 
 use super::exec::run_checked;
-use crate::{Context, Coverage, Ending, Error, Mode, NodeType, Page, Pages, Provider, Record, Scope};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// No field can hold a line feed or a NUL.

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use hc_provider::Error;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base};
-use crate::Error;
 
 static GITEA: Flavor = Flavor {
     name: "gitea",

@@ -1,16 +1,19 @@
 //! What is GitHub's own. The rest is in `forge`.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
+use hc_provider::Error;
+use hc_provider::http::is_loopback;
 use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
 use super::forge::{Event, Flavor, Forge, Label, Token, User, WriteFlavor, api_base, graphql_url};
-use crate::Error;
-use crate::http::{GITHUB_CAP, is_loopback};
 
 const PUBLIC_API: &str = "https://api.github.com";
+/// GitHub allows 900, which the token's other users share.
+const REQUESTS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");
 const CLOUD_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 const SERVER_VARIABLES: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
 
@@ -63,7 +66,7 @@ impl Forge {
         let token = token(&base, ambient.as_deref().and_then(api_base).as_ref() == Some(&base));
         let has_cap = is_cloud(&base);
         let github = Self::new(&GITHUB, base, token);
-        Ok(if has_cap { github.requests_per_minute(GITHUB_CAP) } else { github })
+        Ok(if has_cap { github.requests_per_minute(REQUESTS_PER_MINUTE) } else { github })
     }
 }
 

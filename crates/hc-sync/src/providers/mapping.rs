@@ -1,7 +1,6 @@
 use hc_diff::{Attrs, Node, lookup};
+use hc_provider::NodeType;
 use serde_json::Value;
-
-use crate::NodeType;
 
 const MAX_ID_BYTES: usize = 1024;
 /// Well below the JSON parser's own limit, which a record must still meet inside a stored change.

@@ -6,9 +6,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
 
 use hc_diff::{Attrs, Node};
+use hc_provider::{Error, Page, Pages, Record};
 use serde_json::Value;
 
-use crate::{Error, Mapping, Page, Pages, Record};
+use crate::Mapping;
 
 pub(super) const MAX_RECORD_BYTES: usize = 4 << 20;
 const PAGE_RECORDS: usize = 200;

@@ -1,7 +1,9 @@
 //! What the `file` and `exec` providers share: each is one scope, which is read as a whole snapshot.
 
+use hc_provider::{Coverage, Ending, Error, Page, Pages};
+
 use super::snapshot::Snapshot;
-use crate::{Coverage, Ending, Error, Mapping, Page, Pages};
+use crate::Mapping;
 
 #[derive(Clone, Debug)]
 pub(super) struct SnapshotSource {
@@ -33,12 +35,12 @@ impl SnapshotSource {
 macro_rules! impl_provider {
     ($scope:ty, listing_may_be_wrong: $may_be_wrong:literal) => {
         #[async_trait::async_trait]
-        impl $crate::Provider for $scope {
+        impl hc_provider::Provider for $scope {
             fn selectors(&self) -> &[String] {
                 &self.source.selectors
             }
 
-            fn node_types(&self) -> Vec<$crate::NodeType> {
+            fn node_types(&self) -> Vec<hc_provider::NodeType> {
                 vec![self.source.mapping.describe()]
             }
 
@@ -46,7 +48,7 @@ macro_rules! impl_provider {
                 $may_be_wrong
             }
 
-            async fn scopes(&self, _: &$crate::Context) -> Vec<Result<std::sync::Arc<dyn Scope>, Error>> {
+            async fn scopes(&self, _: &hc_provider::Context) -> Vec<Result<std::sync::Arc<dyn Scope>, Error>> {
                 vec![Ok(std::sync::Arc::new(self.clone()))]
             }
         }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use hc_provider::Error;
+
 use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
 use super::subscriber::publish_skip;
 use crate::store::{Db, Param, Tx, millis, sql, to_json};
-use crate::{
-    Approval, Cause, ChangeId, Error, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode,
-};
+use crate::{Approval, Cause, ChangeId, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode};
 
 /// What to do when the hook is already queued or running for the node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

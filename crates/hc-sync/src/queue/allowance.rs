@@ -1,9 +1,11 @@
 //! What an attempt may spend. It is reserved when the attempt is claimed, shrinks with each report,
 //! and is given back when the attempt ends, each in the transaction of that change.
 
+use hc_provider::Error;
+
 use super::lifecycle::{Event, Lifecycle, Stage};
 use crate::store::{Param, Tx, sql};
-use crate::{Error, Run, Usd};
+use crate::{Run, Usd};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Allowance {

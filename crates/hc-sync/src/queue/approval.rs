@@ -1,9 +1,10 @@
 //! The text of a ticket that someone has approved. Its author may have rewritten the ticket since.
 
 use hc_diff::{Attrs, Node};
+use hc_provider::Error;
 
 use crate::store::{Db, from_json, sql, to_json};
-use crate::{Cause, Error, NodeRef, Store};
+use crate::{Cause, NodeRef, Store};
 
 /// A ticket's text as it was approved.
 #[derive(Clone, Debug, PartialEq)]

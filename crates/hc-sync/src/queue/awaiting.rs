@@ -1,10 +1,12 @@
 //! Runs that a condition holds back. They are no work for a worker, and stand in no other run's way.
 
+use hc_provider::Error;
+
 use super::lifecycle::Event;
 use super::row::{fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::sql;
-use crate::{Error, Run, RunId, Store};
+use crate::{Run, RunId, Store};
 
 impl Run {
     /// Why it may not begin, while a condition holds it back.

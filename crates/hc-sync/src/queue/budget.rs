@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use hc_provider::Error;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::subscriber::{Occurrence, publish};
 use crate::store::{Sql, Tx, millis, sql, time};
-use crate::{Error, Store, Usd};
+use crate::{Store, Usd};
 
 /// The most that runs may cost within any stretch of time of some length.
 #[derive(Clone, Debug, PartialEq)]

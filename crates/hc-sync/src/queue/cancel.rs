@@ -1,8 +1,10 @@
+use hc_provider::Error;
+
 use super::lifecycle::Event;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Sql, Tx};
-use crate::{Error, NodeRef, Run, RunId, Store};
+use crate::{NodeRef, Run, RunId, Store};
 
 /// Which active runs are meant. With nothing set, all are.
 #[derive(Clone, Debug, Default)]

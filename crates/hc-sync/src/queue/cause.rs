@@ -1,8 +1,9 @@
 use hc_diff::{Node, NodeChange};
+use hc_provider::Error;
 use serde_json::{Value, json};
 
 use crate::store::{Tx, from_json, sql};
-use crate::{Error, Run, RunId, Store};
+use crate::{Run, RunId, Store};
 
 /// What a run is about, as it stood when the run was queued.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,9 +1,11 @@
+use hc_provider::Error;
+
 use super::lifecycle::Event;
 use super::obstacle::Gate;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Sql, Tx, sql};
-use crate::{Balance, Budget, Error, HookHold, Run, State, Store, Usd, Worker};
+use crate::{Balance, Budget, HookHold, Run, State, Store, Usd, Worker};
 
 /// The rules for starting one hook's runs. They hold across all workers.
 #[derive(Clone, Debug, Default)]

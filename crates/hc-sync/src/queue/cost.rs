@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use hc_provider::Error;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::store::damaged;
 use crate::store::{millis, sql, time};
-use crate::{Error, Store, Usd};
+use crate::{Store, Usd};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -68,7 +70,7 @@ impl Store {
             return Ok(costs);
         }
         for cost in &mut costs {
-            cost.key = time(cost.key.parse().map_err(Error::damaged)?).strftime("%F").to_string();
+            cost.key = time(cost.key.parse().map_err(damaged)?).strftime("%F").to_string();
         }
         Ok(costs)
     }

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
+use hc_provider::Error;
+
 use super::lifecycle::Event;
-use crate::{Error, Outcome, Run, RunId, Worker};
+use crate::{Outcome, Run, RunId, Worker};
 
 /// How an attempt ended.
 #[derive(Clone, Debug)]

@@ -1,12 +1,13 @@
 //! A hook whose command has said "not now", as at a usage limit. Its other runs would meet the same
 //! limit, so all wait. When the time has come, one of them tries, and the rest follow once it gets through.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::lifecycle::Event;
 use super::row::is;
 use crate::store::{Tx, sql, time};
-use crate::{Error, Outcome, Run, RunId};
+use crate::{Outcome, Run, RunId};
 
 /// A limit refuses within seconds. A try that has lasted this long has got through.
 const TRY_MILLIS: i64 = 60_000;

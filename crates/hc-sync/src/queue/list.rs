@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use crate::store::{millis, sql, time};
-use crate::{Error, NodeRef, Outcome, Run, RunId, Store, StoredNode};
+use crate::{NodeRef, Outcome, Run, RunId, Store, StoredNode};
 
 /// Which runs to list. With nothing set, all.
 #[derive(Clone, Debug, Default)]

@@ -1,11 +1,12 @@
 //! What keeps all of a hook's runs from beginning.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::pause::ALL_HOOKS;
 use super::row::is;
 use crate::store::{Tx, sql};
-use crate::{Balance, Error, HookHold, Lane, Store, Usd};
+use crate::{Balance, HookHold, Lane, Store, Usd};
 
 /// Why a lane begins no run. Under a hold or a budget, a run that only waits for a service still goes on.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,8 +1,10 @@
 //! What a person does to whole hooks, for every machine at once.
 
+use hc_provider::Error;
+
 use super::row::is;
 use crate::store::sql;
-use crate::{Error, HookHold, Store};
+use crate::{HookHold, Store};
 
 /// Stands for every hook in the table `pauses`.
 pub(super) const ALL_HOOKS: &str = "";

@@ -1,8 +1,10 @@
 //! What there is for a worker to do.
 
+use hc_provider::Error;
+
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use crate::store::sql;
-use crate::{Error, Run, Store, Worker};
+use crate::{Run, Store, Worker};
 
 impl Store {
     /// Each hook with a run that waits, longest first, at a cost that does not follow their number.

@@ -1,8 +1,10 @@
 use std::time::Duration;
 
+use hc_provider::Error;
+
 use super::row::{COLUMNS, fetch_runs, is};
 use crate::store::{millis, sql};
-use crate::{Error, Run, Store};
+use crate::{Run, Store};
 
 /// A deleted node is what stops a stale listing from bringing it back, so it stays at least this long.
 const MIN_DELETED_NODE_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);

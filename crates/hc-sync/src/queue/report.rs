@@ -1,12 +1,13 @@
 //! What a run's commands say of their progress, their cost and their result.
 
 use hc_diff::Attrs;
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::allowance::Charge;
 use super::row::TICKET;
 use crate::store::{sql, to_json};
-use crate::{Error, Run, Store, Usd, Worker};
+use crate::{Run, Store, Usd, Worker};
 
 /// The latest of each thing that a run has reported, and the sums of its costs.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,7 +1,9 @@
 //! The reviews that a run's pull request has had.
 
+use hc_provider::Error;
+
 use crate::store::sql;
-use crate::{Error, NodeRef, Store, StoredNode};
+use crate::{NodeRef, Store, StoredNode};
 
 impl Store {
     /// The latest stored reviews of a pull request, newest first.

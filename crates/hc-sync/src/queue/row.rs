@@ -1,10 +1,13 @@
 //! A run as a row of the table `runs`. This is the one place that knows how a [`Stage`] is spelt there.
 
+use hc_provider::Error;
+
 use super::allowance::Allowance;
 use super::lifecycle::{End, Lifecycle, Phase, Stage, Steps, Supervision};
 use super::{Outcome, Run, RunId, RunReport, State, Stop};
+use crate::Usd;
+use crate::store::damaged;
 use crate::store::{ChangeId, Db, NodeRef, Param, Sql, from_json, sql, time};
-use crate::{Error, Usd};
 
 /// All but `cause`, `steps` and `ticket_copy`, which can be large.
 pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, holder, \
@@ -118,7 +121,7 @@ struct RunRow {
 impl RunRow {
     fn into_run(self) -> Result<Run, Error> {
         let lifecycle = Lifecycle {
-            stage: self.stage().ok_or_else(|| Error::damaged("a run has no known state"))?,
+            stage: self.stage().ok_or_else(|| damaged("a run has no known state"))?,
             attempt: self.attempt as u32,
             reason: self.reason,
             exit_code: self.exit_code.map(|code| code as i32),

@@ -1,10 +1,11 @@
 //! How far each schedule has fired. The store knows nothing of cron lines.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::{Subject, admit};
 use crate::store::{sql, time};
-use crate::{Cause, Error, NodeRef, Request, Store};
+use crate::{Cause, NodeRef, Request, Store};
 
 impl Store {
     /// Up to when the schedule with this name has fired. One that is new begins now.

@@ -3,11 +3,12 @@
 //! Each change of such a run counts up in the transaction that makes it. So whoever crashes, some
 //! worker finds the count above zero and brings the comment up to date.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::row::{fetch_runs, select_runs};
 use crate::store::sql;
-use crate::{Error, Run, Store};
+use crate::{Run, Store};
 
 const MAX_RUNS: u32 = 100;
 

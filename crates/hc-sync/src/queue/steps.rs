@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::lifecycle::Event;
 use crate::store::{millis, sql};
-use crate::{Error, Run, RunId, Store, Worker};
+use crate::{Run, RunId, Store, Worker};
 
 /// Where a run stands within its attempt or, once it has ended, within its follow-up.
 #[derive(Clone, Copy, Debug)]

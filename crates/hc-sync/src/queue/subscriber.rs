@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use hc_diff::Node;
+use hc_provider::Error;
 use serde_json::{Value, json};
 
 use super::cause::ticket_as_queued;
 use super::row::{fetch_runs, select_runs};
 use super::{Cause, Subject, admit};
 use crate::store::{ALERTS_STREAM, NewEvent, Tx, emit, stored_node};
-use crate::{Error, Outcome, Request, Run, RunId, Store, StoredNode};
+use crate::{Outcome, Request, Run, RunId, Store, StoredNode};
 
 const HOOK_SKIPPED: &str = "hook.skipped";
 

@@ -1,10 +1,10 @@
 //! Puts runs through the state machine and stores the result. No other code changes a run's stage.
 
+use hc_provider::Error;
 use serde_json::{Value, json};
 
 use super::lifecycle::{Announcement, Event};
 use super::{Occurrence, Outcome, Run, hold, publish};
-use crate::Error;
 use crate::store::{HOOKS_STREAM, Param, Tx, sql};
 
 /// Well below any database's limit on parameters.

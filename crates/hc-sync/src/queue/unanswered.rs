@@ -1,9 +1,10 @@
 //! Runs that ended badly, and that nothing has followed.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::row::{fetch_runs, select_runs};
-use crate::{Error, NodeRef, Outcome, Run, Store};
+use crate::{NodeRef, Outcome, Run, Store};
 
 /// The condition of the index `runs_not_repeated`, which a query must spell alike to use it.
 const NOT_REPEATED: &str = "rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1)";

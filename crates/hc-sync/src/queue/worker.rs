@@ -1,10 +1,12 @@
 //! Who looks after which run, and what happens when they die or go silent.
 
+use hc_provider::Error;
+
 use super::lifecycle::{Event, Stage, WorkerId};
 use super::row::{fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Tx, WorkerName, sql};
-use crate::{Error, Hold, Run, RunId, Store};
+use crate::{Hold, Run, RunId, Store};
 
 /// One supervisor of runs. Its runs are its own for exactly as long as this value lives: once it
 /// is dropped or its process is killed, any other worker on its machine may adopt them.

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use hc_diff::Node;
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::{ScopeId, from_json, sql, time};
-use crate::{Error, Store};
+use crate::Store;
 
 /// What decides how soon a scope is polled.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use futures_util::TryStreamExt;
+use hc_provider::Error;
 use serde_json::Value;
 
 use super::sql::AnyTransaction;
 use super::{Param, Tx, from_json, sql};
-use crate::{Error, Store};
+use crate::Store;
 
 /// The memo that a store which has been moved is refused with.
 pub(super) const MOVED: &str = "moved";

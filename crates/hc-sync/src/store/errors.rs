@@ -1,6 +1,6 @@
 //! A database's errors, in words that say what to do.
 
-use crate::Error;
+use hc_provider::Error;
 
 pub(super) fn store_error(error: sqlx::Error) -> Error {
     const BUSY: i32 = 5;
@@ -26,7 +26,18 @@ pub(super) fn store_error(error: sqlx::Error) -> Error {
     Error::Store(match code.and_then(|code| code.parse::<i32>().ok()).map(|code| code & 0xff) {
         Some(BUSY) => "the store is locked by another program; close that and try again".to_owned(),
         Some(FULL | IO) => format!("cannot write to the store ({cause}); free some disk space and try again"),
-        Some(CORRUPT | NOT_A_DATABASE) => return Error::damaged(cause),
+        Some(CORRUPT | NOT_A_DATABASE) => return damaged(cause),
         _ => format!("the store failed: {cause}"),
     })
+}
+
+pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::Store(format!(
+        "the store is damaged ({cause}); restore a backup, or move it aside to start from a new baseline"
+    ))
+}
+
+/// For a pass whose lock on its scope was lost with its connection, and taken by another sync.
+pub(crate) fn concurrent_commit() -> Error {
+    Error::Store("another sync has taken over, so this one has stopped".to_owned())
 }

@@ -1,8 +1,9 @@
+use hc_provider::Error;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Tx, from_json, sql, time};
-use crate::{Error, RunId, Store};
+use crate::{RunId, Store};
 
 /// The stream of `hook.fired`, `hook.completed` and `hook.failed`.
 pub const HOOKS_STREAM: &str = "hardcopy.hooks";

@@ -1,8 +1,11 @@
 //! Reading the whole graph, for queries and views.
 
+use hc_provider::Error;
+
+use super::damaged;
 use super::nodes::{NodeRow, SELECT_NODES};
 use super::{Param, sql};
-use crate::{Error, Store, StoredNode};
+use crate::{Store, StoredNode};
 
 /// Finds each type by one step in an index, so its cost does not grow with the number of nodes.
 const WITH_TYPES: &str = "WITH RECURSIVE types (name) AS (
@@ -64,11 +67,7 @@ impl Graph<'_> {
 
     /// The store's id, and the number of its latest commit of nodes.
     pub async fn revision(&self) -> Result<(String, i64), Error> {
-        sql("SELECT id, revision FROM store")
-            .all(&self.0.pool)
-            .await?
-            .pop()
-            .ok_or_else(|| Error::damaged("it has no id"))
+        sql("SELECT id, revision FROM store").all(&self.0.pool).await?.pop().ok_or_else(|| damaged("it has no id"))
     }
 
     /// The ref and type of each node that was written or deleted after `revision`.

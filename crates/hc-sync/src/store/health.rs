@@ -1,7 +1,8 @@
+use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::{sql, time};
-use crate::{Error, Store};
+use crate::Store;
 
 /// How a source's syncs have gone.
 #[derive(Clone, Debug, Default)]

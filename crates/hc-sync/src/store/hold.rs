@@ -5,8 +5,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hc_provider::Error;
+
 use super::{Tx, WorkerName, sql};
-use crate::{Error, Store};
+use crate::Store;
 
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(50);
 

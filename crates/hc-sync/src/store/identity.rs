@@ -3,11 +3,12 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
+use hc_provider::Error;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::{sql, time};
-use crate::{Error, Store};
+use crate::Store;
 
 /// A process that works on runs.
 #[derive(Clone, Debug)]

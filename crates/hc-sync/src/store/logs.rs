@@ -1,7 +1,9 @@
 //! Copies of logs, which only a shared store keeps.
 
+use hc_provider::Error;
+
 use super::{Param, sql};
-use crate::{Error, RunId, Store};
+use crate::{RunId, Store};
 
 impl Store {
     /// How many bytes the store has of a run's log called `part`. Only a [shared](Self::is_shared) store keeps logs.

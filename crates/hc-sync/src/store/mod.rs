@@ -10,6 +10,7 @@ mod hold;
 mod identity;
 mod ids;
 mod logs;
+mod memos;
 mod nodes;
 mod open;
 mod outline;
@@ -25,9 +26,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use activity::Activity;
+pub(crate) use errors::{concurrent_commit, damaged};
 pub use events::{ALERTS_STREAM, Event, HOOKS_STREAM, Stream};
 pub(crate) use events::{NewEvent, emit};
 pub use graph::Graph;
+pub(crate) use hc_provider::to_json;
 pub use health::Health;
 pub use hold::Hold;
 pub use identity::WorkerInfo;
@@ -41,7 +44,7 @@ pub(crate) use scopes::{ADDRESSES_BY_KEY, Deletion, ScopeId, ScopeState};
 pub(crate) use sql::{Db, Param, Pool, Sql, Tx, sql};
 pub(crate) use team::Team;
 
-use crate::Error;
+use hc_provider::Error;
 
 /// Nodes, edges, cursors, runs and events. Any number of processes may use one store at once.
 #[derive(Clone)]
@@ -109,20 +112,6 @@ impl Store {
     async fn begin_with(&self, statements: &str) -> Result<Tx, Error> {
         Ok(Tx { subscriber: self.subscriber.clone(), ..self.pool.begin(statements).await? })
     }
-
-    pub(crate) async fn memo(&self, key: &str) -> Result<Option<String>, Error> {
-        sql("SELECT value FROM memos WHERE key = $1").bind(key).value(&self.pool).await
-    }
-
-    pub(crate) async fn remove_memo(&self, key: &str) -> Result<(), Error> {
-        sql("DELETE FROM memos WHERE key = $1").bind(key).execute(&self.pool).await.map(drop)
-    }
-
-    pub(crate) async fn set_memo(&self, key: &str, value: &str) -> Result<(), Error> {
-        let upsert = "INSERT INTO memos (key, value) VALUES ($1, $2)
-                      ON CONFLICT (key) DO UPDATE SET value = excluded.value WHERE memos.value <> excluded.value";
-        sql(upsert).bind(key).bind(value).execute(&self.pool).await.map(drop)
-    }
 }
 
 impl std::fmt::Debug for Store {
@@ -141,10 +130,6 @@ pub(crate) fn millis(duration: Duration) -> i64 {
     duration.as_millis().min(i64::MAX as u128 / 4) as i64
 }
 
-pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<String, Error> {
-    serde_json::to_string(value).map_err(|error| Error::Store(format!("cannot store a value: {error}")))
-}
-
 pub(crate) fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, Error> {
-    serde_json::from_str(json).map_err(Error::damaged)
+    serde_json::from_str(json).map_err(damaged)
 }

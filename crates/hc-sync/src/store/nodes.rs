@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use hc_diff::{Change, ChangeType, Node, NodeChange};
+use hc_provider::Error;
 use jiff::Timestamp;
 
+use super::damaged;
 use super::{ChangeId, Db, NodeRef, ScopeId, Sql, from_json, sql, time};
-use crate::{Error, Store};
+use crate::Store;
 
 /// A node as the store has it.
 #[derive(Clone, Debug)]
@@ -121,7 +123,7 @@ impl Store {
         Ok(self.nodes(sql(format!("{SELECT_NODES} WHERE id = $1 ORDER BY ref DESC LIMIT 1")).bind(id)).await?.pop())
     }
 
-    /// The [key](crate::Scope::key) of a node's scope, and its [key](crate::Record::key) there. Unlike
+    /// The [key](hc_provider::Scope::key) of a node's scope, and its [key](hc_provider::Record::key) there. Unlike
     /// its id, these outlast a rename, and are the same in every store.
     pub async fn keys_of(&self, node: &StoredNode) -> Result<(String, String), Error> {
         let scope = sql("SELECT key FROM scopes WHERE id = $1").bind(node.scope.0).value(&self.pool).await?;
@@ -148,7 +150,7 @@ impl Store {
         let latest = "SELECT id, at, type, changes FROM changes WHERE node = $1 ORDER BY id DESC LIMIT $2";
         let rows: Vec<(i64, i64, String, String)> = sql(latest).bind(node.0).bind(limit).all(&self.pool).await?;
         let changes = rows.into_iter().map(|(id, at, change_type, changes)| {
-            let change_type = serde_json::from_value(change_type.into()).map_err(Error::damaged)?;
+            let change_type = serde_json::from_value(change_type.into()).map_err(damaged)?;
             Ok(StoredChange { id: ChangeId(id), at: time(at), change_type, changes: from_json(&changes)? })
         });
         changes.collect()

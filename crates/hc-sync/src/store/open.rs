@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hc_provider::Error;
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
@@ -11,7 +12,7 @@ use super::copy::MOVED;
 use super::errors::store_error;
 use super::slow_read::DEFAULT_QUERY_TIMEOUT;
 use super::{Identity, Pool, Team, sql};
-use crate::{Error, Store};
+use crate::Store;
 
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
@@ -123,7 +124,7 @@ impl Store {
         if needs_migration {
             SQLITE_MIGRATIONS.run(&pool).await.map_err(cannot_migrate)?;
         }
-        store.memo(MOVED).await?.map_or(Ok(store.clone()), |notice| Err(Error::Store(notice)))
+        hc_provider::Memory::get(&store, MOVED).await?.map_or(Ok(store.clone()), |notice| Err(Error::Store(notice)))
     }
 
     async fn open_postgres(

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hc_provider::Error;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::{from_json, sql};
-use crate::{Error, Store};
+use crate::Store;
 
 const MAX_NODE_TYPES: usize = 200;
 const MAX_EDGE_KINDS: u32 = 1000;

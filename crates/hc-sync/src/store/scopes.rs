@@ -1,9 +1,11 @@
 //! Each scope's progress, and the addresses that lead to it.
 
+use hc_provider::Error;
 use jiff::Timestamp;
 
-use super::{sql, time};
-use crate::{Error, Store};
+use super::damaged;
+use super::{concurrent_commit, sql, time};
+use crate::Store;
 
 pub(crate) const ADDRESSES_BY_KEY: &str =
     "SELECT scope, address FROM addresses JOIN scopes ON scopes.id = addresses.scope WHERE key = $1";
@@ -90,7 +92,7 @@ impl Store {
     pub(crate) async fn scope_state(&self, scope: ScopeId) -> Result<ScopeState, Error> {
         let row: Option<ScopeRow> =
             sql("SELECT * FROM scopes WHERE id = $1").bind(scope.0).all(&self.pool).await?.pop();
-        let row = row.ok_or_else(|| Error::damaged("a scope is missing"))?;
+        let row = row.ok_or_else(|| damaged("a scope is missing"))?;
         Ok(ScopeState {
             name: row.name,
             cursor: row.cursor,
@@ -136,6 +138,6 @@ impl Store {
             .bind(&state.cursor)
             .bind(state.full_at.map(Timestamp::as_millisecond))
             .bind(&state.following);
-        if end.execute(&self.pool).await? == 0 { Err(Error::concurrent_commit()) } else { Ok(()) }
+        if end.execute(&self.pool).await? == 0 { Err(concurrent_commit()) } else { Ok(()) }
     }
 }

@@ -1,10 +1,11 @@
 //! Finding nodes by what a person remembers of them.
 
 use futures_util::TryStreamExt;
+use hc_provider::Error;
 
 use super::nodes::{NodeRow, SELECT_NODES};
 use super::sql;
-use crate::{Error, Store, StoredNode};
+use crate::{Store, StoredNode};
 
 impl Store {
     /// Up to `limit` nodes: those that [`find_nodes`](Self::find_nodes) gives for `words`, and then

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
+use hc_provider::Error;
 use jiff::SignedDuration;
 
 use super::errors::store_error;
 use super::sql::AnyTransaction;
 use super::{Sql, Tx, millis, sql};
-use crate::{Error, Store};
+use crate::Store;
 
 pub(super) const DEFAULT_QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 /// How many of its instructions SQLite runs between two looks at the clock.

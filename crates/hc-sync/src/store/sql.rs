@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use hc_provider::Error;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, AssertSqlSafe, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
+use super::damaged;
 use super::errors::store_error;
-use crate::Error;
 
 /// Stands in the text for the next value. SQLite is slow to look up many numbered parameters.
 const NEXT_VALUE: char = '\0';
@@ -227,7 +228,7 @@ impl Sql {
 
     /// The count or the id that the statement always gives.
     pub(crate) async fn number<'a>(&mut self, db: impl Into<Db<'a>>) -> Result<i64, Error> {
-        self.value(db).await?.ok_or_else(|| Error::damaged("a row is missing"))
+        self.value(db).await?.ok_or_else(|| damaged("a row is missing"))
     }
 
     /// Returns how many rows it changed.

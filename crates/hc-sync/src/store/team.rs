@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use hc_provider::Error;
 use jiff::Timestamp;
 use sqlx::PgPool;
 use sqlx::postgres::PgListener;
@@ -12,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::{Identity, Pool, millis, sql, time};
-use crate::{Error, Store};
+use crate::Store;
 
 pub(super) const CHANNEL: &str = "hardcopy";
 /// The lock is named for the schema, since one database may hold several stores.

@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hc_sync::{NodeType, Store};
+use hc_provider::NodeType;
+use hc_sync::Store;
 
 pub use self::edit::{Edit, EditedFile, Mistake, Pushed, Remote, Side};
 pub use self::ledger::Ledger;

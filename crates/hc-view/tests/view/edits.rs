@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use hc_diff::{Change, Node};
-use hc_sync::{AttrForm, Context, Hint, NewNode, NodeEditor, NodeType, Outbox, WriteError, async_trait};
+use hc_provider::{AttrForm, Context, Hint, NewNode, NodeEditor, NodeType, WriteError, async_trait};
+use hc_sync::Outbox;
 use hc_view::{Edit, EditedFile, Ledger, Params, Pushed, Query, RefreshMode, Remote, Render, Side, View};
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -5,7 +5,8 @@ mod model;
 mod parser;
 mod strategies;
 
-use hc_sync::{Edge, Files, Link, Mapping, Source, Store, Syncer};
+use hc_provider::Edge;
+use hc_sync::{Files, Link, Mapping, Source, Store, Syncer};
 use hc_testkit::Database;
 use hc_view::{Params, Query};
 use proptest::prelude::*;

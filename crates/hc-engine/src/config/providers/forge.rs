@@ -1,4 +1,5 @@
-use hc_sync::{Error, Forge, PullRequests, Source};
+use hc_provider::Error;
+use hc_sync::{Forge, PullRequests, Source};
 
 use super::{Settings, Setup};
 use crate::config::Problem;

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use hc_sync::{Error, Http, HttpWrites, Source};
+use hc_provider::Error;
+use hc_sync::{Http, HttpWrites, Source};
 use serde_json::Value;
 
 use super::{Settings, Setup, mapping};

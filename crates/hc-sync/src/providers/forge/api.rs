@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::StatusCode;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use hc_provider::http::{Body, HttpClient, HttpResponse, Request, StatusCode};
+use hc_provider::{Context, Error, HttpOptions};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use url::Url;
@@ -12,15 +12,13 @@ use url::Url;
 use super::app::owner_of;
 use super::following::Following;
 use super::{Forge, Site, Token, User, graphql};
-use crate::http::{Body, Client, Request, Response};
-use crate::{Context, Error};
 
 /// How often a request is repeated that an App's token was refused for.
 const MAX_RENEWALS: usize = 8;
 
 pub(super) struct Api {
     pub(super) site: Site,
-    pub(super) client: Client,
+    pub(super) client: HttpClient,
     pub(super) token: Arc<Token>,
     pub(super) has_token: bool,
     pub(super) following: Following,
@@ -55,20 +53,19 @@ impl Site {
         login: Option<(&str, &str)>,
         identity: Option<&str>,
         timeout: Duration,
-    ) -> Result<Client, Error> {
-        let fixed = self.flavor.headers.iter();
-        let mut headers: HeaderMap =
-            fixed.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect();
-        if let Some((scheme, token)) = login {
-            let value = HeaderValue::try_from(format!("{scheme} {token}"));
-            headers.insert(
-                AUTHORIZATION,
-                value.map_err(|_| Error::Denied("the token holds a control character".to_owned()))?,
-            );
+    ) -> Result<HttpClient, Error> {
+        let mut options =
+            HttpOptions::new(self.base.as_str()).timeout(timeout).requests_per_minute(self.requests_per_minute);
+        for (name, value) in self.flavor.headers {
+            options = options.header(*name, *value);
         }
-        let secrets = login.map(|(_, token)| token.to_owned()).into_iter().collect();
-        let client = Client::with_identity(context, &self.base, headers, secrets, identity, timeout).await?;
-        Ok(client.capped_at(self.requests_per_minute))
+        if let Some((scheme, token)) = login {
+            if token.contains(char::is_control) {
+                return Err(Error::Denied("the token holds a control character".to_owned()));
+            }
+            options = options.header("authorization", format!("{scheme} {token}")).secret(token);
+        }
+        context.http_client(options.identity(identity.map(str::to_owned))).await
     }
 }
 
@@ -80,7 +77,7 @@ impl Token {
         name: &str,
         timeout: Duration,
         context: &Context,
-    ) -> Result<(Client, bool), Error> {
+    ) -> Result<(HttpClient, bool), Error> {
         let token = self.get(name, timeout, context).await?;
         let identity = self.app.as_ref().map(|app| app.identity(owner_of(name)));
         match site.client(context, token.as_deref().map(|token| ("token", token)), identity.as_deref(), timeout).await {
@@ -128,14 +125,18 @@ impl Api {
     }
 
     /// A request that follows redirects. The response's `url` is where it ended up.
-    pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url, etag: Option<&str>) -> Result<Response<T>, Error> {
+    pub(super) async fn get<T: DeserializeOwned>(
+        &self,
+        url: &Url,
+        etag: Option<&str>,
+    ) -> Result<HttpResponse<T>, Error> {
         self.send_with(|client| async move { client.send(Request { etag, ..Request::get(url) }).await }).await
     }
 
     /// Has `send` make a request that changes nothing, and repeats that if an App's token is refused.
-    pub(super) async fn send_with<T, F>(&self, send: impl Fn(Client) -> F) -> Result<Response<T>, Error>
+    pub(super) async fn send_with<T, F>(&self, send: impl Fn(HttpClient) -> F) -> Result<HttpResponse<T>, Error>
     where
-        F: Future<Output = Result<Response<T>, Error>>,
+        F: Future<Output = Result<HttpResponse<T>, Error>>,
     {
         for _ in 0..if self.token.is_app() { MAX_RENEWALS } else { 0 } {
             let response = send(self.renewed_client().await?).await?;
@@ -150,7 +151,9 @@ impl Api {
         match &response {
             Ok(response) if response.status == StatusCode::UNAUTHORIZED => self.token.forget().await,
             Err(Error::RateLimited { .. }) if !self.has_token => {
-                self.client.context.warn(format!("a token would be allowed far more requests; {}", self.token.advice));
+                self.client
+                    .context()
+                    .warn(format!("a token would be allowed far more requests; {}", self.token.advice));
             }
             _ => {}
         }
@@ -158,11 +161,11 @@ impl Api {
     }
 
     /// A long pass can outlast the App's token that it began with.
-    pub(super) async fn renewed_client(&self) -> Result<Client, Error> {
+    pub(super) async fn renewed_client(&self) -> Result<HttpClient, Error> {
         if !self.token.is_app() {
             return Ok(self.client.clone());
         }
-        Ok(self.token.client(&self.site, &self.name, self.timeout, &self.client.context).await?.0)
+        Ok(self.token.client(&self.site, &self.name, self.timeout, self.client.context()).await?.0)
     }
 
     /// As [`App::note_refusal`](super::App::note_refusal).
@@ -175,7 +178,7 @@ impl Api {
 
     /// Whose token it is, which is asked once for each token.
     pub(super) async fn login(&self) -> Result<Option<String>, Error> {
-        let context = &self.client.context;
+        let context = self.client.context();
         let memo = format!("login {}", self.client.identity());
         let known = context.recall(&memo).await?;
         if known.is_some() || !self.has_token || self.token.is_app() {
@@ -191,7 +194,7 @@ impl Api {
         context.remember(&memo, &login).await.map(|()| Some(login))
     }
 
-    pub(super) fn next_page<T>(&self, response: &Response<Vec<T>>) -> Result<Option<Url>, Error> {
+    pub(super) fn next_page<T>(&self, response: &HttpResponse<Vec<T>>) -> Result<Option<Url>, Error> {
         let link = response.next_page()?;
         if !self.site.flavor.counts_pages {
             return Ok(link);
@@ -210,7 +213,7 @@ impl Api {
     }
 
     /// The content of a response to a request without an ETag.
-    pub(super) fn value<T>(&self, response: Response<T>) -> Result<T, Error> {
+    pub(super) fn value<T>(&self, response: HttpResponse<T>) -> Result<T, Error> {
         let advice = match response.status {
             StatusCode::UNAUTHORIZED if self.has_token => {
                 format!("; the token is wrong or has expired: {}", self.token.advice)

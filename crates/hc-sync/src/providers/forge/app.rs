@@ -7,8 +7,9 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hc_provider::http::{HttpResponse, Method, Request, StatusCode};
+use hc_provider::{Context, Error};
 use jiff::{SignedDuration, Timestamp};
-use reqwest::{Method, StatusCode};
 use rustls_pki_types::PrivateKeyDer;
 use rustls_pki_types::pem::PemObject;
 use serde::Deserialize;
@@ -17,8 +18,6 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::Site;
-use crate::http::{Request, Response};
-use crate::{Context, Error};
 
 /// GitHub may refuse a new token for its first seconds.
 const WARM_UP: SignedDuration = SignedDuration::from_secs(6);
@@ -157,7 +156,7 @@ impl App {
         Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
     }
 
-    fn value<T>(&self, response: Response<T>) -> Result<T, Error> {
+    fn value<T>(&self, response: HttpResponse<T>) -> Result<T, Error> {
         response.value().map_err(|refusal| {
             Error::Denied(format!("GitHub answered {refusal} to the App {}; check its `id` and `private_key`", self.id))
         })
@@ -178,7 +177,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     /// A JWT that is refused is made once more, by GitHub's clock.
-    async fn send<T: DeserializeOwned>(&mut self, method: Method, path: &[&str]) -> Result<Response<T>, Error> {
+    async fn send<T: DeserializeOwned>(&mut self, method: Method, path: &[&str]) -> Result<HttpResponse<T>, Error> {
         let response = self.send_once(&method, path).await?;
         if response.status != StatusCode::UNAUTHORIZED {
             return Ok(response);
@@ -187,7 +186,7 @@ impl Session<'_> {
         self.send_once(&method, path).await
     }
 
-    async fn send_once<T: DeserializeOwned>(&self, method: &Method, path: &[&str]) -> Result<Response<T>, Error> {
+    async fn send_once<T: DeserializeOwned>(&self, method: &Method, path: &[&str]) -> Result<HttpResponse<T>, Error> {
         let App { site, .. } = self.app;
         let jwt = self.app.jwt(Timestamp::now().checked_add(*self.clock_offset).unwrap_or_default())?;
         let client =

@@ -1,12 +1,12 @@
 //! From a forge's comment to a node.
 
 use hc_diff::Node;
+use hc_provider::{NodeType, Record, Role};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Flavor, User, transfer};
-use crate::{NodeType, Record, Role};
 
 #[derive(Default, Deserialize)]
 pub(super) struct Comment {

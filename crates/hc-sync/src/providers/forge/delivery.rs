@@ -1,11 +1,11 @@
 //! A forge's webhook.
 
+use hc_provider::{Hint, Webhook};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use sha2::Sha256;
 
 use super::{Forge, Part};
-use crate::{Hint, Webhook};
 
 const SIGNATURES: [&str; 3] = ["x-hub-signature-256", "x-gitea-signature", "x-forgejo-signature"];
 

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use hc_provider::http::Request;
+use hc_provider::{Context, HttpOptions};
+use serde_json::Value;
 use url::Url;
 
 use super::Forge;
@@ -34,20 +37,22 @@ impl Forge {
         }
         let gitea_api = format!("{site}/api/v1");
         let github_api = format!("{site}/api/v3");
-        let client = crate::http::connections(&url, TIMEOUT).ok()?;
+        let client =
+            Context::default().http_client(HttpOptions::new(site).timeout(TIMEOUT)).await.ok()?.without_retries();
+        let ask =
+            async |url: String| client.send_without_redirects::<Value>(Request::get(&url.parse().ok()?)).await.ok();
         // Either may refuse a stranger, but in its own way.
-        let (version, meta) = tokio::join!(
-            async { client.get(format!("{gitea_api}/version")).send().await.ok()?.text().await.ok() },
-            client.get(format!("{github_api}/meta")).send(),
-        );
-        let headers = meta.map(|meta| meta.headers().clone()).unwrap_or_default();
-        if headers.keys().any(|name| name.as_str().starts_with("x-github-")) {
-            let version = headers.get(VERSION_HEADER).and_then(|version| version.to_str().ok());
-            return Some(github(github_api, version.is_some_and(has_dependencies)));
+        let (version, meta) = tokio::join!(ask(format!("{gitea_api}/version")), ask(format!("{github_api}/meta")));
+        if let Some(meta) =
+            meta.filter(|meta| meta.header(VERSION_HEADER).or(meta.header("x-github-request-id")).is_some())
+        {
+            return Some(github(github_api, meta.header(VERSION_HEADER).is_some_and(has_dependencies)));
         }
         let is_named = |words: &[&str]| words.iter().any(|word| host.contains(word));
-        let is_gitea =
-            version.is_some_and(|said| said.starts_with(r#"{"version""#) || said.contains("Only signed in user"));
+        let is_gitea = version.is_some_and(|version| match version.value() {
+            Ok(answer) => answer["version"].is_string(),
+            Err(refusal) => refusal.contains("Only signed in user"),
+        });
         if is_gitea || is_named(&["gitea", "forgejo", "codeberg"]) {
             return Some(DetectedForge { provider: "gitea", api_url: gitea_api, has_dependencies: true });
         }

@@ -4,17 +4,15 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use hc_provider::http::{Body, StatusCode, VisitedPages};
+use hc_provider::{Error, lock};
 use jiff::{SignedDuration, Timestamp};
-use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Part;
 use super::api::Api;
 use super::repository::Repository;
-use crate::Error;
-use crate::context::lock;
-use crate::http::{Body, VisitedPages};
 
 /// How long an owner's listing is used again while requests are scarce.
 const LISTING_REUSE: Duration = Duration::from_secs(60);
@@ -39,7 +37,7 @@ pub(super) struct Identity {
 
 /// A repository that the config names. Its id is looked up once, and checked when there is news.
 pub(super) async fn named(api: &Arc<Api>, name: &str) -> Result<Repository, Error> {
-    let remembered = api.client.context.recall(&identity_memo(api, name)).await?;
+    let remembered = api.client.context().recall(&identity_memo(api, name)).await?;
     let is_verified = remembered.is_none();
     let identity = match remembered {
         Some(identity) => identity,
@@ -52,7 +50,7 @@ pub(super) async fn named(api: &Arc<Api>, name: &str) -> Result<Repository, Erro
 pub(super) async fn look_up(api: &Api, name: &str) -> Result<Identity, Error> {
     let url = api.url(["repos"].into_iter().chain(name.split('/')));
     let identity = api.value(api.get(&url, None).await?)?;
-    api.client.context.remember(&identity_memo(api, name), &identity).await?;
+    api.client.context().remember(&identity_memo(api, name), &identity).await?;
     Ok(identity)
 }
 
@@ -85,14 +83,14 @@ impl Owner {
 /// Every repository of an organisation or a person.
 pub(super) async fn owned_by(api: &Arc<Api>, login: &str) -> Result<Vec<Repository>, Error> {
     let memo = format!("owner {}", api.site.address(Part::Issues, login));
-    let last_listing = api.client.context.shared.get_or_create(memo.clone(), LastListing::default);
+    let last_listing = api.client.context().shared(memo.clone(), LastListing::default);
     if let Some((at, identities)) = &*lock(&last_listing)
         && at.elapsed() < LISTING_REUSE
         && api.client.is_throttled()
     {
         return Ok(identities.iter().map(|identity| Repository::listed(api, identity.clone(), login, false)).collect());
     }
-    let before: Option<Owner> = api.client.context.recall(&memo).await?;
+    let before: Option<Owner> = api.client.context().recall(&memo).await?;
     let mut owner = list(api, login, before.as_ref()).await.map_err(|error| error.within(login))?;
 
     if let Some(before) = &before {
@@ -104,13 +102,13 @@ pub(super) async fn owned_by(api: &Arc<Api>, login: &str) -> Result<Vec<Reposito
         }
         let listed: HashSet<u64> = owner.repositories().map(|repository| repository.id).collect();
         for gone in before.repositories().filter(|known| !listed.contains(&known.id)) {
-            api.client.context.warn(format!(
+            api.client.context().warn(format!(
                 "{} is no longer listed for {login}, or the token cannot read it; its nodes are kept",
                 gone.full_name
             ));
         }
     }
-    api.client.context.remember(&memo, &owner).await?;
+    api.client.context().remember(&memo, &owner).await?;
     *lock(&last_listing) = Some((Instant::now(), owner.repositories().cloned().collect()));
     Ok(owner.repositories().map(|identity| Repository::listed(api, identity.clone(), login, true)).collect())
 }

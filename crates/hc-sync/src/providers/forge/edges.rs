@@ -1,10 +1,10 @@
 //! The edges that an issue's or a comment's attrs imply.
 
 use hc_diff::Node;
+use hc_provider::{Edge, Implied};
 use serde_json::Value;
 
 use super::{Flavor, is_name};
-use crate::edge::{Edge, Implied};
 
 /// So that one stranger's body cannot add thousands of rows.
 const MAX_REFERENCES: usize = 100;

@@ -1,22 +1,22 @@
 //! When a title or a body was last edited, and by whom. No listing says.
 
 use hc_diff::Node;
+use hc_provider::http::Request;
+use hc_provider::{Error, LastEdit};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::graphql::{login, text, time, variables_for};
 use super::repository::Repository;
-use crate::http::Request;
-use crate::{Error, LastEdit};
 
 const OF_ISSUE: &str = "query IssueEdit($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
-    issueOrPullRequest(number: $number) { ... on Comment { body lastEditedAt editor { __typename login } } }
+    issueOrPullRequest(number: $number) { __typename ... on Comment { body lastEditedAt editor { __typename login } } }
   }
 }";
 
-const OF_COMMENT: &str = "query CommentEdit($id: ID!) { node(id: $id) { ... on Comment { body lastEditedAt editor { __typename login } } } }";
+const OF_COMMENT: &str = "query CommentEdit($id: ID!) { node(id: $id) { __typename ... on Comment { body lastEditedAt editor { __typename login } } } }";
 
 impl Repository {
     pub(super) async fn last_title_edit(&self, node: &Node) -> Result<LastEdit, Error> {

@@ -1,15 +1,14 @@
 //! Requests to GitHub's GraphQL. An answer may have data and errors both, so each caller looks at its holes.
 
+use hc_provider::http::{HttpClient, Method, Request};
+use hc_provider::{Error, Scope};
 use jiff::{SignedDuration, Timestamp};
-use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::api::Api;
 use super::repository::Repository;
-use crate::http::{Client, Request};
-use crate::{Error, Scope};
 
 const MAX_BATCH_SIZE: usize = 50;
 /// How long batches stay small after one has timed out.
@@ -133,7 +132,7 @@ impl Api {
         &self,
         query: &str,
         variables: Value,
-        adjust: fn(Client) -> Client,
+        adjust: fn(HttpClient) -> HttpClient,
     ) -> Result<Answer, QueryError> {
         let Some(url) = self.graphql_url().filter(|_| self.has_token) else {
             return Err(QueryError::Refused(self.needs_token()));
@@ -181,9 +180,9 @@ impl Repository {
     }
 
     async fn query_in_batches(&self, query: BatchQuery, mut numbers: &[&str]) -> Result<Vec<Item>, Error> {
-        let context = &self.api.client.context;
+        let context = self.api.client.context();
         let memo = format!("graphql batch {} {}", query.name, self.key());
-        let now = context.store.now();
+        let now = context.now();
         let small = context.recall::<SmallBatches>(&memo).await?.filter(|small| small.until > now);
         let first_size = small.map_or(MAX_BATCH_SIZE, |small| small.size.max(1));
 
@@ -215,7 +214,7 @@ impl Repository {
             "query {name}($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ {fields}}} }}\n{fragment}"
         );
         // A batch that fails is halved, and not sent again as it is.
-        let adjust = if numbers.len() > 1 { Client::without_retries } else { |client| client };
+        let adjust = if numbers.len() > 1 { HttpClient::without_retries } else { |client| client };
         let Answer { mut data, holes, now } =
             self.api.send_query(&text, variables_for(&self.identity.full_name, None), adjust).await?;
 

@@ -1,13 +1,13 @@
 //! From a forge's issue to a node.
 
 use hc_diff::{Attrs, Node};
+use hc_provider::{AttrForm, NodeType, Record, Role};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::following::Following;
 use super::{Flavor, transfer};
-use crate::{AttrForm, NodeType, Record, Role};
 
 const PLAIN_ATTRS: &[&str] = &[
     "number",

@@ -6,17 +6,15 @@
 //! - `since` stays put until the listing has grown long. The URL is then the same from poll to
 //!   poll, and each page's ETag earns a 304, which GitHub does not bill.
 
+use hc_provider::http::{Body, HttpResponse, StatusCode, VisitedPages};
+use hc_provider::{Coverage, Ending, Error, Mode, Page, Pages, Record, to_json};
 use jiff::{SignedDuration, Timestamp};
-use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Part;
 use super::api::{page_number, with_parameter};
 use super::repository::Repository;
-use crate::http::{Body, Response, VisitedPages};
-use crate::store::to_json;
-use crate::{Coverage, Ending, Error, Mode, Page, Pages, Record};
 
 /// How late an update may reach a listing.
 const LAG: SignedDuration = SignedDuration::from_mins(10);
@@ -159,7 +157,7 @@ impl Walk<'_> {
     async fn interruption(
         &self,
         asked: &Url,
-        response: &Response<Vec<Record>>,
+        response: &HttpResponse<Vec<Record>>,
         is_resuming: bool,
     ) -> Result<Option<Interruption>, Error> {
         Ok(match (response.status, &response.body) {
@@ -176,7 +174,7 @@ impl Walk<'_> {
         })
     }
 
-    fn summarize(&self, url: &Url, response: Response<Vec<Record>>) -> Result<(PageSummary, Vec<Record>), Error> {
+    fn summarize(&self, url: &Url, response: HttpResponse<Vec<Record>>) -> Result<(PageSummary, Vec<Record>), Error> {
         let etag = response.etag();
         let mut next = self.repository.api.next_page(&response)?;
         let items = self.repository.api.value(response)?;

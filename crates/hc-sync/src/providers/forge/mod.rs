@@ -27,6 +27,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use hc_diff::Node;
+use hc_provider::http::DEFAULT_TIMEOUT;
+use hc_provider::{CodeHost, Context, Error, Finding, Needs, NodeEditor, NodeType, Provider, Scope, Tracker, Webhook};
 use url::Url;
 
 use self::api::Api;
@@ -39,8 +41,6 @@ pub(super) use self::issue::{Label, User};
 pub(super) use self::people::Event;
 pub(super) use self::token::Token;
 pub(super) use self::writing::WriteFlavor;
-use crate::http::DEFAULT_TIMEOUT;
-use crate::{Context, Error, Finding, Needs, NodeEditor, NodeType, Provider, Scope, Webhook, Writer};
 
 /// The `github` and `gitea` providers: every issue and pull request of some repositories, open and closed.
 #[derive(Debug)]
@@ -270,7 +270,11 @@ impl Provider for Forge {
         node.attr("state") == "closed"
     }
 
-    fn writer(&self) -> Option<&dyn Writer> {
+    fn tracker(&self) -> Option<&dyn Tracker> {
+        Some(self)
+    }
+
+    fn code_host(&self) -> Option<&dyn CodeHost> {
         Some(self)
     }
 

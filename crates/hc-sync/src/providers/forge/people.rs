@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use hc_diff::{Change, Node};
+use hc_provider::http::{HttpResponse, StatusCode, VisitedPages};
+use hc_provider::{Act, Error, LastEdit, People, lock};
 use jiff::Timestamp;
-use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,9 +15,6 @@ use super::api::page_after;
 use super::following::PULL_ATTRS;
 use super::graphql::time;
 use super::repository::Repository;
-use crate::context::lock;
-use crate::http::{Response, VisitedPages};
-use crate::{Act, Error, LastEdit, People};
 
 /// Something that was done to an issue, under GitHub's name for it.
 pub(in crate::providers) struct Event {
@@ -102,7 +100,7 @@ pub(super) fn grants_write(permission: &str) -> bool {
 }
 
 impl Repository {
-    pub(super) fn permission_query_error<T>(&self, login: &str, refused: Response<T>) -> Error {
+    pub(super) fn permission_query_error<T>(&self, login: &str, refused: HttpResponse<T>) -> Error {
         let Flavor { title, token_for_permissions, .. } = self.api.site.flavor;
         let refusal = refused.value().err().unwrap_or_default();
         Error::Source(format!(

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use async_trait::async_trait;
 use hc_diff::Node;
-use reqwest::StatusCode;
+use hc_provider::http::{Body, HttpResponse, Request, StatusCode};
+use hc_provider::{Edge, Ending, Error, Fate, Follower, Mode, Pages, People, Record, Role, Scope};
 use url::Url;
 
 use super::api::{Api, page_number};
@@ -16,8 +17,6 @@ use super::following::review;
 use super::issue::Issue;
 use super::transfer::Destination;
 use super::{Part, edges, issue, listing};
-use crate::http::{Body, Request, Response};
-use crate::{Edge, Ending, Error, Fate, Follower, Mode, Pages, People, Record, Role, Scope};
 
 pub(super) struct Repository {
     pub(super) api: Arc<Api>,
@@ -42,7 +41,7 @@ impl Repository {
             let now = &identity.full_name;
             let forge = api.site.flavor.title;
             api.client
-                .context
+                .context()
                 .warn(format!("{name} is called {now} on {forge}; update the config, and any `match` on it"));
         }
         Self::new(api, identity, name.to_owned(), is_verified)
@@ -94,7 +93,7 @@ impl Repository {
         if self.part == Part::Issues { &["issues"] } else { &["issues", "comments"] }
     }
 
-    pub(super) async fn page(&self, url: &Url, etag: Option<&str>) -> Result<Response<Vec<Record>>, Error> {
+    pub(super) async fn page(&self, url: &Url, etag: Option<&str>) -> Result<HttpResponse<Vec<Record>>, Error> {
         let api = &self.api;
         let flavor = self.api.site.flavor;
         let name = &self.identity.full_name;
@@ -117,7 +116,7 @@ impl Repository {
         }
         let now = look_up(&self.api, &self.configured_name).await?;
         if now.id != self.identity.id {
-            self.api.client.context.warn(format!(
+            self.api.client.context().warn(format!(
                 "{} is another repository than before, and begins with a new baseline",
                 self.configured_name
             ));
@@ -127,7 +126,7 @@ impl Repository {
     }
 
     /// It follows no redirect, since where that leads says what became of the item.
-    async fn get_record(&self, url: &Url) -> Result<Response<Record>, Error> {
+    async fn get_record(&self, url: &Url) -> Result<HttpResponse<Record>, Error> {
         let client = self.api.renewed_client().await?;
         let flavor = self.api.site.flavor;
         let name = &self.identity.full_name;

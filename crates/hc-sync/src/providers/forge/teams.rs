@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use reqwest::StatusCode;
+use hc_provider::Error;
+use hc_provider::http::StatusCode;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::User;
 use super::people::grants_write;
 use super::repository::Repository;
-use crate::Error;
 
 #[derive(Deserialize)]
 struct Team {

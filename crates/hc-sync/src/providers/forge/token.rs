@@ -1,11 +1,11 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use hc_provider::{Context, Error};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::App;
-use crate::{Context, Error};
 
 /// A helper may wait for a keyring that no one will unlock.
 const HELPER_TIMEOUT: Duration = Duration::from_secs(10);

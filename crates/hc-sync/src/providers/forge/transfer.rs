@@ -1,14 +1,14 @@
 //! An issue that was moved to another repository, which GitHub shows by redirecting its old address.
 
 use hc_diff::Node;
+use hc_provider::Error;
+use hc_provider::http::Request;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use url::Url;
 
 use super::repository::Repository;
 use super::{Flavor, Part, User};
-use crate::Error;
-use crate::http::Request;
 
 /// Where a redirect leads.
 pub(super) struct Destination {

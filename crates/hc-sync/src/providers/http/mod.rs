@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use hc_provider::http::DEFAULT_TIMEOUT;
+use hc_provider::{Context, Error, NodeType, Provider, Scope, Tracker};
 use serde_json::Value;
 
 use self::reading::HttpScope;
 use self::request::RequestTemplate;
 pub use self::writing::HttpWrites;
-use crate::http::DEFAULT_TIMEOUT;
-use crate::{Context, Error, Mapping, NodeType, Provider, Scope, Writer};
+use crate::Mapping;
 
 /// The `http` provider. It follows `Link`, or a cursor that it reads from each response.
 ///
@@ -95,7 +96,7 @@ impl Provider for Http {
         self.since.iter().cloned().collect()
     }
 
-    fn writer(&self) -> Option<&dyn Writer> {
+    fn tracker(&self) -> Option<&dyn Tracker> {
         Some(self)
     }
 

@@ -4,6 +4,8 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use hc_diff::lookup;
+use hc_provider::http::{Body, HttpClient, Request, VisitedPages, error_message_in};
+use hc_provider::{Context, Coverage, Ending, Error, Fate, Mode, Page, Pages, Record, Scope, lock, to_json};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,11 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::Http;
 use super::request::{Position, RequestTemplate};
-use crate::context::lock;
-use crate::http::{Body, Client, Request, VisitedPages, error_message_in};
 use crate::providers::snapshot::Snapshot;
-use crate::store::to_json;
-use crate::{Context, Coverage, Ending, Error, Fate, Mode, Page, Pages, Record, Scope};
 
 /// How late a change may show.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
@@ -23,7 +21,7 @@ const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 pub(super) struct HttpScope {
     http: Http,
     template: RequestTemplate,
-    client: Client,
+    client: HttpClient,
     /// A second listing, made only if the first lacks something.
     second: OnceCell<Mutex<Snapshot>>,
 }
@@ -49,10 +47,7 @@ struct Listing {
 impl HttpScope {
     pub(super) async fn new(http: Http, context: &Context) -> Result<Self, Error> {
         let template = RequestTemplate::new(&http)?;
-        let base = template.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH })?;
-        let client = Client::new(context, &base, template.headers.clone(), template.secrets.clone(), http.timeout)
-            .await?
-            .capped_at(http.requests_per_minute);
+        let client = template.client(&http, context).await?;
         Ok(Self { http, template, client, second: OnceCell::new() })
     }
 
@@ -168,7 +163,7 @@ impl Scope for HttpScope {
     }
 
     async fn read(&self, mode: Mode, cursor: Option<String>, pages: Pages) -> Result<Ending, Error> {
-        let request = crate::digest(&(
+        let request = hc_provider::digest(&(
             &self.http.url,
             self.http.body.as_ref().map(Value::to_string),
             format!("{:?}", self.http.mapping),

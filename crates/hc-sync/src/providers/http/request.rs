@@ -1,14 +1,13 @@
 //! From a source's settings to each page's request. A cursor is the server's text, and stays one value.
 
+use hc_provider::http::Method;
+use hc_provider::{Context, Error, HttpClient, HttpOptions};
 use jiff::Timestamp;
-use reqwest::Method;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::Http;
-use crate::Error;
 
 const CURSOR: &str = "{{cursor}}";
 
@@ -17,7 +16,7 @@ pub(super) struct RequestTemplate {
     url: String,
     body: Option<Value>,
     pub(super) method: Method,
-    pub(super) headers: HeaderMap,
+    headers: Vec<(String, String)>,
     /// The values of those variables.
     pub(super) secrets: Vec<String>,
 }
@@ -30,6 +29,18 @@ pub(super) struct Position<'a> {
 }
 
 impl RequestTemplate {
+    /// A client with the source's headers, which goes only to the source's origin.
+    pub(super) async fn client(&self, http: &Http, context: &Context) -> Result<HttpClient, Error> {
+        context.http_client(self.options(http)?).await
+    }
+
+    fn options(&self, http: &Http) -> Result<HttpOptions, Error> {
+        let base = self.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH })?;
+        let options = HttpOptions::new(base).timeout(http.timeout).requests_per_minute(http.requests_per_minute);
+        let options = self.headers.iter().fold(options, |options, (name, value)| options.header(name, value));
+        Ok(self.secrets.iter().fold(options, HttpOptions::secret))
+    }
+
     pub(super) fn new(http: &Http) -> Result<Self, Error> {
         let mut secrets = Vec::new();
         let invalid = |message: &str| Error::Source(message.to_owned());
@@ -46,16 +57,9 @@ impl RequestTemplate {
             return Err(invalid("`url` may have {{cursor}}, {{since}} and {{since_ms}}, and no other placeholder"));
         }
 
-        let json = HeaderValue::from_static("application/json");
-        let mut headers = HeaderMap::from_iter([(ACCEPT, json.clone())]);
-        if http.body.is_some() {
-            headers.insert(CONTENT_TYPE, json);
-        }
+        let mut headers = Vec::new();
         for (name, value) in &http.headers {
-            let header = HeaderName::try_from(name).ok().zip(expand(value, &mut secrets)?.trim().parse().ok());
-            let (name, value) =
-                header.ok_or_else(|| invalid(&format!("the header `{name}` has a character that a header cannot")))?;
-            headers.insert(name, value);
+            headers.push((name.clone(), expand(value, &mut secrets)?.trim().to_owned()));
         }
         let method = http.method.as_deref().unwrap_or(if http.body.is_some() { "POST" } else { "GET" }).to_uppercase();
         let template = Self {
@@ -72,7 +76,7 @@ impl RequestTemplate {
             headers,
             secrets,
         };
-        template.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH }).map(|_| template)
+        template.options(http)?.check().map(|()| template)
     }
 
     /// On the first page, a parameter that holds the cursor is left out.
@@ -129,5 +133,5 @@ pub(super) fn map_strings(
 }
 
 pub(super) fn expand(text: &str, secrets: &mut Vec<String>) -> Result<String, Error> {
-    crate::variables::expand_with(text, |value| secrets.push(value.to_owned()))
+    hc_provider::expand_variables_with(text, |value| secrets.push(value.to_owned()))
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::{Attrs, lookup};
-use jiff::Timestamp;
-use reqwest::Method;
+use hc_provider::http::{HttpClient, HttpResponse, Method, Request, VisitedPages, error_message_in};
+use hc_provider::{Context, Error, Outgoing, Tracker, Write, WriteError, Writer, Written};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -14,9 +14,7 @@ use url::form_urlencoded::byte_serialize;
 
 use super::Http;
 use super::reading::is_error;
-use super::request::{Position, RequestTemplate, expand, map_strings};
-use crate::http::{Client, Request, Response, VisitedPages, error_message_in};
-use crate::{Context, Error, Outgoing, Write, WriteError, Writer, Written};
+use super::request::{RequestTemplate, expand, map_strings};
 
 /// The `writes` of an `http` source, as its config spells them.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -123,15 +121,11 @@ impl Http {
         template: &Template,
         values: &Value,
         default_method: Method,
-    ) -> Result<(Client, Filled), WriteError> {
+    ) -> Result<(HttpClient, Filled), WriteError> {
         let refuse = |error: Error| WriteError::Refused(error.to_string());
-        let reading = RequestTemplate::new(self).map_err(refuse)?;
-        let base = reading.url(Position { cursor: None, since: Timestamp::UNIX_EPOCH }).map_err(refuse)?;
-        let mut secrets = reading.secrets;
-        let filled = template.fill(values, default_method, &mut secrets).map_err(refuse)?;
-        let client = Client::new(context, &base, reading.headers, secrets, self.timeout)
-            .await?
-            .capped_at(self.requests_per_minute);
+        let mut reading = RequestTemplate::new(self).map_err(refuse)?;
+        let filled = template.fill(values, default_method, &mut reading.secrets).map_err(refuse)?;
+        let client = reading.client(self, context).await.map_err(refuse)?;
         client.require_unpaused()?;
         Ok((client, filled))
     }
@@ -153,7 +147,7 @@ impl Http {
     }
 }
 
-fn accepted(client: &Client, response: Response<Value>) -> Result<Value, WriteError> {
+fn accepted(client: &HttpClient, response: HttpResponse<Value>) -> Result<Value, WriteError> {
     let advice = if matches!(response.status.as_u16(), 401 | 403) {
         "; the token in `headers` must be allowed to write"
     } else {
@@ -171,8 +165,7 @@ fn values(outgoing: Outgoing<'_>, text: &str, value: &Value) -> Value {
     json!({ "attrs": outgoing.node.attrs, "marker": outgoing.marker, "text": text, "value": value })
 }
 
-#[async_trait]
-impl Writer for Http {
+impl Tracker for Http {
     fn refusal(&self, write: &Write) -> Option<String> {
         match write {
             Write::Comment(_) => self.writes.comment.is_none().then(|| "it has no `writes.comment`".to_owned()),
@@ -183,7 +176,10 @@ impl Writer for Http {
             _ => Some("an `http` source can do only `comment` and `set`".to_owned()),
         }
     }
+}
 
+#[async_trait]
+impl Writer for Http {
     async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
         if let Some(refusal) = self.refusal(outgoing.write) {
             return Err(WriteError::Refused(refusal));

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use hc_diff::{Attrs, Change, Node, lookup};
-use hc_sync::{AttrForm, NewNode, Timestamp, WriteError};
+use hc_provider::{AttrForm, NewNode, WriteError};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::document::plain_body;
@@ -94,7 +95,7 @@ pub(super) fn is_same_draft(attrs: &Attrs, earlier: &Attrs) -> bool {
 }
 
 async fn create(file: &Rewriter<'_>, attrs: &Attrs, remote: Remote<'_>) -> Result<Node, Error> {
-    let new = NewNode::new(attrs.clone())?;
+    let new = NewNode::new(attrs.clone());
     let in_doubt_since = |sent_at| PushState::Creating { new: new.clone(), sent_at };
     file.save_state(&in_doubt_since(Timestamp::now())).await?;
     match remote.editor.create(remote.context, &new).await {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hc_diff::{Change, Node};
-use hc_sync::AttrForm;
+use hc_provider::AttrForm;
 use serde_json::Value;
 use similar::{DiffTag, MergeResolution, TextDiff, TextMerge};
 

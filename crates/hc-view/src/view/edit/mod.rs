@@ -16,7 +16,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use hc_diff::{Attrs, Change, Node};
-use hc_sync::{Context, NodeEditor, Store, StoredNode};
+use hc_provider::{Context, NodeEditor};
+use hc_sync::{Store, StoredNode};
 
 pub(super) use self::inspect::{Inspector, scan};
 use self::rewrite::Rewriter;

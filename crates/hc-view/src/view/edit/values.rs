@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use hc_diff::{Attrs, Change, Node, equal};
-use hc_sync::{AttrForm, NodeType, Timestamp};
+use hc_provider::{AttrForm, NodeType};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::document::{Document, plain_body};

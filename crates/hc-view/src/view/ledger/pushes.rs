@@ -1,7 +1,8 @@
 //! What a push has begun or left for a file, so that the next one does nothing twice.
 
 use hc_diff::Attrs;
-use hc_sync::{NewNode, Timestamp};
+use hc_provider::NewNode;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::bases::RETENTION_SECS;

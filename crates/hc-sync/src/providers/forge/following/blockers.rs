@@ -1,10 +1,10 @@
 //! The issues that an issue waits for.
 
 use futures_util::future::join_all;
+use hc_provider::{Error, Incomplete};
 
 use super::is_open;
 use crate::providers::forge::repository::Repository;
-use crate::{Error, Incomplete};
 
 const ATTRS: &[&str] = &["blocked", "blocked_by"];
 const GAP: &str = "what blocks the issues";

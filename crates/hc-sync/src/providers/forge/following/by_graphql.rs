@@ -1,5 +1,6 @@
 //! Pull requests and blockers as GitHub's GraphQL gives them. One request tells which of fifty have changed.
 
+use hc_provider::Error;
 use serde_json::Value;
 
 use super::blockers::Blocker;
@@ -8,7 +9,6 @@ use super::pull::{Check, Mergeability, Pull};
 use super::review::{LineComment, Review};
 use super::without_checks_permission::{Listings, Tally};
 use super::{Answer, Asked};
-use crate::Error;
 use crate::providers::forge::graphql::{BatchQuery, Hole, Item, login, nodes, text, time, variables_for};
 use crate::providers::forge::repository::Repository;
 
@@ -172,7 +172,7 @@ impl Repository {
 
 fn read_glance(glance: &Value) -> Pull {
     Pull {
-        fingerprint: crate::digest(&glance.to_string()),
+        fingerprint: hc_provider::digest(&glance.to_string()),
         is_open: glance["state"] == "OPEN",
         is_merged: glance["state"] == "MERGED",
         is_fork: glance["isCrossRepository"] == true,

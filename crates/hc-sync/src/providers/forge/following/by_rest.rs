@@ -2,8 +2,9 @@
 //! GitHub gives blockers in the same form.
 
 use futures_util::future::join_all;
+use hc_provider::Error;
+use hc_provider::http::{StatusCode, VisitedPages};
 use jiff::Timestamp;
-use reqwest::StatusCode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -12,8 +13,6 @@ use super::blockers::Blocker;
 use super::pull::{Check, Mergeability, Pull};
 use super::review::{LineComment, MAX_COMMENTS, Review};
 use super::{Answer, Asked};
-use crate::Error;
-use crate::http::VisitedPages;
 use crate::providers::forge::User;
 use crate::providers::forge::api::page_after;
 use crate::providers::forge::repository::Repository;

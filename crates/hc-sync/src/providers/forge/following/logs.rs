@@ -1,12 +1,12 @@
 //! The end of a failed job's log, where the forge itself ran the job.
 
+use hc_provider::Error;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::memo::Memo;
 use super::pull::Check;
-use crate::Error;
 use crate::providers::forge::repository::Repository;
 
 /// How much of a log's end is searched for the failure.
@@ -49,7 +49,7 @@ impl Repository {
                 }
                 Err(error) => {
                     let warning = format!("the log of the check `{}` is left out for now: {error}", check.name);
-                    self.api.client.context.warn(warning);
+                    self.api.client.context().warn(warning);
                     memo.log_retries.insert(check.name, retry.after_failure(now));
                 }
             }

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::{Attrs, Node};
+use hc_provider::{Error, Follower, Incomplete, Record};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -21,7 +22,6 @@ use self::memo::Memo;
 use self::pull::{CheckState, Pull};
 use super::issue::is_pull_request;
 use super::repository::Repository;
-use crate::{Error, Follower, Incomplete, Record};
 
 pub(super) const PULL_ATTRS: &[&str] =
     &["head", "head_sha", "base", "fork", "merged", "ours", "conflicts", "checks", "failed_checks", "review"];
@@ -83,7 +83,6 @@ impl Following {
 /// A pull request that is to be asked about.
 struct Asked<'a> {
     node: &'a mut Incomplete,
-    is_ours: bool,
     memo: Option<Memo>,
 }
 
@@ -136,19 +135,19 @@ fn is_merge_unknown(node: &Node) -> bool {
 }
 
 /// For a pull request that the forge has not answered about.
-fn leave_unknown(Asked { node, is_ours, .. }: Asked<'_>) {
+fn leave_unknown(Asked { node, .. }: Asked<'_>) {
     node.leave_unknown(PULL_ATTRS);
     // One that has just closed must not pass for unmerged.
     let merged = if is_open(&node.node) { false.into() } else { Value::Null };
     if node.node.attrs.contains_key("merged") {
-        node.node.attrs.extend([("merged".to_owned(), merged), ("ours".to_owned(), is_ours.into())]);
+        node.node.attrs.extend([("merged".to_owned(), merged), ("ours".to_owned(), node.is_ours.into())]);
     }
 }
 
 impl Repository {
     /// Reports that `what` of this repository cannot be read.
     fn report_gap(&self, what: &str, cause: Error) -> Result<(), Error> {
-        self.api.client.context.report_gap(&format!("{what} of {}", self.identity.full_name), cause)
+        self.api.client.context().report_gap(&format!("{what} of {}", self.identity.full_name), cause)
     }
 
     /// Returns their reviews.
@@ -157,19 +156,17 @@ impl Repository {
         pulls: Vec<&mut Incomplete>,
         which: PullRequests,
     ) -> Result<Vec<Record>, Error> {
-        let context = &self.api.client.context;
-        let own = context.store.own_pull_requests(&crate::Scope::key(self)).await?;
+        let context = self.api.client.context();
         let mut asked = Vec::new();
         for node in pulls {
-            let is_ours = own.iter().any(|own| own.is(&node.key, &node.node));
-            if which == PullRequests::Ours && !is_ours {
+            if which == PullRequests::Ours && !node.is_ours {
                 continue;
             }
             // One that has closed is asked about a last time, to learn whether it was merged.
             let was_unsettled = node.stored.as_ref().is_some_and(|stored| is_open(stored) || is_merge_unknown(stored));
             if is_open(&node.node) || node.is_new || was_unsettled {
                 let memo = context.recall(&self.memo_key(&node.key)).await?;
-                asked.push(Asked { node, is_ours, memo });
+                asked.push(Asked { node, memo });
             } else {
                 node.keep(PULL_ATTRS);
             }
@@ -202,21 +199,22 @@ impl Repository {
     }
 
     async fn take_answer(&self, asked: Asked<'_>, pull: Pull, now: Timestamp) -> Result<Vec<Record>, Error> {
-        let Asked { node, is_ours, memo: earlier } = asked;
+        let Asked { node, memo: earlier } = asked;
+        let is_ours = node.is_ours;
         let was_followed = node.stored.as_ref().is_some_and(|stored| stored.attrs.contains_key("head_sha"));
         let is_news = node.is_new || was_followed;
         let mut memo = Memo::after(earlier.clone().filter(|_| is_news), pull, now, is_news);
         self.add_logs(&mut memo, now).await;
         self.add_permissions(&mut memo).await?;
 
-        let context = &self.api.client.context;
+        let context = self.api.client.context();
         if memo.pull.is_open && memo.pull.checks.iter().any(|check| check.state == CheckState::AwaitsApproval) {
             let name = &self.identity.full_name;
             context
                 .warn(format!("the checks of {name}#{} do not start until someone approves its workflows", node.key));
         }
         if !is_open(&node.node) {
-            context.store.remove_memo(&self.memo_key(&node.key)).await?;
+            context.forget(&self.memo_key(&node.key)).await?;
         } else if earlier.as_ref() != Some(&memo) {
             context.remember(&self.memo_key(&node.key), &memo).await?;
         }
@@ -231,7 +229,7 @@ impl Repository {
 
     async fn add_permissions(&self, memo: &mut Memo) -> Result<(), Error> {
         for reviewer in memo.unknown_reviewers() {
-            match crate::People::can_write(self, &reviewer).await {
+            match hc_provider::People::can_write(self, &reviewer).await {
                 Ok(can_write) => _ = memo.writers.insert(reviewer, can_write),
                 Err(error) => return self.report_gap("whose verdicts count in the reviews", error),
             }
@@ -240,6 +238,6 @@ impl Repository {
     }
 
     fn memo_key(&self, number: &str) -> String {
-        format!("pull request {} {number}", crate::Scope::key(self))
+        format!("pull request {} {number}", hc_provider::Scope::key(self))
     }
 }

@@ -1,12 +1,12 @@
 //! From a review to a node.
 
 use hc_diff::Node;
+use hc_provider::{NodeType, Record, Role};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::providers::forge::Flavor;
-use crate::{NodeType, Record, Role};
 
 /// Reviews are in their repository's scope, beside its issues.
 pub(in crate::providers::forge) const KEY_PREFIX: &str = "review-";

@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use hc_provider::Error;
+use hc_provider::http::{Body, StatusCode, VisitedPages};
 use jiff::Timestamp;
-use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,8 +15,6 @@ use url::Url;
 
 use super::checks::{CheckRun, Reported, WorkflowRun};
 use super::pull::{Check, CheckState};
-use crate::Error;
-use crate::http::{Body, VisitedPages};
 use crate::providers::forge::repository::Repository;
 
 /// The name of the check that stands for all that the token may not read.
@@ -121,7 +120,7 @@ impl Repository {
         let url = self.url(&["commits", commit, "status"]);
         let may_read_statuses = self.refresh(&mut listings.statuses, url, "statuses").await?;
 
-        let context = &self.api.client.context;
+        let context = self.api.client.context();
         let name = &self.identity.full_name;
         for (is_allowed, permission) in [(may_read_actions, "Actions"), (may_read_statuses, "Commit statuses")] {
             if !is_allowed {

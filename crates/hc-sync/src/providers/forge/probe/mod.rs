@@ -3,13 +3,13 @@
 mod reading;
 mod writing;
 
+use hc_provider::{Context, Error, Finding, FindingStatus, Needs};
 use serde::Deserialize;
 
 use super::api::Api;
 use super::repository::Repository;
 use super::writing::Session;
 use super::{Forge, discovery};
-use crate::{Context, Error, Finding, FindingStatus, Needs};
 
 /// Of an organisation's repositories, only so many are tried.
 const REPOSITORIES_PER_OWNER: usize = 5;
@@ -97,7 +97,7 @@ impl Forge {
         let name = &repository.identity.full_name;
         let mut findings = Findings { subject: name, all: Vec::new() };
         repository.probe_reading(needs, &mut findings).await;
-        match Session::for_repository(self, &repository.api.client.context, name, "0", false).await {
+        match Session::for_repository(self, repository.api.client.context(), name, "0", false).await {
             Ok(session) => self.probe_writing(&session, needs, &mut findings).await,
             Err(error) => findings.add("write", Err(error)),
         }

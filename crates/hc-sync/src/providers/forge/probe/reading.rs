@@ -1,12 +1,12 @@
 //! What the token may read.
 
-use reqwest::StatusCode;
+use hc_provider::http::StatusCode;
+use hc_provider::{Error, Needs, People};
 use serde::de::IgnoredAny;
 
 use super::{Findings, Outcome};
 use crate::providers::forge::detect::{FIRST_VERSION_WITH_DEPENDENCIES, has_dependencies};
 use crate::providers::forge::repository::Repository;
-use crate::{Error, Needs, People};
 
 /// No account can have this name, so the question is never about the token's owner, which anyone may ask.
 const NOBODY: &str = "no--such--person";

@@ -2,20 +2,20 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use reqwest::{Method, StatusCode};
+use hc_provider::http::{Method, StatusCode};
+use hc_provider::{Error, Needs, WriteError, Writer};
 use serde_json::json;
 
 use super::{Findings, Outcome};
 use crate::providers::forge::api::Api;
 use crate::providers::forge::writing::Session;
 use crate::providers::forge::{Forge, Label};
-use crate::{Error, Needs, WriteError, Writer};
 
 const ACTIONS_LOGIN: &str = "github-actions[bot]";
 
 impl Forge {
     pub(super) async fn probe_writing(&self, session: &Session, needs: &Needs, findings: &mut Findings<'_>) {
-        let login = Writer::login(self, &session.api.client.context).await;
+        let login = Writer::login(self, session.api.client.context()).await;
         if needs.write {
             findings.add("write", session.can_write(login.as_deref()).await);
         }
@@ -34,7 +34,7 @@ impl Forge {
     /// Asks as `git push` begins by asking.
     async fn can_push(&self, session: &Session) -> Result<Outcome, Error> {
         let Api { site, client, token, .. } = &session.api;
-        let password = token.get(&session.repository, self.timeout, &client.context).await?.unwrap_or_default();
+        let password = token.get(&session.repository, self.timeout, client.context()).await?.unwrap_or_default();
         let url = format!("{}/info/refs?service=git-receive-pack", site.clone_url(&session.repository));
         let url = url::Url::parse(&url).map_err(|error| Error::Source(error.to_string()))?;
         let login = format!("Basic {}", STANDARD.encode(format!("x-access-token:{password}")));

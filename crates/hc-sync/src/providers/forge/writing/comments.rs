@@ -1,12 +1,11 @@
-use reqwest::Method;
+use hc_provider::http::Method;
+use hc_provider::{Outgoing, WriteError, Written, marker_in};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::MAX_CLOCK_SKEW;
 use super::session::Session;
 use crate::providers::forge::User;
-use crate::write::marker_in;
-use crate::{Outgoing, WriteError, Written};
 
 #[derive(Deserialize)]
 struct Comment {

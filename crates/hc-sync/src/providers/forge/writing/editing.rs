@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::{Attrs, Change, Node};
-use reqwest::Method;
+use hc_provider::http::Method;
+use hc_provider::{Context, Hint, NewNode, NodeEditor, WriteError, marked, marker_in};
 use serde_json::Value;
 
 use super::MAX_CLOCK_SKEW;
@@ -12,8 +13,6 @@ use super::issues::names;
 use super::session::Session;
 use crate::providers::forge::issue::Issue;
 use crate::providers::forge::{Forge, Part, is_repository};
-use crate::write::{marked, marker_in};
-use crate::{Context, Hint, NewNode, NodeEditor, WriteError};
 
 /// What both forges take in the request that opens an issue, beside its body.
 const ATTRS_AT_CREATION: [&str; 4] = ["title", "labels", "assignees", "milestone"];
@@ -71,7 +70,7 @@ impl NodeEditor for Forge {
         let has_marker = |node: &Node| {
             node.attr("body").as_str().unwrap_or_default().lines().any(|line| marker_in(line) == Some(&new.marker))
         };
-        let login = Value::from(crate::Writer::login(self, context).await);
+        let login = Value::from(hc_provider::Writer::login(self, context).await);
         Ok(nodes.filter(has_marker).min_by_key(|node| (*node.attr("author") != login, node.attr("number").as_u64())))
     }
 

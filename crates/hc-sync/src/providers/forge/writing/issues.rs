@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use hc_diff::Attrs;
-use reqwest::{Method, StatusCode};
+use hc_provider::http::{Method, StatusCode};
+use hc_provider::{Write, WriteError, Written};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::session::Session;
 use crate::providers::forge::User;
-use crate::{Write, WriteError, Written};
 
 #[derive(Deserialize)]
 pub(super) struct Issue {
@@ -90,7 +90,7 @@ impl Session {
         let response = self.send(Method::PATCH, &self.url(&["issues", &self.number]), Some(request)).await?;
         if attrs.len() > 1 {
             // A forge may set one attr, and then refuse the next.
-            self.api.client.context.note_write();
+            self.api.client.context().note_write();
         }
         let issue: Issue = self.parse(self.value(response, self.flavor.issue_permission)?)?;
         match issue.first_difference(&attrs) {

@@ -1,14 +1,13 @@
 //! Merging at one commit. Gitea's auto-merge is never used, since it also merges commits that come later.
 
+use hc_provider::http::{Body, Method, StatusCode};
+use hc_provider::{Outgoing, WriteError, Written};
 use jiff::SignedDuration;
-use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::merge_rules::Ruling;
 use super::session::Session;
-use crate::http::Body;
-use crate::{Outgoing, WriteError, Written};
 
 /// For this long, a forge that is still finding out whether it can merge is asked again.
 const MERGE_RETRY_WINDOW: SignedDuration = SignedDuration::from_secs(60);
@@ -71,7 +70,7 @@ impl Session {
             None => {}
         }
         let ask_again = |doubt: &str| {
-            if self.api.client.context.store.now().duration_since(outgoing.since) > MERGE_RETRY_WINDOW {
+            if self.api.client.context().now().duration_since(outgoing.since) > MERGE_RETRY_WINDOW {
                 return refuse(doubt);
             }
             let reason = format!("the forge is still finding out whether #{number} can be merged");

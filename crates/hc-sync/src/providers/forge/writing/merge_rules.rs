@@ -1,13 +1,13 @@
 //! A branch's rules on GitHub. The server lets an administrator's merge past them, so they are asked about first.
 
-use reqwest::Method;
+use hc_provider::http::Method;
+use hc_provider::{Error, WriteError};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
 use super::session::Session;
 use crate::providers::forge::graphql::{Answer, Hole, variables_for};
-use crate::{Error, WriteError};
 
 const STANDING: &str = "query Standing($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {

@@ -12,12 +12,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::Node;
+use hc_provider::{CodeHost, Context, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, Writer, Written};
 use jiff::SignedDuration;
 
 pub(super) use self::session::Session;
 use super::api::Api;
 use super::{Forge, issue};
-use crate::{Context, Outgoing, PullRequest, Repository, Write, WriteError, Writer, Written};
 
 /// How far the forge's clock may be behind the store's.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
@@ -48,15 +48,17 @@ pub(in crate::providers) struct WriteFlavor {
     pub(in crate::providers) pages_comments: bool,
 }
 
-#[async_trait]
-impl Writer for Forge {
+impl Tracker for Forge {
     fn refusal(&self, write: &Write) -> Option<String> {
         let Write::Set(attrs) = write else { return None };
         let settable = self.site.flavor.writing.settable_attrs;
         let attr = attrs.keys().find(|attr| !settable.contains(&attr.as_str()))?;
         Some(format!("it cannot set `{attr}`, but only {}", settable.join(", ")))
     }
+}
 
+#[async_trait]
+impl Writer for Forge {
     async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
         let session = Session::open(self, context, outgoing.node, outgoing.is_optional).await?;
         match outgoing.write {
@@ -97,7 +99,10 @@ impl Writer for Forge {
     async fn login(&self, context: &Context) -> Option<String> {
         Api::login_of(self, self.token_for_writes(), context).await.ok()?
     }
+}
 
+#[async_trait]
+impl CodeHost for Forge {
     async fn repository(&self, context: &Context, node: &Node) -> Result<Option<Repository>, WriteError> {
         let (Some(name), Some(number)) = (node.attr("repository").as_str(), node.attr("number").as_u64()) else {
             return Ok(None);

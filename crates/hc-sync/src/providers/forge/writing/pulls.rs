@@ -1,10 +1,9 @@
-use reqwest::{Method, StatusCode};
+use hc_provider::http::{Method, StatusCode};
+use hc_provider::{Outgoing, PullRequest, Write, WriteError, Written, marker_in};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::session::Session;
-use crate::write::marker_in;
-use crate::{Outgoing, PullRequest, Write, WriteError, Written};
 
 #[derive(Deserialize)]
 struct Pull {

@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use hc_diff::Node;
-use reqwest::{Method, StatusCode};
+use hc_provider::http::{HttpClient, HttpResponse, Method, Pace, Request, StatusCode, VisitedPages};
+use hc_provider::{Context, WriteError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use super::WriteFlavor;
-use crate::http::{Client, Pace, Request, Response, VisitedPages};
 use crate::providers::forge::Forge;
 use crate::providers::forge::api::Api;
-use crate::{Context, WriteError};
 
 /// GitHub allows 500. A line of progress stops sooner, and leaves the rest for the writes that matter.
 const WRITES_PER_HOUR: usize = 480;
@@ -95,17 +94,17 @@ impl Session {
         method: Method,
         url: &Url,
         body: Option<Value>,
-    ) -> Result<Response<Value>, WriteError> {
+    ) -> Result<HttpResponse<Value>, WriteError> {
         self.send_by(&self.api.client, method, url, body).await
     }
 
     pub(super) async fn send_by(
         &self,
-        client: &Client,
+        client: &HttpClient,
         method: Method,
         url: &Url,
         body: Option<Value>,
-    ) -> Result<Response<Value>, WriteError> {
+    ) -> Result<HttpResponse<Value>, WriteError> {
         if !self.api.has_token {
             return Err(WriteError::Refused(format!("writing needs a token: {}", self.api.token.advice)));
         }
@@ -142,7 +141,7 @@ impl Session {
     /// A response's content, or its refusal with the `permission` that the token may lack.
     pub(in crate::providers::forge) fn value<T>(
         &self,
-        response: Response<T>,
+        response: HttpResponse<T>,
         permission: &str,
     ) -> Result<T, WriteError> {
         let status = response.status;

@@ -1,7 +1,7 @@
 //! A file with no `_id`, which is for a new node.
 
 use hc_diff::Attrs;
-use hc_sync::NodeType;
+use hc_provider::NodeType;
 
 use super::{Inspector, Stop, Verdict, as_text};
 use crate::view::edit::create::is_same_draft;

@@ -1,7 +1,8 @@
 //! A file with an `_id`: finds its base, and compares the two.
 
 use hc_diff::Node;
-use hc_sync::{StoredNode, Timestamp};
+use hc_sync::StoredNode;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Inspector, Stop, Verdict};

@@ -12,60 +12,9 @@ use tokio::sync::mpsc;
 
 pub use self::follower::{Follower, Incomplete};
 pub use self::people::{Act, LastEdit, People};
-use crate::{Context, Edge, Error, Finding, Needs, NodeEditor, NodeType, Webhook, Writer};
+use crate::{CodeHost, Context, Edge, Error, Finding, Needs, NodeEditor, NodeType, Tracker, Webhook, Write, Writer};
 
-/// A kind of source, set up for one source. One of your own has all that the built-in ones have:
-/// the baseline, the diff, and runs that are queued once.
-///
-/// ```
-/// use std::sync::Arc;
-///
-/// use hc_diff::Node;
-/// use hc_sync::*;
-///
-/// /// The environment's variables, as one scope.
-/// #[derive(Clone)]
-/// struct Variables([String; 1]);
-///
-/// #[async_trait]
-/// impl Provider for Variables {
-///     fn selectors(&self) -> &[String] {
-///         &self.0
-///     }
-///     fn node_types(&self) -> Vec<NodeType> {
-///         vec![NodeType::new(Node::from_json("", "Variable", "".into()))]
-///     }
-///     async fn scopes(&self, _: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-///         vec![Ok(Arc::new(self.clone()))]
-///     }
-/// }
-///
-/// #[async_trait]
-/// impl Scope for Variables {
-///     fn key(&self) -> String {
-///         "env".to_owned()
-///     }
-///     fn name(&self) -> String {
-///         "the environment".to_owned()
-///     }
-///     async fn read(&self, _: Mode, _cursor: Option<String>, pages: Pages) -> Result<Ending, Error> {
-///         let value = std::env::var("PATH").map_err(|error| Error::Source(error.to_string()))?;
-///         let node = Node::from_json("env:PATH", "Variable", value.into());
-///         pages.send(Page::new(vec![Record::new("PATH", node)])).await?;
-///         Ok(Ending::done(Coverage::Snapshot, None))
-///     }
-/// }
-///
-/// # #[tokio::main]
-/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// # let folder = tempfile::tempdir()?;
-/// let store = Store::open(folder.path().join("mirror.db")).await?;
-/// let syncer = Syncer::new(store, vec![Source::new("env", Variables(["env/".to_owned()]))]);
-/// assert_eq!(syncer.sync(&Default::default(), &()).await.counts.created, 1);
-/// assert_eq!(syncer.sync(&Default::default(), &()).await.counts.created, 0);
-/// # Ok(())
-/// # }
-/// ```
+/// A kind of source, set up for one source.
 #[async_trait]
 pub trait Provider: Send + Sync {
     /// The beginnings of the [addresses](Scope::addresses) that it covers, known without asking.
@@ -80,7 +29,7 @@ pub trait Provider: Send + Sync {
     }
 
     /// Whether a fault, such as an expired token, could pass for a listing with little in it. If so,
-    /// a mass deletion needs [`Source::allow_deletes`](crate::Source::allow_deletes).
+    /// a mass deletion needs the source's `allow_deletes`.
     fn listing_may_be_wrong(&self) -> bool {
         false
     }
@@ -100,9 +49,25 @@ pub trait Provider: Send + Sync {
         false
     }
 
-    /// How to write to its service, if it can.
-    fn writer(&self) -> Option<&dyn Writer> {
+    /// How to comment on its tickets and change them, if it can.
+    fn tracker(&self) -> Option<&dyn Tracker> {
         None
+    }
+
+    /// Where its tickets' code is, if it has any.
+    fn code_host(&self) -> Option<&dyn CodeHost> {
+        None
+    }
+
+    /// What makes such a write, or else why nothing can. The write's text may be empty.
+    fn writer_for(&self, write: &Write) -> Result<&dyn Writer, String> {
+        match (write, self.tracker(), self.code_host()) {
+            (_, None, None) => Err("its provider only reads".to_owned()),
+            (Write::PullRequest { .. } | Write::Merge { .. }, _, Some(code_host)) => Ok(code_host),
+            (Write::PullRequest { .. } | Write::Merge { .. }, _, None) => Err("it has no pull requests".to_owned()),
+            (_, Some(tracker), _) => tracker.refusal(write).map_or(Ok(tracker), Err),
+            (_, None, _) => Err("it has no tickets".to_owned()),
+        }
     }
 
     /// How to send a person's edits to its service, if it can.
@@ -201,7 +166,6 @@ pub trait Scope: Send + Sync {
 
 /// How much a pass should read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Mode {
     /// Everything, for the first time. A cursor marks where an earlier try broke off.
     First,
@@ -213,7 +177,6 @@ pub enum Mode {
 
 /// One node as a provider found it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Record {
     /// What identifies it within its scope for good.
     pub key: String,
@@ -225,16 +188,16 @@ pub struct Record {
     pub updated_at: Option<Timestamp>,
     /// Whether another copy with the same `updated_at` could be the newer one.
     pub may_be_stale: bool,
-    /// What its runs are counted against for a [`Limit`](crate::Limit), if not itself: for a comment, its issue.
+    /// What its runs are counted against for a hook's `limit`, if not itself: for a comment, its issue.
     pub counts_against: Option<String>,
     /// What stays the same if it is moved to another scope, where that can happen. Other records may share it.
     pub fingerprint: Option<String>,
-    /// The attrs as they are stored, once the provider has let go of them.
-    pub(crate) json: Option<String>,
     /// Whether a [`Follower`] has nothing to add to it.
-    pub(crate) is_complete: bool,
+    pub is_complete: bool,
     /// Whether it is no news, even if the store has never had it.
-    pub(crate) is_old: bool,
+    pub is_old: bool,
+    /// Its attrs as JSON text. [`Pages::send`] fills this in.
+    pub json: Option<String>,
 }
 
 impl Record {
@@ -257,7 +220,6 @@ impl Record {
 
 /// Some records, which are committed together.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Page {
     /// The records.
     pub records: Vec<Record>,
@@ -278,14 +240,20 @@ impl Page {
 
 /// Where a pass sends its pages.
 #[derive(Debug)]
-pub struct Pages(pub(crate) mpsc::Sender<Page>);
+pub struct Pages(mpsc::Sender<Page>);
 
 impl Pages {
+    /// A place to send pages to, and its other end. A pass may be so many pages ahead of that.
+    pub fn channel(ahead: usize) -> (Self, mpsc::Receiver<Page>) {
+        let (sender, receiver) = mpsc::channel(ahead);
+        (Self(sender), receiver)
+    }
+
     /// Hands over a page, and waits while the store is behind.
     pub async fn send(&self, mut page: Page) -> Result<(), Error> {
         // Serialise in the provider's task, since the task that stores pages is the bottleneck of a long pass.
         for record in &mut page.records {
-            record.json = Some(crate::store::to_json(&record.node.attrs)?);
+            record.json = Some(crate::to_json(&record.node.attrs)?);
         }
         self.0.send(page).await.map_err(|_| Error::Source("the pass was abandoned".to_owned()))
     }
@@ -304,10 +272,8 @@ pub enum Coverage {
 }
 
 /// How a pass ended.
-#[non_exhaustive]
 pub enum Ending {
     /// It read all that it set out to.
-    #[non_exhaustive]
     Done {
         /// What that proves.
         coverage: Coverage,
@@ -329,7 +295,6 @@ impl Ending {
 
 /// What became of a record.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Fate {
     /// It is there, and this is its newest copy.
     Present(Box<Record>),

@@ -1,7 +1,6 @@
 //! How nodes are joined.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use hc_diff::Node;
 
@@ -11,17 +10,23 @@ const MAX_TARGET_BYTES: usize = 2000;
 /// An edge from a node. It names its target by id, so either end may arrive first.
 #[derive(Clone, Debug)]
 pub struct Edge {
-    pub(crate) edge_type: Cow<'static, str>,
-    pub(crate) target: String,
-    pub(crate) target_type: Option<String>,
-    pub(crate) implied: Option<Implied>,
+    /// Such as `github.HAS_LABEL`.
+    pub edge_type: Cow<'static, str>,
+    /// The id of the node that it leads to.
+    pub target: String,
+    /// The type that this node must have.
+    pub target_type: Option<String>,
+    /// That node, if it exists only through its edges.
+    pub implied: Option<Implied>,
 }
 
-/// A target that exists only through its edges. Its attrs are kept as JSON text, which is cheap to build.
+/// A target that exists only through its edges.
 #[derive(Clone, Debug)]
-pub(crate) struct Implied {
-    pub(crate) node_type: String,
-    pub(crate) attrs: String,
+pub struct Implied {
+    /// Its type.
+    pub node_type: String,
+    /// Its attrs as JSON text, which is cheap to build.
+    pub attrs: String,
 }
 
 impl Edge {
@@ -43,29 +48,8 @@ impl Edge {
         Self { target_type: Some(node_type.into()), ..self }
     }
 
-    pub(crate) fn has_valid_target(&self) -> bool {
+    /// Whether a node could have its target as an id.
+    pub fn has_valid_target(&self) -> bool {
         !self.target.is_empty() && self.target.len() <= MAX_TARGET_BYTES
-    }
-}
-
-type Rule = dyn Fn(&Node) -> Option<Edge> + Send + Sync;
-
-/// A rule that gives a source's nodes more edges than their provider does.
-#[derive(Clone)]
-pub struct Link {
-    pub(crate) name: String,
-    pub(crate) edge: Arc<Rule>,
-}
-
-impl Link {
-    /// `name` must change whenever `edge` does: a new name makes the next sync relink the stored nodes.
-    pub fn new(name: impl Into<String>, edge: impl Fn(&Node) -> Option<Edge> + Send + Sync + 'static) -> Self {
-        Self { name: name.into(), edge: Arc::new(edge) }
-    }
-}
-
-impl std::fmt::Debug for Link {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Link").field(&self.name).finish()
     }
 }

@@ -4,14 +4,14 @@ use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, LOCATION};
 use url::Url;
 
-use super::{Client, is_loopback, root_cause};
+use super::{HttpClient, is_loopback, root_cause};
 use crate::Error;
 
 const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
 
-impl Client {
+impl HttpClient {
     /// The last so many bytes of a text. It may be kept on another host, which is sent no token.
-    pub(crate) async fn download_end(&self, url: &Url, bytes: usize) -> Result<String, Error> {
+    pub async fn download_end(&self, url: &Url, bytes: usize) -> Result<String, Error> {
         self.wait_for_slot().await?;
         let mut reply =
             self.connections.get(url.clone()).headers(self.headers.clone()).send().await.map_err(failure)?;
@@ -39,7 +39,7 @@ impl Client {
     }
 
     /// The status of the answer to a `GET` with this `Authorization`. No redirect is followed.
-    pub(crate) async fn status_of(&self, url: &Url, authorization: &str) -> Result<StatusCode, Error> {
+    pub async fn status_of(&self, url: &Url, authorization: &str) -> Result<StatusCode, Error> {
         self.wait_for_slot().await?;
         Ok(self
             .connections

@@ -9,22 +9,21 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::context::lock;
-use crate::store::{from_json, millis, sql, to_json};
-use crate::{Context, Error};
+use super::millis;
+use crate::{Context, Error, lock};
 
 const MINUTE_MILLIS: i64 = 60_000;
-/// A secondary limit halves the cap for this long. A server with no cap counts as having [`GITHUB_CAP`].
+/// A secondary limit halves the cap for this long. A server with no cap counts as having [`ASSUMED_CAP`].
 const LOWERED_FOR: Duration = Duration::from_secs(10 * 60);
 const MIN_LOWERED_CAP: u32 = 10;
-/// GitHub allows 900, which the token's other users share.
-pub(crate) const GITHUB_CAP: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");
+const ASSUMED_CAP: u32 = 600;
 
 /// Which request goes first when the cap is reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Priority {
+pub enum Priority {
     /// It takes the next free slot, ahead of all that wait in any process.
     Urgent,
+    /// The default.
     Normal,
     /// Of all such requests, only one at a time waits among the normal ones.
     Background,
@@ -35,12 +34,13 @@ tokio::task_local! {
 }
 
 impl Priority {
-    pub(crate) fn current() -> Self {
+    /// That of this task.
+    pub fn current() -> Self {
         PRIORITY.try_with(|priority| *priority).unwrap_or(Self::Normal)
     }
 
     /// Gives this priority to each request that `work` makes, through whichever provider.
-    pub(crate) fn of<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+    pub fn of<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
         PRIORITY.scope(self, work)
     }
 }
@@ -116,7 +116,7 @@ impl Throttle {
     /// Waits until one more request may be sent.
     pub(super) async fn wait_for_slot(&self, cap: Option<NonZeroU32>, context: &Context) -> Result<(), Error> {
         let known = State { lowered: *lock(&self.lowered), ..State::default() };
-        if known.cap(cap, context.store.now().as_millisecond()).is_none() {
+        if known.cap(cap, context.now().as_millisecond()).is_none() {
             return Ok(());
         }
         let priority = if context.is_urgent { Priority::Urgent } else { Priority::current() };
@@ -144,7 +144,7 @@ impl Throttle {
     /// Halves the cap for a while.
     pub(super) async fn lower(&self, cap: Option<NonZeroU32>, context: &Context) -> Result<(), Error> {
         let halve = |state: &mut State, now| {
-            let cap = state.cap(cap, now).unwrap_or(GITHUB_CAP.get());
+            let cap = state.cap(cap, now).unwrap_or(ASSUMED_CAP);
             let lowered = Lowered { cap: (cap / 2).max(MIN_LOWERED_CAP).min(cap), until: now + millis(LOWERED_FOR) };
             state.lowered = Some(lowered);
             lowered.cap
@@ -159,19 +159,16 @@ impl Throttle {
         lock(&self.waited_at).is_some_and(|at| millis(at.elapsed()) < MINUTE_MILLIS)
     }
 
-    async fn update<T>(&self, context: &Context, change: impl FnOnce(&mut State, i64) -> T) -> Result<T, Error> {
-        let mut tx = context.store.begin().await?;
-        let stored: Option<String> =
-            sql("SELECT value FROM memos WHERE key = $1").bind(&self.memo).value(&mut tx).await?;
-        let mut state: State = stored.as_deref().map(from_json).transpose()?.unwrap_or_default();
-        let result = change(&mut state, context.store.now().as_millisecond());
-        *lock(&self.lowered) = state.lowered;
-        let json = to_json(&state)?;
-        if stored.as_ref() != Some(&json) {
-            let upsert =
-                "INSERT INTO memos (key, value) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = excluded.value";
-            sql(upsert).bind(&self.memo).bind(json).execute(&mut tx).await?;
-        }
-        tx.commit().await.map(|()| result)
+    async fn update<T: Send>(
+        &self,
+        context: &Context,
+        change: impl Fn(&mut State, i64) -> T + Sync,
+    ) -> Result<T, Error> {
+        let change_now = |state: &mut State| {
+            let result = change(state, context.now().as_millisecond());
+            *lock(&self.lowered) = state.lowered;
+            result
+        };
+        context.update(&self.memo, change_now).await
     }
 }

@@ -51,7 +51,7 @@ pub struct NewNode {
 
 impl NewNode {
     /// One with a new marker. Store it before it is sent, and use the same for each try.
-    pub fn new(attrs: Attrs) -> Result<Self, crate::Error> {
-        Ok(Self { attrs, marker: crate::write::new_marker()?, since: Timestamp::now() })
+    pub fn new(attrs: Attrs) -> Self {
+        Self { attrs, marker: crate::new_marker(), since: Timestamp::now() }
     }
 }

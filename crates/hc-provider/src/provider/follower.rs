@@ -28,7 +28,6 @@ pub trait Follower: Send + Sync {
 
 /// A node without the attrs of a [`Follower`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Incomplete {
     /// Its [key](Record::key).
     pub key: String,
@@ -38,6 +37,8 @@ pub struct Incomplete {
     pub stored: Option<Node>,
     /// Whether it is new to the store, and no part of a baseline.
     pub is_new: bool,
+    /// Whether it is a pull request that a run of this store has opened.
+    pub is_ours: bool,
 }
 
 impl Incomplete {

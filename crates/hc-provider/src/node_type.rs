@@ -2,7 +2,6 @@ use hc_diff::Node;
 
 /// What a provider says about one type of node, so that no one has to judge it by its name.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct NodeType {
     /// A node of this type with every attr filled in, or with none if they are not known.
     pub sample: Node,

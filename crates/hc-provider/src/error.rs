@@ -17,12 +17,11 @@ pub enum Error {
     #[error("the environment variable {0} is not set")]
     Unset(String),
     /// A changed node belongs to the node with this id, which its source has not listed yet. If a
-    /// [`Planner`](crate::Planner) returns this, the page waits for the next sync and nothing has failed.
+    /// planner returns this, the page waits for the next sync and nothing has failed.
     #[error("{0} is not listed yet")]
     NotListedYet(String),
     /// A server has asked for a longer pause than a sync waits for.
     #[error("{server} has rate-limited this client until {until:.0}; the first sync after that catches up")]
-    #[non_exhaustive]
     RateLimited {
         /// Its origin.
         server: String,
@@ -57,21 +56,11 @@ impl Error {
     }
 
     /// Names the part of a source that failed.
-    pub(crate) fn within(self, place: &str) -> Self {
+    #[must_use]
+    pub fn within(self, place: &str) -> Self {
         match self {
             Self::Source(message) if !message.starts_with(place) => Self::Source(format!("{place}: {message}")),
             other => other,
         }
-    }
-
-    /// For a pass whose lock on its scope was lost with its connection, and taken by another sync.
-    pub(crate) fn concurrent_commit() -> Self {
-        Self::Store("another sync has taken over, so this one has stopped".to_owned())
-    }
-
-    pub(crate) fn damaged(cause: impl std::fmt::Display) -> Self {
-        Self::Store(format!(
-            "the store is damaged ({cause}); restore a backup, or move it aside to start from a new baseline"
-        ))
     }
 }

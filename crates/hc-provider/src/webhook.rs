@@ -10,8 +10,9 @@ pub trait Webhook: Send + Sync {
 /// Where to look.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hint {
-    pub(crate) address: String,
-    pub(crate) key: Option<String>,
+    address: String,
+    /// The key of the record to ask for directly.
+    pub key: Option<String>,
 }
 
 impl Hint {
@@ -22,12 +23,12 @@ impl Hint {
     }
 
     /// Whether it is about this scope in particular.
-    pub(crate) fn names(&self, addresses: &[String]) -> bool {
+    pub fn names(&self, addresses: &[String]) -> bool {
         addresses.contains(&self.address)
     }
 
     /// The beginning of an address leads to every scope below it.
-    pub(crate) fn leads_to(&self, addresses: &[String]) -> bool {
+    pub fn leads_to(&self, addresses: &[String]) -> bool {
         addresses.iter().any(|address| address.starts_with(&self.address))
     }
 }

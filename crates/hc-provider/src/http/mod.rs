@@ -4,7 +4,7 @@
 mod client;
 mod download;
 mod error_body;
-mod public;
+mod options;
 mod rate_limiter;
 mod response;
 mod throttle;
@@ -15,28 +15,29 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub(crate) use client::{Client, Request};
-pub(crate) use error_body::error_message_in;
-pub use public::{HttpClient, HttpOptions, HttpResponse};
-use rate_limiter::RateLimiter;
-pub(crate) use response::{Body, Response};
-use throttle::Throttle;
-pub(crate) use throttle::{GITHUB_CAP, Priority};
+pub use reqwest::{Method, StatusCode};
 use tokio::sync::Semaphore;
 use url::{Host, Url};
-pub(crate) use visited_pages::VisitedPages;
-pub(crate) use writing::Pace;
 
-use crate::context::lock;
-use crate::{Context, Error};
+pub use self::client::{HttpClient, Request};
+pub use self::error_body::error_message_in;
+pub use self::options::HttpOptions;
+use self::rate_limiter::RateLimiter;
+pub use self::response::{Body, HttpResponse};
+pub use self::throttle::Priority;
+use self::throttle::Throttle;
+pub use self::visited_pages::VisitedPages;
+pub use self::writing::Pace;
+use crate::{Context, Error, lock};
 
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a server may stay silent, unless a client is told otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IN_FLIGHT: usize = 8;
 /// A sync sits out a pause this long. A longer one is an error, and a later sync carries on.
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 
 /// What all the clients of one origin and token share.
-pub(crate) struct Server {
+struct Server {
     identity: String,
     /// By timeout, since each source has its own.
     connections: Mutex<HashMap<Duration, reqwest::Client>>,
@@ -56,7 +57,7 @@ impl Server {
             graphql_rate_limiter: RateLimiter::new(&format!("graphql {identity}"), Duration::ZERO),
             identity: identity.to_owned(),
         };
-        context.shared.get_or_create(format!("http server {identity}"), new)
+        context.shared(identity.to_owned(), new)
     }
 
     fn connections(&self, base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
@@ -68,7 +69,7 @@ impl Server {
     }
 }
 
-pub(crate) fn connections(base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
+fn connections(base: &Url, timeout: Duration) -> Result<reqwest::Client, Error> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("hardcopy/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
@@ -85,7 +86,8 @@ pub(crate) fn connections(base: &Url, timeout: Duration) -> Result<reqwest::Clie
     builder.build().map_err(|error| Error::Source(format!("cannot set up HTTP: {}", root_cause(&error))))
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+/// Whether a URL leads to this machine.
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -97,4 +99,9 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 /// The innermost cause, which says what happened and, unlike the outer ones, holds no URL.
 fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Small enough to add to any time.
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().min(i64::MAX as u128 / 4) as i64
 }

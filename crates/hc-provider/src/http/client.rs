@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Body, RateLimiter, Response, Server, Throttle, error_body, error_message_in, root_cause};
+use super::{Body, HttpOptions, HttpResponse, RateLimiter, Server, Throttle, error_body, error_message_in, root_cause};
 use crate::{Context, Error};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
@@ -19,9 +19,26 @@ pub(super) const MAX_REDIRECTS: usize = 5;
 const MAX_PAUSES: usize = 3;
 const MAX_QUOTE_CHARS: usize = 500;
 
+/// Reads and writes JSON at one origin.
+///
+/// It retries after a network failure or a 5xx, keeps to rate limits, and limits a response's size.
+/// A URL or a redirect to another origin is an error, so a token cannot be sent elsewhere.
+///
+/// ```
+/// use hc_provider::{Context, Error, HttpOptions};
+/// use serde_json::Value;
+///
+/// async fn tickets(context: &Context, token: &str) -> Result<Vec<Value>, Error> {
+///     let options = HttpOptions::new("https://tickets.example/api/")
+///         .header("authorization", format!("Bearer {token}"))
+///         .secret(token);
+///     let client = context.http_client(options).await?;
+///     client.get("tickets?state=open").await?.into_value()
+/// }
+/// ```
 #[derive(Clone)]
-pub(crate) struct Client {
-    pub(crate) context: Context,
+pub struct HttpClient {
+    pub(super) context: Context,
     pub(super) server: Arc<Server>,
     /// Shared with every client of its origin, whatever the token.
     throttle: Arc<Throttle>,
@@ -35,16 +52,22 @@ pub(crate) struct Client {
     max_attempts: u32,
 }
 
+/// A request to a client's origin.
 #[derive(Clone, Copy)]
-pub(crate) struct Request<'a> {
-    pub(crate) method: &'a Method,
-    pub(crate) url: &'a Url,
-    pub(crate) body: Option<&'a str>,
-    pub(crate) etag: Option<&'a str>,
+pub struct Request<'a> {
+    /// Its method.
+    pub method: &'a Method,
+    /// Its whole URL.
+    pub url: &'a Url,
+    /// Its body, which is JSON unless the client's headers say otherwise.
+    pub body: Option<&'a str>,
+    /// The ETag of an earlier answer, which may then be [unchanged](Body::Unchanged).
+    pub etag: Option<&'a str>,
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn get(url: &'a Url) -> Self {
+    /// A plain GET.
+    pub fn get(url: &'a Url) -> Self {
         Self { method: &Method::GET, url, body: None, etag: None }
     }
 }
@@ -57,61 +80,64 @@ pub(super) enum Failure {
     Permanent(String),
 }
 
-impl Client {
-    /// A client that gives up on a server that stays silent for `timeout`. Clients with one origin and
-    /// the same secrets share their limits.
-    pub(crate) async fn new(
-        context: &Context,
-        base: &Url,
-        headers: HeaderMap,
-        secrets: Vec<String>,
-        timeout: Duration,
-    ) -> Result<Self, Error> {
-        Self::with_identity(context, base, headers, secrets, None, timeout).await
-    }
-
-    /// As [`new`](Self::new). Clients with one `identity` share their limits, though their secrets change.
-    pub(crate) async fn with_identity(
-        context: &Context,
-        base: &Url,
-        mut headers: HeaderMap,
-        secrets: Vec<String>,
-        identity: Option<&str>,
-        timeout: Duration,
-    ) -> Result<Self, Error> {
-        for value in headers.values_mut() {
-            value.set_sensitive(true);
-        }
-        let identity = identity.map_or_else(|| secrets.clone(), |identity| vec![identity.to_owned()]);
+impl Context {
+    /// Makes an HTTP client. Clients with the same origin and secrets share their rate limits.
+    pub async fn http_client(&self, options: HttpOptions) -> Result<HttpClient, Error> {
+        let base = options.base()?;
+        let headers = options.header_map()?;
+        let identity = options.identity.map_or_else(|| options.secrets.clone(), |identity| vec![identity]);
         // Eight hex digits are enough to tell tokens apart, and too few to reveal one.
-        let server = Server::shared(context, &crate::digest(&(base.origin(), &identity))[..8]);
-        let connections = server.connections(base, timeout)?;
-        server.rate_limiter.load(context).await?;
+        let server = Server::shared(self, &crate::digest(&(base.origin(), &identity))[..8]);
+        let connections = server.connections(&base, options.timeout)?;
+        server.rate_limiter.load(self).await?;
         let origin = base.origin().ascii_serialization();
-        let throttle = context.shared.get_or_create(format!("throttle {origin}"), || Throttle::new(&origin));
-        throttle.load(context).await?;
-        Ok(Self {
-            context: context.clone(),
+        let throttle = self.shared(origin.clone(), || Throttle::new(&origin));
+        throttle.load(self).await?;
+        Ok(HttpClient {
+            context: self.clone(),
             server,
             throttle,
-            requests_per_minute: None,
+            requests_per_minute: options.requests_per_minute,
             connections,
-            base: base.clone(),
+            base,
             headers,
-            secrets,
+            secrets: options.secrets,
             is_graphql: false,
             max_attempts: MAX_ATTEMPTS,
         })
     }
+}
+
+impl HttpClient {
+    /// The context that it was made in.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Sends a GET to an absolute or relative URL. A 4xx is a response, and not yet an error.
+    pub async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<HttpResponse<T>, Error> {
+        self.send(Request::get(&self.resolve(url)?)).await
+    }
+
+    /// Sends a POST that only reads, such as a search. It is retried, so it must be safe to repeat.
+    pub async fn post_query<T: DeserializeOwned>(&self, url: &str, body: &Value) -> Result<HttpResponse<T>, Error> {
+        let body = body.to_string();
+        self.send(Request { method: &Method::POST, url: &self.resolve(url)?, body: Some(&body), etag: None }).await
+    }
+
+    fn resolve(&self, url: &str) -> Result<Url, Error> {
+        self.base.join(url).map_err(|error| Error::Source(format!("invalid URL: {error}")))
+    }
 
     /// A client whose requests count against the server's allowance for GraphQL, and pause no others.
-    pub(crate) async fn for_graphql(self) -> Result<Self, Error> {
+    pub async fn for_graphql(self) -> Result<Self, Error> {
         self.server.graphql_rate_limiter.load(&self.context).await?;
         Ok(Self { is_graphql: true, ..self })
     }
 
     /// A client for a caller that has a better answer to a failure than to send the same request again.
-    pub(crate) fn without_retries(self) -> Self {
+    #[must_use]
+    pub fn without_retries(self) -> Self {
         Self { max_attempts: 1, ..self }
     }
 
@@ -119,12 +145,8 @@ impl Client {
         if self.is_graphql { &self.server.graphql_rate_limiter } else { &self.server.rate_limiter }
     }
 
-    pub(crate) fn capped_at(self, requests_per_minute: Option<NonZeroU32>) -> Self {
-        Self { requests_per_minute, ..self }
-    }
-
     /// Whether requests to its server have lately had to wait for the cap.
-    pub(crate) fn is_throttled(&self) -> bool {
+    pub fn is_throttled(&self) -> bool {
         self.throttle.is_reached()
     }
 
@@ -145,23 +167,24 @@ impl Client {
     }
 
     /// What tells this server and token from others.
-    pub(crate) fn identity(&self) -> &str {
+    pub fn identity(&self) -> &str {
         &self.server.identity
     }
 
     /// Text from the server or a URL, made fit for a message: short, and with no secret in it.
-    pub(crate) fn sanitize(&self, text: &str) -> String {
+    pub fn sanitize(&self, text: &str) -> String {
         self.mask(text).chars().take(MAX_QUOTE_CHARS).collect()
     }
 
-    pub(crate) fn mask(&self, text: &str) -> String {
+    /// `text` with `***` in place of each secret.
+    pub fn mask(&self, text: &str) -> String {
         let encoded = |secret: &str| url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>();
         let secrets = self.secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() > 3);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***").replace(&encoded(secret), "***"))
     }
 
     /// A request that follows redirects. The response's `url` is where it ended up.
-    pub(crate) async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
+    pub async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<HttpResponse<T>, Error> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send_without_redirects(Request { url: &url, ..request }).await?;
@@ -174,10 +197,10 @@ impl Client {
     }
 
     /// A request that keeps to the rate limits, and follows no redirect.
-    pub(crate) async fn send_without_redirects<T: DeserializeOwned>(
+    pub async fn send_without_redirects<T: DeserializeOwned>(
         &self,
         request: Request<'_>,
-    ) -> Result<Response<T>, Error> {
+    ) -> Result<HttpResponse<T>, Error> {
         if request.url.origin() != self.base.origin() {
             let elsewhere = self.sanitize(&request.url.origin().ascii_serialization());
             return Err(self.error(&format!("pointed to another origin, {elsewhere}, which is never followed")));
@@ -199,7 +222,7 @@ impl Client {
     }
 
     /// One request, tried again after a fault of the network or the server.
-    async fn send_with_retries<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<Response<T>, Error> {
+    async fn send_with_retries<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<HttpResponse<T>, Error> {
         let mut attempt = 1;
         loop {
             self.sit_out_pause().await?;
@@ -242,7 +265,7 @@ impl Client {
     pub(super) async fn send_once<T: DeserializeOwned>(
         &self,
         Request { method, url, body, etag }: Request<'_>,
-    ) -> Result<Response<T>, Failure> {
+    ) -> Result<HttpResponse<T>, Failure> {
         let mut request = self.connections.request(method.clone(), url.clone()).headers(self.headers.clone());
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
@@ -292,7 +315,7 @@ impl Client {
                 Body::Refusal(self.sanitize(&error_message_in(&refusal).unwrap_or_default()))
             }
         };
-        Ok(Response { url: url.clone(), status, headers, body, is_throttle })
+        Ok(HttpResponse { url: url.clone(), status, headers, body, is_throttle })
     }
 
     fn parse<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Failure> {
@@ -315,6 +338,13 @@ impl Client {
 
     fn error(&self, predicate: &str) -> Error {
         Error::Source(format!("{} {predicate}", self.origin()))
+    }
+}
+
+/// This leaves out the URL and the headers, which may hold secrets.
+impl std::fmt::Debug for HttpClient {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("HttpClient").finish_non_exhaustive()
     }
 }
 

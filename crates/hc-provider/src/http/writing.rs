@@ -7,8 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::client::{Failure, MAX_REDIRECTS};
-use super::{Body, Client, Request, Response};
-use crate::store::{from_json, millis, sql, time, to_json};
+use super::{Body, HttpClient, HttpResponse, Request, millis};
 use crate::{Error, WriteError};
 
 const HOUR_MILLIS: i64 = 60 * 60 * 1000;
@@ -17,22 +16,24 @@ const MAX_WAIT_FOR_TURN: Duration = Duration::from_secs(10);
 
 /// How fast a server lets one token write.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Pace {
-    pub(crate) interval: Duration,
-    pub(crate) per_hour: usize,
+pub struct Pace {
+    /// The least time between two writes.
+    pub interval: Duration,
+    /// The most writes in any hour.
+    pub per_hour: usize,
 }
 
-impl Client {
+impl HttpClient {
     /// Fails if the server has asked for a pause, which a write does not sit out.
-    pub(crate) fn require_unpaused(&self) -> Result<(), WriteError> {
+    pub fn require_unpaused(&self) -> Result<(), WriteError> {
         match self.rate_limiter().paused_until() {
             Some(until) => Err(Error::RateLimited { server: self.origin(), until }.into()),
             None => Ok(()),
         }
     }
 
-    /// Returns any answer that tells for certain whether the write was made. An empty body is `null`.
-    pub(crate) async fn write(&self, request: Request<'_>, pace: Option<Pace>) -> Result<Response<Value>, WriteError> {
+    /// Sends a request that changes something, once. Returns any answer that tells for certain whether the write was made. An empty body is `null`.
+    pub async fn write(&self, request: Request<'_>, pace: Option<Pace>) -> Result<HttpResponse<Value>, WriteError> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             if url.origin() != self.base.origin() {
@@ -56,7 +57,7 @@ impl Client {
         Err(WriteError::Refused(format!("{} redirects in a circle", self.origin())))
     }
 
-    async fn write_once(&self, request: Request<'_>) -> Result<Response<Value>, WriteError> {
+    async fn write_once(&self, request: Request<'_>) -> Result<HttpResponse<Value>, WriteError> {
         let describe = |cause: &str| format!("{}: {}", self.origin(), self.sanitize(cause));
         self.wait_for_slot().await?;
         let permit = self.server.permits.acquire().await;
@@ -81,29 +82,24 @@ impl Client {
         Ok(response)
     }
 
-    /// The times of the last hour's writes are in the store, so that all processes keep one pace.
+    /// The times of the last hour's writes are remembered, so that all processes keep one pace.
     async fn wait_for_turn(&self, pace: Pace) -> Result<(), WriteError> {
-        let store = &self.context.store;
-        let memo = format!("writes {}", self.identity());
-        let mut tx = store.begin().await?;
-        let now = store.now().as_millisecond();
-        let stored: Option<String> = sql("SELECT value FROM memos WHERE key = $1").bind(&memo).value(&mut tx).await?;
-        let mut turns: Vec<i64> = stored.as_deref().map(from_json).transpose()?.unwrap_or_default();
-        turns.retain(|at| now - at < HOUR_MILLIS);
-
-        let after_last = turns.last().map_or(now, |last| last + millis(pace.interval));
-        let after_hourly_limit = turns.iter().nth_back(pace.per_hour - 1).map_or(now, |oldest| oldest + HOUR_MILLIS);
-        let turn = now.max(after_last).max(after_hourly_limit);
-        if turn - now > millis(MAX_WAIT_FOR_TURN) {
+        let take_turn = |turns: &mut Vec<i64>| {
+            let now = self.context.now().as_millisecond();
+            turns.retain(|at| now - at < HOUR_MILLIS);
+            let after_last = turns.last().map_or(now, |last| last + millis(pace.interval));
+            let oldest_that_counts = turns.iter().nth_back(pace.per_hour.saturating_sub(1));
+            let turn = now.max(after_last).max(oldest_that_counts.map_or(now, |oldest| oldest + HOUR_MILLIS));
+            let wait = Duration::from_millis((turn - now).unsigned_abs());
+            turns.extend((wait <= MAX_WAIT_FOR_TURN).then_some(turn));
+            (turn, wait)
+        };
+        let (turn, wait) = self.context.update(&format!("writes {}", self.identity()), take_turn).await?;
+        if wait > MAX_WAIT_FOR_TURN {
             let reason = format!("hardcopy keeps within the limits of {} on writes", self.origin());
-            return Err(WriteError::NotNow { reason, until: Some(time(turn)) });
+            return Err(WriteError::NotNow { reason, until: jiff::Timestamp::from_millisecond(turn).ok() });
         }
-        turns.push(turn);
-        let upsert =
-            "INSERT INTO memos (key, value) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = excluded.value";
-        sql(upsert).bind(&memo).bind(to_json(&turns)?).execute(&mut tx).await?;
-        tx.commit().await?;
-        tokio::time::sleep(Duration::from_millis((turn - now).unsigned_abs())).await;
+        tokio::time::sleep(wait).await;
         Ok(())
     }
 }

@@ -6,8 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::context::lock;
-use crate::{Context, Error};
+use crate::{Context, Error, lock};
 
 /// The first pause when the server does not say how long. It doubles while the refusals go on.
 const DEFAULT_PAUSE_SECS: i64 = 60;

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 /// What the hooks of a source will ask of it, beyond reading.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Needs {
     /// To say who has write access.
     pub permissions: bool,
@@ -22,7 +21,6 @@ pub struct Needs {
 
 /// Whether one thing works.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Finding {
     /// What was tried, such as a repository.
     pub subject: String,

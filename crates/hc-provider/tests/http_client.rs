@@ -1,39 +1,14 @@
 //! The HTTP client, as a provider in another crate uses it.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
-use hc_sync::{Context, Error, HttpClient, HttpOptions, NodeType, Provider, Scope, Source, Store, Syncer};
+use hc_provider::{Context, Error, HttpClient, HttpOptions};
 use hc_testkit::{Reply, Server};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// A provider that only hands its context to the test.
-struct CaptureContext(Arc<OnceLock<Context>>);
-
-#[hc_sync::async_trait]
-impl Provider for CaptureContext {
-    fn selectors(&self) -> &[String] {
-        &[]
-    }
-
-    fn node_types(&self) -> Vec<NodeType> {
-        Vec::new()
-    }
-
-    async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
-        self.0.get_or_init(|| context.clone());
-        Vec::new()
-    }
-}
-
-async fn client(server: &Server) -> (HttpClient, TempDir) {
-    let folder = tempfile::tempdir().expect("a folder");
-    let store = Store::open(folder.path().join("mirror.db")).await.expect("a store");
-    let context = Arc::new(OnceLock::new());
-    Syncer::new(store, vec![Source::new("test", CaptureContext(context.clone()))]).sync(&Default::default(), &()).await;
+async fn client(server: &Server) -> HttpClient {
     let options = HttpOptions::new(server.url()).header("x-token", "hunter22").secret("hunter22");
-    (context.get().expect("a context").http_client(options).await.expect("a client"), folder)
+    Context::default().http_client(options).await.expect("a client")
 }
 
 #[tokio::test]
@@ -45,10 +20,10 @@ async fn a_query_is_sent_again_after_a_500() -> Result<(), Error> {
             .header("link", "</page2>; rel=\"next\"")
             .header("x-received", request.header("content-type").unwrap_or_default()),
     });
-    let (client, _folder) = client(&server).await;
+    let client = client(&server).await;
     let response = client.post_query::<Value>("search", &json!({ "q": 1 })).await?;
     assert_eq!(response.header("X-Received"), Some("application/json"));
-    assert_eq!(response.next_page()?, Some(format!("{}/page2", server.url())));
+    assert_eq!(response.next_page()?.map(String::from), Some(format!("{}/page2", server.url())));
     assert_eq!(response.into_value()?, json!({ "q": 1 }));
     Ok(())
 }
@@ -58,7 +33,7 @@ async fn another_origin_is_refused() {
     let other = Server::start(|_| Reply::new(200, "[]"));
     let target = other.url();
     let server = Server::start(move |_| Reply::new(302, "").header("location", &target));
-    let (client, _folder) = client(&server).await;
+    let client = client(&server).await;
     for url in ["redirect", &other.url()] {
         let error = client.get::<Value>(url).await.expect_err("a refusal");
         assert!(error.to_string().contains("another origin"), "{error}");
@@ -69,9 +44,9 @@ async fn another_origin_is_refused() {
 async fn a_secret_is_masked() -> Result<(), Error> {
     let server =
         Server::start(|request| Reply::error(401, &format!("bad {}", request.header("x-token").unwrap_or_default())));
-    let (client, _folder) = client(&server).await;
+    let client = client(&server).await;
     let response = client.get::<Value>("me").await?;
-    assert_eq!(response.status(), 401);
+    assert_eq!(response.status, 401);
     let error = response.into_value().expect_err("a refusal");
     assert!(error.to_string().ends_with("(bad ***)"), "{error}");
     Ok(())

@@ -8,10 +8,11 @@ const MAX_PAGES: usize = 10_000;
 
 /// The pages that one listing has led to, so that it cannot go on for ever.
 #[derive(Default)]
-pub(crate) struct VisitedPages(HashSet<String>);
+pub struct VisitedPages(HashSet<String>);
 
 impl VisitedPages {
-    pub(crate) fn visit(&mut self, request: impl Hash) -> Result<(), Error> {
+    /// Fails if this request has been made before, or is one too many.
+    pub fn visit(&mut self, request: impl Hash) -> Result<(), Error> {
         if !self.0.insert(crate::digest(&request)) {
             return Err(Error::Source("the server's pages lead in a circle".to_owned()));
         }

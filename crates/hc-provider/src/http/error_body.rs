@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// The headline of an error, followed by its reasons.
-pub(crate) fn error_message_in(document: &Value) -> Option<String> {
+pub fn error_message_in(document: &Value) -> Option<String> {
     let headline = ["/message", "/error", "/error/message"].iter().find_map(|place| document.pointer(place)?.as_str());
     let listed = items(&document["errorMessages"]).chain(items(&document["errors"])).filter_map(reason);
     // Jira gives an object, from each field to what is wrong with it.

@@ -6,10 +6,11 @@ use crate::Error;
 ///
 /// [`Error::Unset`] for a variable with no value, and [`Error::Source`] for a `${` that is never closed.
 pub fn expand_variables(text: &str) -> Result<String, Error> {
-    expand_with(text, |_| {})
+    expand_variables_with(text, |_| {})
 }
 
-pub(crate) fn expand_with(text: &str, mut on_value: impl FnMut(&str)) -> Result<String, Error> {
+/// As [`expand_variables`], and tells `on_value` of each value, which may be a secret.
+pub fn expand_variables_with(text: &str, mut on_value: impl FnMut(&str)) -> Result<String, Error> {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {

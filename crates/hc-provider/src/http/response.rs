@@ -6,17 +6,22 @@ use url::Url;
 
 use crate::Error;
 
-pub(crate) struct Response<T> {
+/// A server's answer to an [`HttpClient`](super::HttpClient).
+pub struct HttpResponse<T> {
     /// What was asked for.
-    pub(crate) url: Url,
-    pub(crate) status: StatusCode,
+    pub url: Url,
+    /// Its status.
+    pub status: StatusCode,
     pub(super) headers: HeaderMap,
-    pub(crate) body: Body<T>,
+    /// Its content, or why it has none.
+    pub body: Body<T>,
     /// Whether it asks the client to slow down, though its status does not say so.
     pub(super) is_throttle: bool,
 }
 
-pub(crate) enum Body<T> {
+/// The content of a response.
+pub enum Body<T> {
+    /// What was asked for.
     Value(T),
     /// The ETag that was sent still holds.
     Unchanged,
@@ -24,18 +29,25 @@ pub(crate) enum Body<T> {
     Refusal(String),
 }
 
-impl<T> Response<T> {
-    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Response<U> {
+impl<T> HttpResponse<T> {
+    /// The same response, with its content converted.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> HttpResponse<U> {
         let body = match self.body {
             Body::Value(value) => Body::Value(convert(value)),
             Body::Unchanged => Body::Unchanged,
             Body::Refusal(message) => Body::Refusal(message),
         };
-        Response { url: self.url, status: self.status, headers: self.headers, body, is_throttle: self.is_throttle }
+        HttpResponse { url: self.url, status: self.status, headers: self.headers, body, is_throttle: self.is_throttle }
+    }
+
+    /// Its content, or else an error with its origin, its status and the server's words.
+    pub fn into_value(self) -> Result<T, Error> {
+        let origin = self.url.origin().ascii_serialization();
+        self.value().map_err(|refusal| Error::Source(format!("{origin} answered {refusal}")))
     }
 
     /// Its content, or else its status and the server's words.
-    pub(crate) fn value(self) -> Result<T, String> {
+    pub fn value(self) -> Result<T, String> {
         match self.body {
             Body::Value(value) => Ok(value),
             Body::Refusal(said)
@@ -67,16 +79,18 @@ impl<T> Response<T> {
         (self.header("x-ratelimit-remaining")? == "0").then(|| reset.saturating_sub(self.date().as_second()))
     }
 
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+    /// The first header with this name, in any letter case.
+    pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub(crate) fn etag(&self) -> Option<String> {
+    /// Its ETag.
+    pub fn etag(&self) -> Option<String> {
         self.header("etag").map(str::to_owned)
     }
 
     /// The time by the server's clock, or by ours if it does not say.
-    pub(crate) fn date(&self) -> Timestamp {
+    pub fn date(&self) -> Timestamp {
         self.header("date").and_then(http_date).unwrap_or_else(Timestamp::now)
     }
 
@@ -86,19 +100,20 @@ impl<T> Response<T> {
         value.parse().ok().or_else(|| Some(http_date(value)?.as_second() - self.date().as_second()))
     }
 
-    pub(crate) fn redirect(&self) -> Option<Url> {
+    /// Where it redirects to, if it does.
+    pub fn redirect(&self) -> Option<Url> {
         self.header("location")
             .filter(|_| self.status.is_redirection())
             .and_then(|location| self.url.join(location).ok())
     }
 
-    /// The target of `Link: <…>; rel="next"`.
-    pub(crate) fn next_page(&self) -> Result<Option<Url>, Error> {
+    /// The target of `Link: <…>; rel="next"`. A server can link in a circle, which [`VisitedPages`](super::VisitedPages) finds.
+    pub fn next_page(&self) -> Result<Option<Url>, Error> {
         self.link("next")
     }
 
     /// The target of the `Link` with this relation.
-    pub(crate) fn link(&self, wanted: &str) -> Result<Option<Url>, Error> {
+    pub fn link(&self, wanted: &str) -> Result<Option<Url>, Error> {
         let is_wanted = |parameter: &str| {
             let relations = parameter.trim().strip_prefix("rel=").unwrap_or_default();
             relations.split(['"', ' ', ',']).any(|relation| relation.eq_ignore_ascii_case(wanted))
@@ -112,6 +127,13 @@ impl<T> Response<T> {
                 .map_err(|error| Error::Source(format!("the link to the {wanted} page is no URL: {error}")))
         })
         .transpose()
+    }
+}
+
+/// This leaves out the URL, the headers and the body, which may hold secrets.
+impl<T> std::fmt::Debug for HttpResponse<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("HttpResponse").field("status", &self.status).finish_non_exhaustive()
     }
 }
 

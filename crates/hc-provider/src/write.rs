@@ -1,4 +1,4 @@
-//! What the [`Outbox`](crate::Outbox) asks of a provider that can write to its service.
+//! What the outbox asks of a provider that can write to its service.
 
 use std::time::Duration;
 
@@ -15,7 +15,6 @@ const MARKER_END: &str = " -->";
 /// One change to one node of a tracker. Its text is sent as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Write {
     /// A new comment with this text.
     Comment(String),
@@ -72,7 +71,6 @@ impl Write {
 
 /// What a write made.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Written {
     /// The [key](crate::Record::key) of the new comment or pull request.
     pub key: Option<String>,
@@ -128,7 +126,6 @@ impl From<Error> for WriteError {
 
 /// A write on its way.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Outgoing<'a> {
     /// What it is written to.
     pub node: &'a Node,
@@ -151,21 +148,19 @@ impl Outgoing<'_> {
     }
 }
 
-pub(crate) fn marked(text: &str, marker: &str) -> String {
+/// `text` with a marker on a last line of its own.
+pub fn marked(text: &str, marker: &str) -> String {
     format!("{text}\n\n{MARKER_START}{marker}{MARKER_END}")
 }
 
 /// The marker on the last line of a text. A quotation of such a text has none, since its lines begin with `>`.
-pub(crate) fn marker_in(text: &str) -> Option<&str> {
+pub fn marker_in(text: &str) -> Option<&str> {
     text.trim_end().lines().last()?.strip_prefix(MARKER_START)?.strip_suffix(MARKER_END)
 }
 
-/// How a provider writes to its service.
+/// How a provider makes a write exactly once. It is a [`Tracker`]'s or a [`CodeHost`]'s.
 #[async_trait]
 pub trait Writer: Send + Sync {
-    /// Why it cannot make such a write, if it cannot. The write's text may be empty.
-    fn refusal(&self, write: &Write) -> Option<String>;
-
     /// Makes the write, and checks that the answer shows it. No request may be retried.
     async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError>;
 
@@ -190,21 +185,26 @@ pub trait Writer: Send + Sync {
     async fn login(&self, _context: &Context) -> Option<String> {
         None
     }
+}
 
+/// A service with tickets. It is sent comments, labels and attrs.
+pub trait Tracker: Writer {
+    /// Why it cannot make such a write, if it cannot. The write's text may be empty.
+    fn refusal(&self, write: &Write) -> Option<String>;
+}
+
+/// A service with repositories. It is sent pull requests and merges.
+#[async_trait]
+pub trait CodeHost: Writer {
     /// The git repository that a node belongs to, if it has one.
-    async fn repository(&self, _context: &Context, _node: &Node) -> Result<Option<Repository>, WriteError> {
-        Ok(None)
-    }
+    async fn repository(&self, context: &Context, node: &Node) -> Result<Option<Repository>, WriteError>;
 
     /// The pull request with this key, in the repository of `node`.
-    async fn pull_request(&self, _context: &Context, _node: &Node, _key: &str) -> Result<PullRequest, WriteError> {
-        Err(WriteError::Refused("this source has no pull requests".to_owned()))
-    }
+    async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError>;
 }
 
 /// Where a ticket's code is.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Repository {
     /// What git clones.
     pub url: String,
@@ -231,7 +231,6 @@ impl std::fmt::Debug for Repository {
 
 /// A pull request as its forge has it now.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct PullRequest {
     /// Where people can see it.
     pub url: String,
@@ -246,10 +245,6 @@ pub struct PullRequest {
 }
 
 /// A random UUID of version 4, which Linear takes as the id of a new comment.
-pub(crate) fn new_marker() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| Error::Store(format!("cannot make a marker: {error}")))?;
-    bytes[6] = 0x40 | (bytes[6] & 0x0f);
-    bytes[8] = 0x80 | (bytes[8] & 0x3f);
-    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-"))
+pub fn new_marker() -> String {
+    uuid::Uuid::new_v4().to_string()
 }
