@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-const CRATES: [&str; 3] = ["hc-sync", "hc-engine", "hc-cli"];
+const CRATES: [&str; 4] = ["hc-trackers", "hc-sync", "hc-engine", "hc-cli"];
 
 /// For each module, the modules that it imports.
 type Imports = BTreeMap<String, BTreeSet<String>>;

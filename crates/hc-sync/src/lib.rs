@@ -21,7 +21,7 @@ pub use link::Link;
 pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
-pub use providers::{DetectedForge, Exec, Files, Forge, Git, Http, HttpWrites, Mapping, PullRequests};
+pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};
 pub use queue::{
     Approval, Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome,
     Pauses, Position, Postponement, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter,

@@ -40,6 +40,17 @@ impl<T> HttpResponse<T> {
         HttpResponse { url: self.url, status: self.status, headers: self.headers, body, is_throttle: self.is_throttle }
     }
 
+    /// A copy of it, with something small in place of its content.
+    pub fn with_body<U>(&self, summarize: impl FnOnce(&T) -> U) -> HttpResponse<U> {
+        let body = match &self.body {
+            Body::Value(value) => Body::Value(summarize(value)),
+            Body::Unchanged => Body::Unchanged,
+            Body::Refusal(message) => Body::Refusal(message.clone()),
+        };
+        let Self { url, status, headers, is_throttle, .. } = self;
+        HttpResponse { url: url.clone(), status: *status, headers: headers.clone(), body, is_throttle: *is_throttle }
+    }
+
     /// Its content, or else an error with its origin, its status and the server's words.
     pub fn into_value(self) -> Result<T, Error> {
         let origin = self.url.origin().ascii_serialization();

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::process::{Command, Stdio};
 
-use hc_sync::{DetectedForge, Forge};
+use hc_trackers::{DetectedForge, Forge};
 
 pub(super) struct Remote {
     pub(super) provider: &'static str,

@@ -1,5 +1,6 @@
 use hc_provider::Error;
-use hc_sync::{Forge, PullRequests, Source};
+use hc_sync::Source;
+use hc_trackers::{Forge, PullRequests};
 
 use super::{Settings, Setup};
 use crate::config::Problem;

@@ -1,0 +1,68 @@
+//! The edges that an issue's or a comment's attrs imply.
+
+use hc_diff::Node;
+use hc_provider::{Edge, Implied};
+use serde_json::Value;
+
+use super::{Flavor, is_name};
+
+/// So that one stranger's body cannot add thousands of rows.
+const MAX_REFERENCES: usize = 100;
+
+pub(crate) fn of(node: &Node, flavor: &dyn Flavor, repository: &str) -> Vec<Edge> {
+    let forge = flavor.terms().name;
+    let names = |attr| {
+        let value: &Value = node.attr(attr);
+        value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
+    };
+    let implying = |edge: &str, id: String, kind: &str, attrs: String| Edge {
+        implied: Some(Implied { node_type: [forge, kind].concat(), attrs }),
+        ..Edge::to([forge, edge].concat(), id)
+    };
+    let user = |edge, login: &str| {
+        implying(edge, [forge, "user", login].join(":"), ".User", format!(r#"{{"login":{}}}"#, Value::from(login)))
+    };
+    let home = Value::from(repository).to_string();
+    let owned = |edge, kind, (word, attr), name: &str| {
+        let attrs = format!(r#"{{"{attr}":{},"repository":{home}}}"#, Value::from(name));
+        implying(edge, [forge, word, repository, name].join(":"), kind, attrs)
+    };
+
+    let mut edges: Vec<Edge> = names("author").map(|login| user(".AUTHORED_BY", login)).collect();
+    edges.extend(names("assignees").map(|login| user(".ASSIGNED_TO", login)));
+    edges.extend(names("labels").map(|name| owned(".HAS_LABEL", ".Label", ("label", "name"), name)));
+    edges.extend(names("milestone").map(|title| owned(".IN_MILESTONE", ".Milestone", ("milestone", "title"), title)));
+    edges.extend(
+        node.attr("issue")
+            .as_u64()
+            .map(|issue| Edge::to(format!("{forge}.COMMENT_ON"), format!("{forge}:{repository}#{issue}"))),
+    );
+    let pull_request = node.attr("pull_request").as_u64();
+    edges.extend(
+        pull_request.map(|number| Edge::to(format!("{forge}.REVIEW_OF"), format!("{forge}:{repository}#{number}"))),
+    );
+    edges.extend(names("blocked_by").map(|id| Edge::to(format!("{forge}.BLOCKED_BY"), id)));
+    let referred = names("body")
+        .flat_map(references)
+        .map(|(other, number)| format!("{forge}:{}#{number}", other.unwrap_or(repository)));
+    edges.extend(
+        referred.filter(|id| *id != node.id).take(MAX_REFERENCES).map(|id| Edge::to(format!("{forge}.REFERENCES"), id)),
+    );
+    edges
+}
+
+/// Each `#12` and `owner/name#12` that stands as a word of its own, outside code.
+fn references(body: &str) -> impl Iterator<Item = (Option<&str>, u64)> {
+    body.split('`').step_by(2).flat_map(|prose| {
+        prose.match_indices('#').filter_map(|(at, _)| {
+            let number = prose[at + 1..].split(|c: char| !c.is_alphanumeric() && c != '_').next()?.parse().ok()?;
+            match prose[..at].rsplit(|c: char| !c.is_alphanumeric() && !"-_./&".contains(c)).next()? {
+                "" => Some((None, number)),
+                name => name
+                    .split_once('/')
+                    .filter(|(owner, repo)| is_name(owner) && is_name(repo))
+                    .map(|_| (Some(name), number)),
+            }
+        })
+    })
+}

@@ -1,0 +1,100 @@
+//! Writing to a forge. Neither forge has idempotency keys, and a 2xx does not prove that a change was made.
+
+pub(crate) mod comments;
+mod editing;
+pub(crate) mod issues;
+pub(crate) mod merge;
+pub(crate) mod pulls;
+mod session;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hc_diff::Node;
+use hc_provider::{CodeHost, Context, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, Writer, Written};
+use jiff::SignedDuration;
+
+pub(crate) use self::session::Session;
+use super::api::Api;
+use super::{Forge, issue};
+
+/// How far the forge's clock may be behind the store's.
+const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
+
+impl Tracker for Forge {
+    fn refusal(&self, write: &Write) -> Option<String> {
+        let Write::Set(attrs) = write else { return None };
+        let settable = self.site.flavor.terms().settable_attrs;
+        let attr = attrs.keys().find(|attr| !settable.contains(&attr.as_str()))?;
+        Some(format!("it cannot set `{attr}`, but only {}", settable.join(", ")))
+    }
+}
+
+#[async_trait]
+impl Writer for Forge {
+    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
+        let session = Session::open(self, context, outgoing.node, outgoing.is_optional).await?;
+        match outgoing.write {
+            Write::Comment(text) => session.comment(text, outgoing).await,
+            Write::EditComment { key, text } => session.edit_comment(key, &outgoing.marked(text)).await,
+            Write::Labels { add, remove } => session.change_labels(add, remove, outgoing.is_in_doubt).await,
+            Write::Set(attrs) => session.set(attrs).await,
+            Write::PullRequest { .. } => session.open_pull_request(outgoing).await,
+            Write::Merge { key, commit, method } => session.merge(key, commit, method, outgoing).await,
+        }
+    }
+
+    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError> {
+        let session = Session::open(self, context, outgoing.node, false).await?;
+        match outgoing.write {
+            Write::Comment(_) => session.find_comment(outgoing).await,
+            Write::PullRequest { head, .. } => session.find_pull_request(head, outgoing).await,
+            Write::Labels { add, remove } => Ok(session.issue().await?.has_labels(add, remove).then(Written::default)),
+            Write::Set(attrs) => Ok(session.issue().await?.first_difference(attrs).is_none().then(Written::default)),
+            Write::Merge { key, commit, .. } => session.find_merge(key, commit).await,
+            Write::EditComment { .. } => Ok(None),
+        }
+    }
+
+    fn settle_time(&self) -> Duration {
+        self.timeout
+    }
+
+    /// GitHub takes 65,536, and a marker and a note are still to be added.
+    fn max_text_chars(&self) -> usize {
+        60_000
+    }
+
+    fn reads_markdown(&self) -> bool {
+        true
+    }
+
+    async fn login(&self, context: &Context) -> Option<String> {
+        Api::login_of(self, self.token_for_writes(), context).await.ok()?
+    }
+}
+
+#[async_trait]
+impl CodeHost for Forge {
+    async fn repository(&self, context: &Context, node: &Node) -> Result<Option<Repository>, WriteError> {
+        let (Some(name), Some(number)) = (node.attr("repository").as_str(), node.attr("number").as_u64()) else {
+            return Ok(None);
+        };
+        Ok(Some(Repository {
+            url: self.site.clone_url(name),
+            token: self.token_for_writes().get(name, self.timeout, context).await?,
+            push_permission: self.site.flavor.terms().push_permission.to_owned(),
+            slug: format!("{}-{number}", if issue::is_pull_request(node) { "pull" } else { "issue" }),
+        }))
+    }
+
+    async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError> {
+        Session::open(self, context, node, false).await?.pull_request(key).await
+    }
+}
+
+impl Forge {
+    fn token_for_writes(&self) -> &std::sync::Arc<super::Token> {
+        self.write_token.as_ref().unwrap_or(&self.token)
+    }
+}

@@ -1,0 +1,247 @@
+//! Pull requests and blockers as GitHub's GraphQL gives them. One request tells which of fifty have changed.
+
+use hc_provider::Error;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::checks::{CheckRun, Reported, WorkflowRun};
+use super::without_checks_permission::{Listings, Tally};
+use crate::forge::following::blockers::Blocker;
+use crate::forge::following::pull::{Check, Mergeability, Pull};
+use crate::forge::following::review::{LineComment, Review};
+use crate::forge::following::{Answer, Asked};
+use crate::forge::repository::Repository;
+use crate::github::graphql::{BatchQuery, Hole, Item, login, nodes, text, time, variables_for};
+
+/// Of a hundred each.
+const MAX_PAGES_OF_CHECKS: usize = 100;
+
+/// Whatever happens to a pull request changes some of this.
+const GLANCE: BatchQuery = BatchQuery {
+    name: "Glance",
+    field: "pullRequest",
+    fragment: "fragment Fields on PullRequest {
+  state headRefName headRefOid baseRefName isCrossRepository mergeable updatedAt
+  reviews(last: 1) { totalCount nodes { updatedAt } }
+  dismissed: reviews(first: 1, states: DISMISSED) { totalCount }
+  commits(last: 1) { nodes { commit {
+    oid
+    checkSuites(last: 100) { nodes {
+      status conclusion updatedAt workflowRun { url event createdAt workflow { databaseId name } }
+    } }
+    statusCheckRollup { contexts(first: 1) { checkRunCountsByState { state count } statusContextCountsByState { state count } } }
+  } } }
+}",
+};
+
+const DETAILS: &str =
+    "query Details($owner: String!, $name: String!, $number: Int!, $commit: GitObjectID!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) { reviews(last: 100) { nodes {
+      fullDatabaseId state body url submittedAt author { __typename login } commit { oid }
+      comments(first: 100) { nodes { path line originalLine body } }
+    } } }
+    object(oid: $commit) { ... on Commit { statusCheckRollup { contexts(first: 100, after: $after) {
+      pageInfo { hasNextPage endCursor }
+      nodes {
+        __typename
+        ... on CheckRun {
+          databaseId name status conclusion detailsUrl title summary startedAt completedAt
+          checkSuite { status conclusion updatedAt workflowRun { url event createdAt workflow { databaseId name } } }
+        }
+        ... on StatusContext { context state targetUrl description createdAt }
+      }
+    } } } }
+  }
+}";
+
+/// GitHub allows fifty.
+const BLOCKERS: BatchQuery = BatchQuery {
+    name: "Blockers",
+    field: "issue",
+    fragment: "fragment Fields on Issue { blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } } }",
+};
+
+struct Details {
+    reviews: Vec<Review>,
+    /// `None` if the token may not read all of them.
+    checks: Option<Reported>,
+}
+
+impl Repository {
+    pub(super) async fn ask_graphql(&self, asked: &[Asked<'_>]) -> Vec<Result<Answer, Error>> {
+        let numbers: Vec<&str> = asked.iter().map(|asked| asked.number()).collect();
+        let glances = match self.query_each(GLANCE, &numbers).await {
+            Ok(glances) => glances,
+            Err(error) => return asked.iter().map(|_| Err(error.clone())).collect(),
+        };
+        let mut answers = Vec::new();
+        for (asked, glance) in asked.iter().zip(glances) {
+            let pull = if glance.is_gone() { Ok(None) } else { self.complete_glance(asked, &glance).await.map(Some) };
+            answers.push(pull.map(|pull| Answer { pull, now: glance.now }));
+        }
+        answers
+    }
+
+    async fn complete_glance(&self, asked: &Asked<'_>, glance: &Item) -> Result<Pull, Error> {
+        let are_checks_hidden = self.are_checks_hidden(&glance.holes, &["commits"])?;
+        if let Some(hole) = glance.holes.first().filter(|_| glance.data.is_null()) {
+            return Err(self.api.hole_error(hole));
+        }
+        let commit = &glance.data["commits"]["nodes"][0]["commit"];
+        let mut pull = read_glance(&glance.data);
+        let known = asked.known();
+        let mut listings = known.and_then(|known| Listings::deserialize(&known.cache).ok());
+
+        if let Some(known) = known.filter(|known| known.fingerprint == pull.fingerprint) {
+            pull.reviews.clone_from(&known.reviews);
+            pull.checks.clone_from(&known.checks);
+        } else {
+            let Details { reviews, checks } = self.details(asked.number(), &pull.head_sha).await?;
+            pull.reviews = reviews;
+            listings = match checks.filter(|_| !are_checks_hidden) {
+                Some(mut reported) => {
+                    reported.runs.extend(nodes(&commit["checkSuites"]).filter_map(read_workflow_run));
+                    pull.checks = reported.into_checks();
+                    None
+                }
+                None => Some(Listings { changed_at: glance.now, ..listings.unwrap_or_default() }),
+            };
+        }
+        // The glance of such a token does not show a workflow that has no job, so REST is asked on each poll.
+        if let Some(listings) = &mut listings {
+            let tally = Tally::of_counts(&commit["statusCheckRollup"]["contexts"]["checkRunCountsByState"]);
+            pull.checks = self.checks_by_rest(asked.number(), &pull.head_sha, tally, listings).await?;
+        }
+        Ok(Pull { cache: json!(listings), ..pull })
+    }
+
+    async fn details(&self, number: &str, commit: &str) -> Result<Details, Error> {
+        let mut variables = variables_for(&self.identity.full_name, Some(number));
+        variables["commit"] = commit.into();
+        let mut reported = Reported::default();
+        for _ in 0..MAX_PAGES_OF_CHECKS {
+            let answer = self.api.query(DETAILS, variables.clone()).await?;
+            let repository = &answer.data["repository"];
+            let reviews = nodes(&repository["pullRequest"]["reviews"]).filter_map(read_review).collect();
+            let is_object_hidden = repository["object"].is_null();
+            if self.are_checks_hidden(&answer.holes, &["repository", "object"])? || is_object_hidden {
+                return Ok(Details { reviews, checks: None });
+            }
+            let page = &repository["object"]["statusCheckRollup"]["contexts"];
+            for context in nodes(page) {
+                match context["__typename"].as_str() {
+                    Some("StatusContext") => reported.statuses.push(read_status(context)),
+                    Some(_) => reported.check_runs.push(read_check_run(context)),
+                    None => return Ok(Details { reviews, checks: None }),
+                }
+            }
+            if page["pageInfo"]["hasNextPage"] != true {
+                return Ok(Details { reviews, checks: Some(reported) });
+            }
+            variables["after"] = page["pageInfo"]["endCursor"].clone();
+        }
+        Err(Error::Source(format!("#{number} has more than {MAX_PAGES_OF_CHECKS}00 checks")))
+    }
+
+    /// Whether the token was refused some of the checks, which are inside these `fields`. Any other hole is
+    /// an error, since the answer would pass for one with no checks or no reviews.
+    fn are_checks_hidden(&self, holes: &[Hole], fields: &[&str]) -> Result<bool, Error> {
+        match holes.iter().find(|hole| !(hole.is_forbidden() && hole.is_inside(fields))) {
+            Some(hole) => Err(self.api.hole_error(hole)),
+            None => Ok(!holes.is_empty()),
+        }
+    }
+
+    /// The blockers of each issue, or `None` for an issue that is gone.
+    pub(super) async fn blockers_by_graphql(&self, numbers: &[&str]) -> Result<Vec<Option<Vec<Blocker>>>, Error> {
+        // A blocker that the token may not see is null, and so is not known to be closed.
+        let blocker = |issue: &Value| Blocker {
+            name: issue["repository"]["nameWithOwner"]
+                .as_str()
+                .map(|repository| format!("{repository}#{}", issue["number"])),
+            is_open: issue["state"] != "CLOSED",
+        };
+        let blockers = |issue: &Item| match issue.holes.iter().find(|hole| !hole.is_inside(&["blockedBy"])) {
+            _ if issue.is_gone() => Ok(None),
+            Some(hole) => Err(self.api.hole_error(hole)),
+            None => Ok(Some(nodes(&issue.data["blockedBy"]).map(blocker).collect())),
+        };
+        self.query_each(BLOCKERS, numbers).await?.iter().map(blockers).collect()
+    }
+}
+
+fn read_glance(glance: &Value) -> Pull {
+    Pull {
+        fingerprint: hc_provider::digest(&glance.to_string()),
+        is_open: glance["state"] == "OPEN",
+        is_merged: glance["state"] == "MERGED",
+        is_fork: glance["isCrossRepository"] == true,
+        head: text(&glance["headRefName"]),
+        head_sha: text(&glance["headRefOid"]),
+        base: text(&glance["baseRefName"]),
+        mergeability: match glance["mergeable"].as_str() {
+            Some("MERGEABLE") => Mergeability::Clean,
+            Some("CONFLICTING") => Mergeability::Conflicting,
+            _ => Mergeability::Unknown,
+        },
+        ..Pull::default()
+    }
+}
+
+/// The conclusion of a suite or a check run, which is empty while that is under way.
+fn conclusion(of: &Value) -> String {
+    if of["status"] == "COMPLETED" { text(&of["conclusion"]) } else { String::new() }
+}
+
+/// `None` for another app's suite, which may stay queued for ever.
+fn read_workflow_run(suite: &Value) -> Option<WorkflowRun> {
+    let run = &suite["workflowRun"];
+    Some(WorkflowRun {
+        url: run["url"].as_str()?.to_owned(),
+        workflow_id: run["workflow"]["databaseId"].as_u64().unwrap_or_default(),
+        name: text(&run["workflow"]["name"]),
+        event: text(&run["event"]),
+        conclusion: conclusion(suite).to_lowercase(),
+        created_at: time(&run["createdAt"]).unwrap_or_default(),
+        updated_at: time(&suite["updatedAt"]).unwrap_or_default(),
+    })
+}
+
+fn read_status(status: &Value) -> Check {
+    Check {
+        url: status["targetUrl"].as_str().map(Into::into),
+        at: time(&status["createdAt"]),
+        ..Check::new(text(&status["context"]), &text(&status["state"]), &text(&status["description"]))
+    }
+}
+
+fn read_check_run(check_run: &Value) -> CheckRun {
+    let run = read_workflow_run(&check_run["checkSuite"]);
+    let summary = format!("{}\n\n{}", text(&check_run["title"]), text(&check_run["summary"]));
+    let check = Check {
+        url: check_run["detailsUrl"].as_str().map(Into::into),
+        at: time(&check_run["completedAt"]),
+        job: check_run["databaseId"].as_u64().filter(|_| run.is_some()),
+        ..Check::new(text(&check_run["name"]), &conclusion(check_run), &summary)
+    };
+    CheckRun { check, run, started_at: time(&check_run["startedAt"]) }
+}
+
+fn read_review(review: &Value) -> Option<Review> {
+    let comment = |comment: &Value| LineComment {
+        path: text(&comment["path"]),
+        line: comment["originalLine"].as_u64().or(comment["line"].as_u64()),
+        body: text(&comment["body"]),
+    };
+    Some(Review {
+        id: review["fullDatabaseId"].to_string().trim_matches('"').parse().ok()?,
+        state: Some(text(&review["state"]).to_lowercase()).filter(|state| state != "pending")?,
+        body: text(&review["body"]),
+        author: login(&review["author"]),
+        commit: text(&review["commit"]["oid"]),
+        url: text(&review["url"]),
+        created_at: time(&review["submittedAt"]).unwrap_or_default(),
+        comments: nodes(&review["comments"]).map(comment).collect(),
+    })
+}

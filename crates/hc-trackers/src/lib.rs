@@ -1,0 +1,9 @@
+#![doc = include_str!("../README.md")]
+
+mod detect;
+mod forge;
+mod gitea;
+mod github;
+
+pub use detect::DetectedForge;
+pub use forge::{Forge, PullRequests};
