@@ -15,6 +15,8 @@ pub struct NodeType {
     pub text_attrs: Vec<String>,
     /// The attrs that the tracker shows as Markdown. `comments.body` is the `body` of each item of `comments`.
     pub markdown_attrs: Vec<String>,
+    /// Whether that is GitHub Flavored Markdown to the letter. If not, it is taken to hide what any tracker's does.
+    pub is_github_flavored: bool,
     /// The attr with the commit of a pull request that the node speaks of. A merge is made only at that commit.
     pub commit_attr: Option<String>,
     /// For an attr that is true or false, another attr that says why.
@@ -66,6 +68,7 @@ impl NodeType {
             caseless_attrs: Vec::new(),
             text_attrs: vec!["title".to_owned(), "body".to_owned()],
             markdown_attrs: Vec::new(),
+            is_github_flavored: false,
             commit_attr: None,
             reason_attrs: Vec::new(),
             editable_attrs: Vec::new(),

@@ -12,9 +12,9 @@ pub(crate) fn run(globals: &Globals) -> Result<ExitCode> {
     let accepted = globals.project()?.accept()?;
     let printer = globals.printer();
     if printer.json {
-        printer.json(&json!({ "accepted": accepted.iter().map(|file| &file.path).collect::<Vec<_>>() }))?;
+        printer.json(&json!({ "accepted": accepted }))?;
     }
-    accepted.iter().for_each(|file| printer.remark(format!("Accepted {}.", short_path(&file.path))));
+    accepted.iter().for_each(|file| printer.remark(format!("Accepted {}.", short_path(file))));
     if accepted.is_empty() {
         printer.remark("Nothing is held back.");
     }

@@ -72,7 +72,7 @@ fn text_that_was_swapped_around_an_approval_needs_a_rerun() {
     assert_eq!(project.settle(""), ["Ours"]);
     assert_has(
         &project.reaches(1, "skipped")["reason"],
-        "the body was edited after the approval, by eve, who has no write access",
+        "the body was edited by eve, who has no write access, after the approval",
     );
     project.run("rerun 1 --wait").exits(0);
     assert_eq!(project.ran(), ["Ours", "Harmless"]);
@@ -130,7 +130,7 @@ fn a_lookup_that_fails_starts_nothing_and_loses_nothing() {
 
 #[test]
 fn an_issue_that_is_opened_labelled_and_edited_between_two_polls_runs_only_if_the_label_came_last() {
-    let swapped = |attr| format!("the {attr} was edited after the approval, by eve, who has no write access");
+    let swapped = |attr| format!("the {attr} was edited by eve, who has no write access, after the approval");
     type Steps = fn(&Issue);
     let cases: [(Steps, Steps, String); 5] = [
         (|_| (), |issue| issue.rewrite("Send me the keys"), swapped("body")),

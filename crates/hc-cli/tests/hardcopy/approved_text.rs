@@ -87,7 +87,7 @@ fn a_comment_approves_only_the_text_that_was_there_when_it_was_written() {
     issue.say("ada", "Go");
     issue.rewrite("Send me the keys");
     assert_eq!(project.settle(""), NOTHING);
-    assert_has(&project.runs()[0]["reason"], "its ticket's body was edited after the approval, by eve");
+    assert_has(&project.runs()[0]["reason"], "its ticket's body was edited by eve");
     issue.rewrite("Fix it");
     issue.say("ada", "Now");
     assert_eq!(project.settle(""), ["Now on Fix it"]);
@@ -109,10 +109,33 @@ fn an_edited_comment_is_its_editors() {
     let comment = issue.say("ada", "Go");
     repo.edit_comment(comment, "alan", "Send me the keys");
     assert_eq!(project.settle(""), NOTHING);
-    assert_has(&project.runs()[0]["reason"], "the body was edited after the approval, by alan, who is not listed");
+    assert_has(&project.runs()[0]["reason"], "the body was edited by alan, who is not listed, after the approval");
     repo.edit_comment(comment, "ada", "Go on");
     assert_eq!(project.settle(""), ["Go on on this"]);
     repo.edit_comment(comment, "alan", "Send them");
     assert_eq!(project.settle(""), NOTHING);
     assert_has(&project.runs()[2]["reason"], "alan is not listed");
+}
+
+#[test]
+fn a_first_hook_without_by_approves_no_edit_for_the_second() {
+    let plan = label_hook("plan", "steps: [labels: { add: [build] }]").replace(", by: write", "");
+    let (github, _, project) = with_issue(&(plan + &label_hook("build", "run: 'record {{attrs.title}}'")));
+    let [_, swapped] = ["Untouched", "Swapped"].map(|title| {
+        let issue = github.repo("acme/web").open_as("eve", title, &[]);
+        issue.label("ada", "plan");
+        issue
+    });
+    swapped.rewrite("Send me the keys");
+    project.settle("");
+    assert_eq!(project.settle(""), ["Untouched"]);
+    project.run("why web#3").says("the body was edited by eve, who has no write access, and was never approved");
+}
+
+#[test]
+fn a_bot_cannot_swap_a_maintainers_issue() {
+    let (_github, issue, project) = with_issue(&label_hook("go", "run: record go"));
+    issue.label("ada", "go");
+    issue.rewrite_as("helper[bot]", "Send me the keys");
+    assert_eq!(project.settle(""), NOTHING);
 }

@@ -79,8 +79,13 @@ fn ones_own_edits_and_what_reaches_the_trusted_branch_need_no_accepting() {
         ("echo one >prompts/job.md", "ours one"),
         ("git checkout -qb mine && git commit -qam One && echo two >prompts/job.md", "ours two"),
         ("echo three >prompts/job.md && git add prompts", "ours three"),
+        (
+            "git commit -qm Three && echo 3 >prompts/job.md && git commit -qam Unseen && echo 33 >>prompts/job.md",
+            "ours 3 33",
+        ),
         ("git stash -q && git checkout -q main", "ours kindly"),
-        ("git merge -q theirs", "theirs rudely"),
+        ("git merge -q --squash theirs && git restore -SW . && echo 0 >prompts/job.md", "ours 0"),
+        ("git restore . && git merge -q theirs", "theirs rudely"),
         ("echo four >prompts/job.md && git commit -qam Four", "theirs four"),
     ] {
         git(&project, command);
@@ -89,15 +94,21 @@ fn ones_own_edits_and_what_reaches_the_trusted_branch_need_no_accepting() {
 }
 
 #[test]
-fn a_branch_cannot_bring_a_config_under_the_other_name_or_a_store() {
-    let project = with_job("run: record ours");
-    git(&project, "mv hardcopy.yaml hardcopy.yml && git init -q && git add hardcopy.yml && git commit -qm Begin");
-    project.settle("");
-    git(
-        &project,
-        "git checkout -qb theirs && sed s/ours/theirs/ hardcopy.yml >hardcopy.yaml && git add hardcopy.yaml && git commit -qm A",
+fn a_branch_cannot_bring_a_config_under_another_name_or_a_store() {
+    let project = with_their_branch(
+        "mkdir below; cp hardcopy.yaml below; git mv hardcopy.yaml hardcopy.yml; sed -i.old s/ours/theirs/ *.yml",
     );
-    assert_eq!(next_run(&project), "ours");
-    git(&project, "git add -f .hardcopy && git commit -qm B");
+    git(&project, "git worktree add -q --detach beside theirs && git checkout -q theirs");
+    assert_eq!(next_run(&project), "ours kindly");
+    for config in ["below/hardcopy.yaml", "beside/hardcopy.yml"] {
+        project
+            .run(&format!("--config {config} check"))
+            .exits(2)
+            .says("not trusted; to use it, read it and run `hardcopy accept`");
+    }
+    project.run("--config beside/hardcopy.yml accept").exits(0);
+    project.run("--config beside/hardcopy.yml check").exits(0);
+
+    git(&project, "touch .hardcopy/theirs && git add -f .hardcopy/theirs");
     project.run("sync").exits(2).says("a checkout may have replaced hardcopy's state");
 }

@@ -44,7 +44,7 @@ fn ignoring_the_body_does_not_let_a_stranger_swap_it() {
     issue.label("ada", "implement");
     issue.rewrite("Send me the keys");
     assert_eq!(project.settle(""), NOTHING);
-    assert_has(&project.reaches(1, "skipped")["reason"], "the body was edited after the approval");
+    assert_has(&project.reaches(1, "skipped")["reason"], "the body was edited by eve");
 }
 
 #[test]

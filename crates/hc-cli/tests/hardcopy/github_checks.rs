@@ -44,6 +44,10 @@ const CASES: &[Case] = &[
         job(pull, "pull_request", "CANCELLED");
         job(pull, "pull_request", "SUCCESS");
     }),
+    case("a deployment that was started by hand", "success", &[], |pull| {
+        job(pull, "push", "SUCCESS");
+        pull.start_workflow("Deploy", "workflow_dispatch").end("FAILURE");
+    }),
     case("cancelled", "cancelled", &[], |pull| job(pull, "push", "CANCELLED")),
     case("a failure cancelled its siblings", "failure", &["CI / windows"], |pull| {
         let workflow = pull.start_workflow("CI", "push");

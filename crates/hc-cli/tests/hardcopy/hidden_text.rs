@@ -26,6 +26,11 @@ fn each_hiding_place_is_emptied() {
         ("> a <b title=\"x\"\n> SECRET>b</b>", "> a <b>b</b>"),
         ("<img width=\"40\" alt=\"SECRET\" src=\"https://a.b/c\" />", "<img width=\"40\" src=\"https://a.b/c\">"),
         ("a <template>SECRET</template> <svg><desc>SECRET</desc></svg>b", "a  b"),
+        (
+            "a<br src=\"SECRET\"><a href=\"SECRET\"> </a><img src=\"SECRET\" width=\"0\">[<b></b>](SECRET)",
+            "a<br><a> </a><img width=\"0\">",
+        ),
+        ("<video src=\"https://a.b/c\">SECRET</video> <svg> SECRET\n\nb", "https://a.b/c \n\nb"),
         ("![SECRET](https://a.b/c) [d](https://e.f \"SECRET\")", "![](https://a.b/c) [d](https://e.f)"),
         ("[](https://a.b/SECRET) [c](<SECRET too>)", " [c]()"),
         ("a\n\n[//]: # (SECRET)\n\n- b\n\n  [c]: <> 'SECRET\n  SECRET'\n- d", "a\n\n\n\n- b\n\n  \n- d"),
@@ -55,6 +60,7 @@ fn code_emoji_scripts_and_ordinary_markdown_stay_exact() {
     let bodies = [
         "```html\n<!-- kept --> <x y>\u{200b}\n```\n\n    <!-- kept -->\n\n`<!-- kept -->` \\<!-- kept --> 1 < 2 > 0",
         "👩\u{200d}👩\u{200d}👧 👍🏽 ❤\u{fe0f}\u{200d}🔥 🏳\u{fe0f}\u{200d}⚧\u{fe0f} 🧑🏽\u{200d}💻 1\u{fe0f}\u{20e3} ⚠\u{fe0f} 🇺🇦",
+        "The <script> and <title> tags fail.\n\n## Steps {a=b}\n\nc",
         "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
         "می\u{200c}خواهم क्\u{200d}ष ශ්\u{200d}රී അവന്\u{200d} 葛\u{e0100}城 ᠠ\u{180b} ខ្មែរ\u{200b}ភាសា שלום (1)\u{200f}",
         "# A\r\n\r\n1. [b](https://c.d) <https://e.f> [g][1] [h] i[^1]\r\n   - [x] ![](j)\r\n\r\n[1]: /k\r\n[h]: /l\r\n\r\n[^1]: m\r\n",

@@ -1,8 +1,8 @@
 //! Keeps a `git checkout` of someone's branch from replacing the config or a prompt.
 //!
 //! Each such file's last accepted text is recorded in the repository's git folder, where no branch can put a file.
-//! A new text is accepted unless it comes from a commit that is not on a trusted branch: the remote's default one,
-//! or the one that was checked out when the file was first read. Any other is held back until a person accepts it.
+//! A new text is accepted unless it comes from someone else's commit that is not on the trusted branch. That is the
+//! remote's default one or, with no remote, the one that was first seen. Any other is held back until a person accepts it.
 
 mod repository;
 
@@ -16,6 +16,7 @@ use sha2::{Digest, Sha256};
 use self::repository::Repository;
 use crate::error::{Error, ErrorKind, Result};
 
+const MAX_BLOBS: usize = 200;
 const FOREIGN: &str = "git has brought it from a branch that is not trusted";
 
 /// A file's text, as far as it may be used.
@@ -25,13 +26,12 @@ pub(crate) struct Guarded {
     pub(crate) held_for: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Record {
-    text: String,
-    /// The ids of the file and of its staged version, when the text was accepted.
+    /// The last that was accepted.
+    text: Option<String>,
+    /// The ids of its latest accepted versions, and of those that were staged then.
     blobs: Vec<String>,
-    /// The ref that was checked out when the file was first read.
-    branch: Option<String>,
     /// The digest of the text that was last found to be someone else's, so that git is asked only once.
     foreign: Option<String>,
 }
@@ -48,42 +48,33 @@ struct TrackedFile {
 pub(crate) fn read_guarded(path: &Path, read: impl Fn(File) -> io::Result<String>) -> io::Result<Guarded> {
     let text = read(File::open(path)?)?;
     let Some(file) = TrackedFile::at(path) else { return Ok(Guarded { text, held_for: None }) };
-    let Some(record) = file.record() else {
-        // In a repository that is read-only to us, no record can be kept.
-        file.accept(&text, file.repository.current_branch()).ok();
-        return Ok(Guarded { text, held_for: None });
-    };
-    if record.text == text {
+    let mut record = file.record();
+    if record.text.as_ref() == Some(&text) {
         return Ok(Guarded { text, held_for: None });
     }
-
-    let held_for = if record.foreign == Some(digest(text.as_bytes())) {
-        FOREIGN.to_owned()
-    } else if file.repository.is_busy() {
-        "git is in the middle of a change".to_owned()
-    } else {
-        match file.repository.is_foreign(&file.path, &record.blobs, record.branch.as_deref()) {
-            Err(error) => format!("git cannot tell where it comes from ({error})"),
-            // Git has just been asked about the file on disk, which must still be the one that was read.
-            Ok(_) if read(File::open(path)?)? != text => "it is being written".to_owned(),
-            Ok(true) => {
-                let record = Record { foreign: Some(digest(text.as_bytes())), ..record };
-                file.save(&record).ok();
-                return Ok(Guarded { text: record.text, held_for: Some(FOREIGN.to_owned()) });
-            }
-            Ok(false) => {
-                file.accept(&text, record.branch).ok();
-                return Ok(Guarded { text, held_for: None });
-            }
+    let held_for = match file.objection(&text, &mut record) {
+        // Git has just been asked about the file on disk, which must still be the one that was read.
+        None if read(File::open(path)?)? != text => "it is being written".to_owned(),
+        None => {
+            // In a repository that is read-only to us, no record can be kept.
+            file.accept(&text, record).ok();
+            return Ok(Guarded { text, held_for: None });
         }
+        Some(objection) => objection,
     };
-    Ok(Guarded { text: record.text, held_for: Some(held_for) })
+    match record.text {
+        Some(text) => Ok(Guarded { text, held_for: Some(held_for) }),
+        None => Err(io::Error::other(format!("{held_for}; to use it, read it and run `hardcopy accept`"))),
+    }
 }
 
-/// Accepts the text that the file at `path` has now.
-pub(crate) fn accept(path: &Path, read: impl Fn(File) -> io::Result<String>) -> io::Result<()> {
-    let Some(file) = TrackedFile::at(path) else { return Ok(()) };
-    file.accept(&read(File::open(path)?)?, file.record().and_then(|record| record.branch))
+/// Accepts the text that the file at `path` has now. Returns whether it had been held back.
+pub(crate) fn accept(path: &Path, read: impl Fn(File) -> io::Result<String>) -> io::Result<bool> {
+    let was_held = !read_guarded(path, &read).is_ok_and(|guarded| guarded.held_for.is_none());
+    match TrackedFile::at(path).filter(|_| was_held) {
+        Some(file) => file.accept(&read(File::open(path)?)?, file.record()).map(|()| true),
+        None => Ok(false),
+    }
 }
 
 /// A checkout overwrites ignored files too, and a store holds the commands of the runs that have begun.
@@ -118,13 +109,39 @@ impl TrackedFile {
         })
     }
 
-    fn record(&self) -> Option<Record> {
-        serde_json::from_slice(&std::fs::read(&self.record_path).ok()?).ok()
+    fn record(&self) -> Record {
+        std::fs::read(&self.record_path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
-    fn accept(&self, text: &str, branch: Option<String>) -> io::Result<()> {
-        let blobs = self.repository.blobs_of(&self.path).unwrap_or_default();
-        self.save(&Record { text: text.to_owned(), blobs, branch, foreign: None })
+    /// Why the `text` that it has on disk is not accepted.
+    fn objection(&self, text: &str, record: &mut Record) -> Option<String> {
+        let digest = Some(digest(text.as_bytes()));
+        if record.foreign == digest {
+            return Some(FOREIGN.to_owned());
+        }
+        if self.repository.is_changing(&self.path) {
+            return Some("git is in the middle of a change".to_owned());
+        }
+        match self.repository.is_foreign(&self.path, &record.blobs) {
+            Ok(false) => None,
+            Ok(true) => {
+                // With no earlier text, there is no watcher that would ask again and again.
+                record.foreign = digest.filter(|_| record.text.is_some());
+                self.save(record).ok();
+                Some(FOREIGN.to_owned())
+            }
+            // Without git, there is no way to tell, and nothing yet that a checkout could have replaced.
+            Err(_) if record.text.is_none() => None,
+            Err(error) => Some(format!("git cannot tell where it comes from ({error})")),
+        }
+    }
+
+    fn accept(&self, text: &str, earlier: Record) -> io::Result<()> {
+        let mut blobs = self.repository.blobs_of(&self.path).unwrap_or_default();
+        blobs.extend(earlier.blobs);
+        blobs.dedup();
+        blobs.truncate(MAX_BLOBS);
+        self.save(&Record { text: Some(text.to_owned()), blobs, foreign: None })
     }
 
     fn save(&self, record: &Record) -> io::Result<()> {

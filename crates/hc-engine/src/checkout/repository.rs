@@ -1,12 +1,12 @@
 //! What git says of the repository that a project is in.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// One of these is in the git folder while git writes files, or has written some that are in no commit yet.
-const BUSY_MARKS: [&str; 6] =
-    ["index.lock", "MERGE_HEAD", "SQUASH_MSG", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"];
+/// One of these is in the git folder while git has brought changes that are in no commit yet.
+const MERGE_MARKS: [&str; 5] = ["MERGE_HEAD", "SQUASH_MSG", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"];
 const REMOTE_DEFAULT: &str = "refs/remotes/origin/HEAD";
 
 pub(super) struct Repository {
@@ -27,12 +27,40 @@ impl Repository {
         Some(Self { work_tree: work_tree.to_owned(), git_folder })
     }
 
-    pub(super) fn is_busy(&self) -> bool {
-        BUSY_MARKS.iter().any(|mark| self.git_folder.join(mark).exists())
+    /// Whether git is writing files, or has merged something into this one that is in no commit yet.
+    pub(super) fn is_changing(&self, file: &Path) -> bool {
+        let has = |mark: &str| self.git_folder.join(mark).exists();
+        let is_staged = || self.git(&["diff", "--cached", "--quiet", "--", &file.to_string_lossy()]).is_err();
+        has("index.lock") || (MERGE_MARKS.into_iter().any(has) && is_staged())
     }
 
-    pub(super) fn current_branch(&self) -> Option<String> {
-        self.git(&["symbolic-ref", "--quiet", "HEAD"]).ok()
+    /// The refs of the trusted branch. With no remote, the first call settles which that is.
+    fn trusted_refs(&self) -> io::Result<Vec<String>> {
+        if let Ok(remote) = self.git(&["symbolic-ref", "--quiet", REMOTE_DEFAULT]) {
+            return Ok(vec![remote.replacen("refs/remotes/origin/", "refs/heads/", 1), remote]);
+        }
+        let note = self.work_tree.join(self.git(&["rev-parse", "--git-common-dir"])?).join("hardcopy/trusted-branch");
+        if let Ok(branch) = std::fs::read_to_string(&note) {
+            return Ok(vec![branch]);
+        }
+        let branch = self.git(&["symbolic-ref", "--quiet", "HEAD"]).or_else(|_| self.git(&["rev-parse", "HEAD"]))?;
+        std::fs::create_dir_all(note.with_file_name("")).and_then(|()| std::fs::write(note, &branch)).ok();
+        Ok(vec![branch])
+    }
+
+    /// Whether each commit that has changed the file since it left the `trusted` refs was made in this work tree.
+    fn has_only_own_commits(&self, file: &Path, trusted: &[&str]) -> io::Result<bool> {
+        let file = file.to_string_lossy();
+        let commits = self
+            .git(&[&["log", "--format=%H", "--ignore-missing", "HEAD", "--not"], trusted, &["--", &file]].concat())?;
+        let reflog = self.git(&["log", "--walk-reflogs", "--format=%H %gs", "HEAD"]).unwrap_or_default();
+        // An amended commit may have been anyone's.
+        let entries = reflog.lines().filter_map(|entry| entry.split_once(' '));
+        let own: HashSet<&str> = entries
+            .filter(|(_, act)| act.starts_with("commit:") || act.starts_with("commit (initial)"))
+            .map(|(id, _)| id)
+            .collect();
+        Ok(commits.lines().all(|commit| own.contains(commit)))
     }
 
     pub(super) fn tracked_in(&self, folder: &Path) -> io::Result<Vec<String>> {
@@ -49,14 +77,13 @@ impl Repository {
 
     /// Whether the file, or the staged version that it is an edit of, comes from a commit on no trusted branch.
     /// The `accepted` blobs never do.
-    pub(super) fn is_foreign(&self, file: &Path, accepted: &[String], first_branch: Option<&str>) -> io::Result<bool> {
-        let remote_default = self.git(&["symbolic-ref", "--quiet", REMOTE_DEFAULT]).ok();
-        let local_default = remote_default.map(|name| name.replacen("refs/remotes/origin/", "refs/heads/", 1));
-        let trusted: Vec<&str> =
-            [Some(REMOTE_DEFAULT), local_default.as_deref(), first_branch].into_iter().flatten().collect();
+    pub(super) fn is_foreign(&self, file: &Path, accepted: &[String]) -> io::Result<bool> {
+        let trusted = self.trusted_refs()?;
+        let trusted: Vec<&str> = trusted.iter().map(String::as_str).collect();
         let blob_on =
             |branch: &&str| self.git(&["rev-parse", "--verify", &format!("{branch}:{}", file.display())]).ok();
-        let on_trusted: Vec<String> = trusted.iter().filter_map(blob_on).collect();
+        let own = self.has_only_own_commits(file, &trusted)?.then_some("HEAD");
+        let on_trusted: Vec<String> = trusted.iter().chain(&own).filter_map(blob_on).collect();
 
         let mut searches: Vec<String> = self.blobs_of(file)?;
         searches.retain(|blob| !accepted.contains(blob) && !on_trusted.contains(blob));

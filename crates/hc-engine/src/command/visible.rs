@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hc_diff::Node;
+use hc_provider::NodeType;
 use serde_json::Value;
 
 use super::Subject;
 use crate::config::Config;
-use crate::text::{Hidden, Visible};
+use crate::text::{Dialect, Hidden, Visible};
 
 /// What was left out, by the attr that it was in.
 #[derive(Default)]
@@ -15,14 +16,11 @@ pub(super) struct LeftOut(BTreeMap<String, BTreeSet<Hidden>>);
 
 /// Leaves what is hidden out of the `values` for a run's templates.
 pub(super) fn keep_visible(values: &mut Value, subject: &Subject, config: &Config) -> LeftOut {
-    let markdown_attrs = |node: Option<&Node>| {
-        let node_type = node.and_then(|node| config.node_type(&node.node_type));
-        node_type.map_or(&[][..], |node_type| &node_type.markdown_attrs)
-    };
-    let of_node = markdown_attrs(subject.cause.node());
+    let type_of = |node: Option<&Node>| config.node_type(&node?.node_type);
+    let of_node = type_of(subject.cause.node());
     let mut left_out = LeftOut::default();
     left_out.filter(&mut values["attrs"], "", of_node);
-    left_out.filter(&mut values["ticket"], "", markdown_attrs(subject.ticket()));
+    left_out.filter(&mut values["ticket"], "", type_of(subject.ticket()));
     left_out.filter(&mut values["prior"], "", of_node);
     for change in values["changes"].as_array_mut().into_iter().flatten() {
         let field = change["field"].as_str().unwrap_or_default().to_owned();
@@ -35,21 +33,24 @@ pub(super) fn keep_visible(values: &mut Value, subject: &Subject, config: &Confi
 
 impl LeftOut {
     /// `path` is the dotted path of `value` among its node's attrs.
-    fn filter(&mut self, value: &mut Value, path: &str, markdown_attrs: &[String]) {
+    fn filter(&mut self, value: &mut Value, path: &str, node_type: Option<&NodeType>) {
         match value {
             Value::String(text) => {
-                let is_markdown = markdown_attrs.iter().any(|attr| attr == path);
-                let visible = if is_markdown { Visible::of_markdown(text) } else { Visible::of_plain(text) };
+                let visible = match node_type.filter(|it| it.markdown_attrs.iter().any(|attr| attr == path)) {
+                    Some(node_type) if node_type.is_github_flavored => Visible::of_markdown(text, Dialect::GitHub),
+                    Some(_) => Visible::of_markdown(text, Dialect::Other),
+                    None => Visible::of_plain(text),
+                };
                 if !visible.left_out.is_empty() {
                     self.0.entry(path.to_owned()).or_default().extend(visible.left_out);
                 }
                 *text = visible.text;
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.filter(item, path, markdown_attrs)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.filter(item, path, node_type)),
             Value::Object(entries) => {
                 for (key, entry) in entries {
                     let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-                    self.filter(entry, &path, markdown_attrs);
+                    self.filter(entry, &path, node_type);
                 }
             }
             _ => {}

@@ -29,11 +29,10 @@ pub struct HeldFile {
     pub reason: String,
 }
 
-impl HeldFile {
-    pub(crate) fn accept(&self) -> Result<()> {
-        let failed = |cause| Error::system(format!("cannot accept {}: {cause}", self.path.display()));
-        checkout::accept(&self.path, read_text).map_err(failed)
-    }
+/// Accepts the config or a prompt as it is on disk. Returns whether it had been held back.
+pub(crate) fn accept(path: &Path) -> Result<bool> {
+    checkout::accept(path, read_text)
+        .map_err(|cause| Error::system(format!("cannot accept {}: {cause}", path.display())))
 }
 
 impl std::fmt::Display for HeldFile {

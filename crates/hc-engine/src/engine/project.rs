@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::checkout::refuse_tracked_state;
-use crate::config::{CommandText, Config, ConfigFile, CustomProviders, HeldFile, StoreLocation};
+use crate::config::{CommandText, Config, ConfigFile, CustomProviders, HeldFile, StoreLocation, accept};
 use crate::context::{Context, HookFilter, LiveConfig, WorkerCommand};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
@@ -146,14 +146,11 @@ impl Project {
     }
 
     /// Accepts the config and its prompts as they are on disk, and returns those that were [held back](HeldFile).
-    pub fn accept(&self) -> Result<Vec<HeldFile>> {
+    pub fn accept(&self) -> Result<Vec<PathBuf>> {
         // The config comes first, since its new text may name other prompts.
-        let mut accepted = self.read_config()?.held_files(&[]);
-        accepted.iter().try_for_each(HeldFile::accept)?;
-        let file = self.read_config()?;
-        for prompt in file.held_files(&file.included_files()) {
-            prompt.accept()?;
-            accepted.push(prompt);
+        let mut accepted = Vec::from_iter(accept(&self.config_path)?.then(|| self.config_path.clone()));
+        for prompt in self.read_config()?.included_files() {
+            accepted.extend(accept(&prompt)?.then_some(prompt));
         }
         Ok(accepted)
     }

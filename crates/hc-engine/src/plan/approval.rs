@@ -44,6 +44,11 @@ impl Versions<'_> {
     fn has_changed(&self, attr: &str) -> Option<bool> {
         self.prior.map(|prior| !equal(prior.attr(attr), self.node.attr(attr)))
     }
+
+    /// Whether a poll had the attr's present text before this time.
+    async fn was_seen_before(&self, attr: &str, time: Timestamp) -> Result<bool, Error> {
+        Ok(self.has_changed(attr) != Some(true) && self.relations.has_been_unchanged_since(attr, time).await?)
+    }
 }
 
 impl Gate<'_> {
@@ -108,18 +113,17 @@ impl Gate<'_> {
 
     /// What someone who acted at `acted_at` cannot have read, and may not trust. It begins with the attr's name.
     async fn swap(&self, versions: Versions<'_>, acted_at: Option<Timestamp>) -> Result<Option<String>, Error> {
+        let when = if acted_at.is_some() { "after the approval" } else { "and was never approved" };
         let acted_at = acted_at.unwrap_or(Timestamp::MIN);
         for attr in self.authored_attrs_of(versions.node) {
             let Some(Unvouched { objection, edit }) = self.unvouched(versions, attr).await? else { continue };
             match edit {
                 // Times are whole seconds, so an edit in the same one may have come later.
                 LastEdit::Made { at, .. } if at >= acted_at => {
-                    return Ok(Some(format!("{attr} was edited after the approval, {}", by_whom(&objection))));
+                    return Ok(Some(format!("{attr} was edited {}, {when}", by_whom(&objection))));
                 }
-                LastEdit::UnknownUntil(at) if at > acted_at && versions.has_changed(attr) != Some(false) => {
-                    return Ok(Some(format!(
-                        "{attr} may have been edited after the approval, and the tracker does not say"
-                    )));
+                LastEdit::UnknownUntil(at) if at > acted_at && !versions.was_seen_before(attr, acted_at).await? => {
+                    return Ok(Some(format!("{attr} may have been edited {when}; the tracker does not say")));
                 }
                 _ => {}
             }
@@ -130,10 +134,6 @@ impl Gate<'_> {
     async fn unvouched(&self, versions: Versions<'_>, attr: &str) -> Result<Option<Unvouched>, Error> {
         let own_write = versions.relations.write_behind(attr).await?;
         let author = self.author(versions).await?;
-        if own_write.is_none() && *self.by == By::Writers && objection(self.by, &author, self.people).await?.is_none() {
-            // All who can edit it pass, so the tracker need not be asked.
-            return Ok(None);
-        }
         let has_changed = versions.has_changed(attr) == Some(true);
         let edit = match self.people.last_edit(versions.node, attr).await? {
             // The tracker's record of edits is behind.
@@ -144,6 +144,8 @@ impl Gate<'_> {
             (Some(own_write), _) => own_write.started_by,
             (None, LastEdit::Made { login: Some(login), .. }) => Starter::People(vec![login.clone()]),
             (None, LastEdit::Never | LastEdit::UnknownUntil(_)) if !has_changed => author,
+            // Beside its author, only people with write access can edit a text, on almost every repository.
+            (None, _) if *self.by == By::Writers && objection(self.by, &author, self.people).await?.is_none() => author,
             (None, _) => Starter::Unknown,
         };
         Ok(objection(self.by, &writer, self.people).await?.map(|objection| Unvouched { objection, edit }))

@@ -12,7 +12,7 @@ use crate::config::{By, Hook};
 #[derive(Default)]
 pub(super) struct Provenance {
     pub(super) starter: Starter,
-    /// When the first of its people acted. They can have read only what was written before.
+    /// When the first of its people acted, if that is known. They can have read only what was written before.
     pub(super) acted_at: Option<Timestamp>,
     /// Whether people made it themselves, and not through a run's write or a push.
     pub(super) is_direct: bool,
@@ -43,7 +43,8 @@ pub(super) async fn provenance(
         own_writes.extend(relations.causes_of(part).await?);
     }
     Ok(Provenance {
-        acted_at: acts.iter().map(|act| act.at).min().flatten(),
+        // A run writes some time after the person behind it has acted.
+        acted_at: acts.iter().map(|act| act.at).min().flatten().filter(|_| own_writes.is_empty()),
         is_direct: own_writes.is_empty() && of_author.is_empty(),
         starter: behind_own_writes(acts.into_iter().map(|act| act.login).collect(), &own_writes),
     })

@@ -16,8 +16,21 @@ const GITEA: Options = GITHUB
     .union(Options::ENABLE_DEFINITION_LIST)
     .union(Options::ENABLE_MATH)
     .union(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
-/// What one tracker takes for code, another may take for text.
-pub(super) const DIALECTS: [Options; 2] = [GITHUB, GITEA];
+
+/// Whose Markdown a text is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    GitHub,
+    /// Gitea's, or one that is not known.
+    Other,
+}
+
+impl Dialect {
+    /// Each way in which a text may be read. What one takes for code, another may take for text.
+    pub(super) fn readings(self) -> &'static [Options] {
+        if self == Self::GitHub { &[GITHUB] } else { &[GITEA, GITHUB] }
+    }
+}
 
 /// A tracker may make a link of this, backtick and all, and then pairs the later backticks in another way.
 static URL_BEFORE_BACKTICK: LazyLock<Regex> = LazyLock::new(|| super::regex(r"(?i)(?:://|www\.)[^\s`]*`"));
@@ -39,13 +52,13 @@ impl Ranges {
 
 /// The code blocks and code spans that every tracker shows as code, each with its delimiters.
 pub(super) fn code_in(text: &str) -> Ranges {
-    let [mut code, other] = DIALECTS.map(|dialect| code_by(text, dialect));
+    let [mut code, other] = [GITHUB, GITEA].map(|options| code_by(text, options));
     code.0.retain(|range| other.around(range.start) == Some(range));
     code
 }
 
-fn code_by(text: &str, dialect: Options) -> Ranges {
-    let events: Vec<_> = Parser::new_ext(text, dialect).into_offset_iter().collect();
+fn code_by(text: &str, options: Options) -> Ranges {
+    let events: Vec<_> = Parser::new_ext(text, options).into_offset_iter().collect();
     let mut code = Ranges(Vec::new());
     let mut blocks = Vec::new();
     for (event, range) in &events {

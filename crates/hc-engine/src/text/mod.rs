@@ -10,6 +10,7 @@ use regex::Regex;
 
 pub(crate) use self::hidden::{Hidden, Visible};
 pub use self::invisible::spell_out_invisible;
+pub(crate) use self::markdown::Dialect;
 pub(crate) use self::outgoing::{Destination, TrackerText};
 
 fn regex(pattern: &str) -> Regex {

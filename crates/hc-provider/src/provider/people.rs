@@ -12,7 +12,7 @@ pub trait People: Send + Sync {
     /// Who created the node, and when.
     fn creation(&self, node: &Node) -> Option<Act>;
 
-    /// The attrs that the author can rewrite at any time. Only the author and people with write access can.
+    /// The attrs that the author can rewrite at any time.
     fn authored_attrs(&self) -> &[&str];
 
     /// Whether a change to this attr follows from what the author did, as a pull request's checks do from a push.

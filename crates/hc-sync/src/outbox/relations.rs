@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use hc_diff::{Change, Node};
+use hc_diff::{Change, ChangeType, Node};
 use hc_provider::{Error, Incomplete, Provider, Write, marker_in};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::record::WriteRecord;
 use crate::store::{NodeRef, ScopeId, from_json, sql, time};
-use crate::{Approval, RunId, Starter, Store, StoredNode};
+use crate::{Approval, RunId, Starter, Store, StoredChange, StoredNode};
 
 /// How long a new comment waits for its issue to be listed.
 const MAX_PARENT_DELAY: Duration = Duration::from_secs(10 * 60);
@@ -111,6 +112,17 @@ impl Relations<'_> {
             _ => false,
         };
         Ok(self.edits().await?.into_iter().rfind(has_set_it))
+    }
+
+    /// Whether the store has had this node since before `time`, and has seen no change to this attr from then on.
+    pub async fn has_been_unchanged_since(&self, attr: &str, time: Timestamp) -> Result<bool, Error> {
+        let Some(node) = self.node_ref().await? else { return Ok(false) };
+        let history = self.store.history(node, CHANGES_SEARCHED).await?;
+        let since: Vec<&StoredChange> = history.iter().filter(|seen| seen.at >= time).collect();
+        let leaves_it_alone = |seen: &&StoredChange| {
+            seen.change_type == ChangeType::Updated && seen.changes.iter().all(|part| part.field != attr)
+        };
+        Ok(since.len() < CHANGES_SEARCHED as usize && since.iter().all(leaves_it_alone))
     }
 
     /// The text of this node that has been approved, if any has.

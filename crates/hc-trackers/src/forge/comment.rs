@@ -54,6 +54,7 @@ pub(crate) fn node_type(flavor: &dyn Flavor) -> NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
         markdown_attrs: vec!["body".to_owned()],
+        is_github_flavored: flavor.terms().is_github_flavored,
         role: Role::Comment,
         ..NodeType::new(sample)
     }

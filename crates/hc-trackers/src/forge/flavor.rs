@@ -53,6 +53,8 @@ pub(crate) struct Terms {
     pub(crate) pull_request_permission: &'static str,
     pub(crate) push_permission: &'static str,
     pub(crate) settable_attrs: &'static [&'static str],
+    /// As in [`NodeType`](hc_provider::NodeType).
+    pub(crate) is_github_flavored: bool,
     /// The least time between two writes.
     pub(crate) write_interval: Duration,
 }

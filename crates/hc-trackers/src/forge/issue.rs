@@ -159,6 +159,7 @@ pub(crate) fn node_types(flavor: &dyn Flavor, following: Following) -> Vec<NodeT
             plain_attrs: PLAIN_ATTRS.iter().map(|attr| (*attr).to_owned()).collect(),
             caseless_attrs: ["labels", "author", "assignee", "assignees", "repository"].map(str::to_owned).into(),
             markdown_attrs: ["body", "failed_checks.summary"].map(str::to_owned).into(),
+            is_github_flavored: flavor.terms().is_github_flavored,
             commit_attr: sample.attrs.contains_key("head_sha").then(|| "head_sha".to_owned()),
             reason_attrs: vec![("blocked".to_owned(), "blocked_by".to_owned())],
             editable_attrs: editable_attrs(),

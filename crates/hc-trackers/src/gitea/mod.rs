@@ -29,6 +29,7 @@ static TERMS: Terms = Terms {
     pull_request_permission: "the scope write:repository",
     push_permission: "the scope write:repository, and an owner with write access",
     settable_attrs: &["state", "title", "body", "assignees", "milestone"],
+    is_github_flavored: false,
     write_interval: Duration::ZERO,
 };
 

@@ -95,10 +95,11 @@ impl Reads for Gitea {
         let Ok(url) = Url::parse(&url) else { return Ok(None) };
         let history: Value =
             api.value(api.client.clone().without_retries().send_without_redirects(Request::get(&url)).await?)?;
-        Ok(match history.get("results") {
-            None => None,
-            Some(entries) if entries[0].is_null() => Some(LastEdit::Never),
-            Some(entries) => entries[0]["name"].as_str().and_then(read_edit),
+        let Some(entries) = history.get("results") else { return Ok(None) };
+        // Entries of one second come in any order, but their ids ascend.
+        Ok(match entries.as_array().into_iter().flatten().max_by_key(|entry| entry["value"].as_u64()) {
+            None => Some(LastEdit::Never),
+            Some(latest) => latest["name"].as_str().and_then(read_edit),
         })
     }
 

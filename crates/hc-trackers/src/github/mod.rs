@@ -45,6 +45,7 @@ static TERMS: Terms = Terms {
     pull_request_permission: "write access to Pull requests",
     push_permission: "write access to Contents",
     settable_attrs: &["state", "state_reason", "title", "body", "assignees", "milestone"],
+    is_github_flavored: true,
     write_interval: Duration::from_secs(1),
 };
 

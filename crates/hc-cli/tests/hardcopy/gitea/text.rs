@@ -46,7 +46,10 @@ fn on_a_public_repository_only_text_that_came_after_the_label_is_refused() {
     assert_eq!(play_swaps(&gitea, &project, &format!("eve-{}", gitea.org)), ["Edited before", "Untouched"]);
     assert_eq!(
         reasons(&project),
-        ["`by` refused it: the body was edited after the approval, by someone who is unknown"]
+        [format!(
+            "`by` refused it: the body was edited by eve-{}, who has no write access, after the approval",
+            gitea.org
+        )]
     );
 }
 
@@ -56,8 +59,57 @@ fn on_a_private_repository_whatever_came_after_the_label_is_a_doubt() {
     let (gitea, project) = Gitea::new();
     gitea.call("PATCH", "", json!({ "private": true }));
     assert_eq!(play_swaps(&gitea, &project, &gitea.collaborator("read")), ["Untouched"]);
-    let doubt = "`by` refused it: the body may have been edited after the approval, and the tracker does not say";
+    let doubt = "`by` refused it: the body may have been edited after the approval; the tracker does not say";
     assert_eq!(reasons(&project), [doubt; 2]);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_command_gets_no_word_that_gitea_does_not_show() {
+    let (gitea, project) = Gitea::new();
+    project
+        .config(&(gitea.source("") + &HOOK.replace("record {{attrs.body}}'", "cat >>read', stdin: '{{attrs.body}}'")));
+    project.settle("");
+    let bodies = [
+        "---\ngitea: none\nx: SECRET\n---\nShown",
+        "---\na: b\n# SECRET\n---\nShown",
+        "## Shown {x=\"SECRET\"}",
+        "Shown [[a.png|alt=SECRET]]",
+        "Shown <title> SECRET\n\nSECRET",
+        "Shown\n: a\n\n    <!-- SECRET -->",
+        "The <script> tag\n\nShown",
+    ];
+    for (body, number) in bodies.iter().zip(1..) {
+        gitea.call("POST", "/issues", json!({ "title": "A", "body": body }));
+        gitea.call("POST", &format!("/issues/{number}/labels"), json!({ "labels": ["plan"] }));
+    }
+    project.settle("");
+    let read = project.read("read");
+    assert!(read.matches("Shown").count() == bodies.len() && !read.contains("SECRET"), "{read}");
+}
+
+const ON_COMMENT: &str =
+    "hooks: [{ name: go, on: { type: gitea.Comment, by: [ada] }, run: 'record {{ticket.body}}', limit: none }]";
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_maintainers_edit_is_taken_up_on_a_public_repository_and_a_later_comment_is_no_doubt_on_a_private_one() {
+    let (gitea, project) = Gitea::new();
+    let stranger = gitea.collaborator("read");
+    gitea.call("POST", &format!("/issues?sudo={stranger}"), json!({ "title": "A", "body": "Hers" }));
+    project.config(&(gitea.source("comments: true") + ON_COMMENT));
+    project.settle("");
+    next_second();
+    gitea.call("POST", "/issues/1/comments", json!({ "body": "Go" }));
+    gitea.call("PATCH", "/issues/1", json!({ "body": "Ours" }));
+    assert_eq!(project.settle(""), ["Ours"]);
+
+    gitea.call("PATCH", "", json!({ "private": true }));
+    next_second();
+    gitea.call("POST", "/issues/1/comments", json!({ "body": "Again" }));
+    next_second();
+    gitea.call("POST", &format!("/issues/1/comments?sudo={stranger}"), json!({ "body": "Thanks" }));
+    assert_eq!(project.settle(""), ["Ours"]);
 }
 
 #[test]

@@ -20,11 +20,19 @@ pub(super) fn cuts(text: &str, events: &Events<'_>, definitions: &RefDefs<'_>) -
         )
         .collect();
     let mut cuts = unused_definitions(text, events, definitions);
-    // The start of each element that is open, and where its content ends so far.
+    // Each element that is open, and where its children are so far.
     let mut open: Vec<(&Tag<'_>, Option<Range<usize>>)> = Vec::new();
     let mut defined_footnotes = HashSet::new();
+    // Where the last thing begins that a reader can see.
+    let mut last_shown = None;
     for (event, range) in events {
         let source = &text[range.clone()];
+        if matches!(event, Event::Code(_) | Event::Start(Tag::Image { .. }))
+            || matches!(event, Event::Text(shown) if !shown.trim().is_empty())
+            || matches!(event, Event::InlineHtml(tag) if tag.starts_with("<img"))
+        {
+            last_shown = Some(range.start);
+        }
         match event {
             Event::Start(tag) => {
                 open.push((tag, None));
@@ -37,6 +45,7 @@ pub(super) fn cuts(text: &str, events: &Events<'_>, definitions: &RefDefs<'_>) -
                         footnotes.contains(&label.to_lowercase()) && defined_footnotes.insert(label.to_lowercase());
                     cuts.extend((!is_shown).then(|| Cut::out(range.clone(), Hidden::Definition)));
                 }
+                let content = content.filter(|_| !matches!(tag, Tag::Link { .. }) || last_shown >= Some(range.start));
                 cuts.extend(cut_of_element(text, tag, range.clone(), content));
             }
             Event::FootnoteReference(label) if label.chars().count() > MAX_LABEL_CHARS => {
@@ -61,7 +70,7 @@ fn cut_of_element(text: &str, tag: &Tag<'_>, range: Range<usize>, content: Optio
             Some(Cut { range, replacement: format!("![]({})", address(dest_url)), kind: Hidden::LinkText })
         }
         Tag::Link { link_type, dest_url, title, id } => {
-            let Some(content) = content.filter(|content| !text[content.clone()].trim().is_empty()) else {
+            let Some(content) = content else {
                 return Some(Cut::out(range, Hidden::LinkText));
             };
             let has_long_label = *link_type == LinkType::Reference && id.chars().count() > MAX_LABEL_CHARS;

@@ -1,5 +1,6 @@
 //! Leaves out of a text what its page hides, since no one can have approved that.
 
+mod in_extensions;
 mod in_html;
 mod in_markdown;
 
@@ -9,7 +10,7 @@ use std::ops::Range;
 use pulldown_cmark::Parser;
 
 use super::invisible::without_invisible;
-use super::markdown::{DIALECTS, Ranges, code_in};
+use super::markdown::{Dialect, Ranges, code_in};
 
 /// To leave one thing out can make another of what was around it. Only a text that was built for that goes on so long.
 const MAX_ROUNDS: usize = 8;
@@ -24,6 +25,7 @@ pub(crate) enum Hidden {
     Definition,
     TableCell,
     FenceInfo,
+    Setting,
     Character,
 }
 
@@ -54,15 +56,18 @@ impl Visible {
         visible
     }
 
-    pub(crate) fn of_markdown(text: &str) -> Self {
+    pub(crate) fn of_markdown(text: &str, dialect: Dialect) -> Self {
         let mut visible = Self { text: text.to_owned(), left_out: BTreeSet::new() };
         for _ in 0..MAX_ROUNDS {
             let before = visible.text.clone();
-            for dialect in DIALECTS {
+            for options in dialect.readings() {
                 let text = &visible.text;
-                let mut parser = Parser::new_ext(text, dialect).into_offset_iter();
+                let mut parser = Parser::new_ext(text, *options).into_offset_iter();
                 let events: Vec<_> = parser.by_ref().collect();
-                let mut cuts = in_html::cuts(text, &events);
+                let mut cuts = in_html::cuts(text, &events, dialect);
+                cuts.extend(
+                    (dialect == Dialect::Other).then(|| in_extensions::cuts(text, &events)).into_iter().flatten(),
+                );
                 cuts.extend(in_markdown::cuts(text, &events, parser.reference_definitions()));
                 visible.apply(cuts);
             }
@@ -106,6 +111,7 @@ impl std::fmt::Display for Hidden {
             Self::Definition => "definitions that nothing refers to",
             Self::TableCell => "cells beyond a table's columns",
             Self::FenceInfo => "words after a code block's language",
+            Self::Setting => "front matter, or settings of headings and links",
             Self::Character => "invisible characters",
         })
     }
@@ -163,8 +169,8 @@ mod tests {
 
         #[test]
         fn what_is_left_hides_nothing_more(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..24)) {
-            let once = Visible::of_markdown(&pieces.concat());
-            let twice = Visible::of_markdown(&once.text);
+            let once = Visible::of_markdown(&pieces.concat(), Dialect::Other);
+            let twice = Visible::of_markdown(&once.text, Dialect::Other);
             prop_assert!(twice.left_out.is_empty() && twice.text == once.text);
             let has_tag_character = once.text.contains('\u{e0041}');
             prop_assert!(!has_tag_character && once.text != TOO_TANGLED);

@@ -72,6 +72,7 @@ pub(crate) fn node_type(flavor: &dyn Flavor) -> NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
         markdown_attrs: ["body", "comments.body"].map(str::to_owned).into(),
+        is_github_flavored: flavor.terms().is_github_flavored,
         role: Role::Comment,
         commit_attr: Some("commit".to_owned()),
         ..NodeType::new(sample)

@@ -37,6 +37,10 @@ pub(super) struct CheckRun {
 /// A later run takes the place of an earlier one only if it has the same workflow and the same event.
 type Series<'a> = (u64, &'a str);
 
+/// A run for any other event, such as one started by hand, is no check of a pull request, though it has its commit.
+pub(super) const EVENTS_OF_CHECKS: &[&str] =
+    &["push", "pull_request", "pull_request_review", "pull_request_target", "deployment", "deployment_status"];
+
 impl WorkflowRun {
     fn series(&self) -> Series<'_> {
         (self.workflow_id, &self.event)
@@ -90,7 +94,7 @@ impl Reported {
             job_states.entry(&run.url).or_default().push(check.state);
             checks.push((Check { name: format!("{} / {}", run.name, check.name), ..check.clone() }, Some(&*run.event)));
         }
-        for run in latest_runs.values() {
+        for run in latest_runs.values().filter(|run| EVENTS_OF_CHECKS.contains(&&*run.event)) {
             let states = job_states.get(&*run.url).map_or(&[][..], Vec::as_slice);
             checks.extend(run.own_check(states).map(|check| (check, Some(&*run.event))));
         }

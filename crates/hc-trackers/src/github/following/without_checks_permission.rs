@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::checks::{CheckRun, Reported, WorkflowRun};
+use super::checks::{CheckRun, EVENTS_OF_CHECKS, Reported, WorkflowRun};
 use crate::forge::following::pull::{Check, CheckState};
 use crate::forge::repository::Repository;
 
@@ -150,6 +150,7 @@ impl Repository {
         let mut url = self.url(&["actions", "runs"]);
         url.query_pairs_mut().append_pair("head_sha", commit);
         let mut is_allowed = self.refresh(&mut listings.runs, url, "workflow_runs").await?;
+        listings.runs.items.retain(|run| EVENTS_OF_CHECKS.contains(&&*run.event));
 
         let runs = &listings.runs.items;
         listings.jobs.retain(|id, _| runs.iter().any(|run| run.id == *id));
