@@ -28,7 +28,7 @@ pub use provider::{
 pub use variables::{expand_variables, expand_variables_with};
 pub use webhook::{Hint, Webhook};
 pub use write::{
-    CodeHost, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, Writer, Written, marked, marker_in,
+    CodeHost, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, WriteResult, Writer, marked, marker_in,
     new_marker,
 };
 

@@ -20,7 +20,7 @@ pub enum Write {
     Comment(String),
     /// New text for a comment that an earlier write made.
     EditComment {
-        /// Its [`Written::key`].
+        /// Its [`WriteResult::key`].
         key: String,
         /// The text.
         text: String,
@@ -71,7 +71,7 @@ impl Write {
 
 /// What a write made.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Written {
+pub struct WriteResult {
     /// The [key](crate::Record::key) of the new comment or pull request.
     pub key: Option<String>,
     /// Where people can see it.
@@ -162,11 +162,11 @@ pub fn marker_in(text: &str) -> Option<&str> {
 #[async_trait]
 pub trait Writer: Send + Sync {
     /// Makes the write, and checks that the answer shows it. No request may be retried.
-    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError>;
+    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<WriteResult, WriteError>;
 
     /// Looks whether a write that is in doubt was made. `None` means that a complete search found
     /// nothing. Where no search is possible, this is a refusal.
-    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError>;
+    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError>;
 
     /// How long after a request its result may still be missing from a search.
     fn settle_time(&self) -> Duration;

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod commit;
+mod ledger;
 mod link;
 mod outbox;
 mod pipeline;
@@ -17,19 +18,20 @@ pub use catalog::Catalog;
 pub use hc_provider::{
     Context, Coverage, Ending, Error, HttpOptions, Mode, NodeType, Page, Pages, Provider, Record, Scope, async_trait,
 };
+pub use ledger::{Balance, Budget, Cost, CostBy, Ledger};
 pub use link::Link;
 pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};
 pub use queue::{
-    Approval, Balance, Budget, Cause, Cost, CostBy, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome,
-    Pauses, Position, Postponement, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter,
-    State, Stop, Subscriber, Worker,
+    Approval, Cause, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses, Position, Postponement,
+    Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter, State, Stop, Subscriber,
+    Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{
-    ALERTS_STREAM, ChangeId, EdgeEnds, Event, Graph, HOOKS_STREAM, Health, Hold, NodeRef, Outline, RunId, Store,
+    ALERTS_STREAM, ChangeId, EdgeEnds, Event, Graph, HOOKS_STREAM, Health, LockGuard, NodeRef, Outline, RunId, Store,
     StoredChange, StoredNode, Stream, WorkerInfo,
 };
 pub use usd::Usd;

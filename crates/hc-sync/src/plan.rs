@@ -115,12 +115,7 @@ impl Plan {
         self.approvals.push((change, ticket, approval));
     }
 
-    /// Cancels a hook's queued and running runs on the node of a change, before any new run.
-    pub fn cancel(&mut self, change: usize, hook: impl Into<String>, reason: impl Into<String>) {
-        self.cancel_except(change, hook, reason, Vec::new());
-    }
-
-    /// As [`cancel`](Self::cancel), and spares some runs.
+    /// Cancels a hook's queued and running runs on the node of a change, before any new run, and spares some.
     pub fn cancel_except(
         &mut self,
         change: usize,

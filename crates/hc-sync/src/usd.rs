@@ -24,7 +24,7 @@ impl Usd {
 
     /// What is left of this after `spent`, which is never less than nothing.
     #[must_use]
-    pub fn after(self, spent: Self) -> Self {
+    pub fn saturating_sub(self, spent: Self) -> Self {
         Self(self.0.saturating_sub(spent.0).max(0))
     }
 }

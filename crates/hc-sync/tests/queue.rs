@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hc_sync::{
-    Cause, Ended, Files, HOOKS_STREAM, IfRunning, Lane, Mapping, Next, NodeRef, Outcome, Postponement, Request,
+    Cause, Ended, Files, HOOKS_STREAM, IfRunning, Lane, Mapping, Next, NodeRef, Outcome, Postponement, Queue, Request,
     RunFilter, RunId, Selection, Source, State, Stop, Store, Syncer, Worker,
 };
 use hc_testkit::{Database, eventually};
@@ -78,6 +78,7 @@ impl ModelRun {
 struct Process {
     machine: usize,
     store: Store,
+    queue: Queue,
     worker: Worker,
     crashes: u32,
 }
@@ -99,7 +100,8 @@ async fn start_process(folder: &Path, postgres: Option<&str>, machine: usize, cr
         None => Store::open(folder.join("store.db")).await,
     };
     let store = store.expect("the store opens");
-    Process { machine, worker: store.worker().await.expect("a worker"), store, crashes }
+    let queue = Queue::from(store.clone());
+    Process { machine, worker: queue.worker().await.expect("a worker"), store, queue, crashes }
 }
 
 impl World {
@@ -162,7 +164,7 @@ impl World {
             new.outcome = Some(Outcome::Skipped);
         }
         self.runs.push(new);
-        self.processes[0].store.enqueue(&[(request, Some(self.nodes[node]), Cause::Manual(None))]).await.map(drop)
+        self.processes[0].queue.enqueue(&[(request, Some(self.nodes[node]), Cause::Manual(None))]).await.map(drop)
     }
 
     async fn claim(&mut self, worker: usize) -> Result<(), hc_provider::Error> {
@@ -244,7 +246,7 @@ impl World {
         self.runs[index].cancel(true);
         let mut selection = Selection::default();
         selection.run = Some(id(index));
-        self.processes[0].store.cancel(&selection, "by hand").await.map(drop)
+        self.processes[0].queue.cancel(&selection, "by hand").await.map(drop)
     }
 
     async fn crash(&mut self, worker: usize) -> Result<(), hc_provider::Error> {
@@ -287,9 +289,9 @@ impl World {
     }
 
     async fn assert_same(&self, history: &str) -> Result<(), hc_provider::Error> {
-        let store = &self.processes[0].store;
+        let Process { store, queue, .. } = &self.processes[0];
         let events = store.events_after(HOOKS_STREAM, 0).await?;
-        let stored = store.runs(&RunFilter::default()).await?;
+        let stored = queue.runs(&RunFilter::default()).await?;
         assert_eq!(stored.len(), self.runs.len(), "{history}");
         for (run, model) in stored.iter().rev().zip(&self.runs) {
             let context = format!("{history}: {run:#?}\n{model:#?}");
@@ -310,7 +312,7 @@ impl World {
         let oldest_queued = |hook| self.runs.iter().position(|run| HOOKS[run.hook] == hook && run.is_queued());
         let mut waiting: Vec<_> = HOOKS.into_iter().filter(|hook| oldest_queued(*hook).is_some()).collect();
         waiting.sort_by_key(|hook| oldest_queued(*hook));
-        assert_eq!(store.queued_hooks().await?, waiting, "{history}");
+        assert_eq!(queue.queued_hooks().await?, waiting, "{history}");
         Ok(())
     }
 }
@@ -340,14 +342,14 @@ async fn the_queue_does_what_its_model_does() {
 #[tokio::test]
 async fn a_run_that_awaits_something_gives_its_hook_no_turn() -> Result<(), hc_provider::Error> {
     let folder = tempfile::tempdir().expect("a temporary folder");
-    let store = Store::open(folder.path().join("store.db")).await?;
+    let queue = Queue::from(Store::open(folder.path().join("store.db")).await?);
     for (hook, awaits) in [("only-blocked", true), ("freed-later", true), ("free", false), ("freed-later", false)] {
         let mut request = Request::new(hook);
         request.if_running = IfRunning::Queue;
         request.awaits = awaits.then(|| "it is blocked".to_owned());
-        store.enqueue(&[(request, None, Cause::Manual(None))]).await?;
+        queue.enqueue(&[(request, None, Cause::Manual(None))]).await?;
     }
-    assert_eq!(store.queued_hooks().await?, ["free", "freed-later"]);
+    assert_eq!(queue.queued_hooks().await?, ["free", "freed-later"]);
     Ok(())
 }
 

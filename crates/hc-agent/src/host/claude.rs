@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Answer, Protocol, cursor, joined, refusal};
-use crate::event::Kind;
+use crate::hooks::event::Kind;
 use crate::{Event, Permission, Verdict};
 
 pub(super) const EVENTS: &[(&str, &str)] = &[

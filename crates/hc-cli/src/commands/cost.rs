@@ -47,8 +47,8 @@ impl Args {
             By::Day => (CostBy::Day, "day", "DAY"),
         };
         let since = self.since.unwrap_or(Timestamp::UNIX_EPOCH);
-        let costs = engine.store().costs(by, since).await?;
-        let total = engine.store().total_cost(since, None).await?;
+        let costs = engine.ledger().costs(by, since).await?;
+        let total = engine.ledger().total_cost(since, None).await?;
         if printer.json {
             let rows = costs.iter().map(|cost| {
                 let mut row = json!(cost);

@@ -7,7 +7,7 @@ use hc_agent::{Event, Host, Installation, Scratch, Verdict, read_json};
 use hc_discuss::{Discussion, HOSTS, Tracker, host_of, installation, is_installed_command};
 use serde_json::json;
 
-use super::agent::install::{apply, home, plan};
+use super::agent::install::{apply, home};
 use super::agent::one_of;
 use crate::failure;
 use crate::output::{Printer, Table, caution, good};
@@ -91,7 +91,7 @@ impl Setup {
         let mut edits = Vec::new();
         for &host in HOSTS.iter().filter(|host| self.host.is_none_or(|only| only == **host)) {
             let file = host.user_settings_file(&home);
-            edits.extend(plan(host, &wanted(host), &file, &host.settings_file(&home), is_installed_command)?);
+            edits.push(wanted(host).plan(&file, is_installed_command)?);
         }
         apply(&edits, self.dry_run, printer)
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hc_sync::{Outcome, RunCount, Store};
+use hc_sync::{Outcome, Queue, RunCount};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -14,10 +14,10 @@ const OUTCOMES: [Outcome; 6] =
     [Outcome::Succeeded, Outcome::Failed, Outcome::TimedOut, Outcome::Lost, Outcome::Cancelled, Outcome::Skipped];
 
 /// Each bar's parts, with their places in percent of the tallest bar.
-pub(super) async fn of(store: &Store) -> Result<Value> {
-    let first_hour = store.now().as_second() / SECONDS_PER_HOUR - (HOURS - 1);
+pub(super) async fn of(queue: &Queue) -> Result<Value> {
+    let first_hour = queue.store().now().as_second() / SECONDS_PER_HOUR - (HOURS - 1);
     let since = Timestamp::from_second(first_hour * SECONDS_PER_HOUR)?;
-    let counts = store.count_ended(since, Duration::from_secs(SECONDS_PER_HOUR.unsigned_abs())).await?;
+    let counts = queue.count_ended(since, Duration::from_secs(SECONDS_PER_HOUR.unsigned_abs())).await?;
     let hour_of = |count: &RunCount| count.from.as_second() / SECONDS_PER_HOUR - first_hour;
     let sum = |is_counted: &dyn Fn(&RunCount) -> bool| -> u64 {
         counts.iter().filter(|count| is_counted(count)).map(|count| count.count).sum()

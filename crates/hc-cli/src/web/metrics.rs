@@ -26,13 +26,12 @@ pub(super) async fn scrape(site: State) -> Response {
 }
 
 async fn measure(engine: &Engine) -> Result<Gauges> {
-    let store = engine.store();
     let status = engine.status_without_files(0).await?;
     let mut gauges = Gauges::default();
     gauges.overall(&status);
-    gauges.runs(&status.hooks, &store.count_runs().await?, store.now());
+    gauges.runs(&status.hooks, &engine.queue().count_runs().await?, engine.store().now());
     gauges.hooks(&status.hooks);
-    gauges.costs(&status.hooks, &store.costs(CostBy::Hook, Timestamp::UNIX_EPOCH).await?);
+    gauges.costs(&status.hooks, &engine.ledger().costs(CostBy::Hook, Timestamp::UNIX_EPOCH).await?);
     gauges.budgets(&status.budgets);
     gauges.sources(&status.sources);
     Ok(gauges)

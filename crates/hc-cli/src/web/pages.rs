@@ -37,7 +37,7 @@ pub(super) async fn overview(
     };
     let mut context = json!({
         "status": status,
-        "chart": chart::of(engine.store()).await?,
+        "chart": chart::of(engine.queue()).await?,
         "hooks": engine.hooks().await,
         "states": hc_sync::State::NAMES,
         "filter": filter,
@@ -49,7 +49,7 @@ pub(super) async fn overview(
     // Whoever filters wants the list, and should not have to scroll to it.
     if filter == Filter::default() {
         context["work"] = work::of(engine, &status, query.contains_key("more")).await?;
-        context["spend"] = spend::of(engine.store(), &site.past_days, &status.budgets).await?;
+        context["spend"] = spend::of(engine, &site.past_days, &status.budgets).await?;
     }
     render("overview.html", context, engine).await
 }
@@ -57,7 +57,7 @@ pub(super) async fn overview(
 pub(super) async fn run(site: State, uri: Uri) -> Page {
     let engine = &site.engine;
     let run = run_at(engine, &uri).await?;
-    let cause = engine.store().cause(run.id).await?;
+    let cause = engine.queue().cause(run.id).await?;
     let logs = engine.logs(&run).await?.into_iter().map(|log| {
         let is_cut = log.path.metadata().is_ok_and(|file| file.len() > LOG_BYTES_SHOWN);
         json!({ "title": log.title, "text": log.end(LOG_BYTES_SHOWN), "is_cut": is_cut })
@@ -188,7 +188,7 @@ fn shown(run: &RunInfo) -> Value {
 
 /// The runs as they are shown, each with the title of its node.
 pub(super) async fn titled(engine: &Engine, runs: &[RunInfo]) -> anyhow::Result<Value> {
-    let titles = engine.store().titles(runs.iter().map(|run| run.id).collect()).await?;
+    let titles = engine.queue().titles(runs.iter().map(|run| run.id).collect()).await?;
     let rows = runs.iter().map(|run| {
         let mut row = shown(run);
         row["title"] = json!(titles.get(&run.id));

@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use hc_engine::BudgetStatus;
-use hc_sync::{Cost, CostBy, Store, Usd};
+use hc_engine::{BudgetStatus, Engine};
+use hc_sync::{Cost, CostBy, Usd};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -22,15 +22,15 @@ pub(super) struct PastDays(Mutex<Option<(i64, Vec<Cost>)>>);
 
 impl PastDays {
     /// Their costs and today's. Days are counted from 1970, in UTC.
-    async fn with_today(&self, store: &Store, today: i64) -> Result<Vec<Cost>> {
+    async fn with_today(&self, engine: &Engine, today: i64) -> Result<Vec<Cost>> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = lock().clone().filter(|(read_on, _)| *read_on == today);
         if let Some((_, mut costs)) = known {
-            costs.extend(store.costs(CostBy::Day, start_of(today)?).await?);
+            costs.extend(engine.ledger().costs(CostBy::Day, start_of(today)?).await?);
             return Ok(costs);
         }
-        let is_settled = store.now().as_second() >= today * SECONDS_PER_DAY + SECONDS_TO_SETTLE;
-        let costs = store.costs(CostBy::Day, start_of(today - (DAYS - 1))?).await?;
+        let is_settled = engine.store().now().as_second() >= today * SECONDS_PER_DAY + SECONDS_TO_SETTLE;
+        let costs = engine.ledger().costs(CostBy::Day, start_of(today - (DAYS - 1))?).await?;
         if is_settled {
             let date = date_of(today)?;
             *lock() = Some((today, costs.iter().filter(|cost| cost.key < date).cloned().collect()));
@@ -40,9 +40,9 @@ impl PastDays {
 }
 
 /// The sums, the budgets, and a bar for each day, with places in percent of the chart's height.
-pub(super) async fn of(store: &Store, past: &PastDays, budgets: &[BudgetStatus]) -> Result<Value> {
-    let today = store.now().as_second() / SECONDS_PER_DAY;
-    let costs = past.with_today(store, today).await?;
+pub(super) async fn of(engine: &Engine, past: &PastDays, budgets: &[BudgetStatus]) -> Result<Value> {
+    let today = engine.store().now().as_second() / SECONDS_PER_DAY;
+    let costs = past.with_today(engine, today).await?;
     let daily_budget = budgets.iter().find(|budget| budget.hook.is_none()).map(per_day);
     let top = costs.iter().map(|cost| cost.total).chain(daily_budget).max().unwrap_or_default();
     let height = |usd: Usd| if top > Usd::ZERO { 96.0 * usd.dollars() / top.dollars() } else { 0.0 };

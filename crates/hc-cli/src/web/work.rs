@@ -40,7 +40,7 @@ async fn first(engine: &Engine, runs: &[RunInfo], limit: u32) -> Result<Value> {
 
 /// Each hook whose queued runs a hold, a budget or a pause keeps back, with the latest of those runs.
 async fn held(engine: &Engine, status: &Status) -> Result<Vec<Value>> {
-    let waiting = engine.store().queued_hooks().await?;
+    let waiting = engine.queue().queued_hooks().await?;
     let mut held = Vec::new();
     for hook in status.hooks.iter().filter(|hook| waiting.contains(&hook.name)) {
         let mut filter = RunFilter::default();

@@ -13,22 +13,6 @@ fn answer(host: &str, event: &str, specific: Value, payload: Value) -> hc_testki
 }
 
 #[test]
-fn a_bridge_of_an_earlier_release_is_moved_by_install_and_found_by_uninstall() {
-    let project = with_hook("PreToolUse", "", json!({ "command": "exit 1" }));
-    let hooks_file = project.path("hooks.json").to_string_lossy().replace('\'', r"'\''");
-    let command = format!("/bin/hardcopy agent hook Stop --host claude --dialect code-puppy --settings '{hooks_file}'");
-    let earlier =
-        json!({ "model": "opus", "hooks": { "Stop": [{ "hooks": [{ "type": "command", "command": command }] }] } });
-
-    for (verb, is_installed) in [("install", true), ("uninstall", false)] {
-        project.write(".claude/settings.json", earlier.to_string());
-        project.run(&format!("agent {verb} --host claude --dialect code-puppy --settings hooks.json")).exits(0);
-        assert_eq!(settings(&project, ".claude/settings.json"), json!({ "model": "opus" }));
-        assert_eq!(project.read(LOCAL_SETTINGS).contains("agent hook"), is_installed);
-    }
-}
-
-#[test]
 fn a_guard_is_found_from_a_subfolder_and_from_a_worktree_that_lacks_it() {
     let project = with_hook("PreToolUse", "", json!({ "command": "sh guards/no.sh" }));
     project.write("guards/no.sh", "echo found >&2; exit 1");

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use hc_sync::{Cause, Lane, Request, Store};
+use hc_sync::{Cause, Lane, Queue, Request, Store};
 use hc_testkit::Database;
 
 /// Drops `call` when it has to wait for the `waits`th time, unless it has ended by then.
@@ -34,11 +34,12 @@ async fn a_claim_that_is_dropped_anywhere_is_whole_or_absent_and_warns_of_nothin
         None => Store::open(folder.path().join("store.db")).await,
     };
     let store = store.unwrap();
-    let worker = store.worker().await.unwrap();
+    let queue = Queue::from(store.clone());
+    let worker = queue.worker().await.unwrap();
 
     let hooks = ["a", "b", "c", "d", "e"];
     for hook in hooks {
-        store.enqueue(&[(Request::new(hook), None, Cause::Manual(None))]).await.unwrap();
+        queue.enqueue(&[(Request::new(hook), None, Cause::Manual(None))]).await.unwrap();
         // The first ends in a commit, and the second, which finds nothing, in a rollback.
         for _ in 0..2 {
             let mut waits = 1;

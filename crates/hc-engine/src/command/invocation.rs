@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hc_diff::Node;
 use hc_exec::Command;
-use hc_sync::{Cause, Run, Store};
+use hc_sync::{Cause, Queue, Run};
 use hc_template::{Context, TextTemplate};
 use serde_json::{Value, json};
 
@@ -28,11 +28,11 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub(crate) async fn of(run: &Run, store: &Store) -> Result<Self> {
+    pub(crate) async fn of(run: &Run, queue: &Queue) -> Result<Self> {
         Ok(Self {
-            cause: store.cause(run.id).await?,
+            cause: queue.cause(run.id).await?,
             source: run.source.clone(),
-            ticket: store.ticket_copy(run).await?,
+            ticket: queue.ticket_copy(run).await?,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::scalars::Words;
+use super::scalars::ScalarString;
 use super::{Place, Problem};
 
 const NEVER_INHERITED: [&str; 4] = ["name", "extends", "on", "paused"];
@@ -34,8 +34,8 @@ pub(super) fn resolve(hooks: &[Value], index: usize, all: &Place) -> Result<(Val
 
 fn parent_of(hooks: &[Value], child: usize, all: &Place) -> Result<Option<usize>, Problem> {
     let place = all.at(child).at("extends");
-    let Some(Words(name)) = place.read(&hooks[child]["extends"], &[])? else { return Ok(None) };
-    let is_meant = |hook: &Value| Words::try_from(hook["name"].clone()).is_ok_and(|own| own.0 == name);
+    let Some(ScalarString(name)) = place.read(&hooks[child]["extends"], &[])? else { return Ok(None) };
+    let is_meant = |hook: &Value| ScalarString::try_from(hook["name"].clone()).is_ok_and(|own| own.0 == name);
     let names = hooks.iter().filter(|hook| **hook != hooks[child]).filter_map(|hook| hook["name"].as_str());
     let unknown = || place.problem(format!("unknown hook `{name}`")).suggest(&name, names);
     hooks.iter().position(is_meant).map(Some).ok_or_else(unknown)

@@ -11,9 +11,9 @@ use hc_template::{PathTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::money::{Dollars, WrittenBudget};
-use super::policy::{Policy, WrittenIfRunning, WrittenLeftovers, WrittenRetry};
-use super::scalars::{Names, Period, Words, any_case, check_name};
+use super::money::{Dollars, RawBudget};
+use super::policy::{Policy, RawIfRunning, RawLeftovers, RawRetry};
+use super::scalars::{Names, Period, ScalarString, any_case, check_name};
 use super::script::{Placed, PlacedPath, PlacedText, Script, leading_attr};
 use super::step::{Action, Step, Steps};
 use super::{Config, Occasion, Place, Problem, abilities, stdin};
@@ -22,19 +22,19 @@ use super::{Config, Occasion, Place, Problem, abilities, stdin};
 #[schemars(rename = "Hook")]
 #[schemars(extend("anyOf" = [{ "required": ["run"] }, { "required": ["steps"] }, { "required": ["extends"] }]))]
 #[serde(deny_unknown_fields, expecting = "a hook, with `name` and `run`")]
-pub(super) struct Written {
+pub(super) struct RawHook {
     /// What commands and logs call it.
-    pub(super) name: Words,
+    pub(super) name: ScalarString,
     /// Another hook, from which it takes each key that it lacks, except `on` and `paused`.
     #[serde(rename = "extends")]
-    _extends: Option<Words>,
+    _extends: Option<ScalarString>,
     /// The changes, times or events that start it. Without this it runs only by hand.
     #[schemars(default, schema_with = "super::schema::trigger")]
     on: Option<Value>,
     /// The shell command.
-    run: Option<Words>,
+    run: Option<ScalarString>,
     /// What to do, in order, in place of `run`.
-    #[schemars(with = "Option<Vec<super::step::Written>>")]
+    #[schemars(with = "Option<Vec<super::step::RawStep>>")]
     steps: Option<Vec<Value>>,
     /// What its commands read.
     #[schemars(default, schema_with = "super::schema::stdin")]
@@ -45,11 +45,11 @@ pub(super) struct Written {
     /// Keep one comment on the ticket that shows how its runs are doing.
     status_comment: Option<bool>,
     /// Where it runs: the workspace, or else the config's folder, by default.
-    cwd: Option<Words>,
+    cwd: Option<ScalarString>,
     /// Variables to set, or with `null` to withhold.
     env: Option<Map<String, Value>>,
     #[serde(default, deserialize_with = "any_case")]
-    shell: WrittenShell,
+    shell: RawShell,
     /// A command or steps for when the run has succeeded.
     #[schemars(default, schema_with = "super::schema::follow_up")]
     on_success: Option<Value>,
@@ -62,7 +62,7 @@ pub(super) struct Written {
     /// Queue its runs, and start none.
     pub(super) paused: Option<bool>,
     /// Hooks of one group take turns on a ticket.
-    pub(super) group: Option<Words>,
+    pub(super) group: Option<ScalarString>,
     /// With `false`, the sync waits for the run, and fails if that does.
     pub(super) background: Option<bool>,
     /// How long an attempt may take.
@@ -72,7 +72,7 @@ pub(super) struct Written {
     /// The dollars that one attempt may spend.
     pub(super) max_cost: Option<Dollars>,
     /// The most that its runs may spend.
-    pub(super) budget: Option<WrittenBudget>,
+    pub(super) budget: Option<RawBudget>,
     /// How long an attempt keeps waiting when its command exits with 75.
     pub(super) max_hold: Option<Period>,
     /// Conditions. Waiting runs go in the order of the first that holds, and then by age.
@@ -80,13 +80,13 @@ pub(super) struct Written {
     pub(super) priority: Option<Vec<Value>>,
     /// What becomes of the processes that a command leaves running when it exits.
     #[serde(default, deserialize_with = "any_case")]
-    pub(super) leftovers: Option<WrittenLeftovers>,
-    pub(super) retry: Option<WrittenRetry>,
+    pub(super) leftovers: Option<RawLeftovers>,
+    pub(super) retry: Option<RawRetry>,
     /// The most of its runs under way at once.
     pub(super) concurrency: Option<NonZeroU32>,
     /// What a change does while the hook is queued or running for its node.
     #[serde(default, deserialize_with = "any_case")]
-    pub(super) if_running: Option<WrittenIfRunning>,
+    pub(super) if_running: Option<RawIfRunning>,
     /// How long a node must stay quiet before the run starts.
     pub(super) debounce: Option<Period>,
     /// Conditions without which the run is cancelled.
@@ -103,7 +103,7 @@ pub(super) struct Written {
 
 #[derive(Clone, Copy, Default, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum WrittenShell {
+enum RawShell {
     #[default]
     Sh,
     Bash,
@@ -150,7 +150,7 @@ struct Caseless {
 impl Hook {
     /// `config` has all of the sources, and the hooks before this one.
     pub(super) fn compile(value: &Value, place: Place, config: &Config, root: &Path) -> Result<Self, Problem> {
-        let mut written: Written =
+        let mut written: RawHook =
             place.read(value, &[]).map_err(|problem| misplaced(value, &place).unwrap_or(problem))?;
         check_name(&written.name.0, &place.at("name"), config.hooks.iter().map(|hook| hook.name.as_str()))?;
         let workspace = config.workspace.for_hook(written.workspace.as_ref(), &place.at("workspace"), root)?;
@@ -181,8 +181,8 @@ impl Hook {
             cwd: Placed::optional(written.cwd, place.at("cwd"), PathTemplate::parse)?,
             env: environment(written.env.unwrap_or_default(), &place.at("env"))?,
             shell: match written.shell {
-                WrittenShell::Sh => Shell::Sh,
-                WrittenShell::Bash => Shell::Bash,
+                RawShell::Sh => Shell::Sh,
+                RawShell::Bash => Shell::Bash,
             },
             caseless: Vec::new(),
             place,
@@ -319,9 +319,9 @@ pub(crate) fn follow_up_key(outcome: Outcome) -> &'static str {
     }
 }
 
-fn key_of_steps(written: &Written, place: &Place) -> Result<&'static str, Problem> {
+fn key_of_steps(written: &RawHook, place: &Place) -> Result<&'static str, Problem> {
     match (&written.run, &written.steps) {
-        (Some(Words(command)), None) if command.trim().is_empty() => {
+        (Some(ScalarString(command)), None) if command.trim().is_empty() => {
             Err(place.at("run").problem("there is no command to run"))
         }
         (Some(_), None) => Ok("run"),

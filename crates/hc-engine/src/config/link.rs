@@ -6,14 +6,14 @@ use hc_sync::Link;
 use hc_template::{Context, TextTemplate};
 use serde_json::json;
 
-use super::scalars::Words;
+use super::scalars::ScalarString;
 use super::{Place, Problem};
 
 /// An edge from each of this source's nodes to a node of any source.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a link, with `edge` and `match`")]
 #[schemars(rename = "Link")]
-pub(super) struct Written {
+pub(super) struct RawLink {
     /// The edge's type, such as `git.TRACKS`.
     edge: String,
     /// Only from nodes of this type.
@@ -21,12 +21,12 @@ pub(super) struct Written {
     /// Only to a node of this type.
     to: Option<String>,
     /// A template for the id of the node that it leads to.
-    r#match: Words,
+    r#match: ScalarString,
 }
 
-impl Written {
+impl RawLink {
     pub(super) fn compile(self, place: &Place) -> Result<Link, Problem> {
-        let Self { edge, from, to, r#match: Words(id) } = self;
+        let Self { edge, from, to, r#match: ScalarString(id) } = self;
         let template = TextTemplate::parse(&id, &["id", "type", "attrs"])
             .map_err(|error| place.at("match").template_problem(&id, &error))?;
         Ok(Link::new(json!([edge, from, to, id]).to_string(), move |node: &Node| {

@@ -59,7 +59,7 @@ const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 /// The whole of `hardcopy.yaml`.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map with `sources` and `hooks`")]
-struct Written {
+struct RawConfig {
     /// Where nodes and runs are kept: an SQLite file, or a postgres:// URL.
     store: Option<String>,
     /// How long finished runs, their logs, changes and events are kept.
@@ -71,18 +71,18 @@ struct Written {
     /// The most runs of all hooks under way at once.
     concurrency: Option<NonZeroU32>,
     /// The most that all hooks together may spend.
-    budget: Option<money::WrittenBudget>,
+    budget: Option<money::RawBudget>,
     /// The settings for every hook that has a `workspace`.
-    #[schemars(with = "Option<workspace::Written>")]
+    #[schemars(with = "Option<workspace::RawWorkspace>")]
     workspace: Option<Map<String, Value>>,
     /// What to mirror.
     #[schemars(default, schema_with = "schema::sources")]
     sources: Option<Vec<Value>>,
     /// What to run, and when.
-    #[schemars(with = "Option<Vec<hook::Written>>")]
+    #[schemars(with = "Option<Vec<hook::RawHook>>")]
     hooks: Option<Vec<Value>>,
     /// Folders of files to keep current.
-    views: Option<Vec<view::Written>>,
+    views: Option<Vec<view::RawView>>,
 }
 
 pub(crate) struct Config {
@@ -102,7 +102,7 @@ impl Config {
     fn compile(document: &Value, file: &ConfigFile) -> Result<Self, Problem> {
         let root = file.root();
         let top = Place::default();
-        let written: Written = top.read(document, &[])?;
+        let written: RawConfig = top.read(document, &[])?;
         let mut config = Self::with_only_a_store(written.store.as_deref(), root)?;
         config.retention = written.retention.map_or(DEFAULT_RETENTION, |period| period.0);
         config.lease = Period::positive(written.lease, &top.at("lease"))?.unwrap_or(DEFAULT_LEASE);

@@ -29,12 +29,12 @@ impl TryFrom<Value> for Dollars {
 /// The most that runs may cost within any stretch of time of some length.
 #[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ usd: 50, per: 24h }`")]
-pub(super) struct WrittenBudget {
+pub(super) struct RawBudget {
     usd: Dollars,
     per: Period,
 }
 
-impl WrittenBudget {
+impl RawBudget {
     pub(super) fn compile(self, hook: Option<&str>, place: &Place) -> Result<Budget, Problem> {
         if self.per.0.is_zero() {
             return Err(place.at("per").problem("this must be more than zero"));

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Map, Value};
 
-use super::scalars::{Names, Words};
+use super::scalars::{Names, ScalarString};
 use super::{Place, Problem};
 
 const OF_A_RUN: &[&str] = &["hook", "run", "state", "node", "summary", "output", "cost_usd", "pull_request"];
@@ -89,13 +89,13 @@ impl Schedule {
     fn compile(line: &Value, zone: Option<&Value>, on: &Place) -> Result<Self, Problem> {
         const HELP: &str = "write minute, hour, day, month and weekday in quotes, such as \"0 3 * * mon-fri\"";
         let place = on.at("schedule");
-        let Words(line) = place.read(line, &[])?;
+        let ScalarString(line) = place.read(line, &[])?;
         // As in the classic cron, a line that names its hours keeps to the wall clock when that is changed.
         let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let cron = parser.parse(line.trim());
         let cron = cron.map_err(|error| place.problem(format!("this is no cron line: {error}")).help(HELP))?;
 
-        let name = zone.map(|zone| on.at("timezone").read::<Words>(zone, &[])).transpose()?;
+        let name = zone.map(|zone| on.at("timezone").read::<ScalarString>(zone, &[])).transpose()?;
         let name = name.as_ref().map_or("UTC", |name| name.0.trim());
         let zone = TimeZone::get(name).map_err(|_| {
             let problem = on.at("timezone").problem(format!("this machine knows no time zone `{name}`"));

@@ -9,7 +9,7 @@ use hc_sync::{Budget, IfRunning, Limit, Usd};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::hook::Written;
+use super::hook::RawHook;
 use super::scalars::Period;
 use super::{Occasion, Place, Problem};
 
@@ -23,7 +23,7 @@ const DEFAULT_LIMIT: Limit = Limit::new(10, Duration::from_secs(60 * 60));
 /// Further attempts after a failure or a timeout.
 #[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ attempts: 3, backoff: 30s }`")]
-pub(super) struct WrittenRetry {
+pub(super) struct RawRetry {
     /// How many there are in all, the first included.
     attempts: NonZeroU32,
     /// The first pause, which doubles each time.
@@ -32,7 +32,7 @@ pub(super) struct WrittenRetry {
 
 #[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum WrittenIfRunning {
+pub(super) enum RawIfRunning {
     Skip,
     Queue,
     Restart,
@@ -40,14 +40,14 @@ pub(super) enum WrittenIfRunning {
 
 #[derive(Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum WrittenLeftovers {
+pub(super) enum RawLeftovers {
     Keep,
     Kill,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "`none`, or a map such as `{ runs: 10, per: 1h }`")]
-pub(super) struct WrittenLimit {
+pub(super) struct RawLimit {
     runs: NonZeroU32,
     per: Option<Period>,
 }
@@ -76,7 +76,7 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub(super) fn compile(
-        written: &Written,
+        written: &RawHook,
         occasion: &Occasion,
         has_workspace: bool,
         place: &Place,
@@ -109,19 +109,19 @@ impl Policy {
             max_hold: written.max_hold.map_or(DEFAULT_MAX_HOLD, |period| period.0),
             priority: priority.collect::<Result<_, _>>()?,
             leftovers: match written.leftovers {
-                Some(WrittenLeftovers::Kill) => Leftovers::Kill,
+                Some(RawLeftovers::Kill) => Leftovers::Kill,
                 None if has_workspace => Leftovers::Kill,
-                Some(WrittenLeftovers::Keep) | None => Leftovers::Keep,
+                Some(RawLeftovers::Keep) | None => Leftovers::Keep,
             },
             attempts: written.retry.map_or(1, |retry| retry.attempts.get()),
             backoff: written.retry.and_then(|retry| retry.backoff).map_or(DEFAULT_BACKOFF, |period| period.0),
             concurrency: written.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroU32::get),
             if_running: match written.if_running {
-                Some(WrittenIfRunning::Queue) => IfRunning::Queue,
-                Some(WrittenIfRunning::Restart) => IfRunning::Restart,
+                Some(RawIfRunning::Queue) => IfRunning::Queue,
+                Some(RawIfRunning::Restart) => IfRunning::Restart,
                 // Each event is news of its own.
                 None if !occasion.events().is_empty() => IfRunning::Queue,
-                Some(WrittenIfRunning::Skip) | None => IfRunning::Skip,
+                Some(RawIfRunning::Skip) | None => IfRunning::Skip,
             },
             debounce,
             only_while: conditions(&written.only_while, "while")?,
@@ -153,7 +153,7 @@ fn limit(written: &Value, place: &Place) -> Result<Option<Limit>, Problem> {
     match written {
         Value::String(word) if word.eq_ignore_ascii_case("none") => Ok(None),
         _ => {
-            let WrittenLimit { runs, per } = place.read(written, &[])?;
+            let RawLimit { runs, per } = place.read(written, &[])?;
             Ok(Some(Limit::new(runs.get(), Period::positive(per, &place.at("per"))?.unwrap_or(DEFAULT_LIMIT.per))))
         }
     }

@@ -59,9 +59,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, crate::error::Error> {
 /// Text. YAML takes a bare `true` or `8080` for something else, and here they mean what they spell.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Words(pub(super) String);
+pub(super) struct ScalarString(pub(super) String);
 
-impl TryFrom<Value> for Words {
+impl TryFrom<Value> for ScalarString {
     type Error = &'static str;
 
     fn try_from(written: Value) -> Result<Self, Self::Error> {
@@ -87,14 +87,14 @@ impl TryFrom<Value> for Names {
 
     fn try_from(written: Value) -> Result<Self, Self::Error> {
         let items = if let Value::Array(items) = written { items } else { vec![written] };
-        let names = items.into_iter().map(|item| Ok(Words::try_from(item)?.0.trim().to_owned()));
+        let names = items.into_iter().map(|item| Ok(ScalarString::try_from(item)?.0.trim().to_owned()));
         names.collect::<Result<_, Self::Error>>().map(Self).map_err(|_| "expected a list of names")
     }
 }
 
 /// Reads a keyword in any letter case.
 pub(super) fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
-    T::deserialize(Value::from(Words::deserialize(input)?.0.to_lowercase())).map_err(D::Error::custom)
+    T::deserialize(Value::from(ScalarString::deserialize(input)?.0.to_lowercase())).map_err(D::Error::custom)
 }
 
 /// Refuses a name that is not safe as part of a file name, or that an earlier one has.

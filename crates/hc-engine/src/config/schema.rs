@@ -6,18 +6,18 @@ use serde_json::{Value, json};
 
 use super::money::Dollars;
 use super::providers::PROVIDERS;
-use super::scalars::{Names, Period, Words};
+use super::scalars::{Names, Period, ScalarString};
 
 /// A JSON Schema of `hardcopy.yaml`, for editors.
 pub fn schema() -> Value {
-    let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<super::Written>().to_value();
+    let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<super::RawConfig>().to_value();
     schema["title"] = "hardcopy.yaml".into();
     schema
 }
 
 /// The common keys, together with those of one provider.
 pub(super) fn sources(generator: &mut SchemaGenerator) -> Schema {
-    let common = super::source::Written::json_schema(generator).to_value();
+    let common = super::source::RawSource::json_schema(generator).to_value();
     let kinds = PROVIDERS.iter().map(|kind| {
         let mut own = (kind.schema)(generator).to_value();
         for (key, property) in common["properties"].as_object().into_iter().flatten() {
@@ -75,21 +75,21 @@ pub(super) fn priority(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub(super) fn limit(generator: &mut SchemaGenerator) -> Schema {
-    json_schema!({ "anyOf": [{ "const": "none" }, generator.subschema_for::<super::policy::WrittenLimit>()] })
+    json_schema!({ "anyOf": [{ "const": "none" }, generator.subschema_for::<super::policy::RawLimit>()] })
 }
 
 pub(super) fn stdin(generator: &mut SchemaGenerator) -> Schema {
-    let text = generator.subschema_for::<Option<Words>>();
-    json_schema!({ "anyOf": [text, generator.subschema_for::<super::stdin::WrittenFile>()] })
+    let text = generator.subschema_for::<Option<ScalarString>>();
+    json_schema!({ "anyOf": [text, generator.subschema_for::<super::stdin::RawFile>()] })
 }
 
 pub(super) fn workspace(generator: &mut SchemaGenerator) -> Schema {
-    json_schema!({ "anyOf": [{ "type": ["boolean", "null"] }, generator.subschema_for::<super::workspace::Written>()] })
+    json_schema!({ "anyOf": [{ "type": ["boolean", "null"] }, generator.subschema_for::<super::workspace::RawWorkspace>()] })
 }
 
 pub(super) fn follow_up(generator: &mut SchemaGenerator) -> Schema {
-    let command = generator.subschema_for::<Option<Words>>();
-    json_schema!({ "anyOf": [command, generator.subschema_for::<Vec<super::step::Written>>()] })
+    let command = generator.subschema_for::<Option<ScalarString>>();
+    json_schema!({ "anyOf": [command, generator.subschema_for::<Vec<super::step::RawStep>>()] })
 }
 
 pub(super) fn http_writes(_: &mut SchemaGenerator) -> Schema {
@@ -132,6 +132,6 @@ macro_rules! of_types {
 of_types! {
     Dollars: ["number", "string"],
     Period: ["number", "string"],
-    Words: ["string", "integer", "boolean"],
+    ScalarString: ["string", "integer", "boolean"],
     Names: ["array", "string"],
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hc_template::{PathTemplate, ShellTemplate, TextTemplate};
 
-use super::scalars::Words;
+use super::scalars::ScalarString;
 use super::{Config, Place, Problem};
 
 /// What a placeholder may begin with. The last three count only before a field, so `<<run` stays a here-document.
@@ -32,14 +32,18 @@ pub(super) type PlacedPath = Placed<PathTemplate>;
 type Parse<T> = fn(&str, &[&str]) -> Result<T, hc_template::Error>;
 
 impl<T> Placed<T> {
-    pub(super) fn compile(Words(source): Words, place: Place, parse: Parse<T>) -> Result<Self, Problem> {
+    pub(super) fn compile(ScalarString(source): ScalarString, place: Place, parse: Parse<T>) -> Result<Self, Problem> {
         match parse(&source, ROOTS) {
             Ok(template) => Ok(Self { template, source, place }),
             Err(error) => Err(place.template_problem(&source, &error)),
         }
     }
 
-    pub(super) fn optional(source: Option<Words>, place: Place, parse: Parse<T>) -> Result<Option<Self>, Problem> {
+    pub(super) fn optional(
+        source: Option<ScalarString>,
+        place: Place,
+        parse: Parse<T>,
+    ) -> Result<Option<Self>, Problem> {
         source.map(|source| Self::compile(source, place, parse)).transpose()
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::providers::{self, Setup};
-use super::scalars::{Names, Period, Words, any_case, check_name, expand};
+use super::scalars::{Names, Period, ScalarString, any_case, check_name, expand};
 use super::secrets::Tokens;
 use super::{ConfigFile, Place, Problem, link};
 
@@ -20,16 +20,16 @@ pub(super) const COMMON_KEYS: &[&str] =
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a source, with `name` and `provider`")]
-pub(super) struct Written {
+pub(super) struct RawSource {
     /// What hooks and commands call it.
-    name: Words,
+    name: ScalarString,
     /// The kind of source.
-    provider: Words,
+    provider: ScalarString,
     #[serde(default)]
-    sync: Option<WrittenSync>,
+    sync: Option<RawSync>,
     /// Whether hooks fire for the nodes that are there when it is first read.
     #[serde(default, deserialize_with = "any_case")]
-    initial: WrittenInitial,
+    initial: RawInitial,
     /// Attrs that are stored, but are no change.
     ignore: Option<Names>,
     /// Lists whose order is no change.
@@ -37,8 +37,8 @@ pub(super) struct Written {
     /// Whether a pass may delete ten or more nodes when that is over half of them.
     allow_deletes: Option<bool>,
     /// Edges from its nodes to those of any source.
-    links: Option<Vec<link::Written>>,
-    webhook: Option<WrittenWebhook>,
+    links: Option<Vec<link::RawLink>>,
+    webhook: Option<RawWebhook>,
     #[serde(flatten)]
     settings: Map<String, Value>,
 }
@@ -46,15 +46,15 @@ pub(super) struct Written {
 /// Lets `hardcopy serve` take its server's deliveries.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ secret: \"${WEBHOOK_SECRET}\" }`")]
-struct WrittenWebhook {
+struct RawWebhook {
     /// What they are signed with, as `${VAR}`.
-    secret: Words,
+    secret: ScalarString,
 }
 
 /// How often it is read.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ interval: 60 }`")]
-struct WrittenSync {
+struct RawSync {
     /// From one poll to the next.
     interval: Option<Period>,
     /// From one reading of everything to the next.
@@ -67,7 +67,7 @@ struct WrittenSync {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum WrittenInitial {
+enum RawInitial {
     #[default]
     Skip,
     Fire,
@@ -88,7 +88,7 @@ pub(crate) struct Source {
 
 impl Source {
     pub(super) fn compile(value: &Value, place: Place, file: &ConfigFile, earlier: &[Self]) -> Result<Self, Problem> {
-        let written: Written = place.read(value, &[])?;
+        let written: RawSource = place.read(value, &[])?;
         let name = &written.name.0;
         check_name(name, &place.at("name"), earlier.iter().map(Self::name))?;
         let sync = written.sync.unwrap_or_default();
@@ -116,8 +116,8 @@ impl Source {
         feed.unordered = written.unordered.map_or(feed.unordered, |names| names.0);
         feed.allow_deletes = written.allow_deletes.unwrap_or(feed.allow_deletes);
         feed.initial = match written.initial {
-            WrittenInitial::Skip => Initial::Skip,
-            WrittenInitial::Fire => Initial::Fire,
+            RawInitial::Skip => Initial::Skip,
+            RawInitial::Fire => Initial::Fire,
         };
 
         for (index, link) in written.links.into_iter().flatten().enumerate() {

@@ -14,7 +14,7 @@ use crate::paths::resolve;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct WrittenFile {
+pub(super) struct RawFile {
     /// The file that holds the template.
     file: String,
 }
@@ -23,7 +23,7 @@ pub(super) fn compile(written: &Value, place: Place, root: &Path) -> Result<Plac
     if !written.as_object().is_some_and(|keys| keys.keys().any(|key| hc_match::closest(key, ["file"]).is_some())) {
         return Placed::compile(place.read(written, &[])?, place, TextTemplate::parse);
     }
-    let WrittenFile { file } = place.read(written, &[])?;
+    let RawFile { file } = place.read(written, &[])?;
     let place = place.at("file");
     let source = read(&resolve(root, file.as_ref()));
     let source = source.map_err(|cause| place.problem(format!("cannot read {file}: {cause}")))?;

@@ -8,7 +8,7 @@ use hc_template::{ShellTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::scalars::{Names, Words, any_case};
+use super::scalars::{Names, ScalarString, any_case};
 use super::script::{Placed, PlacedText, Script};
 use super::workspace::WorkspaceSettings;
 use super::{Place, Problem, stdin};
@@ -21,25 +21,25 @@ const DEFAULT_BODY: &str = "{{run.summary}}";
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Step")]
 #[serde(deny_unknown_fields, expecting = "a step, such as `run: make` or `comment: Done`")]
-pub(super) struct Written {
+pub(super) struct RawStep {
     /// A shell command.
-    run: Option<Words>,
+    run: Option<ScalarString>,
     /// What that command reads, in place of the hook's `stdin`.
     #[schemars(default, schema_with = "super::schema::stdin")]
     stdin: Option<Value>,
     /// A comment on the ticket, or on the pull request if the change was on one.
-    comment: Option<Words>,
-    labels: Option<WrittenLabels>,
+    comment: Option<ScalarString>,
+    labels: Option<RawLabels>,
     /// Attrs of the ticket to set.
     set: Option<Map<String, Value>>,
-    pull_request: Option<WrittenPullRequest>,
-    merge: Option<WrittenMerge>,
+    pull_request: Option<RawPullRequest>,
+    merge: Option<RawMerge>,
 }
 
 /// Merges the pull request, only at the commit that the trigger saw.
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ method: squash }`")]
-struct WrittenMerge {
+struct RawMerge {
     #[serde(default, deserialize_with = "any_case")]
     method: MergeMethod,
 }
@@ -56,7 +56,7 @@ enum MergeMethod {
 /// Labels of the ticket to change. The others stay.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ add: [done], remove: [ready] }`")]
-struct WrittenLabels {
+struct RawLabels {
     add: Option<Names>,
     remove: Option<Names>,
 }
@@ -64,11 +64,11 @@ struct WrittenLabels {
 /// Commits what is left in the workspace, pushes its branch, and opens a pull request that closes the ticket.
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{ title: Fix it }`")]
-struct WrittenPullRequest {
+struct RawPullRequest {
     /// The ticket's title by default.
-    title: Option<Words>,
+    title: Option<ScalarString>,
     /// The run's summary by default.
-    body: Option<Words>,
+    body: Option<ScalarString>,
     draft: Option<bool>,
 }
 
@@ -130,7 +130,7 @@ impl Steps {
                 let compile = |(index, step)| Step::compile(step, place.at(index), root);
                 steps.iter().enumerate().map(compile).collect::<Result<(Vec<_>, Vec<_>), _>>()?
             }
-            Value::Object(_) if serde_json::from_value::<Written>(written.clone()).is_ok() => {
+            Value::Object(_) if serde_json::from_value::<RawStep>(written.clone()).is_ok() => {
                 return Err(place.problem("expected a command, or a list of steps").help("put `- ` before the step"));
             }
             command => {
@@ -169,7 +169,7 @@ impl Steps {
 impl Step {
     /// Also returns the step as it is written, with the text of any file in place of its name.
     fn compile(value: &Value, place: Place, root: &Path) -> Result<(Self, Value), Problem> {
-        let mut written: Written = place.read(value, &[])?;
+        let mut written: RawStep = place.read(value, &[])?;
         let mut keys = value.as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| *key != "stdin");
         let Some(key) = keys.next() else {
             let help = "give it `run`, `comment`, `labels`, `set`, `pull_request` or `merge`";
@@ -244,22 +244,22 @@ pub(super) fn sample_pull_request() -> Write {
 }
 
 impl Action {
-    fn compile(written: Written, step: &Place, root: &Path) -> Result<Option<Self>, Problem> {
+    fn compile(written: RawStep, step: &Place, root: &Path) -> Result<Option<Self>, Problem> {
         Ok(Some(match written {
-            Written { run: Some(command), stdin, .. } if !command.0.trim().is_empty() => Self::Run {
+            RawStep { run: Some(command), stdin, .. } if !command.0.trim().is_empty() => Self::Run {
                 script: Placed::compile(command, step.at("run"), ShellTemplate::parse)?,
                 stdin: stdin.map(|written| stdin::compile(&written, step.at("stdin"), root)).transpose()?,
             },
-            Written { comment: Some(comment), .. } => Self::Comment(text(comment.0, step.at("comment"))?),
-            Written { labels: Some(WrittenLabels { add, remove }), .. } if add.is_some() || remove.is_some() => {
+            RawStep { comment: Some(comment), .. } => Self::Comment(text(comment.0, step.at("comment"))?),
+            RawStep { labels: Some(RawLabels { add, remove }), .. } if add.is_some() || remove.is_some() => {
                 let place = step.at("labels");
                 Self::Labels { add: names(add, &place.at("add"))?, remove: names(remove, &place.at("remove"))? }
             }
-            Written { set: Some(attrs), .. } if !attrs.is_empty() => {
+            RawStep { set: Some(attrs), .. } if !attrs.is_empty() => {
                 let setting = |(attr, value)| Setting::compile(value, step.at("set").at(&attr)).map(|it| (attr, it));
                 Self::Set(attrs.into_iter().map(setting).collect::<Result<_, _>>()?)
             }
-            Written { pull_request: Some(WrittenPullRequest { title, body, draft }), .. } => {
+            RawStep { pull_request: Some(RawPullRequest { title, body, draft }), .. } => {
                 let place = step.at("pull_request");
                 Self::PullRequest {
                     title: text(title.map_or(DEFAULT_TITLE.to_owned(), |title| title.0), place.at("title"))?,
@@ -267,7 +267,7 @@ impl Action {
                     draft: draft.unwrap_or(false),
                 }
             }
-            Written { merge: Some(WrittenMerge { method }), .. } => Self::Merge(match method {
+            RawStep { merge: Some(RawMerge { method }), .. } => Self::Merge(match method {
                 MergeMethod::Merge => "merge",
                 MergeMethod::Squash => "squash",
                 MergeMethod::Rebase => "rebase",
@@ -296,7 +296,7 @@ impl Setting {
 }
 
 fn text(source: String, place: Place) -> Result<PlacedText, Problem> {
-    Placed::compile(Words(source), place, TextTemplate::parse)
+    Placed::compile(ScalarString(source), place, TextTemplate::parse)
 }
 
 fn names(written: Option<Names>, place: &Place) -> Result<Vec<PlacedText>, Problem> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hc_view::{Error, Query, Render};
 
-use super::scalars::Words;
+use super::scalars::ScalarString;
 use super::{Config, Place, Problem};
 use crate::paths::resolve;
 
@@ -12,13 +12,13 @@ use crate::paths::resolve;
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a view, with `path`, `query` and `render`")]
 #[schemars(rename = "View")]
-pub(super) struct Written {
+pub(super) struct RawView {
     /// Its folder, which is also its name.
-    path: Words,
+    path: ScalarString,
     /// Cypher that returns a node.
     query: String,
     /// The files of each node.
-    render: Vec<WrittenRender>,
+    render: Vec<RawRender>,
     /// For people.
     #[serde(rename = "description")]
     _description: Option<String>,
@@ -27,13 +27,13 @@ pub(super) struct Written {
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map with `path`, and `type` or `template`")]
 #[schemars(rename = "Render")]
-struct WrittenRender {
+struct RawRender {
     /// A template for its path in the folder.
-    path: Words,
+    path: ScalarString,
     /// Only for nodes of this type, and as Markdown unless there is a `template`.
     r#type: Option<String>,
     /// A template for its content.
-    template: Option<Words>,
+    template: Option<ScalarString>,
 }
 
 pub(crate) struct View {
@@ -41,7 +41,7 @@ pub(crate) struct View {
     pub(crate) files: hc_view::View,
 }
 
-impl Written {
+impl RawView {
     pub(super) fn compile(self, place: &Place, root: &Path, config: &Config) -> Result<View, Problem> {
         let name = self.path.0.trim_end_matches('/').to_owned();
         let folder = resolve(root, self.path.0.as_ref());
@@ -69,7 +69,7 @@ impl Written {
     }
 }
 
-impl WrittenRender {
+impl RawRender {
     fn compile(self, place: &Place) -> Result<Render, Problem> {
         let render = match (self.template, self.r#type.as_deref()) {
             (Some(template), only) => Render::template(&self.path.0, &template.0).map(|render| match only {

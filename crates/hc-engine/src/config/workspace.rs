@@ -7,7 +7,7 @@ use hc_template::{ShellTemplate, TextTemplate};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::scalars::{Names, Period, Words};
+use super::scalars::{Names, Period, ScalarString};
 use super::script::{Placed, PlacedText, Script};
 use super::{Place, Problem};
 use crate::paths::{STATE_FOLDER, resolve};
@@ -32,21 +32,21 @@ const DEFAULT_PROTECT: &[&str] = &[
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Workspace")]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawWorkspace {
     /// A URL or a path: the ticket's repository by default.
-    repository: Option<Words>,
+    repository: Option<ScalarString>,
     /// The branch that new work begins from: the default branch by default.
-    base: Option<Words>,
+    base: Option<ScalarString>,
     /// A template for the branch's name.
-    branch: Option<Words>,
+    branch: Option<ScalarString>,
     /// A command, until it has succeeded once in the worktree.
-    setup: Option<Words>,
+    setup: Option<ScalarString>,
     /// Globs. A push that changes a file that one matches fails.
     protect: Option<Names>,
     /// How long it stays once the ticket is closed.
     keep: Option<Period>,
     /// The folder for the clones and the worktrees.
-    root: Option<Words>,
+    root: Option<ScalarString>,
 }
 
 pub(crate) struct WorkspaceSettings {
@@ -62,7 +62,7 @@ pub(crate) struct WorkspaceSettings {
 
 impl WorkspaceSettings {
     pub(super) fn compile(keys: &Map<String, Value>, place: &Place, root: &Path) -> Result<Self, Problem> {
-        let written: Written = place.read(&keys.clone().into(), &[])?;
+        let written: RawWorkspace = place.read(&keys.clone().into(), &[])?;
         let default_protect = || DEFAULT_PROTECT.iter().map(|glob| (*glob).to_owned()).collect();
         let protect: Vec<String> = written.protect.map_or_else(default_protect, |globs| globs.0);
         for (index, glob) in protect.iter().enumerate() {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use hc_sync::{Outbox, Run, Store};
+use hc_sync::{Ledger, Outbox, Queue, Run, Store};
 use tokio::sync::Notify;
 
 pub use self::hook_filter::HookFilter;
@@ -35,6 +35,8 @@ pub(crate) struct Context {
     pub(crate) config_path: PathBuf,
     pub(crate) config: Arc<LiveConfig>,
     pub(crate) store: Store,
+    pub(crate) queue: Queue,
+    pub(crate) ledger: Ledger,
     pub(crate) outbox: Outbox,
     pub(crate) observer: Arc<dyn Observer>,
     /// Notified when this process has queued or cancelled a run, so that its worker acts at once.
@@ -64,21 +66,21 @@ impl Context {
     pub(crate) async fn prune(&self, config: &Config) -> Result<(), hc_provider::Error> {
         let limit_periods = config.hooks.iter().filter_map(|hook| hook.policy.limit).map(|limit| limit.per);
         let retention = limit_periods.chain(config.budgets().map(|budget| budget.per)).fold(config.retention, Ord::max);
-        self.store.prune(retention, |run| self.files(run).discard()).await?;
+        self.queue.prune(retention, |run| self.files(run).discard()).await?;
         if let Err(error) = self.remove_expired_workspaces(config).await {
             self.emit(Event::Warning(&format!("cannot remove an old workspace: {error}")));
         }
         if self.store.is_shared() {
             // Another machine may have pruned the runs whose logs are here.
             for (log, run) in idle_logs(&self.state_folder(), config.retention) {
-                if self.store.run(run).await?.is_none() {
+                if self.queue.run(run).await?.is_none() {
                     let _ = std::fs::remove_file(log);
                 }
             }
         } else {
             // In a shared store, another machine may have a newer config.
             let schedules: Vec<String> = config.schedules().into_iter().map(|(name, ..)| name).collect();
-            self.store.keep_schedules(&schedules).await?;
+            self.queue.keep_schedules(&schedules).await?;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::config::{Config, Hook};
 use crate::error::Result;
 
 /// A call that waits for runs also sits out a hold or a budget that ends this soon.
-const OBSTACLE_PATIENCE: Duration = Duration::from_secs(60);
+const MAX_WAIT_FOR_OBSTACLE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct StoppedHooks<'a> {
@@ -33,7 +33,7 @@ impl Context {
     pub(crate) async fn statuses_due(&self, by: Timestamp, config: &Config) -> Result<Vec<Run>> {
         let names = config.hooks.iter().map(|hook| hook.name.as_str());
         let left_out: Vec<&str> = names.filter(|name| !self.hook_filter.includes(name)).collect();
-        let mut runs = self.store.statuses_due(by, &left_out).await?;
+        let mut runs = self.queue.statuses_due(by, &left_out).await?;
         // Another machine may have a newer config.
         let is_known = |run: &Run| run.source.as_deref().is_none_or(|name| config.source(name).is_some());
         runs.retain(|run| self.hook_filter.includes(&run.hook) && (is_known(run) || !self.store.is_shared()));
@@ -45,7 +45,7 @@ impl Context {
         if hook.policy.paused {
             return Ok(Some(Obstacle::Paused));
         }
-        Ok(self.store.obstacle(&config.lane(hook)).await?)
+        Ok(self.queue.obstacle(&config.lane(hook)).await?)
     }
 
     /// The hook's obstacle, if that will still be there a good while after this time.
@@ -55,12 +55,12 @@ impl Context {
         config: &Config,
         by: Timestamp,
     ) -> Result<Option<Obstacle>> {
-        let by = by.saturating_add(OBSTACLE_PATIENCE).unwrap_or(by);
+        let by = by.saturating_add(MAX_WAIT_FOR_OBSTACLE).unwrap_or(by);
         Ok(self.obstacle(hook, config).await?.filter(|obstacle| obstacle.ends_at().is_none_or(|end| end > by)))
     }
 
     pub(crate) async fn has_runs(&self, hook: Option<&str>, config: &Config, by: Timestamp) -> Result<bool> {
-        let queued = self.store.queued_hooks().await?;
+        let queued = self.queue.queued_hooks().await?;
         let is_left_waiting = |name: &&str| match config.hook(name) {
             _ if !self.hook_filter.includes(name) => true,
             Some(hook) => hook.policy.paused,
@@ -71,7 +71,7 @@ impl Context {
         let mut left_waiting: Vec<&str> = hooks.filter(is_left_waiting).collect();
         let stopped = self.stopped_hooks(&queued, config, by).await?;
         left_waiting.extend(&stopped.paused);
-        Ok(self.store.has_work_despite(hook, &left_waiting, &stopped.hindered).await?)
+        Ok(self.queue.has_work(hook, &left_waiting, &stopped.hindered).await?)
     }
 
     /// Those of the `queued` hooks that will begin no run until a good while after this time.
@@ -96,7 +96,7 @@ impl Context {
             let peers = config.lane(hook).follows;
             let ahead: Vec<&str> =
                 obstructed.iter().copied().filter(|name| peers.iter().any(|peer| peer == name)).collect();
-            if !ahead.is_empty() && self.store.is_wholly_behind(&hook.name, &ahead).await? {
+            if !ahead.is_empty() && self.queue.is_wholly_behind(&hook.name, &ahead).await? {
                 stopped.hindered.push(&hook.name);
             }
         }

@@ -131,12 +131,12 @@ impl Context {
 
     async fn is_in_use(&self, found: &Found) -> Result<bool> {
         if let Some(ticket) = &found.ticket {
-            return Ok(!self.store.active_runs_on(ticket.node_ref).await?.is_empty());
+            return Ok(!self.queue.active_runs_on(ticket.node_ref).await?.is_empty());
         }
         let mut latest = RunFilter::default();
         latest.hook = Some(found.owner.hook.clone());
         latest.limit = Some(100);
-        Ok(self.store.runs(&latest).await?.iter().any(|run| run.ticket.is_none() && run.is_active()))
+        Ok(self.queue.runs(&latest).await?.iter().any(|run| run.ticket.is_none() && run.is_active()))
     }
 
     /// Walking and deleting files blocks a thread, which must not be one that supervises runs.

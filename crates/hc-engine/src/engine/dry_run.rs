@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use hc_diff::{Change, ChangeType};
 use hc_provider::async_trait;
-use hc_sync::{Batch, Plan, Planner, Progress, RunFilter, Store, SyncOptions, Syncer};
+use hc_sync::{Batch, Plan, Planner, Progress, Queue, RunFilter, Store, SyncOptions, Syncer};
 use serde::Serialize;
 
 use super::Project;
@@ -76,22 +76,23 @@ impl Project {
         let scratch = scratch_folder()?;
         let store = self.copy_store(&config, &scratch.path().join("dry-run.db")).await?;
 
+        let queue = Queue::from(store.clone());
         let mut newest = RunFilter::default();
         newest.limit = Some(1);
         let mut new_runs = RunFilter::default();
-        new_runs.after = store.runs(&newest).await?.first().map(|run| run.id);
+        new_runs.after = queue.runs(&newest).await?.first().map(|run| run.id);
 
         let recorder = RecordingPlanner { planner: HookPlanner::new(&config, &*self.observer), seen: Mutex::default() };
         let reading = ReadingGuard::begin(&*self.observer);
         let report = Syncer::new(store.clone(), config.sync_sources()).sync(options, &recorder).await;
         drop(reading);
-        fire_schedules(&store, &config, None).await?;
+        fire_schedules(&queue, &config, None).await?;
 
         let mut runs = Vec::new();
-        for run in store.runs(&new_runs).await?.into_iter().rev() {
+        for run in queue.runs(&new_runs).await?.into_iter().rev() {
             if let Some(hook) = config.hook(&run.hook) {
                 let skip = run.reason.clone().filter(|_| !run.is_active());
-                runs.push(Preview::new(&config, hook, &Subject::of(&run, &store).await?, skip));
+                runs.push(Preview::new(&config, hook, &Subject::of(&run, &queue).await?, skip));
             }
         }
         let summary = SyncSummary::new(report, recorder.planner.baseline());

@@ -13,7 +13,7 @@ const MAX_CANDIDATES: u32 = 6;
 impl Engine {
     /// The run with this number.
     pub async fn run(&self, id: i64) -> Result<RunInfo> {
-        let run = self.explained(self.store().run(RunId(id)).await?.into_iter().collect(), false).await?.pop();
+        let run = self.explained(self.queue().run(RunId(id)).await?.into_iter().collect(), false).await?.pop();
         run.ok_or_else(|| Error::usage(format!("there is no run {id}; `hardcopy runs` lists them")))
     }
 
@@ -25,7 +25,7 @@ impl Engine {
         if let Some(hook) = &filter.hook {
             self.require_known_hook(hook).await?;
         }
-        self.explained(self.store().runs(filter).await?, false).await
+        self.explained(self.queue().runs(filter).await?, false).await
     }
 
     /// A run's logs, oldest first. Those that another machine wrote are fetched.
@@ -62,7 +62,7 @@ impl Engine {
         let mut filter = RunFilter::default();
         filter.hook = Some(name.to_owned());
         filter.limit = Some(1);
-        if self.store().runs(&filter).await?.is_empty() {
+        if self.queue().runs(&filter).await?.is_empty() {
             config.require_hook(name)?;
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! The stored graph: queries, views, and moving it to another database.
 
-use hc_sync::RunFilter;
+use hc_sync::{Queue, RunFilter};
 use hc_view::{Params, Query, RefreshMode};
 
 use super::Engine;
@@ -37,7 +37,7 @@ impl Engine {
             open_store(&StoreLocation::Postgres(url.to_owned()), &config, &self.context.state_folder()).await?;
         self.store().move_to(&target).await?;
 
-        let runs = target.runs(&RunFilter::default()).await?;
+        let runs = Queue::from(target.clone()).runs(&RunFilter::default()).await?;
         for run in &runs {
             let files = self.context.files(run);
             for part in files.parts() {

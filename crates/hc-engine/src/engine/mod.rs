@@ -21,7 +21,7 @@ mod watch;
 mod why;
 mod why_queued;
 
-use hc_sync::{Run, Selection, Store};
+use hc_sync::{Ledger, Queue, Run, Selection, Store};
 
 pub use self::dry_run::{DryRun, SeenChange};
 pub use self::edits::EditCounts;
@@ -53,6 +53,16 @@ impl Engine {
     /// Its store, for what needs no config.
     pub fn store(&self) -> &Store {
         &self.context.store
+    }
+
+    /// The runs in its store.
+    pub fn queue(&self) -> &Queue {
+        &self.context.queue
+    }
+
+    /// What those runs have cost.
+    pub fn ledger(&self) -> &Ledger {
+        &self.context.ledger
     }
 
     /// What is wrong with the config's file, if the config in force is only the last good one.
@@ -91,7 +101,7 @@ impl Engine {
         if let Some(hook) = &selection.hook {
             self.require_known_hook(hook).await?;
         }
-        let runs = self.store().cancel(selection, reason).await?;
+        let runs = self.queue().cancel(selection, reason).await?;
         self.context.queue_changed.notify_one();
         Ok(self.run_infos(runs).await)
     }

@@ -10,19 +10,19 @@ impl Engine {
         if let Some(hook) = hook {
             self.require_known_hook(hook).await?;
         }
-        Ok(self.store().pause(hook).await?)
+        Ok(self.queue().pause(hook).await?)
     }
 
     /// Lifts the pause and the hold of this hook, or of every hook. `paused: true` in the config stays.
     pub async fn resume(&self, hook: Option<&str>) -> Result<()> {
         if let Some(hook) = hook
-            && !self.store().pauses().await?.hooks.iter().any(|paused| paused == hook)
+            && !self.queue().pauses().await?.hooks.iter().any(|paused| paused == hook)
         {
             self.require_known_hook(hook).await?;
         }
         let config = self.context.config.current().await;
         let names: Vec<&str> = config.hooks.iter().map(|hook| hook.name.as_str()).collect();
-        self.store().resume(hook, &names).await?;
+        self.queue().resume(hook, &names).await?;
         for name in config.paused_hooks().into_iter().filter(|name| hook.is_none_or(|hook| hook == *name)) {
             self.context.emit(Event::Warning(&format!("`{name}` stays paused, since the config says `paused: true`")));
         }

@@ -69,7 +69,7 @@ impl Poll {
     async fn poll(&self, turn: &mut Option<OwnedMutexGuard<()>>) -> Result<SyncSummary> {
         let Self { engine, config, syncer, request, reported } = self;
         let context = &engine.context;
-        let foreground = Arc::new(context.store.worker().await?);
+        let foreground = Arc::new(context.queue.worker().await?);
         let active_read = Notify::new();
         let all_read = Notify::new();
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use hc_sync::{Outbox, Source, Store};
+use hc_sync::{Ledger, Outbox, Queue, Source, Store};
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
@@ -200,10 +200,12 @@ impl Project {
         }
         let store = self.open_store(&config).await?;
         let config = Arc::new(LiveConfig::new(file, config, error, self.observer.clone()));
-        let store = store.with_subscriber(Arc::new(EventHooks(config.clone())));
+        let queue = Queue::from(store.clone()).with_subscriber(Arc::new(EventHooks(config.clone())));
         let context = Context {
             root: self.root.clone(),
             config_path: self.config_path.clone(),
+            queue,
+            ledger: Ledger::new(store.clone()),
             outbox: Outbox::new(store.clone()),
             store,
             config,

@@ -66,7 +66,7 @@ impl Engine {
         let mut options = SyncOptions::default();
         options.only = Some(sources);
         options.hints = hints;
-        let syncer = Syncer::new(self.store().clone(), config.sync_sources());
+        let syncer = Syncer::new(self.queue().clone(), config.sync_sources());
         let synced = self.read_sources(&syncer, &options, config, None, None).await;
         summary.queued = synced.counts.queued;
         summary.warnings = synced.errors;

@@ -35,7 +35,7 @@ impl Engine {
         let has_ended = run.outcome().is_some();
         let record = match position.step_of_attempt {
             None if has_ended => None,
-            Some(_) if !has_ended || position.step.is_none() => self.store().steps(run.id).await?,
+            Some(_) if !has_ended || position.step.is_none() => self.queue().steps(run.id).await?,
             _ => self.context.config.current().await.hook(&run.hook).and_then(|hook| hook.steps.record.clone()),
         };
         let Some(record) = record else { return Ok(Vec::new()) };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hc_sync::{
-    Approval, Catalog, Cause, IfRunning, NodeRef, Outcome, Request, Run, RunId, Starter, Store, StoredNode, Syncer,
+    Approval, Catalog, Cause, IfRunning, NodeRef, Outcome, Queue, Request, Run, RunId, Starter, StoredNode, Syncer,
     Worker,
 };
 
@@ -49,10 +49,10 @@ impl Candidate {
     }
 
     /// A person who starts a hook with `by` on a ticket approves the text that the run gets.
-    async fn approve(&self, hook: &Hook, config: &Config, store: &Store) -> Result<()> {
+    async fn approve(&self, hook: &Hook, config: &Config, queue: &Queue) -> Result<()> {
         let (Some(stored), Some(node), None) = (&self.stored, self.cause.node(), &self.ticket) else { return Ok(()) };
         if let Some(node_type) = config.node_type(&node.node_type).filter(|_| hook.restricted_to().is_some()) {
-            store.approve(stored.node_ref, &Approval::of(node, &node_type.text_attrs, &hook.name)).await?;
+            queue.approve(stored.node_ref, &Approval::of(node, &node_type.text_attrs, &hook.name)).await?;
         }
         Ok(())
     }
@@ -71,16 +71,16 @@ impl Engine {
         let hook = config.require_hook(hook)?;
         let catalog = self.catalog(&config).await?;
         let candidates = self.candidates(hook, target, &catalog).await?;
-        let worker = Arc::new(self.store().worker().await?);
+        let worker = Arc::new(self.queue().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
 
         let mut requests: Vec<(Request, Option<NodeRef>, Cause)> = Vec::new();
         for candidate in candidates {
-            candidate.approve(hook, &config, self.store()).await?;
+            candidate.approve(hook, &config, self.queue()).await?;
             let request = candidate.request(&config, hook, &catalog, foreground);
             requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
         }
-        self.queue_by_hand(hook, worker, async { Ok(self.store().enqueue(&requests).await?) }, wait).await
+        self.queue_by_hand(hook, worker, async { Ok(self.queue().enqueue(&requests).await?) }, wait).await
     }
 
     /// Queues a background run of `hook` for a caller that remote text may have talked into it, and
@@ -103,8 +103,8 @@ impl Engine {
             request.limit = hook.policy.limit;
             requests.push((request, candidate.stored.map(|stored| stored.node_ref), candidate.cause));
         }
-        let worker = Arc::new(self.store().worker().await?);
-        let queue = async { Ok(self.store().enqueue(&requests).await?) };
+        let worker = Arc::new(self.queue().worker().await?);
+        let queue = async { Ok(self.queue().enqueue(&requests).await?) };
         // No run is reserved for this worker, so the only effect of the wait is the handover.
         self.queue_by_hand(hook, worker, queue, Wait::ForForeground).await
     }
@@ -112,7 +112,7 @@ impl Engine {
     /// A skipped run of any hook counts, since another hook may give the same text to the same command.
     async fn require_no_unapproved_run(&self, candidate: &Candidate) -> Result<()> {
         for stored in candidate.stored.iter().chain(&candidate.ticket) {
-            if let Some(Run { id, hook, .. }) = self.store().unapproved_run(stored.node_ref).await? {
+            if let Some(Run { id, hook, .. }) = self.queue().unapproved_run(stored.node_ref).await? {
                 return Err(Error::usage(format!(
                     "`by` skipped run {id} of `{hook}` on {}, and only a person can approve that",
                     stored.node.id
@@ -133,7 +133,7 @@ impl Engine {
         let store = self.store();
         let syncer = Syncer::new(store.clone(), config.sync_sources());
         for stored in candidate.stored.iter().chain(&candidate.ticket) {
-            if store.approval(stored.node_ref).await?.is_some() {
+            if self.queue().approval(stored.node_ref).await?.is_some() {
                 continue;
             }
             let mut objection = Some("no source can tell who wrote it".to_owned());
@@ -170,17 +170,17 @@ impl Engine {
         let config = self.context.config.current().await;
         let hook = config.require_hook(&earlier.hook)?;
         let approval = self.approval_of(earlier).await?;
-        let worker = Arc::new(self.store().worker().await?);
+        let worker = Arc::new(self.queue().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
         let candidate = self.candidate_of(earlier).await?;
         let request = candidate.request(&config, hook, &self.catalog(&config).await?, foreground);
         // To repeat any other run must not bring its older text back for later ones.
         if earlier.outcome() == Some(Outcome::Skipped) && approval.is_none() {
-            candidate.approve(hook, &config, self.store()).await?;
+            candidate.approve(hook, &config, self.queue()).await?;
         }
 
         let queue = Box::pin(async {
-            let Some(approval) = approval else { return Ok(vec![self.store().rerun(earlier, &request).await?]) };
+            let Some(approval) = approval else { return Ok(vec![self.queue().rerun(earlier, &request).await?]) };
             let id = earlier.id;
             let warning = format!(
                 "run {id} was already approved as run {approval}; `hardcopy rerun {approval}` runs it once more"
@@ -207,7 +207,7 @@ impl Engine {
             preview.edited = edited.map(str::to_owned).collect();
         }
         if hook.policy.if_running == IfRunning::Skip
-            && let Some(other) = self.store().unfinished_run(&hook.name, earlier.node).await?
+            && let Some(other) = self.queue().unfinished_run(&hook.name, earlier.node).await?
         {
             let reason = format!("run {} of this hook is {} on this node", other.id, other.state.name());
             preview.reason.get_or_insert(reason);
@@ -233,7 +233,7 @@ impl Engine {
         let (ids, _) = Box::pin(queue_and_wait(&context, worker, queue, wait, Some(&hook.name))).await?;
         let mut runs = Vec::new();
         for id in ids {
-            runs.extend(self.store().run(id).await?);
+            runs.extend(self.queue().run(id).await?);
         }
         self.explained(runs, true).await
     }
@@ -242,16 +242,16 @@ impl Engine {
     async fn approval_of(&self, run: &Run) -> Result<Option<RunId>> {
         let is_skipped = |run: &Run| run.outcome() == Some(Outcome::Skipped);
         let Some(rerun) = run.rerun_as.filter(|_| is_skipped(run)) else { return Ok(None) };
-        let was_skipped_too = self.store().run(rerun).await?.as_ref().is_some_and(is_skipped);
+        let was_skipped_too = self.queue().run(rerun).await?.as_ref().is_some_and(is_skipped);
         Ok((!was_skipped_too).then_some(rerun))
     }
 
     /// Like the node, the ticket is taken as it stood: what is approved is the text of that time.
     async fn candidate_of(&self, run: &Run) -> Result<Candidate> {
-        let store = self.store();
+        let queue = self.queue();
         let config = self.context.config.current().await;
-        let mut candidate = self.candidate(store.node_of(run).await?, store.cause(run.id).await?, &config).await?;
-        if let Some((ticket, then)) = candidate.ticket.as_mut().zip(store.ticket_copy(run).await?) {
+        let mut candidate = self.candidate(queue.node_of(run).await?, queue.cause(run.id).await?, &config).await?;
+        if let Some((ticket, then)) = candidate.ticket.as_mut().zip(queue.ticket_copy(run).await?) {
             let text_attrs = config.node_type(&then.node_type).into_iter().flat_map(|node_type| &node_type.text_attrs);
             ticket.node.attrs.extend(text_attrs.map(|attr| (attr.clone(), then.attr(attr).clone())));
         }
@@ -266,7 +266,7 @@ impl Engine {
         };
         // Whoever names a pull request or a comment has not looked at its ticket.
         if let Some(ticket) = &mut ticket
-            && let Some(approval) = self.store().approval(ticket.node_ref).await?
+            && let Some(approval) = self.queue().approval(ticket.node_ref).await?
         {
             approval.apply_to(&mut ticket.node);
         }

@@ -143,7 +143,7 @@ impl Engine {
 
     /// As [`status`](Self::status), for a caller that asks often: it reads no view's files, and counts none.
     pub async fn status_without_files(&self, max_queued: u32) -> Result<Status> {
-        let store = self.store();
+        let (store, queue) = (self.store(), self.queue());
         let config = self.context.config.current().await;
         let workers = store.workers().await?;
         let mut notices = self.notices_of_limits(&config).await?;
@@ -162,9 +162,9 @@ impl Engine {
         notices.extend(stalls);
         Ok(Status {
             sources: self.source_statuses(&config).await?,
-            active: self.explained(store.active_runs(max_queued).await?, false).await?,
-            queued: store.count_queued().await?,
-            recent: self.run_infos(store.recent_runs(RECENT_RUNS).await?).await,
+            active: self.explained(queue.active_runs(max_queued).await?, false).await?,
+            queued: queue.count_queued().await?,
+            recent: self.run_infos(queue.recent_runs(RECENT_RUNS).await?).await,
             workers,
             hooks: self.hook_statuses().await?,
             budgets: self.budgets().await?,
@@ -178,7 +178,7 @@ impl Engine {
 
     /// Whether each hook of the config is paused or held.
     pub async fn hook_statuses(&self) -> Result<Vec<HookStatus>> {
-        let pauses = self.store().pauses().await?;
+        let pauses = self.queue().pauses().await?;
         let config = self.context.config.current().await;
         let statuses = config.hooks.iter().map(|hook| {
             let hold = pauses.holds.iter().find(|hold| hold.hook == hook.name && hold.until > self.store().now());
@@ -198,7 +198,7 @@ impl Engine {
         let config = self.context.config.current().await;
         let mut statuses = Vec::new();
         for budget in config.budgets().collect::<Vec<_>>() {
-            let balance = self.store().balance(budget).await?;
+            let balance = self.ledger().balance(budget).await?;
             statuses.push(BudgetStatus {
                 hook: budget.hook.clone(),
                 usd: budget.usd,
@@ -213,7 +213,7 @@ impl Engine {
 
     async fn notices_of_misfits(&self, config: &Config) -> Result<Vec<String>> {
         let mut notices = Vec::new();
-        for name in self.store().queued_hooks().await? {
+        for name in self.queue().queued_hooks().await? {
             let Some(hook) = config.hook(&name) else { continue };
             if let Some(Obstacle::Budget { fits_at: None, .. }) = self.context.obstacle(hook, config).await? {
                 notices
@@ -225,21 +225,21 @@ impl Engine {
 
     /// A hook whose next run could start, and still has not after every worker has had its look at the queue.
     async fn neglected_hook(&self, config: &Config) -> Result<Option<String>> {
-        let store = self.store();
+        let (store, queue) = (self.store(), self.queue());
         let is_overdue =
             |run: &Run| matches!(run.state, State::Queued { due_at, .. } if due_at + OVERDUE < store.now());
         let mut overdue = Vec::new();
-        for name in store.queued_hooks().await? {
+        for name in queue.queued_hooks().await? {
             let Some(lane) = config.hook(&name).filter(|hook| !hook.policy.paused).map(|hook| config.lane(hook)) else {
                 continue;
             };
-            overdue.extend(store.next_in(&lane).await?.filter(is_overdue).map(|run| (lane, run.id)));
+            overdue.extend(queue.next_in(&lane).await?.filter(is_overdue).map(|run| (lane, run.id)));
         }
         if !overdue.is_empty() {
             tokio::time::sleep(SECOND_LOOK).await;
         }
         for (lane, first) in overdue {
-            if store.next_in(&lane).await?.is_some_and(|run| run.id == first) {
+            if queue.next_in(&lane).await?.is_some_and(|run| run.id == first) {
                 return Ok(Some(lane.hook));
             }
         }
@@ -275,7 +275,7 @@ impl Engine {
             limit.is_some_and(|limit| self.store().now().duration_since(run.queued_at).unsigned_abs() < limit.per)
         };
         let limited =
-            self.store().runs(&skipped).await?.into_iter().filter(|run| run.hit_limit() && is_within_period(run));
+            self.queue().runs(&skipped).await?.into_iter().filter(|run| run.hit_limit() && is_within_period(run));
         let limited: BTreeSet<_> =
             limited.map(|run| (run.hook, run.node_id.map(|node| format!(" on {node}")).unwrap_or_default())).collect();
         let notice = |(hook, place)| {

@@ -82,7 +82,7 @@ impl Engine {
     /// The changes of a ticket and of the pull requests that were opened for it, their reviews, and its runs.
     pub async fn story(&self, ticket: &StoredNode) -> Result<Story> {
         let store = self.store();
-        let cost = store.total_cost(Timestamp::UNIX_EPOCH, Some(&ticket.node.id)).await?;
+        let cost = self.ledger().total_cost(Timestamp::UNIX_EPOCH, Some(&ticket.node.id)).await?;
         let mut story = Story { moments: Vec::new(), is_cut: false, cost };
         self.tell_of(ticket, None, &mut story).await?;
 

@@ -19,14 +19,14 @@ impl Engine {
     pub async fn sync(&self, options: &SyncOptions, wait: Wait) -> Result<SyncSummary> {
         let config = self.context.config.current().await;
         check_options(options, &config, &*self.context.observer)?;
-        let worker = Arc::new(self.store().worker().await?);
+        let worker = Arc::new(self.queue().worker().await?);
         let read = Box::pin(async {
-            let syncer = Syncer::new(self.store().clone(), config.sync_sources());
+            let syncer = Syncer::new(self.queue().clone(), config.sync_sources());
             let foreground = Some(&*worker).filter(|_| wait != Wait::No);
             let reading = ReadingGuard::begin(&*self.context.observer);
             let mut summary = self.read_sources(&syncer, options, &config, foreground, None).await;
             drop(reading);
-            if let Err(error) = fire_schedules(self.store(), &config, foreground).await {
+            if let Err(error) = fire_schedules(self.queue(), &config, foreground).await {
                 summary.add_store_error(&error);
             }
             self.write_views(&config, &mut summary).await;
@@ -52,7 +52,7 @@ impl Engine {
             .notifying(active_read);
         let report = syncer.sync(options, &planner).await;
         let mut summary = SyncSummary::new(report, planner.baseline());
-        match review_waiting_runs(self.store(), config).await {
+        match review_waiting_runs(self.queue(), config).await {
             Ok(()) if config.hooks.iter().any(|hook| hook.policy.wait_for.is_some()) => {
                 self.context.queue_changed.notify_one()
             }

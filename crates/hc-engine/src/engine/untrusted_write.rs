@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hc_provider::{Role, Tracker, Write, WriteError, Written};
+use hc_provider::{Role, Tracker, Write, WriteError, WriteResult};
 use hc_sync::StoredNode;
 
 use super::Engine;
@@ -58,8 +58,8 @@ impl Engine {
         tracker: &dyn Tracker,
         node: &StoredNode,
         write: &Write,
-    ) -> Result<Written, WriteError> {
-        let Some(_lock) = self.store().try_hold("untrusted-writes").await? else {
+    ) -> Result<WriteResult, WriteError> {
+        let Some(_lock) = self.store().try_lock("untrusted-writes").await? else {
             let reason = "another write is under way".to_owned();
             return Err(WriteError::NotNow { reason, until: Some(self.store().now() + RETRY_INTERVAL) });
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hc_exec::{DedupMap, StopRequest};
 use hc_provider::Hint;
-use hc_sync::{Hold, SyncOptions, Syncer};
+use hc_sync::{LockGuard, SyncOptions, Syncer};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -37,7 +37,7 @@ struct Watcher {
 struct PollState {
     polled_at: Option<Instant>,
     /// Of several watchers, the one that holds this lock polls the source.
-    source_lock: Option<Hold>,
+    source_lock: Option<LockGuard>,
     is_standing_by: bool,
     has_used_first_options: bool,
     reported: Reported,
@@ -71,7 +71,7 @@ impl Engine {
         let mut last_error = None;
         loop {
             let config = self.context.config.last_read();
-            let fired = fire_schedules(self.store(), &config, None).await.map_err(|error| error.to_string());
+            let fired = fire_schedules(self.queue(), &config, None).await.map_err(|error| error.to_string());
             match &fired {
                 Ok(true) => self.context.queue_changed.notify_one(),
                 Err(error) if last_error.as_ref() != Some(error) => self.context.emit(Event::Error(error)),
@@ -187,7 +187,7 @@ impl Watcher {
             return Ok(true);
         }
         state.source_lock = None;
-        state.source_lock = self.engine.store().try_hold(&format!("source-{name}")).await?;
+        state.source_lock = self.engine.store().try_lock(&format!("source-{name}")).await?;
         let has_lock = state.source_lock.is_some();
         if !has_lock && !state.is_standing_by {
             self.engine.context.emit(Event::StandingBy(name));
@@ -200,7 +200,7 @@ impl Watcher {
         let config = self.engine.context.config.current().await;
         let mut kept = self.syncer.lock().await;
         kept.take_if(|(built_for, _)| !Arc::ptr_eq(built_for, &config));
-        let build = || (config.clone(), Arc::new(Syncer::new(self.engine.store().clone(), config.sync_sources())));
+        let build = || (config.clone(), Arc::new(Syncer::new(self.engine.queue().clone(), config.sync_sources())));
         kept.get_or_insert_with(build).clone()
     }
 }

@@ -75,7 +75,7 @@ impl Engine {
         };
         if hooks.is_empty() && self.config_error().await.is_some() {
             // With no config to go by, the runs are all that is known of the hooks.
-            hooks = self.store().runs(&filter).await?.into_iter().map(|run| run.hook).collect();
+            hooks = self.queue().runs(&filter).await?.into_iter().map(|run| run.hook).collect();
             hooks.sort();
             hooks.dedup();
         }
@@ -128,7 +128,7 @@ impl Facts<'_> {
         let is_for_comments = self.config.node_type(trigger.node_type()).is_some_and(|it| it.role == Role::Comment);
         if is_for_comments && trigger.node_type() != self.stored.node.node_type {
             return vec![format!(
-                "it is for comments or reviews: ask about the URL of one, or see `hardcopy runs --hook {}`",
+                "it is for comments or reviews: to see why one started nothing, run `hardcopy why` with its URL, or see `hardcopy runs --hook {}`",
                 hook.name
             )];
         }

@@ -13,7 +13,7 @@ use crate::observe::RunInfo;
 const QUEUED_SEARCHED: u32 = 200;
 
 /// How the queue stands, for all of the runs that are explained at once.
-struct Queue {
+struct QueueState {
     under_way: Vec<Run>,
     /// The first runs that are queued, where hooks take turns.
     oldest_queued: Vec<Run>,
@@ -31,10 +31,10 @@ impl Engine {
         if !queued.is_empty() {
             let take_turns =
                 config.hooks.iter().any(|hook| hook.policy.group.is_some() || hook.steps.workspace.is_some());
-            let active = self.store().active_runs(if take_turns { QUEUED_SEARCHED } else { 0 }).await?;
+            let active = self.queue().active_runs(if take_turns { QUEUED_SEARCHED } else { 0 }).await?;
             let (oldest_queued, under_way) =
                 active.into_iter().partition(|run| matches!(run.state, State::Queued { .. }));
-            let queue = Queue {
+            let queue = QueueState {
                 under_way,
                 oldest_queued,
                 has_workers: has_just_handed_over || !self.store().workers().await?.is_empty(),
@@ -46,7 +46,8 @@ impl Engine {
                     lanes.insert(run.hook.clone(), self.lane_and_obstacle(&run.hook, &config).await?);
                 }
                 let (lane, obstacle) = &lanes[&run.hook];
-                let obstacle = obstacle.clone().filter(|obstacle| *obstacle == Obstacle::Paused || !run.is_finishing());
+                let obstacle =
+                    obstacle.clone().filter(|obstacle| *obstacle == Obstacle::Paused || !run.bypasses_budget());
                 let reason =
                     queue.reason(run, lane, obstacle.as_ref()).filter(|_| !has_just_handed_over || obstacle.is_some());
                 run.explain(obstacle, reason);
@@ -61,7 +62,7 @@ impl Engine {
     }
 }
 
-impl Queue {
+impl QueueState {
     /// `None` if the run itself has the reason: a condition, or a step that is postponed.
     fn reason(&self, run: &Run, lane: &Lane, obstacle: Option<&Obstacle>) -> Option<String> {
         let is_due = !matches!(run.state, State::Queued { due_at, .. } if due_at > self.now);
@@ -77,7 +78,7 @@ impl Queue {
             _ if !is_due && run.attempt > 0 => format!("attempt {} comes after a pause", run.attempt + 1),
             _ if !is_due => "`debounce` waits for its node to stay quiet".to_owned(),
             _ if !self.has_workers => "no worker is running".to_owned(),
-            _ if run.is_finishing() => return None,
+            _ if run.bypasses_budget() => return None,
             _ => format!(
                 "waiting its turn{}",
                 self.in_the_way(run, lane).map(|it| format!(": {it}")).unwrap_or_default()

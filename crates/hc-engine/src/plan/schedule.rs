@@ -1,17 +1,18 @@
 //! `on.schedule`: the runs whose time has come.
 
 use hc_provider::Error;
-use hc_sync::{Catalog, Cause, NodeRef, Request, Starter, Store, StoredNode, Worker};
+use hc_sync::{Catalog, Cause, NodeRef, Queue, Request, Starter, Store, StoredNode, Worker};
 use jiff::Timestamp;
 
 use super::request;
 use crate::config::{Config, Hook, Source};
 
 /// Fires each schedule whose time has come, once however many times have passed. Returns whether any fired.
-pub(crate) async fn fire_schedules(store: &Store, config: &Config, foreground: Option<&Worker>) -> Result<bool, Error> {
+pub(crate) async fn fire_schedules(queue: &Queue, config: &Config, foreground: Option<&Worker>) -> Result<bool, Error> {
+    let store = queue.store();
     let mut has_fired = false;
     for (name, hook, schedule) in config.schedules() {
-        let position = store.schedule_position(&name).await?;
+        let position = queue.schedule_position(&name).await?;
         let now = store.now();
         let Some(due) = schedule.next_after(position).map(|due| due.timestamp()).filter(|due| *due <= now) else {
             continue;
@@ -19,7 +20,7 @@ pub(crate) async fn fire_schedules(store: &Store, config: &Config, foreground: O
         if is_mirror_current(store, config, hook, now).await? {
             tracing::debug!(hook = hook.name, %due, "its time has come");
             let requests = requests(store, config, hook, foreground).await?;
-            has_fired |= store.fire_schedule(&name, (position, now), &requests).await?;
+            has_fired |= queue.fire_schedule(&name, (position, now), &requests).await?;
         }
     }
     Ok(has_fired)

@@ -2,7 +2,7 @@
 
 use hc_diff::Node;
 use hc_provider::Error;
-use hc_sync::{Run, Store};
+use hc_sync::{Queue, Run};
 
 use super::condition::Judged;
 use crate::config::{Config, Hook};
@@ -36,30 +36,30 @@ pub(super) fn rank(hook: &Hook, judged: Judged<'_>, sources: &[&str]) -> i32 {
 
 /// Holds back, lets go and ranks each run that has not begun, by its node and its ticket as they are now.
 /// This keeps no state of its own, so the next sync makes up for one that was killed before it.
-pub(crate) async fn review_waiting_runs(store: &Store, config: &Config) -> Result<(), Error> {
+pub(crate) async fn review_waiting_runs(queue: &Queue, config: &Config) -> Result<(), Error> {
     let hooks = config.hooks.iter().filter(|hook| hook.policy.wait_for.is_some() || !hook.policy.priority.is_empty());
-    for run in store.runs_yet_to_begin(&hooks.map(|hook| hook.name.as_str()).collect::<Vec<_>>()).await? {
+    for run in queue.runs_yet_to_begin(&hooks.map(|hook| hook.name.as_str()).collect::<Vec<_>>()).await? {
         let (reason, rank) = match config.hook(&run.hook) {
-            Some(hook) => judge(&run, hook, store, config).await?,
+            Some(hook) => judge(&run, hook, queue, config).await?,
             // Another machine may have a newer config.
-            None if store.is_shared() => continue,
+            None if queue.store().is_shared() => continue,
             None => (None, run.rank),
         };
         if rank != run.rank {
-            store.set_rank(run.id, rank).await?;
+            queue.set_rank(run.id, rank).await?;
         }
         if reason.as_deref() != run.awaits() {
-            store.set_awaited(run.id, reason.as_deref()).await?;
+            queue.set_awaited(run.id, reason.as_deref()).await?;
         }
     }
     Ok(())
 }
 
 /// What the run has to wait for now, and its rank.
-async fn judge(run: &Run, hook: &Hook, store: &Store, config: &Config) -> Result<(Option<String>, i32), Error> {
-    let Some(stored) = store.node_of(run).await? else { return Ok((None, 0)) };
+async fn judge(run: &Run, hook: &Hook, queue: &Queue, config: &Config) -> Result<(Option<String>, i32), Error> {
+    let Some(stored) = queue.node_of(run).await? else { return Ok((None, 0)) };
     let ticket = match run.ticket.filter(|ticket| *ticket != stored.node_ref) {
-        Some(ticket) => store.node(ticket).await?.map(|ticket| ticket.node),
+        Some(ticket) => queue.store().node(ticket).await?.map(|ticket| ticket.node),
         None => None,
     };
     let source = run.source.as_deref();

@@ -140,7 +140,7 @@ impl Supervisor {
     }
 
     pub(super) async fn is_cancelled(&self) -> Result<bool> {
-        Ok(self.context.store.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel)))
+        Ok(self.context.queue.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel)))
     }
 
     async fn postpone(
@@ -173,7 +173,7 @@ impl Supervisor {
                 Ended::new(Outcome::Failed, Some(code), Some(reason))
             }
             // A cancel is stored before its signal is sent, so any other stop was for the timeout.
-            Exit::Stopped(code) => match self.context.store.run(self.run.id).await? {
+            Exit::Stopped(code) => match self.context.queue.run(self.run.id).await? {
                 Some(Run { stop: Some(Stop::Cancel), reason, .. }) => Ended::new(Outcome::Cancelled, code, reason),
                 _ => {
                     let limit = self.hook().and_then(|hook| hook.policy.timeout);
@@ -219,7 +219,7 @@ impl Supervisor {
             _ => Some(format!("{key} failed: {}", ended.reason.unwrap_or_default())),
         };
         self.worker.finish_follow_up(self.run.id, remark.as_deref()).await?;
-        Ok(self.context.store.run(self.run.id).await?)
+        Ok(self.context.queue.run(self.run.id).await?)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use hc_sync::{Hold, Lane, Run, Selection};
+use hc_sync::{Lane, LockGuard, Run, Selection};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
@@ -23,7 +23,7 @@ const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// Long enough for every other worker to have polled once.
 const YIELD_TIME: Duration = BUSY_POLL_INTERVAL.saturating_mul(2);
 /// A call that waits for runs also waits for a status comment that is due this soon.
-const STATUS_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT_FOR_STATUS_COMMENT: Duration = Duration::from_secs(2);
 
 /// A worker for background runs. Dropping it leaves their commands running, for another worker to adopt.
 pub(crate) struct Dispatcher<'a> {
@@ -32,9 +32,9 @@ pub(crate) struct Dispatcher<'a> {
     /// The one task that writes status comments, while any is due.
     status_writer: JoinSet<Result<()>>,
     /// While this is held, no other process on this machine starts a detached worker for the same hooks.
-    worker_lock: Option<Hold>,
+    worker_lock: Option<LockGuard>,
     /// Held if it takes every hook, so that other processes can tell.
-    all_hooks_lock: Option<Hold>,
+    all_hooks_lock: Option<LockGuard>,
     /// Under the top-level `concurrency`, it claims nothing before this, so that another worker gets a turn.
     yields_until: Option<Instant>,
     /// For each hook, what `claims` was when its latest run was claimed.
@@ -51,7 +51,7 @@ impl<'a> Dispatcher<'a> {
     pub(crate) async fn new(context: &'a Context) -> Result<Self> {
         Ok(Self {
             context,
-            tasks: RunTasks::new(context, Arc::new(context.store.worker().await?), false),
+            tasks: RunTasks::new(context, Arc::new(context.queue.worker().await?), false),
             status_writer: JoinSet::new(),
             worker_lock: None,
             all_hooks_lock: None,
@@ -87,7 +87,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Works until no run of this hook, or of any, is under way or will start by itself.
     pub(super) async fn work_until_idle(&mut self, hook: Option<&str>) -> Result<()> {
-        while self.context.has_work(hook, self.context.store.now() + STATUS_PATIENCE).await? {
+        while self.context.has_work(hook, self.context.store.now() + MAX_WAIT_FOR_STATUS_COMMENT).await? {
             self.require_store()?;
             self.round(BUSY_POLL_INTERVAL).await?;
         }
@@ -204,7 +204,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Whether a run waits that only another worker would start.
     async fn has_runs_for_other_workers(&self, config: &Config) -> Result<bool> {
-        let queued = self.context.store.queued_hooks().await?;
+        let queued = self.context.queue.queued_hooks().await?;
         let mut hooks = queued.iter().filter_map(|name| config.hook(name)).filter(|hook| !hook.policy.paused);
         Ok(hooks.any(|hook| !hook.policy.background || !self.context.hook_filter.includes(&hook.name)))
     }
@@ -236,10 +236,10 @@ impl<'a> Dispatcher<'a> {
 
     /// On the way, this cancels the queued runs of hooks that have left the config.
     async fn lanes_with_queued_runs(&mut self, config: &Arc<Config>) -> Result<Vec<Lane>> {
-        let Context { store, hook_filter, .. } = self.context;
+        let Context { store, queue, hook_filter, .. } = self.context;
         self.known_hooks.extend(config.hooks.iter().map(|hook| hook.name.clone()));
         let mut lanes = Vec::new();
-        for name in store.queued_hooks().await?.into_iter().filter(|name| hook_filter.includes(name)) {
+        for name in queue.queued_hooks().await?.into_iter().filter(|name| hook_filter.includes(name)) {
             match config.hook(&name) {
                 Some(hook) if hook.policy.paused => {}
                 Some(hook) => lanes.push(config.lane(hook)),
@@ -259,7 +259,7 @@ impl<'a> Dispatcher<'a> {
         let mut selection = Selection::default();
         selection.hook = Some(hook);
         selection.only_queued = true;
-        for run in self.context.store.cancel(&selection, HOOK_REMOVED).await? {
+        for run in self.context.queue.cancel(&selection, HOOK_REMOVED).await? {
             self.report(run, config);
         }
         Ok(())

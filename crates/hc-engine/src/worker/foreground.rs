@@ -73,9 +73,9 @@ pub(crate) async fn run_reserved(context: &Context, worker: Arc<Worker>) -> Resu
             }
             // The runs of a hook that was removed, or that has long to wait, are left to the other workers.
             let stopped =
-                context.stopped_hooks(&context.store.queued_hooks().await?, &config, context.store.now()).await?;
+                context.stopped_hooks(&context.queue.queued_hooks().await?, &config, context.store.now()).await?;
             reserved.retain(|run| !stopped.paused.contains(&run.hook.as_str()));
-            reserved.retain(|run| !stopped.hindered.contains(&run.hook.as_str()) || run.is_finishing());
+            reserved.retain(|run| !stopped.hindered.contains(&run.hook.as_str()) || run.bypasses_budget());
             let hooks: Vec<&Hook> = reserved.iter().filter_map(|run| config.hook(&run.hook)).collect();
             if hooks.is_empty() {
                 return Ok(ended);
@@ -96,14 +96,14 @@ pub(crate) async fn run_reserved(context: &Context, worker: Arc<Worker>) -> Resu
 /// Waits until a cancelled run has stopped, and stops it if no living worker holds it.
 pub(crate) async fn stop_abandoned(context: &Context, runs: &mut [Run]) -> Result<()> {
     let config = context.config.current().await;
-    let mut tasks = RunTasks::new(context, Arc::new(context.store.worker().await?), false);
+    let mut tasks = RunTasks::new(context, Arc::new(context.queue.worker().await?), false);
     for run in runs {
         // A follow-up that has yet to begin is not waited for, and neither is a run that is queued for one.
         while run.is_active() && run.stop.is_some() && !matches!(run.state, State::Queued { .. }) {
             tasks.worker.adopt(true).await?;
             tasks.supervise_held(&config).await?;
             tasks.next_ended(BUSY_POLL_INTERVAL / 4).await?;
-            match context.store.run(run.id).await? {
+            match context.queue.run(run.id).await? {
                 Some(now) => *run = now,
                 None => break,
             }

@@ -9,7 +9,7 @@ use std::io::{Seek, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use hc_sync::{Hold, Run};
+use hc_sync::{LockGuard, Run};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Dispatcher;
@@ -93,15 +93,15 @@ impl Context {
     }
 
     /// Each filter has a lock of its own.
-    pub(super) fn try_worker_lock(&self) -> Result<Option<Hold>> {
+    pub(super) fn try_worker_lock(&self) -> Result<Option<LockGuard>> {
         let filter = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.hook_filter);
-        Ok(self.store.try_hold_here(&format!("hooks-{filter:x}"))?)
+        Ok(self.store.try_lock_here(&format!("hooks-{filter:x}"))?)
     }
 
     /// Held by a worker that takes every hook. The worker lock cannot serve to find that out, since
     /// whoever takes it, even for a moment, is relied on to look at the queue afterwards.
-    pub(super) fn try_all_hooks_lock(&self) -> Result<Option<Hold>> {
-        Ok(self.store.try_hold_here("takes-all")?)
+    pub(super) fn try_all_hooks_lock(&self) -> Result<Option<LockGuard>> {
+        Ok(self.store.try_lock_here("takes-all")?)
     }
 
     fn trim_worker_log(&self) {

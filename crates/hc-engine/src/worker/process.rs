@@ -55,7 +55,7 @@ impl Supervisor {
         command: Result<hc_exec::Command>,
     ) -> Result<()> {
         let run = &self.run;
-        let session = self.context.store.session_for(run).await?;
+        let session = self.context.queue.session_for(run).await?;
         let start = || {
             let requests = self.context.files(run).request_folder();
             std::fs::create_dir_all(&requests)?;
@@ -68,7 +68,8 @@ impl Supervisor {
                 .env("HC_CONFIG", &self.context.config_path)
                 .env("HC_SESSION", session.unwrap_or_default());
             if let Some(max_cost) = run.max_cost() {
-                command = command.env("HC_MAX_COST", max_cost.after(run.cost_of_attempt()).dollars().to_string());
+                command =
+                    command.env("HC_MAX_COST", max_cost.saturating_sub(run.cost_of_attempt()).dollars().to_string());
             }
             if run.outcome().is_some() {
                 command = command

@@ -9,7 +9,7 @@ use std::time::Duration;
 use hc_exec::StopRequest;
 use hc_provider::Write;
 
-use super::setback::Setback;
+use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
 use crate::requests::{RequestFolder, WriteOutcome, checked, digest};
@@ -82,13 +82,13 @@ impl Supervisor {
                     self.log(&format!("wrote to {at}, as the command asked"));
                     return WriteOutcome::Made { at };
                 }
-                Err(Setback::Failed(reason)) => {
+                Err(StepError::Failed(reason)) => {
                     let reason = for_the_command(&reason);
                     self.log(&format!("warning: a write that the command asked for is refused: {reason}"));
                     return WriteOutcome::Refused { reason };
                 }
-                Err(Setback::NotNow { reason, until }) => (reason, until),
-                Err(Setback::Store(error)) => (error.to_string(), None),
+                Err(StepError::NotNow { reason, until }) => (reason, until),
+                Err(StepError::Store(error)) => (error.to_string(), None),
             };
             answer(folder, name, &WriteOutcome::Waiting { reason: for_the_command(&reason) });
             let asked_for = until.and_then(|until| until.duration_since(self.context.store.now()).try_into().ok());
@@ -98,11 +98,11 @@ impl Supervisor {
     }
 
     /// Returns where it was written. This is safe to repeat, since a request always has the same name in the outbox.
-    async fn write_requested(&self, folder: &RequestFolder, request: &str) -> Result<String, Setback> {
-        let asked = folder.request(request).map_err(Setback::Failed)?;
+    async fn write_requested(&self, folder: &RequestFolder, request: &str) -> Result<String, StepError> {
+        let asked = folder.request(request).map_err(StepError::Failed)?;
         let ticket = Ticket::required(&self.run, &self.context.store, &self.config).await?;
         let tracker = ticket.tracker()?;
-        let write = checked(&asked, tracker, &self.config.secrets(self.hook())).map_err(Setback::Failed)?;
+        let write = checked(&asked, tracker, &self.config.secrets(self.hook())).map_err(StepError::Failed)?;
         let name = match asked {
             // By its text, so that neither a command that asks again nor a retry makes a comment twice.
             Write::Comment(_) => format!("{NAME_PREFIX}comment/{}", digest(&asked)),
@@ -113,7 +113,7 @@ impl Supervisor {
         let mut earlier = outbox.names(&self.run).await?;
         earlier.retain(|earlier| earlier.starts_with(NAME_PREFIX));
         if earlier.len() >= MAX_WRITES && !earlier.contains(&name) {
-            return Err(Setback::failed(format!("a run may ask for {MAX_WRITES} writes, and this one has")));
+            return Err(StepError::failed(format!("a run may ask for {MAX_WRITES} writes, and this one has")));
         }
         let written = outbox.write(tracker, &self.run, &name, &ticket.stored, write).await?;
         Ok(written.url.unwrap_or(ticket.stored.node.id))

@@ -10,7 +10,7 @@ use std::time::Duration;
 use hc_sync::{Obstacle, Outcome, Run, RunFilter, State};
 use jiff::{SignedDuration, Timestamp};
 
-use super::setback::Setback;
+use super::step_error::StepError;
 use super::ticket::Ticket;
 use crate::config::{Config, Secrets};
 use crate::context::Context;
@@ -26,10 +26,10 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Writes each status comment that is due, unless another process is doing that.
 pub(super) async fn write_due(context: Context, config: Arc<Config>) -> Result<()> {
-    let Some(_lock) = context.store.try_hold("status-comments").await? else { return Ok(()) };
+    let Some(_lock) = context.store.try_lock("status-comments").await? else { return Ok(()) };
     for run in context.statuses_due(context.store.now(), &config).await? {
         // It may have moved on while the others were written.
-        if let Some(run) = context.store.run(run.id).await? {
+        if let Some(run) = context.queue.run(run.id).await? {
             write_or_postpone(&context, &config, &run).await?;
         }
     }
@@ -37,7 +37,7 @@ pub(super) async fn write_due(context: Context, config: Arc<Config>) -> Result<(
 }
 
 async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Result<()> {
-    let store = &context.store;
+    let Context { store, queue, .. } = context;
     let latest_event =
         if let State::Ended { at, .. } = run.state { at } else { run.started_at.unwrap_or(run.queued_at) };
     let age = store.now().duration_since(latest_event).unsigned_abs();
@@ -45,16 +45,16 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
     let next = || store.now() + (age / 4).clamp(MIN_EDIT_INTERVAL, MAX_EDIT_INTERVAL);
     if run.state == State::Running {
         // A report that arrives during the write must not make the next one due at once.
-        store.status_postponed(run, next()).await?;
+        queue.status_postponed(run, next()).await?;
     }
     match write(context, config, run).await {
         Ok(()) => {}
-        Err(Setback::Store(error)) => return Err(error),
-        Err(Setback::NotNow { reason, until }) if age < GIVE_UP_AFTER => {
+        Err(StepError::Store(error)) => return Err(error),
+        Err(StepError::NotNow { reason, until }) if age < GIVE_UP_AFTER => {
             tracing::debug!(run = run.id.0, reason, "its status comment has to wait");
-            return Ok(store.status_postponed(run, until.unwrap_or_else(next)).await?);
+            return Ok(queue.status_postponed(run, until.unwrap_or_else(next)).await?);
         }
-        Err(Setback::Failed(reason) | Setback::NotNow { reason, .. }) => {
+        Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) => {
             if run.outcome().is_some() {
                 let warning = format!("the status comment of run {} cannot be written: {reason}", run.id);
                 context.files(run).append_to_log(&format!("hardcopy: warning: {warning}"));
@@ -62,10 +62,10 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
             }
         }
     }
-    Ok(store.status_written(run, next()).await?)
+    Ok(queue.status_written(run, next()).await?)
 }
 
-async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Setback> {
+async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), StepError> {
     let Some(ticket) = Ticket::of(due, &context.store, config).await? else { return Ok(()) };
     let tracker = ticket.tracker()?;
     let run = run_to_show(context, due).await?;
@@ -85,7 +85,7 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
     filter.hook = Some(due.hook.clone());
     filter.ticket = due.ticket;
     filter.limit = Some(RUNS_SEARCHED);
-    let mut runs = context.store.runs(&filter).await?;
+    let mut runs = context.queue.runs(&filter).await?;
     if runs.iter().all(|run| run.id != due.id) {
         runs.push(due.clone());
     }

@@ -10,7 +10,7 @@ use hc_exec::{Job, Outcome as Exit, StopRequest};
 use hc_sync::{Run, Worker};
 
 use super::conclusion::StepEnd;
-use super::setback::Setback;
+use super::step_error::StepError;
 use crate::command::{Invocation, Subject, Worktree};
 use crate::config::{Action, Config, Hook, Steps};
 use crate::context::Context;
@@ -98,17 +98,17 @@ impl Supervisor {
     }
 
     async fn read_stop(&mut self) -> Result<()> {
-        self.run.stop = self.context.store.run(self.run.id).await?.and_then(|run| run.stop);
+        self.run.stop = self.context.queue.run(self.run.id).await?.and_then(|run| run.stop);
         Ok(())
     }
 
     /// The steps that the run began with. If it has not begun, it begins now with those of the config.
     /// There are none for a lone command that has started, and none if the config no longer has them.
     async fn enter_steps(&mut self) -> Result<Option<Arc<Steps>>> {
-        let store = &self.context.store;
+        let queue = &self.context.queue;
         let not_held = || Error::system("another worker has taken over a run");
         let steps = if self.run.position().step.is_some() {
-            let record = store.steps(self.run.id).await?.unwrap_or_default();
+            let record = queue.steps(self.run.id).await?.unwrap_or_default();
             Steps::from_record(&record, &self.context.root).ok().map(Arc::new)
         } else if self.run.pid.is_some() || self.context.files(&self.run).job().has_started()? {
             None
@@ -161,14 +161,14 @@ impl Supervisor {
         };
         match done {
             Ok(()) => Ok((!job.has_started()?).then_some(StepEnd::Done)),
-            Err(Setback::Failed(reason)) => Ok(Some(StepEnd::Failed(reason))),
-            Err(Setback::NotNow { reason, until }) => Ok(Some(StepEnd::NotNow { reason, until })),
-            Err(Setback::Store(error)) => Err(error),
+            Err(StepError::Failed(reason)) => Ok(Some(StepEnd::Failed(reason))),
+            Err(StepError::NotNow { reason, until }) => Ok(Some(StepEnd::NotNow { reason, until })),
+            Err(StepError::Store(error)) => Err(error),
         }
     }
 
-    async fn act(&self, job: &mut Job, hook: &Hook, steps: &Steps) -> Result<(), Setback> {
-        let subject = Subject::of(&self.run, &self.context.store).await?;
+    async fn act(&self, job: &mut Job, hook: &Hook, steps: &Steps) -> Result<(), StepError> {
+        let subject = Subject::of(&self.run, &self.context.queue).await?;
         let step = steps.get(self.step());
         let Some(step) = step else { return self.prepare_workspace(job, hook, steps, &subject).await };
         match &step.action {
@@ -197,8 +197,8 @@ impl Supervisor {
         else {
             return Ok(());
         };
-        let store = &self.context.store;
-        let Some((approval, today)) = store.approval(ticket).await?.zip(store.node(ticket).await?) else {
+        let Context { store, queue, .. } = &self.context;
+        let Some((approval, today)) = queue.approval(ticket).await?.zip(store.node(ticket).await?) else {
             return Ok(());
         };
         for attr in approval.text.keys().filter(|attr| own.attr(attr) != today.node.attr(attr)) {
@@ -225,8 +225,8 @@ impl Supervisor {
         if hook.policy.only_while.is_none() || run.outcome().is_some() || run.change == "deleted" {
             return Ok(None);
         }
-        let store = &self.context.store;
-        let Some(stored) = store.node_of(run).await? else { return Ok(None) };
+        let Context { store, queue, .. } = &self.context;
+        let Some(stored) = queue.node_of(run).await? else { return Ok(None) };
         let ticket_ref = run.ticket.unwrap_or(stored.node_ref);
         let ticket = if ticket_ref == stored.node_ref { None } else { store.node(ticket_ref).await? };
         if stored.deleted_at.is_some() {

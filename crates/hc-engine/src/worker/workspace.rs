@@ -5,7 +5,7 @@ use hc_provider::{Repository, Role, WriteError};
 use hc_sync::OpenedPullRequest;
 use hc_workspace::{ErrorKind, Remote, Spec, Workspace, safe_name};
 
-use super::setback::Setback;
+use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
 use crate::command::{Subject, Worktree};
@@ -32,14 +32,14 @@ pub(super) struct Existing {
 }
 
 impl Location<'_> {
-    pub(super) async fn open(&self) -> Result<Workspace, Setback> {
+    pub(super) async fn open(&self) -> Result<Workspace, StepError> {
         Ok(Workspace::open(&self.settings.root, &self.spec).await?)
     }
 
     /// Adds what a token would need, if git was refused.
-    pub(super) fn explain(&self, error: hc_workspace::Error) -> Setback {
+    pub(super) fn explain(&self, error: hc_workspace::Error) -> StepError {
         match self.repository.as_ref().filter(|_| error.kind() == ErrorKind::Denied) {
-            Some(Repository { push_permission, .. }) => Setback::failed(format!(
+            Some(Repository { push_permission, .. }) => StepError::failed(format!(
                 "{error}; the source's `write_token`, or else its token, needs {push_permission}"
             )),
             None => error.into(),
@@ -63,7 +63,7 @@ impl Supervisor {
         hook: &Hook,
         steps: &Steps,
         subject: &Subject,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), StepError> {
         let Some(settings) = &steps.workspace else { return Ok(()) };
         let mut location = self.locate_workspace(settings).await?;
         self.choose_branch(&mut location, hook, subject).await?;
@@ -91,26 +91,26 @@ impl Supervisor {
         let Some(settings) = &steps.workspace else { return Ok(()) };
         let mark = async { Ok(self.locate_workspace(settings).await?.open().await?.mark_set_up()?) };
         match mark.await {
-            Err(Setback::Store(error)) => Err(error),
+            Err(StepError::Store(error)) => Err(error),
             // At worst, `setup` runs once more.
             _ => Ok(()),
         }
     }
 
     /// The worktree that a step after the first works in, if the run has one.
-    pub(super) async fn worktree(&self, steps: &Steps) -> Result<Option<Worktree>, Setback> {
+    pub(super) async fn worktree(&self, steps: &Steps) -> Result<Option<Worktree>, StepError> {
         let Some(settings) = &steps.workspace else { return Ok(None) };
         let workspace = async { self.locate_workspace(settings).await?.open().await }.await;
         match workspace {
             Ok(workspace) if workspace.exists() => Ok(Some(worktree_of(&workspace))),
-            Err(Setback::Store(error)) => Err(Setback::Store(error)),
+            Err(StepError::Store(error)) => Err(StepError::Store(error)),
             // A follow-up must be able to tell of a clone that failed. It gets an empty folder, and never the project's.
             _ if self.run.outcome().is_some() => {
                 let path = self.context.files(&self.run).empty_folder()?;
                 Ok(Some(Worktree { path, ..Worktree::default() }))
             }
-            Ok(gone) => Err(Setback::failed(format!("its workspace {} is gone", gone.path().display()))),
-            Err(setback) => Err(setback),
+            Ok(gone) => Err(StepError::failed(format!("its workspace {} is gone", gone.path().display()))),
+            Err(error) => Err(error),
         }
     }
 
@@ -118,7 +118,7 @@ impl Supervisor {
     pub(super) async fn locate_workspace<'a>(
         &'a self,
         settings: &'a WorkspaceSettings,
-    ) -> Result<Location<'a>, Setback> {
+    ) -> Result<Location<'a>, StepError> {
         let store = &self.context.store;
         let ticket = Ticket::of(&self.run, store, &self.config).await?;
         let mut owner = WorkspaceOwner { hook: self.run.hook.clone(), ..WorkspaceOwner::default() };
@@ -145,7 +145,7 @@ impl Supervisor {
                 Spec::new(Remote::new(url), format!("{slug} of {scope}"), branch)
             }
             (Some(url), None) => Spec::new(Remote::new(url), id, safe_name(id)),
-            (None, None) => return Err(Setback::failed("the run has no ticket with a repository; set `repository`")),
+            (None, None) => return Err(StepError::failed("the run has no ticket with a repository; set `repository`")),
         };
         spec.branch = format!("{BRANCH_PREFIX}/{}", spec.branch);
         spec.remote.token = repository.as_ref().and_then(|own| Some((own.url.clone(), own.token.clone()?)));
@@ -161,7 +161,7 @@ impl Supervisor {
         location: &mut Location<'_>,
         hook: &Hook,
         subject: &Subject,
-    ) -> Result<Option<Existing>, Setback> {
+    ) -> Result<Option<Existing>, StepError> {
         if let Some(branch) = &location.settings.branch {
             location.spec.branch = self.invocation(hook, subject, None).branch(branch)?;
         }
@@ -183,7 +183,8 @@ impl Supervisor {
         }
 
         let opened = outbox.pull_requests(&ticket.stored).await?;
-        let (_, place_of_change) = store.keys_of(&ticket.place_of_change(&self.run, store).await?).await?;
+        let (_, place_of_change) =
+            store.keys_of(&ticket.place_of_change(&self.run, &self.context.queue).await?).await?;
         let meant = match opened.iter().find(|pull| pull.key == place_of_change) {
             Some(pull) => Some(pull),
             None => opened.iter().rfind(|pull| self.is_same_base(spec.base.as_deref(), &pull.base)),

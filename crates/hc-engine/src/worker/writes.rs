@@ -1,9 +1,9 @@
 //! The steps that write to a tracker.
 
-use hc_provider::{Write, Written};
+use hc_provider::{Write, WriteResult};
 use hc_sync::StoredNode;
 
-use super::setback::Setback;
+use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
 use super::workspace::worktree_of;
@@ -12,7 +12,7 @@ use crate::config::{Hook, Step, Steps};
 
 impl Supervisor {
     /// Does `comment`, `labels` or `set`.
-    pub(super) async fn write(&self, invocation: &Invocation<'_>, step: &Step) -> Result<(), Setback> {
+    pub(super) async fn write(&self, invocation: &Invocation<'_>, step: &Step) -> Result<(), StepError> {
         let store = &self.context.store;
         let ticket = Ticket::required(&self.run, store, &self.config).await?;
         let Some(write) = invocation.write(step, Some(ticket.tracker()?))? else {
@@ -20,7 +20,7 @@ impl Supervisor {
             return Ok(());
         };
         let node = match write {
-            Write::Comment(_) => ticket.place_of_change(&self.run, store).await?,
+            Write::Comment(_) => ticket.place_of_change(&self.run, &self.context.queue).await?,
             _ => ticket.stored.clone(),
         };
         let written = self.send(&ticket, &node, write).await?;
@@ -35,11 +35,11 @@ impl Supervisor {
         steps: &Steps,
         step: &Step,
         subject: &Subject,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), StepError> {
         let run = &self.run;
         let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
         let code_host = ticket.code_host()?;
-        let settings = steps.workspace.as_deref().ok_or_else(|| Setback::failed("the run has no workspace"))?;
+        let settings = steps.workspace.as_deref().ok_or_else(|| StepError::failed("the run has no workspace"))?;
         let mut location = self.locate_workspace(settings).await?;
         let existing = self.choose_branch(&mut location, hook, subject).await?;
         let mut workspace = location.open().await?;
@@ -59,7 +59,7 @@ impl Supervisor {
         // An earlier run may have pushed, and then have failed to open the pull request.
         let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
         if !has_work_to_show {
-            return Err(Setback::failed("the run has changed nothing"));
+            return Err(StepError::failed("the run has changed nothing"));
         }
         let url = match existing.filter(|existing| existing.is_the_ticket) {
             Some(existing) => existing.url,
@@ -71,12 +71,12 @@ impl Supervisor {
     }
 
     /// Merges the pull request that the run's change was on, at the commit that the trigger saw.
-    pub(super) async fn merge(&self, method: &str, subject: &Subject) -> Result<(), Setback> {
+    pub(super) async fn merge(&self, method: &str, subject: &Subject) -> Result<(), StepError> {
         let store = &self.context.store;
         let ticket = Ticket::required(&self.run, store, &self.config).await?;
         let commit =
-            subject.commit(&self.config).ok_or_else(|| Setback::failed("its node is no followed pull request"))?;
-        let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, store).await?).await?;
+            subject.commit(&self.config).ok_or_else(|| StepError::failed("its node is no followed pull request"))?;
+        let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, &self.context.queue).await?).await?;
         let write = Write::Merge { key, commit: commit.to_owned(), method: method.to_owned() };
         let written = self.send(&ticket, &ticket.stored, write).await?;
         let url = written.url.unwrap_or_default();
@@ -86,7 +86,7 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn send(&self, ticket: &Ticket<'_>, node: &StoredNode, write: Write) -> Result<Written, Setback> {
+    async fn send(&self, ticket: &Ticket<'_>, node: &StoredNode, write: Write) -> Result<WriteResult, StepError> {
         let writer = ticket.writer_for(&write)?;
         // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
         let name = match (self.run.outcome(), &write) {

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 pub(crate) use self::moves::MoveCandidate;
 use crate::queue::{self, Admitted, Subject};
 use crate::store::{ChangeId, NodeRef, Param, ScopeId, ScopeState, Tx, concurrent_commit, sql, to_json};
-use crate::{Cause, Counts, Plan, Selection, Store};
+use crate::{Cause, Counts, Plan, Queue, Selection};
 
 /// Rows for each `INSERT`. Only statements of just this size are cached.
 const CHUNK: usize = 100;
@@ -102,7 +102,7 @@ impl Commit {
     }
 }
 
-impl Store {
+impl Queue {
     /// Fails, and stores nothing, if the scope has had a commit since `state` was read.
     pub(crate) async fn commit(
         &self,
@@ -115,9 +115,9 @@ impl Store {
         if commit.writes.is_empty() && commit.cursor.is_none() && commit.baseline_from.is_none() {
             return Ok(counts);
         }
-        let mut tx = self.begin_bounded().await?;
+        let mut tx = self.join(self.store.begin_bounded().await?);
         let revision = sql("UPDATE store SET revision = revision + 1 RETURNING revision").number(&mut tx).await?;
-        let stamp = Stamp { now: self.now().as_millisecond(), revision };
+        let stamp = Stamp { now: self.store.now().as_millisecond(), revision };
 
         let advance = "UPDATE scopes SET revision = $3, nodes = nodes + $4, cursor = coalesce($5, cursor),
                            baseline_from = coalesce(baseline_from, $6), active_at = coalesce($7, active_at)

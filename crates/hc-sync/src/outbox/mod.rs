@@ -7,7 +7,7 @@ mod relations;
 use std::sync::Arc;
 
 use hc_diff::Node;
-use hc_provider::{Context, Outgoing, SharedState, Write, WriteError, Writer, Written};
+use hc_provider::{Context, Outgoing, SharedState, Write, WriteError, WriteResult, Writer};
 use jiff::SignedDuration;
 
 use self::record::WriteRecord;
@@ -57,7 +57,7 @@ impl Outbox {
         name: &str,
         node: &StoredNode,
         write: Write,
-    ) -> Result<Written, WriteError> {
+    ) -> Result<WriteResult, WriteError> {
         let name = format!("run/{}/{name}", run.id);
         let mut record =
             WriteRecord::find_or_create(&self.store, &name, kind_of(&write), Some(run), node, &write).await?;
@@ -80,7 +80,7 @@ impl Outbox {
         name: &str,
         node: &StoredNode,
         write: Write,
-    ) -> Result<Written, WriteError> {
+    ) -> Result<WriteResult, WriteError> {
         let name = format!("anonymous/{}/{name}", node.node_ref.0);
         let mut record = WriteRecord::find_or_create(&self.store, &name, kind_of(&write), None, node, &write).await?;
         let written = self.deliver(writer, &mut record, &node.node).await;
@@ -135,7 +135,12 @@ impl Outbox {
         Ok(all)
     }
 
-    async fn deliver(&self, writer: &dyn Writer, record: &mut WriteRecord, node: &Node) -> Result<Written, WriteError> {
+    async fn deliver(
+        &self,
+        writer: &dyn Writer,
+        record: &mut WriteRecord,
+        node: &Node,
+    ) -> Result<WriteResult, WriteError> {
         if let Some(written) = record.written() {
             return Ok(written);
         }

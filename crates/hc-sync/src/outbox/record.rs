@@ -1,7 +1,7 @@
 //! A write as a row of the table `writes`.
 
 use hc_diff::Node;
-use hc_provider::{Error, Outgoing, Write, Written, new_marker};
+use hc_provider::{Error, Outgoing, Write, WriteResult, new_marker};
 
 use crate::store::damaged;
 use crate::store::{NodeRef, from_json, sql, time, to_json};
@@ -62,12 +62,12 @@ impl WriteRecord {
         from_json(&self.content)
     }
 
-    pub(super) fn written(&self) -> Option<Written> {
-        self.done_at.map(|_| Written {
+    pub(super) fn written(&self) -> Option<WriteResult> {
+        self.done_at.map(|_| WriteResult {
             key: self.remote_key.clone(),
             url: self.url.clone(),
             was_there: self.was_there == 1,
-            ..Written::default()
+            ..WriteResult::default()
         })
     }
 
@@ -102,7 +102,7 @@ impl WriteRecord {
         update.bind(self.id).bind(sent_at).bind(self.sends).bind(&self.login).execute(&store.pool).await.map(drop)
     }
 
-    pub(super) async fn finish(&mut self, store: &Store, written: Written) -> Result<Written, Error> {
+    pub(super) async fn finish(&mut self, store: &Store, written: WriteResult) -> Result<WriteResult, Error> {
         if let Some(effect) = &written.effect {
             self.content = to_json(effect)?;
         }

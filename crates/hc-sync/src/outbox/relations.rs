@@ -128,7 +128,7 @@ impl Relations<'_> {
     /// The text of this node that has been approved, if any has.
     pub async fn approval(&self) -> Result<Option<Approval>, Error> {
         let Some(node) = self.node_ref().await? else { return Ok(None) };
-        self.store.approval(node).await
+        Approval::load(&self.store.pool, node).await
     }
 
     /// The relations of another stored node of the same provider, such as its ticket.

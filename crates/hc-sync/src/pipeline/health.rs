@@ -4,7 +4,7 @@ use hc_provider::Error;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::Store;
+use crate::Queue;
 use crate::queue::{Occurrence, publish};
 use crate::store::{sql, time};
 
@@ -13,14 +13,14 @@ const FAILURES_OF_AN_OUTAGE: i64 = 3;
 
 /// Records how a sync of a source ended, with the event for an outage that begins or ends with it.
 pub(super) async fn record(
-    store: &Store,
+    queue: &Queue,
     source: &str,
     error: Option<String>,
     requests_left: Option<u32>,
     oldest_poll_at: Option<Timestamp>,
 ) -> Result<(), Error> {
-    let mut tx = store.begin().await?;
-    let now = store.now().as_millisecond();
+    let mut tx = queue.begin().await?;
+    let now = queue.store.now().as_millisecond();
     let mut before = sql("SELECT failures, failing_since FROM health WHERE source = $1");
     let (failures, since): (i64, Option<i64>) = before.bind(source).all(&mut tx).await?.pop().unwrap_or_default();
     let upsert = match error {

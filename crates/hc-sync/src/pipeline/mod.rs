@@ -20,9 +20,9 @@ use tracing::{Instrument, debug_span};
 use self::pass::{Pass, PassResult};
 pub use self::report::{Report, SourceReport};
 use self::rota::Rota;
-use self::round::{Lanes, Round};
+use self::round::{Round, Slots};
 use crate::store::ScopeId;
-use crate::{Counts, Link, Planner, Source, Store, StoredNode};
+use crate::{Counts, Link, Planner, Queue, Source, StoredNode};
 
 /// Bounds a provider that keeps asking for another pass, or a name that keeps moving.
 const MAX_PASSES: usize = 4;
@@ -50,14 +50,14 @@ pub struct SyncOptions {
 
 /// Syncs sources into a store.
 pub struct Syncer {
-    store: Store,
+    queue: Queue,
     sources: Vec<Source>,
     shared: SharedState,
     /// When each scope was last read without error, and for which source.
     last_read: Mutex<HashMap<i64, (Instant, String)>>,
     rota: Rota,
     /// By each source's name.
-    lanes: HashMap<String, Lanes>,
+    slots: HashMap<String, Slots>,
 }
 
 /// A scope, with the indexes of the reports of the sources that found it.
@@ -71,17 +71,21 @@ struct Found {
 
 impl Syncer {
     /// A syncer for all of a store's sources, even if it will only be asked for some: a change
-    /// that one of them reads belongs to every one that covers its scope.
-    pub fn new(store: Store, sources: Vec<Source>) -> Self {
-        let lanes = sources.iter().map(|source| (source.name.clone(), Lanes::default())).collect();
+    /// that one of them reads belongs to every one that covers its scope. Give it the store, or its [`Queue`].
+    pub fn new(queue: impl Into<Queue>, sources: Vec<Source>) -> Self {
+        let slots = sources.iter().map(|source| (source.name.clone(), Slots::default())).collect();
         Self {
-            store,
+            queue: queue.into(),
             sources,
             shared: SharedState::default(),
             last_read: Mutex::default(),
             rota: Rota::default(),
-            lanes,
+            slots,
         }
+    }
+
+    fn context(&self) -> Context {
+        Context::new(Arc::new(self.queue.store.clone()), self.shared.clone())
     }
 
     /// Brings the store up to date. A source or scope that fails does not hold up the others.
@@ -92,8 +96,7 @@ impl Syncer {
     async fn sync_sources(&self, options: &SyncOptions, planner: &dyn Planner) -> Report {
         let is_wanted = |source: &&Source| options.only.as_ref().is_none_or(|names| names.contains(&source.name));
         let sources: Vec<&Source> = self.sources.iter().filter(is_wanted).collect();
-        let contexts: Vec<Context> =
-            sources.iter().map(|_| Context::new(Arc::new(self.store.clone()), self.shared.clone())).collect();
+        let contexts: Vec<Context> = sources.iter().map(|_| self.context()).collect();
         let mut report = Report::new(&sources);
 
         let listings =
@@ -113,7 +116,7 @@ impl Syncer {
             let own = found.iter().filter(|found| found.finders.contains(&index));
             let oldest_poll_at = own.filter_map(|found| self.rota.entry(&found.scope.key()).polled_at).min();
             let error = source.error_summary();
-            let record = health::record(&self.store, &source.name, error, context.requests_left(), oldest_poll_at);
+            let record = health::record(&self.queue, &source.name, error, context.requests_left(), oldest_poll_at);
             if knows_health && let Err(error) = record.await {
                 source.add_error(error);
             }
@@ -123,14 +126,14 @@ impl Syncer {
 
     /// Has a source's provider [try](hc_provider::Provider::probe) what it `needs`.
     pub async fn probe(&self, source: &Source, needs: &Needs) -> Option<Vec<Finding>> {
-        source.provider.probe(&Context::new(Arc::new(self.store.clone()), self.shared.clone()), needs).await
+        source.provider.probe(&self.context(), needs).await
     }
 
     /// The scope that a stored node of this source is in, as its provider finds that now.
     pub async fn scope_of(&self, source: &Source, node: &StoredNode) -> Result<Arc<dyn Scope>, Error> {
-        let (key, _) = self.store.keys_of(node).await?;
+        let (key, _) = self.queue.store.keys_of(node).await?;
         let mut failure = Error::Source(format!("the source `{}` no longer has {}", source.name, node.node.id));
-        for scope in source.provider.scopes(&Context::new(Arc::new(self.store.clone()), self.shared.clone())).await {
+        for scope in source.provider.scopes(&self.context()).await {
             match scope {
                 Ok(scope) if scope.key() == key => return Ok(scope),
                 Ok(_) => {}
@@ -143,9 +146,7 @@ impl Syncer {
     /// The login behind the first source that has one. It is asked for once, and then remembered.
     pub async fn login(&self) -> Result<Option<String>, Error> {
         for source in &self.sources {
-            if let Some(login) =
-                source.provider.login(&Context::new(Arc::new(self.store.clone()), self.shared.clone())).await?
-            {
+            if let Some(login) = source.provider.login(&self.context()).await? {
                 return Ok(Some(login));
             }
         }
@@ -168,17 +169,17 @@ impl Syncer {
         let mut hinted: Vec<&str> = hints.filter_map(|hint| hint.key.as_deref()).collect();
         let mut has_webhook = options.hints.iter().any(|hint| hint.names(&found.addresses));
         for _ in 0..MAX_PASSES {
-            let (id, known) = self.store.register_scope(&scope.key(), &addresses).await?;
+            let (id, known) = self.queue.store.register_scope(&scope.key(), &addresses).await?;
             let covering = self.covering(source, &known)?;
             // Hold the lock from fetch to commit, or the slower of two syncs would compare an old copy with a new one.
-            let _scope_lock = self.store.hold(&format!("scope-{}", id.0)).await?;
+            let _scope_lock = self.queue.store.lock(&format!("scope-{}", id.0)).await?;
             if !full && self.is_fresh(id, source, options.fresh_for) {
                 return Ok(());
             }
             let linking = self.sources.iter().filter(|source| covering.contains(&source.name.as_str()));
             let links: Vec<&Link> = linking.flat_map(|source| &source.links).collect();
             let pass = Pass {
-                store: &self.store,
+                queue: &self.queue,
                 context: &found.context,
                 id,
                 scope: &scope,
@@ -194,7 +195,7 @@ impl Syncer {
             let result = pass.run(full, counts).await?;
             // After the pass, so that it delays no run.
             if std::mem::take(&mut has_webhook) {
-                self.store.record_webhook(id).await?;
+                self.queue.store.record_webhook(id).await?;
             }
             match result {
                 PassResult::Again => {

@@ -12,13 +12,13 @@ use tracing::{Instrument, Span, debug};
 use super::compare::{Comparer, KEYS_PER_READ};
 use crate::commit::Commit;
 use crate::store::{Deletion, Prior, ScopeId, ScopeState};
-use crate::{Batch, Counts, Link, Planner, Progress, Relations, Source, Store, SyncOptions};
+use crate::{Batch, Counts, Link, Planner, Progress, Queue, Relations, Source, SyncOptions};
 
 /// How far the provider may run ahead of the store. Pages that wait are committed together.
 const PAGES_AHEAD: usize = 4;
 
 pub(super) struct Pass<'a> {
-    pub(super) store: &'a Store,
+    pub(super) queue: &'a Queue,
     pub(super) context: &'a Context,
     pub(super) id: ScopeId,
     pub(super) scope: &'a Arc<dyn Scope>,
@@ -63,12 +63,12 @@ impl Seen {
 
 impl Pass<'_> {
     pub(super) async fn run(&self, force_full: bool, counts: &mut Counts) -> Result<PassResult, Error> {
-        let mut state = self.store.scope_state(self.id).await?;
+        let mut state = self.queue.store.scope_state(self.id).await?;
         self.relink(&mut state).await?;
         let mode = self.mode(&state, force_full);
         debug!(?mode, "pass started");
         if mode == Mode::Full {
-            self.store.begin_full_pass(self.id).await?;
+            self.queue.store.begin_full_pass(self.id).await?;
         }
 
         let wants_estimate = mode == Mode::First && self.options.estimate_totals;
@@ -116,14 +116,14 @@ impl Pass<'_> {
         if mode != Mode::Changes || cursor != state.cursor {
             state.name = Some(self.scope.name());
             state.cursor = cursor;
-            state.full_at = if mode == Mode::Changes { state.full_at } else { Some(self.store.now()) };
+            state.full_at = if mode == Mode::Changes { state.full_at } else { Some(self.queue.store.now()) };
             if mode != Mode::Changes {
                 state.following = self.following();
             }
-            self.store.end_pass(self.id, &state).await?;
+            self.queue.store.end_pass(self.id, &state).await?;
         }
         for key in self.hinted {
-            let prior = self.store.priors(self.id, &[key]).await?.remove(*key);
+            let prior = self.queue.store.priors(self.id, &[key]).await?.remove(*key);
             let mut commit = Commit::default();
             let fate = self.comparer(&state).reread(key, prior.as_ref()).await?;
             self.comparer(&state).apply(fate, prior.as_ref(), &mut commit).await?;
@@ -150,7 +150,7 @@ impl Pass<'_> {
             return Ok(Counts::default());
         }
         let comparer = Comparer { asks_about_all: true, ..self.comparer(state) };
-        let followed = self.store.followed(self.id).await?;
+        let followed = self.queue.store.followed(self.id).await?;
         let records =
             followed.iter().filter(|prior| !asked.contains(&prior.key)).map(|prior| comparer.as_listed(prior));
         let mut commit = Commit::default();
@@ -159,7 +159,7 @@ impl Pass<'_> {
     }
 
     fn mode(&self, state: &ScopeState, force_full: bool) -> Mode {
-        let now = self.store.now();
+        let now = self.queue.store.now();
         let is_due = match state.refused_deletion {
             Some(deletion) => {
                 self.source.may_try_full_pass(state.full_tried_at, now)
@@ -204,14 +204,14 @@ impl Pass<'_> {
             return Ok(());
         }
         // Store a value that matches no rule set, so that a crash before the end makes the next sync relink everything.
-        self.store.set_links(self.id, "?").await?;
+        self.queue.store.set_links(self.id, "?").await?;
         let mut after = String::new();
         while let Some(priors) = self.next_stored(&mut after, |_| true).await? {
             let mut commit = Commit::default();
             priors.iter().try_for_each(|prior| self.comparer(state).relink(prior, &mut commit))?;
             self.plan_and_commit(&commit, state, None).await?;
         }
-        self.store.set_links(self.id, &rules).await
+        self.queue.store.set_links(self.id, &rules).await
     }
 
     async fn remove_unseen(
@@ -227,12 +227,12 @@ impl Pass<'_> {
         let deletion = Deletion { missing: gone.len() as i64, of };
         if deletion.is_mass_deletion() && !self.allows_deletes() {
             debug!(missing = deletion.missing, of, "mass deletion refused");
-            self.store.set_refused_deletion(self.id, Some(deletion)).await?;
+            self.queue.store.set_refused_deletion(self.id, Some(deletion)).await?;
             return Err(deletion.refusal());
         }
         for keys in gone.chunks(KEYS_PER_READ) {
             let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
-            let priors = self.store.priors(self.id, &keys).await?;
+            let priors = self.queue.store.priors(self.id, &keys).await?;
             let mut commit = Commit::default();
             for prior in keys.iter().filter_map(|key| priors.get(*key)) {
                 self.comparer(state).apply(Fate::Gone, Some(prior), &mut commit).await?;
@@ -240,7 +240,7 @@ impl Pass<'_> {
             *counts += self.plan_and_commit(&commit, state, None).await?;
         }
         if state.refused_deletion.take().is_some() {
-            self.store.set_refused_deletion(self.id, None).await?;
+            self.queue.store.set_refused_deletion(self.id, None).await?;
         }
         Ok(())
     }
@@ -280,11 +280,11 @@ impl Pass<'_> {
         after: &mut String,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Option<Vec<Prior>>, Error> {
-        let keys = self.store.keys_after(self.id, after).await?;
+        let keys = self.queue.store.keys_after(self.id, after).await?;
         let Some(last) = keys.last() else { return Ok(None) };
         after.clone_from(last);
         let wanted: Vec<&str> = keys.iter().map(String::as_str).filter(|key| is_wanted(key)).collect();
-        let mut priors = self.store.priors(self.id, &wanted).await?;
+        let mut priors = self.queue.store.priors(self.id, &wanted).await?;
         Ok(Some(
             wanted.iter().filter_map(|key| priors.remove(*key)).filter(|prior| prior.deleted_at.is_none()).collect(),
         ))
@@ -315,7 +315,7 @@ impl Pass<'_> {
         let changed = commit.writes.iter().filter_map(|write| Some((write, &commit.changes[write.change?])));
         let relations: Vec<Relations<'_>> = changed
             .map(|(write, change)| Relations {
-                store: self.store,
+                store: &self.queue.store,
                 provider: &*self.source.provider,
                 scope: self.id,
                 key: &write.key,
@@ -333,7 +333,7 @@ impl Pass<'_> {
         let is_empty = batch.changes.is_empty() && batch.baseline.is_empty();
         // A planner's requests ask who made a change, and a run is waiting on the answer.
         let plan = if is_empty { Default::default() } else { Priority::Urgent.of(self.planner.plan(&batch)).await? };
-        let counts = self.store.commit(self.id, state, commit, &plan).await?;
+        let counts = self.queue.commit(self.id, state, commit, &plan).await?;
         let PagesRead { read, total } = pages.unwrap_or_default();
         self.planner.committed(&Progress { scope: &self.scope.name(), read, total, counts });
         Ok(counts)
@@ -341,7 +341,7 @@ impl Pass<'_> {
 
     fn comparer<'a>(&'a self, state: &'a ScopeState) -> Comparer<'a> {
         Comparer {
-            store: self.store,
+            store: &self.queue.store,
             context: self.context,
             id: self.id,
             scope: self.scope.as_ref(),

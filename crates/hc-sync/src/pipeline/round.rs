@@ -1,6 +1,6 @@
 //! One sync's way through its scopes: all of them, or as many as its time allows.
 //!
-//! A sync that takes turns has three lanes, which go side by side. It reads every active scope, goes through
+//! A sync that takes turns has three classes of poll, which go side by side. It reads every active scope, goes through
 //! the quiet ones until its time is up, and takes on those that must be read whole. The next such sync may
 //! begin once the active ones are read, and leaves alone what this one still has.
 
@@ -16,23 +16,23 @@ use jiff::Timestamp;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tracing::{Instrument, debug_span};
 
-use super::rota::Lane;
+use super::rota::PollClass;
 use super::{Found, Report, SyncOptions, Syncer};
 use crate::store::Activity;
-use crate::{Counts, Planner, Source};
+use crate::{Counts, Planner, Queue, Source};
 
-/// Scopes read at once in one lane.
+/// Scopes read at once in one class.
 const PARALLEL_SCOPES: usize = 8;
 /// A sync that is killed then goes on, next time, about where it was.
 const RECORD_POLLS_EVERY: Duration = Duration::from_secs(10);
 
-/// The places in a source's lanes, which all of its syncs share.
-pub(super) struct Lanes {
+/// How many polls of each class a source may have under way, which all of its syncs share.
+pub(super) struct Slots {
     quiet: Semaphore,
     long: Semaphore,
 }
 
-impl Default for Lanes {
+impl Default for Slots {
     fn default() -> Self {
         Self { quiet: Semaphore::new(PARALLEL_SCOPES), long: Semaphore::new(PARALLEL_SCOPES) }
     }
@@ -59,7 +59,7 @@ struct Tally {
 struct Group<'a> {
     scopes: Vec<&'a Found>,
     keys: Vec<String>,
-    lane: Lane,
+    class: PollClass,
     polled_at: Option<Timestamp>,
     is_full_pass_due: bool,
     is_named_by_hint: bool,
@@ -101,9 +101,9 @@ impl<'a> Round<'a> {
         (tally.report.clone(), !tally.read.is_empty())
     }
 
-    /// The active ones come first, and within each lane the longest unpolled.
+    /// The active ones come first, and within each class the longest unpolled.
     async fn groups<'f>(&self, found: &'f [Found]) -> Vec<Group<'f>> {
-        let Syncer { store, rota, .. } = self.syncer;
+        let Syncer { queue: Queue { store, .. }, rota, .. } = self.syncer;
         let is_closed = |node: &_| self.sources.iter().any(|source| source.provider.is_closed(node));
         // If the store fails, each pass meets the same error and reports it.
         let activity: HashMap<String, Activity> = store.activity(is_closed).await.unwrap_or_default();
@@ -113,20 +113,20 @@ impl<'a> Round<'a> {
             let key = found.scope.key();
             let stored = activity.get(&key).copied().unwrap_or_default();
             let is_named_by_hint = self.options.hints.iter().any(|hint| hint.names(&found.addresses));
-            let lane = match rota.lane_of(&key, stored, now) {
-                _ if self.options.full => Lane::Long,
-                Lane::Quiet if is_named_by_hint => Lane::Active,
-                lane => lane,
+            let class = match rota.class_of(&key, stored, now) {
+                _ if self.options.full => PollClass::Long,
+                PollClass::Quiet if is_named_by_hint => PollClass::Active,
+                class => class,
             };
             let group = by_name.entry((found.finders[0], found.scope.name())).or_insert_with(|| Group {
                 scopes: Vec::new(),
                 keys: Vec::new(),
-                lane,
+                class,
                 polled_at: rota.entry(&key).polled_at,
                 is_full_pass_due: false,
                 is_named_by_hint: false,
             });
-            group.lane = group.lane.min(lane);
+            group.class = group.class.min(class);
             group.is_full_pass_due |= self.source_of(found).is_full_pass_due(stored.full_at, stored.full_tried_at, now);
             group.is_named_by_hint |= is_named_by_hint;
             group.scopes.push(found);
@@ -134,7 +134,7 @@ impl<'a> Round<'a> {
             group.keys.push(key);
         }
         let mut groups: Vec<Group<'f>> = by_name.into_values().collect();
-        groups.sort_by_key(|group| (group.lane != Lane::Active, group.polled_at));
+        groups.sort_by_key(|group| (group.class != PollClass::Active, group.polled_at));
         groups
     }
 
@@ -164,10 +164,10 @@ impl<'a> Round<'a> {
         let mut quiet = Vec::new();
         let mut long = Vec::new();
         for group in groups {
-            match group.lane {
-                Lane::Active => active.push(self.read_active(group, &active_places, unread.clone())),
-                Lane::Quiet => quiet.push(group),
-                Lane::Long => long.push(self.read_whole(group)),
+            match group.class {
+                PollClass::Active => active.push(self.read_active(group, &active_places, unread.clone())),
+                PollClass::Quiet => quiet.push(group),
+                PollClass::Long => long.push(self.read_whole(group)),
             }
         }
         drop(unread);
@@ -188,7 +188,7 @@ impl<'a> Round<'a> {
         let mut running = FuturesUnordered::new();
         'groups: for group in groups {
             let mut next_place =
-                std::pin::pin!(tokio::time::timeout_at(deadline.into(), self.lanes_of(group).quiet.acquire()));
+                std::pin::pin!(tokio::time::timeout_at(deadline.into(), self.slots_of(group).quiet.acquire()));
             let place = loop {
                 tokio::select! {
                     biased;
@@ -208,19 +208,19 @@ impl<'a> Round<'a> {
     }
 
     async fn read_whole(&self, group: &Group<'_>) {
-        let Some(_claim) = self.syncer.rota.claim(&group.keys, Lane::Long) else { return };
-        let _place = self.lanes_of(group).long.acquire().await;
+        let Some(_claim) = self.syncer.rota.claim(&group.keys, PollClass::Long) else { return };
+        let _place = self.slots_of(group).long.acquire().await;
         Priority::Background.of(self.read_group(group, false)).await;
     }
 
-    /// `place` is what the group holds in its lane. A full pass gives that up, so that it holds no other group up.
+    /// `place` is what the group holds in its class. A full pass gives that up, so that it holds no other group up.
     async fn read_changes<P>(&self, group: &Group<'_>, place: P) {
         let rota = &self.syncer.rota;
         let long_place: Option<SemaphorePermit<'_>> =
-            if group.is_full_pass_due { self.lanes_of(group).long.try_acquire().ok() } else { None };
-        let claim = rota.claim(&group.keys, if long_place.is_some() { Lane::Long } else { group.lane });
+            if group.is_full_pass_due { self.slots_of(group).long.try_acquire().ok() } else { None };
+        let claim = rota.claim(&group.keys, if long_place.is_some() { PollClass::Long } else { group.class });
         // A pass that is under way may have missed what a hint is about, and is waited for unless it is a long one.
-        let waits = group.is_named_by_hint && rota.entry(&group.keys[0]).claimed_in != Some(Lane::Long);
+        let waits = group.is_named_by_hint && rota.entry(&group.keys[0]).claimed_in != Some(PollClass::Long);
         match (&claim, long_place) {
             (Some(_), Some(_long_place)) => {
                 drop(place);
@@ -240,7 +240,7 @@ impl<'a> Round<'a> {
     async fn read(&self, found: &Found, defers_full_pass: bool) {
         let source = self.source_of(found);
         let (key, name) = (found.scope.key(), found.scope.name());
-        let began = self.syncer.store.now();
+        let began = self.syncer.queue.store.now();
         let mut counts = Counts::default();
         // On the heap, so that a thousand groups which wait for their turn are small.
         let passes =
@@ -272,7 +272,7 @@ impl<'a> Round<'a> {
             std::mem::take(&mut tally.unrecorded_polls)
         };
         // This only orders a later process's polls, so a failure is no error of the sync.
-        if let Err(error) = self.syncer.store.record_polls(&polls).await {
+        if let Err(error) = self.syncer.queue.store.record_polls(&polls).await {
             tracing::debug!(%error, "cannot record the polls");
         }
     }
@@ -281,7 +281,7 @@ impl<'a> Round<'a> {
         self.sources[found.finders[0]]
     }
 
-    fn lanes_of(&self, group: &Group<'_>) -> &'a Lanes {
-        &self.syncer.lanes[&self.source_of(group.scopes[0]).name]
+    fn slots_of(&self, group: &Group<'_>) -> &'a Slots {
+        &self.syncer.slots[&self.source_of(group.scopes[0]).name]
     }
 }

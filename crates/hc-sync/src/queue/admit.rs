@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use hc_provider::Error;
 
+use super::QueueTx;
 use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
 use super::subscriber::publish_skip;
-use crate::store::{Db, Param, Tx, millis, sql, to_json};
-use crate::{Approval, Cause, ChangeId, NodeRef, Run, RunId, Selection, Starter, State, Stop, Store, StoredNode};
+use crate::store::{Db, Param, millis, sql, to_json};
+use crate::{Approval, Cause, ChangeId, NodeRef, Queue, Run, RunId, Selection, Starter, State, Stop, StoredNode};
 
 /// What to do when the hook is already queued or running for the node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,9 +67,9 @@ pub struct Request {
     pub uses_approved_text: bool,
     /// Whose change it is for.
     pub started_by: Starter,
-    /// Whether its changes are listed by [`Store::statuses_due`]. Those of a skipped run never are.
+    /// Whether its changes are listed by [`Queue::statuses_due`]. Those of a skipped run never are.
     pub has_status: bool,
-    /// If set, it waits for this reason until [`Store::set_awaited`] lets it go.
+    /// If set, it waits for this reason until [`Queue::set_awaited`] lets it go.
     pub awaits: Option<String>,
     /// In a [ranked](crate::Lane::is_ranked) lane, a run with a lower rank goes first.
     pub rank: i32,
@@ -115,11 +116,11 @@ struct Skip {
     is_for_limit: bool,
 }
 
-impl Store {
+impl Queue {
     /// Queues runs that a person asked for, all or none. Each id is of a queued or a skipped run.
     pub async fn enqueue(&self, requests: &[(Request, Option<NodeRef>, Cause)]) -> Result<Vec<RunId>, Error> {
         let mut tx = self.begin().await?;
-        let now = self.now().as_millisecond();
+        let now = self.store.now().as_millisecond();
         let mut ids = Vec::new();
         for (request, node, cause) in requests {
             ids.push(admit(&mut tx, request, &Subject::on(*node), cause, now).await?.id());
@@ -130,7 +131,7 @@ impl Store {
 
     /// The run for which [`IfRunning::Skip`] would skip a new run of this hook on this node.
     pub async fn unfinished_run(&self, hook: &str, node: Option<NodeRef>) -> Result<Option<Run>, Error> {
-        unfinished_run(&self.pool, hook, node.map_or(0, |node| node.0)).await
+        unfinished_run(&self.store.pool, hook, node.map_or(0, |node| node.0)).await
     }
 
     /// Queues the change of an earlier run again, and returns the new run. If someone else has done
@@ -143,7 +144,7 @@ impl Store {
             tx.rollback().await?;
             return Ok(latest);
         }
-        let now = self.now().as_millisecond();
+        let now = self.store.now().as_millisecond();
         let id = admit(&mut tx, request, &Subject::on(earlier.node), &cause, now).await?.id();
         sql("UPDATE runs SET rerun_as = $2 WHERE id = $1").bind(earlier.id.0).bind(id.0).execute(&mut tx).await?;
         sql("UPDATE runs SET rerun_of = $2 WHERE id = $1").bind(id.0).bind(earlier.id.0).execute(&mut tx).await?;
@@ -153,7 +154,7 @@ impl Store {
 }
 
 pub(crate) async fn admit(
-    tx: &mut Tx,
+    tx: &mut QueueTx,
     request: &Request,
     subject: &Subject,
     cause: &Cause,
@@ -216,7 +217,7 @@ impl Admission<'_> {
     }
 
     /// Makes a run that has not started yet about this change instead, and has it wait anew.
-    async fn debounce(&self, tx: &mut Tx) -> Result<Option<RunId>, Error> {
+    async fn debounce(&self, tx: &mut QueueTx) -> Result<Option<RunId>, Error> {
         if self.request.debounce.is_none() {
             return Ok(None);
         }
@@ -235,7 +236,7 @@ impl Admission<'_> {
         Ok(update.value(tx).await?.map(RunId))
     }
 
-    async fn duplicate(&self, tx: &mut Tx) -> Result<Option<Skip>, Error> {
+    async fn duplicate(&self, tx: &mut QueueTx) -> Result<Option<Skip>, Error> {
         if self.request.if_running != IfRunning::Skip {
             return Ok(None);
         }
@@ -248,7 +249,7 @@ impl Admission<'_> {
         }))
     }
 
-    async fn over_limit(&self, tx: &mut Tx) -> Result<Option<Skip>, Error> {
+    async fn over_limit(&self, tx: &mut QueueTx) -> Result<Option<Skip>, Error> {
         let Some(Limit { runs, per }) = self.request.limit else { return Ok(None) };
         let mut recent = sql("SELECT count(*) FROM runs WHERE ");
         match (&self.request.ticket, &self.subject.tally) {
@@ -268,7 +269,7 @@ impl Admission<'_> {
         Ok(Some(Skip { reason: format!("limit reached: at most {runs} in {per:#} {place}"), is_for_limit: true }))
     }
 
-    async fn insert(&self, tx: &mut Tx, skip: Option<Skip>) -> Result<Admitted, Error> {
+    async fn insert(&self, tx: &mut QueueTx, skip: Option<Skip>) -> Result<Admitted, Error> {
         let lifecycle = match &skip {
             Some(skip) => Lifecycle::skipped(&skip.reason, self.now),
             None => Lifecycle {

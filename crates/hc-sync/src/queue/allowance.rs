@@ -24,7 +24,7 @@ pub(super) enum Charge {
 
 impl Allowance {
     fn left(self) -> Usd {
-        self.max_cost.unwrap_or_default().after(self.charged)
+        self.max_cost.unwrap_or_default().saturating_sub(self.charged)
     }
 
     pub(super) fn columns(self) -> [(&'static str, Param); 3] {

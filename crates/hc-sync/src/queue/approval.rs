@@ -4,7 +4,7 @@ use hc_diff::{Attrs, Node};
 use hc_provider::Error;
 
 use crate::store::{Db, from_json, sql, to_json};
-use crate::{Cause, NodeRef, Store};
+use crate::{Cause, NodeRef, Queue};
 
 /// A ticket's text as it was approved.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +45,7 @@ impl Approval {
         }
     }
 
-    pub(super) async fn load<'a>(db: impl Into<Db<'a>>, ticket: NodeRef) -> Result<Option<Self>, Error> {
+    pub(crate) async fn load<'a>(db: impl Into<Db<'a>>, ticket: NodeRef) -> Result<Option<Self>, Error> {
         let mut select = sql("SELECT hook, text FROM approvals WHERE node = $1");
         let row: Option<(String, String)> = select.bind(ticket.0).all(db).await?.pop();
         row.map(|(hook, text)| Ok(Self { hook, text: from_json(&text)? })).transpose()
@@ -58,14 +58,14 @@ impl Approval {
     }
 }
 
-impl Store {
+impl Queue {
     /// The text of this ticket that has been approved, if any has.
     pub async fn approval(&self, ticket: NodeRef) -> Result<Option<Approval>, Error> {
-        Approval::load(&self.pool, ticket).await
+        Approval::load(&self.store.pool, ticket).await
     }
 
     /// Makes this the ticket's approved text, in place of any earlier one.
     pub async fn approve(&self, ticket: NodeRef, approval: &Approval) -> Result<(), Error> {
-        approval.save(&self.pool, ticket).await
+        approval.save(&self.store.pool, ticket).await
     }
 }

@@ -1,10 +1,11 @@
 use hc_provider::Error;
 
+use super::QueueTx;
 use super::lifecycle::Event;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
-use crate::store::{Sql, Tx};
-use crate::{NodeRef, Run, RunId, Store};
+use crate::store::Sql;
+use crate::{NodeRef, Queue, Run, RunId};
 
 /// Which active runs are meant. With nothing set, all are.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +44,7 @@ impl Selection {
         }
     }
 
-    async fn cancel(&self, tx: &mut Tx, event: Event<'_>, now: i64) -> Result<Vec<Run>, Error> {
+    async fn cancel(&self, tx: &mut QueueTx, event: Event<'_>, now: i64) -> Result<Vec<Run>, Error> {
         // Two selects, since each has an index of its own.
         let mut select =
             select_runs(&format!("id IN (SELECT id FROM runs WHERE {} AND {}", is::UNFINISHED, is::QUEUED));
@@ -56,19 +57,19 @@ impl Selection {
     }
 }
 
-impl Store {
+impl Queue {
     /// Cancels runs, and returns them. A queued one ends at once. A running one, or a follow-up,
     /// is marked with [`Stop::Cancel`](crate::Stop::Cancel) for its supervisor to stop.
     pub async fn cancel(&self, selection: &Selection, reason: &str) -> Result<Vec<Run>, Error> {
         let mut tx = self.begin().await?;
         let event = Event::Cancelled { reason, stops_follow_up: true };
-        let runs = selection.cancel(&mut tx, event, self.now().as_millisecond()).await?;
+        let runs = selection.cancel(&mut tx, event, self.store.now().as_millisecond()).await?;
         tx.commit_and_notify().await?;
         Ok(runs)
     }
 }
 
 /// Cancels queued and running runs. A follow-up goes on, since its run is over.
-pub(crate) async fn cancel(tx: &mut Tx, selection: &Selection, reason: &str, now: i64) -> Result<Vec<Run>, Error> {
+pub(crate) async fn cancel(tx: &mut QueueTx, selection: &Selection, reason: &str, now: i64) -> Result<Vec<Run>, Error> {
     selection.cancel(tx, Event::Cancelled { reason, stops_follow_up: false }, now).await
 }

@@ -3,7 +3,7 @@ use hc_provider::Error;
 use serde_json::{Value, json};
 
 use crate::store::{Tx, from_json, sql};
-use crate::{Run, RunId, Store};
+use crate::{Queue, Run, RunId};
 
 /// What a run is about, as it stood when the run was queued.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,10 +62,10 @@ impl Cause {
     }
 }
 
-impl Store {
+impl Queue {
     /// A run's own copy of what it is about.
     pub async fn cause(&self, run: RunId) -> Result<Cause, Error> {
-        let row = sql("SELECT change, cause FROM runs WHERE id = $1").bind(run.0).all(&self.pool).await?.pop();
+        let row = sql("SELECT change, cause FROM runs WHERE id = $1").bind(run.0).all(&self.store.pool).await?.pop();
         let (name, json): (String, String) = row.ok_or_else(|| Error::Store(format!("run {run} has been pruned")))?;
         Cause::parse(&name, &json)
     }
@@ -76,11 +76,11 @@ impl Store {
             return Ok(None);
         }
         let copy: Option<Option<String>> =
-            sql("SELECT ticket_copy FROM runs WHERE id = $1").bind(run.id.0).value(&self.pool).await?;
+            sql("SELECT ticket_copy FROM runs WHERE id = $1").bind(run.id.0).value(&self.store.pool).await?;
         match (copy.flatten(), run.ticket) {
             (Some(json), _) => from_json(&json).map(Some),
             // A run from store format 1 has no copy.
-            (None, Some(ticket)) => Ok(self.node(ticket).await?.map(|stored| stored.node)),
+            (None, Some(ticket)) => Ok(self.store.node(ticket).await?.map(|stored| stored.node)),
             (None, None) => Ok(None),
         }
     }

@@ -1,11 +1,12 @@
 use hc_provider::Error;
 
+use super::budget_alert;
 use super::lifecycle::Event;
 use super::obstacle::Gate;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Sql, Tx, sql};
-use crate::{Balance, Budget, HookHold, Run, State, Store, Usd, Worker};
+use crate::{Balance, Budget, HookHold, Queue, Run, State, Usd, Worker};
 
 /// The rules for starting one hook's runs. They hold across all workers.
 #[derive(Clone, Debug, Default)]
@@ -41,34 +42,35 @@ impl Lane {
 impl Worker {
     /// Takes the first run that the lane lets start now. No other worker can take it too.
     pub async fn claim(&self, lane: &Lane) -> Result<Option<Run>, Error> {
-        let mut tx = self.store.begin_unsorted().await?;
-        let now = self.store.now().as_millisecond();
+        let mut tx = self.queue.join(self.queue.store.begin_unsorted().await?);
+        let now = self.queue.store.now().as_millisecond();
         let gate = Gate::read(lane, &mut tx, now).await?;
         let next = fetch_runs(&mut lane.select_next(&gate, Some(self), now), &mut tx).await?;
         if next.is_empty() {
             let mut has_announced = false;
             for balance in &gate.short {
                 if balance.is_spent_for(lane.max_cost.unwrap_or_default()) && lane.waits_for_money(&mut tx).await? {
-                    has_announced |= balance.announce(&lane.hook, &mut tx, now).await?;
+                    has_announced |= budget_alert::announce(balance, &lane.hook, &mut tx, now).await?;
                 }
             }
             return if has_announced { tx.commit_and_notify().await } else { tx.rollback().await }.map(|()| None);
         }
-        let is_try = gate.hold.is_some() && gate.closed_hold(now).is_none() && !next.iter().any(Run::is_finishing);
-        let event = Event::Claimed { by: self.id(), max_cost: lane.max_cost, is_try };
+        let is_probe_after_hold =
+            gate.hold.is_some() && gate.closed_hold(now).is_none() && !next.iter().any(Run::bypasses_budget);
+        let event = Event::Claimed { by: self.id(), max_cost: lane.max_cost, is_probe_after_hold };
         let claimed = transition(&mut tx, next, event, now).await?.pop();
-        if let Some(run) = claimed.as_ref().filter(|_| is_try) {
+        if let Some(run) = claimed.as_ref().filter(|_| is_probe_after_hold) {
             HookHold::try_with(&mut tx, run, now).await?;
         }
         tx.commit().await.map(|()| claimed)
     }
 }
 
-impl Store {
+impl Queue {
     /// The run that a worker on some machine could claim now.
     pub async fn next_in(&self, lane: &Lane) -> Result<Option<Run>, Error> {
-        let mut tx = self.begin_reading().await?;
-        let now = self.now().as_millisecond();
+        let mut tx = self.store.begin_reading().await?;
+        let now = self.store.now().as_millisecond();
         let gate = Gate::read(lane, &mut tx, now).await?;
         let next = fetch_runs(&mut lane.select_next(&gate, None, now), &mut tx).await?.pop();
         tx.rollback().await.map(|()| next)
@@ -77,7 +79,7 @@ impl Store {
 
 impl Run {
     /// Whether it is queued with only a service to wait for, or only its `on_cancel` to do. No hold or budget stops it.
-    pub fn is_finishing(&self) -> bool {
+    pub fn bypasses_budget(&self) -> bool {
         let steps = &self.lifecycle.steps;
         matches!(self.state, State::Queued { .. })
             && (self.stop.is_some() || (steps.waits_for.is_some() && !steps.is_held))
@@ -87,7 +89,7 @@ impl Run {
 impl Lane {
     async fn waits_for_money(&self, tx: &mut Tx) -> Result<bool, Error> {
         let waiting =
-            format!("SELECT id FROM runs WHERE hook = $1 AND {} AND NOT ({}) LIMIT 1", is::READY, is::FINISHING);
+            format!("SELECT id FROM runs WHERE hook = $1 AND {} AND NOT ({}) LIMIT 1", is::READY, is::BYPASSING_BUDGET);
         Ok(sql(waiting).bind(&self.hook).value::<i64>(tx).await?.is_some())
     }
 
@@ -100,15 +102,15 @@ impl Lane {
         let holder = worker.filter(|_| self.reserved).map_or("", Worker::name);
         select.push(" AND coalesce(holder, '') = ").push_bind(holder);
         if let Some(worker) = worker {
-            select.push(" AND (site IS NULL OR site = ").push_bind(&worker.store.identity.site).push(")");
+            select.push(" AND (site IS NULL OR site = ").push_bind(&worker.queue.store.identity.site).push(")");
         }
 
         if gate.closed_hold(now).is_some() {
-            select.push(" AND ").push(is::FINISHING);
+            select.push(" AND ").push(is::BYPASSING_BUDGET);
         } else if let Some(left) = gate.short.iter().map(Balance::left).min() {
             // An attempt that goes on after a hold needs only what it has not spent yet.
-            let lacking = self.max_cost.unwrap_or_default().after(left);
-            select.push(&format!(" AND attempt > 0 AND ({} OR ({} AND charged >= ", is::FINISHING, is::HELD));
+            let lacking = self.max_cost.unwrap_or_default().saturating_sub(left);
+            select.push(&format!(" AND attempt > 0 AND ({} OR ({} AND charged >= ", is::BYPASSING_BUDGET, is::HELD));
             select.push_bind(lacking.0).push("))");
         }
 

@@ -116,7 +116,7 @@ pub(super) enum Event<'a> {
         by: WorkerId<'a>,
         max_cost: Option<Usd>,
         /// Whether it tries, after a hold, before the other runs of its hook.
-        is_try: bool,
+        is_probe_after_hold: bool,
     },
     /// A condition holds it back for this reason, or none does.
     Awaits(Option<&'a str>),
@@ -192,7 +192,7 @@ impl Lifecycle {
     pub(super) fn after(&self, event: Event<'_>, now: i64) -> Option<(Self, Option<Announcement>)> {
         let mut run = self.clone();
         run.stage = match (self.stage.clone(), event) {
-            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by, is_try, .. }) => {
+            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by, is_probe_after_hold, .. }) => {
                 let goes_on = run.steps.waits_for.take().is_some() || is_cancelled;
                 if !goes_on {
                     run.attempt += 1;
@@ -200,7 +200,7 @@ impl Lifecycle {
                     run.started_at = Some(now);
                     run.steps.restart();
                 }
-                if is_try {
+                if is_probe_after_hold {
                     run.steps.held_since.get_or_insert(now);
                 }
                 run.steps.site = None;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use crate::store::{millis, sql, time};
-use crate::{NodeRef, Outcome, Run, RunId, Store, StoredNode};
+use crate::{NodeRef, Outcome, Queue, Run, RunId, StoredNode};
 
 /// Which runs to list. With nothing set, all.
 #[derive(Clone, Debug, Default)]
@@ -56,14 +56,14 @@ pub struct RunsInState {
     pub oldest: Timestamp,
 }
 
-impl Store {
+impl Queue {
     /// How many runs each hook has in each state.
     pub async fn count_runs(&self) -> Result<Vec<RunsInState>, Error> {
         // The groups come from an index alone, and only one row of each is read.
         let mut select = sql("SELECT hook, state, runs, (SELECT queued_at FROM runs WHERE id = oldest)
              FROM (SELECT state, hook, count(*) AS runs, min(id) AS oldest FROM runs GROUP BY state, hook) AS counts
              ORDER BY hook, state");
-        let rows: Vec<(String, String, i64, i64)> = select.all(&self.readers).await?;
+        let rows: Vec<(String, String, i64, i64)> = select.all(&self.store.readers).await?;
         let count = |(hook, state, runs, oldest)| RunsInState {
             hook,
             state,
@@ -76,14 +76,14 @@ impl Store {
     /// A run's node as it is now, if it has one.
     pub async fn node_of(&self, run: &Run) -> Result<Option<StoredNode>, Error> {
         match run.node {
-            Some(node) => self.node(node).await,
+            Some(node) => self.store.node(node).await,
             None => Ok(None),
         }
     }
 
     /// The run with this number.
     pub async fn run(&self, id: RunId) -> Result<Option<Run>, Error> {
-        Ok(fetch_runs(select_runs("id = ").push_bind(id.0), &self.pool).await?.pop())
+        Ok(fetch_runs(select_runs("id = ").push_bind(id.0), &self.store.pool).await?.pop())
     }
 
     /// Runs, newest first.
@@ -112,7 +112,7 @@ impl Store {
             .push(" ORDER BY id DESC LIMIT ")
             .push_bind(filter.limit.map_or(i64::MAX, i64::from))
             .push(") ORDER BY id DESC");
-        fetch_runs(&mut query, &self.pool).await
+        fetch_runs(&mut query, &self.store.pool).await
     }
 
     /// The title that each run's node had when the run was queued, for those that had one.
@@ -121,9 +121,9 @@ impl Store {
             return Ok(HashMap::new());
         }
         let mut select =
-            sql(format!("SELECT id, {} FROM runs WHERE id IN ", self.json_text("cause", "node.attrs.title")));
+            sql(format!("SELECT id, {} FROM runs WHERE id IN ", self.store.json_text("cause", "node.attrs.title")));
         select.push_list(runs.iter().map(|run| run.0)).cached_if(false);
-        let rows: Vec<(i64, Option<String>)> = select.all(&self.readers).await?;
+        let rows: Vec<(i64, Option<String>)> = select.all(&self.store.readers).await?;
         Ok(rows.into_iter().filter_map(|(id, title)| Some((RunId(id), title?))).collect())
     }
 
@@ -131,19 +131,22 @@ impl Store {
     pub async fn active_runs(&self, max_queued: u32) -> Result<Vec<Run>, Error> {
         let mut query = select_runs(&format!("id IN (SELECT id FROM runs WHERE {} UNION ALL ", is::OCCUPYING));
         query.push(&format!("SELECT id FROM (SELECT id FROM runs WHERE {} ORDER BY id LIMIT ", is::QUEUED));
-        fetch_runs(query.push_bind(max_queued).push(") AS waiting) ORDER BY live DESC, id"), &self.pool).await
+        fetch_runs(query.push_bind(max_queued).push(") AS waiting) ORDER BY live DESC, id"), &self.store.pool).await
     }
 
     /// The runs on this ticket that wait, or whose attempt or follow-up is under way, oldest first.
     pub async fn active_runs_on(&self, ticket: NodeRef) -> Result<Vec<Run>, Error> {
         let on_ticket = format!("SELECT id FROM runs WHERE {TICKET} = $1");
         let active = format!("{on_ticket} AND {} UNION {on_ticket} AND {}", is::UNFINISHED, is::OCCUPYING);
-        fetch_runs(select_runs(&format!("id IN ({active}) ORDER BY id")).bind(ticket.0), &self.pool).await
+        fetch_runs(select_runs(&format!("id IN ({active}) ORDER BY id")).bind(ticket.0), &self.store.pool).await
     }
 
     /// How many runs wait.
     pub async fn count_queued(&self) -> Result<u64, Error> {
-        Ok(sql(format!("SELECT count(*) FROM runs WHERE {}", is::QUEUED)).number(&self.pool).await?.unsigned_abs())
+        Ok(sql(format!("SELECT count(*) FROM runs WHERE {}", is::QUEUED))
+            .number(&self.store.pool)
+            .await?
+            .unsigned_abs())
     }
 
     /// How many runs ended in each way, in each stretch of length `step` from `since` on.
@@ -151,7 +154,7 @@ impl Store {
         let mut select = sql("SELECT (finished_at - $1) / $2 * $2 + $1, state, count(*) FROM runs
                               WHERE finished_at >= $1 GROUP BY 1, 2");
         select.bind(since.as_millisecond()).bind(millis(step).max(1));
-        let rows: Vec<(i64, String, i64)> = select.all(&self.readers).await?;
+        let rows: Vec<(i64, String, i64)> = select.all(&self.store.readers).await?;
         let counts = rows.into_iter().filter_map(|(from, state, count)| {
             Some(RunCount { from: time(from), outcome: Outcome::named(&state)?, count: count.unsigned_abs() })
         });
@@ -161,6 +164,6 @@ impl Store {
     /// The runs that ended last, newest first.
     pub async fn recent_runs(&self, limit: u32) -> Result<Vec<Run>, Error> {
         let mut query = select_runs(is::OVER);
-        fetch_runs(query.push(" ORDER BY finished_at DESC, id DESC LIMIT ").push_bind(limit), &self.pool).await
+        fetch_runs(query.push(" ORDER BY finished_at DESC, id DESC LIMIT ").push_bind(limit), &self.store.pool).await
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::pause::ALL_HOOKS;
 use super::row::is;
 use crate::store::{Tx, sql};
-use crate::{Balance, HookHold, Lane, Store, Usd};
+use crate::{Balance, HookHold, Lane, Queue, Usd};
 
 /// Why a lane begins no run. Under a hold or a budget, a run that only waits for a service still goes on.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,18 +70,18 @@ impl Obstacle {
     }
 }
 
-impl Store {
+impl Queue {
     /// What keeps this lane from beginning a run. Of several things, it is the one that lasts longest.
     pub async fn obstacle(&self, lane: &Lane) -> Result<Option<Obstacle>, Error> {
-        let mut tx = self.begin_reading().await?;
-        let now = self.now().as_millisecond();
+        let mut tx = self.store.begin_reading().await?;
+        let now = self.store.now().as_millisecond();
         let gate = Gate::read(lane, &mut tx, now).await?;
         let mut obstacles: Vec<Obstacle> = gate.closed_hold(now).cloned().map(Obstacle::Held).into_iter().collect();
         let mut needed = lane.max_cost.unwrap_or_default();
         if !gate.short.is_empty() {
             // An attempt that goes on after a hold needs only what it has not spent yet.
             let mut most = sql(format!("SELECT coalesce(max(charged), 0) FROM runs WHERE hook = $1 AND {}", is::HELD));
-            needed = needed.after(Usd(most.bind(&lane.hook).number(&mut tx).await?));
+            needed = needed.saturating_sub(Usd(most.bind(&lane.hook).number(&mut tx).await?));
         }
         let short: Vec<Balance> = gate.short.into_iter().filter(|balance| balance.left() < needed).collect();
         for balance in short {

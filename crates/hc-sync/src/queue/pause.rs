@@ -4,7 +4,7 @@ use hc_provider::Error;
 
 use super::row::is;
 use crate::store::sql;
-use crate::{HookHold, Store};
+use crate::{HookHold, Queue};
 
 /// Stands for every hook in the table `pauses`.
 pub(super) const ALL_HOOKS: &str = "";
@@ -21,7 +21,7 @@ pub struct Pauses {
     pub holds: Vec<HookHold>,
 }
 
-impl Store {
+impl Queue {
     /// Starts no further run of this hook, or of any. Runs that are under way go on.
     pub async fn pause(&self, hook: Option<&str>) -> Result<(), Error> {
         // With the write lock, no claim that began before this can end after it.
@@ -43,17 +43,17 @@ impl Store {
             sql(format!("DELETE FROM {table} WHERE hook = coalesce($1, hook)")).bind(hook).execute(&mut tx).await?;
         }
         let mut release = sql(format!("UPDATE runs SET due_at = $2 WHERE {} AND hook = coalesce($1, hook)", is::HELD));
-        release.bind(hook).bind(self.now().as_millisecond()).execute(&mut tx).await?;
+        release.bind(hook).bind(self.store.now().as_millisecond()).execute(&mut tx).await?;
         tx.commit_and_notify().await
     }
 
     /// The pauses and holds that there are now.
     pub async fn pauses(&self) -> Result<Pauses, Error> {
-        let mut tx = self.begin_reading().await?;
+        let mut tx = self.store.begin_reading().await?;
         let mut hooks: Vec<String> = sql("SELECT hook FROM pauses ORDER BY hook").column(&mut tx).await?;
         let all = hooks.iter().any(|hook| hook == ALL_HOOKS);
         hooks.retain(|hook| hook != ALL_HOOKS);
-        let holds = HookHold::read(&mut tx, None, self.now().as_millisecond()).await?;
+        let holds = HookHold::read(&mut tx, None, self.store.now().as_millisecond()).await?;
         tx.rollback().await.map(|()| Pauses { all, hooks, holds })
     }
 }

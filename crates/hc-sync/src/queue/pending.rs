@@ -4,9 +4,9 @@ use hc_provider::Error;
 
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use crate::store::sql;
-use crate::{Run, Store, Worker};
+use crate::{Queue, Run, Worker};
 
-impl Store {
+impl Queue {
     /// Each hook with a run that waits, longest first, at a cost that does not follow their number.
     pub async fn queued_hooks(&self) -> Result<Vec<String>, Error> {
         // Asked only for ready runs, `min` would have PostgreSQL read the whole queue until its statistics know of it.
@@ -23,31 +23,22 @@ impl Store {
             queued = is::QUEUED,
             ready = is::READY
         );
-        sql(hooks).column(&self.pool).await
+        sql(hooks).column(&self.store.pool).await
     }
 
     /// Whether a run of this `hook`, or of any, is under way, or waits and is not of a `paused` one.
-    pub async fn has_work(&self, hook: Option<&str>, paused: &[&str]) -> Result<bool, Error> {
-        self.has_work_despite(hook, paused, &[]).await
-    }
-
-    /// As [`has_work`](Self::has_work). Of the `hindered` hooks, only runs that [are finishing](Run::is_finishing) count.
-    pub async fn has_work_despite(
-        &self,
-        hook: Option<&str>,
-        paused: &[&str],
-        hindered: &[&str],
-    ) -> Result<bool, Error> {
+    /// Of the `hindered` hooks, only runs that [are finishing](Run::bypasses_budget) count.
+    pub async fn has_work(&self, hook: Option<&str>, paused: &[&str], hindered: &[&str]) -> Result<bool, Error> {
         // One statement, or a run that is retried between two could be missed by both.
         let mut query = sql(format!("SELECT 1 FROM (SELECT hook FROM runs WHERE {} UNION ALL ", is::ACTIVE));
         query.push(&format!("SELECT hook FROM runs WHERE {} AND hook NOT IN ", is::READY));
         query.push_list(paused.iter().chain(hindered).copied());
-        query.push(&format!(" UNION ALL SELECT hook FROM runs WHERE {} AND hook IN ", is::FINISHING));
+        query.push(&format!(" UNION ALL SELECT hook FROM runs WHERE {} AND hook IN ", is::BYPASSING_BUDGET));
         query.push_list(hindered.iter().copied()).push(") AS active");
         if let Some(hook) = hook {
             query.push(" WHERE hook = ").push_bind(hook);
         }
-        Ok(!query.push(" LIMIT 1").all::<()>(&self.pool).await?.is_empty())
+        Ok(!query.push(" LIMIT 1").all::<()>(&self.store.pool).await?.is_empty())
     }
 
     /// Whether each unfinished run of this hook has an earlier one of the hooks `ahead` queued on its ticket.
@@ -60,7 +51,7 @@ impl Store {
             is::UNFINISHED,
             is::READY
         ));
-        Ok(free.push_list(ahead.iter().copied()).push(") LIMIT 1").value::<i64>(&self.pool).await?.is_none())
+        Ok(free.push_list(ahead.iter().copied()).push(") LIMIT 1").value::<i64>(&self.store.pool).await?.is_none())
     }
 }
 
@@ -68,6 +59,6 @@ impl Worker {
     /// The oldest waiting run of each hook that is reserved for this worker, oldest first.
     pub async fn reserved(&self) -> Result<Vec<Run>, Error> {
         let mut query = select_runs(&format!("id IN (SELECT min(id) FROM runs WHERE {} AND holder = ", is::READY));
-        fetch_runs(query.push_bind(self.name()).push(" GROUP BY hook) ORDER BY id"), &self.store.pool).await
+        fetch_runs(query.push_bind(self.name()).push(" GROUP BY hook) ORDER BY id"), &self.queue.store.pool).await
     }
 }

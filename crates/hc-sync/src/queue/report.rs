@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::allowance::Charge;
 use super::row::TICKET;
 use crate::store::{sql, to_json};
-use crate::{Run, Store, Usd, Worker};
+use crate::{Queue, Run, Usd, Worker};
 
 /// The latest of each thing that a run has reported, and the sums of its costs.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,13 +38,13 @@ impl Worker {
     /// stored together, so a worker that takes over counts none twice.
     pub async fn record_report(&self, run: &mut Run, report: RunReport, offset: u64) -> Result<(), Error> {
         let cost = report.cost_usd.map(Usd::from_dollars);
-        let mut tx = self.store.begin().await?;
+        let mut tx = self.queue.begin().await?;
         // The store's own sum is the base, since an earlier call may have been stored and yet have failed.
         let mut stored = sql("SELECT coalesce(cost, 0), charged FROM runs WHERE id = $1 AND holder = $2");
         if let Some((stored, charged)) = stored.bind(run.id.0).bind(self.name()).all(&mut tx).await?.pop() {
-            let spent = cost.unwrap_or_default().after(Usd(stored));
+            let spent = cost.unwrap_or_default().saturating_sub(Usd(stored));
             if spent > Usd::ZERO {
-                Charge::Reported(spent).record(&mut tx, run, self.store.now().as_millisecond()).await?;
+                Charge::Reported(spent).record(&mut tx, run, self.queue.store.now().as_millisecond()).await?;
             }
             run.allowance.charged = Usd(charged) + spent;
         }
@@ -67,16 +67,16 @@ impl Worker {
     /// Records the URL of the pull request that the run has opened or pushed to.
     pub async fn record_pull_request(&self, run: &Run, url: &str) -> Result<(), Error> {
         let update = "UPDATE runs SET pull_request = $3 WHERE id = $1 AND holder = $2";
-        sql(update).bind(run.id.0).bind(self.name()).bind(url).execute(&self.store.pool).await.map(drop)
+        sql(update).bind(run.id.0).bind(self.name()).bind(url).execute(&self.queue.store.pool).await.map(drop)
     }
 }
 
-impl Store {
+impl Queue {
     /// The session that this run has reported, or else the latest run on its ticket that reported one.
     pub async fn session_for(&self, run: &Run) -> Result<Option<String>, Error> {
         let (None, Some(ticket)) = (&run.report.session, run.ticket) else { return Ok(run.report.session.clone()) };
         let latest =
             format!("SELECT session FROM runs WHERE {TICKET} = $1 AND session IS NOT NULL ORDER BY id DESC LIMIT 1");
-        sql(latest).bind(ticket.0).value(&self.pool).await
+        sql(latest).bind(ticket.0).value(&self.store.pool).await
     }
 }

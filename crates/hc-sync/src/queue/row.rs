@@ -24,7 +24,7 @@ pub(super) mod is {
     /// Queued since its command has held its hook.
     pub(crate) const HELD: &str = "state = 'queued' AND attempt > 0 AND waits_for IS NOT NULL AND held = 1";
     /// Queued with only a service to wait for, or only its `on_cancel` to do. No hold or budget stops these.
-    pub(crate) const FINISHING: &str =
+    pub(crate) const BYPASSING_BUDGET: &str =
         "state = 'queued' AND attempt > 0 AND (stop IS NOT NULL OR (waits_for IS NOT NULL AND held = 0))";
     /// Queued, or in an attempt that is not in doubt.
     pub(crate) const UNFINISHED: &str = "finished_at IS NULL";

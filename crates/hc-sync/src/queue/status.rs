@@ -8,16 +8,16 @@ use jiff::Timestamp;
 
 use super::row::{fetch_runs, select_runs};
 use crate::store::sql;
-use crate::{Run, Store};
+use crate::{Queue, Run};
 
 const MAX_RUNS: u32 = 100;
 
-impl Store {
+impl Queue {
     /// Some runs of hooks that are not `left_out` whose status comment is behind, and may be written by this time.
     pub async fn statuses_due(&self, by: Timestamp, left_out: &[&str]) -> Result<Vec<Run>, Error> {
         let mut select = select_runs("status_due > 0 AND status_at <= ");
         select.push_bind(by.as_millisecond()).push(" AND hook NOT IN ").push_list(left_out.iter().copied());
-        fetch_runs(select.push(" ORDER BY status_at LIMIT ").push_bind(MAX_RUNS), &self.pool).await
+        fetch_runs(select.push(" ORDER BY status_at LIMIT ").push_bind(MAX_RUNS), &self.store.pool).await
     }
 
     /// Records that the comment shows `run` as it was read. A new report is shown no sooner than `next`.

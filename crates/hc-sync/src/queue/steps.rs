@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::lifecycle::Event;
 use crate::store::{millis, sql};
-use crate::{Run, RunId, Store, Worker};
+use crate::{Queue, Run, RunId, Worker};
 
 /// Where a run stands within its attempt or, once it has ended, within its follow-up.
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +87,7 @@ impl Worker {
     pub async fn begin_steps(&self, run: RunId, steps: &str, has_on_cancel: bool) -> Result<Option<Run>, Error> {
         // No one reads these before the event below, so the two need not be one transaction.
         let store = "UPDATE runs SET steps = $3 WHERE id = $1 AND holder = $2";
-        sql(store).bind(run.0).bind(self.name()).bind(steps).execute(&self.store.pool).await?;
+        sql(store).bind(run.0).bind(self.name()).bind(steps).execute(&self.queue.store.pool).await?;
         self.record(run, Event::StepsBegan { has_on_cancel }).await
     }
 
@@ -98,13 +98,13 @@ impl Worker {
 
     /// Has the current step tried again later. Meanwhile the run holds no place under any concurrency.
     pub async fn postpone(&self, run: RunId, postponement: &Postponement) -> Result<Option<Run>, Error> {
-        self.record(run, Event::Postponed { postponement, site: &self.store.identity.site }).await
+        self.record(run, Event::Postponed { postponement, site: &self.queue.store.identity.site }).await
     }
 }
 
-impl Store {
+impl Queue {
     /// What [`Worker::begin_steps`] was last given for this run.
     pub async fn steps(&self, run: RunId) -> Result<Option<String>, Error> {
-        Ok(sql("SELECT steps FROM runs WHERE id = $1").bind(run.0).value(&self.pool).await?.flatten())
+        Ok(sql("SELECT steps FROM runs WHERE id = $1").bind(run.0).value(&self.store.pool).await?.flatten())
     }
 }

@@ -1,16 +1,15 @@
 //! Events, and the runs that they call for. Both are stored in the transaction of what happened.
 
-use std::sync::Arc;
-
 use hc_diff::Node;
 use hc_provider::Error;
 use serde_json::{Value, json};
 
+use super::QueueTx;
 use super::cause::ticket_as_queued;
 use super::row::{fetch_runs, select_runs};
 use super::{Cause, Subject, admit};
-use crate::store::{ALERTS_STREAM, NewEvent, Tx, emit, stored_node};
-use crate::{Outcome, Request, Run, RunId, Store, StoredNode};
+use crate::store::{ALERTS_STREAM, NewEvent, emit, stored_node};
+use crate::{Outcome, Request, Run, RunId, StoredNode};
 
 const HOOK_SKIPPED: &str = "hook.skipped";
 
@@ -22,15 +21,6 @@ pub trait Subscriber: Send + Sync {
     /// The runs for an `event`, which comes as a node with the event's type and attrs. If it is about
     /// a run, that is given too, with its `ticket` as it is now.
     fn runs_for(&self, event: &Node, run: Option<&Run>, ticket: Option<&StoredNode>) -> Vec<Request>;
-}
-
-impl Store {
-    /// Has `subscriber` asked about each event that is stored through this value or its clones.
-    #[must_use]
-    pub fn with_subscriber(mut self, subscriber: Arc<dyn Subscriber>) -> Self {
-        self.subscriber = Some(Arc::new(subscriber));
-        self
-    }
 }
 
 /// Something that has happened.
@@ -68,13 +58,12 @@ impl Occurrence<'_> {
     }
 }
 
-/// Adds the event to its stream, and admits the runs that the store's subscriber asks for.
-pub(crate) async fn publish(tx: &mut Tx, occurrence: Occurrence<'_>, now: i64) -> Result<(), Error> {
+/// Adds the event to its stream, and admits the runs that the queue's subscriber asks for.
+pub(crate) async fn publish(tx: &mut QueueTx, occurrence: Occurrence<'_>, now: i64) -> Result<(), Error> {
     let Occurrence { stream, event_type, ref attrs, run } = occurrence;
     let source_id = run.and_then(|run| run.node_id.as_deref());
     emit(tx, NewEvent { stream, event_type, attrs, source_id, run: run.map(|run| run.id), at: now }).await?;
-    let subscriber = tx.subscriber.as_ref().and_then(|any| any.downcast_ref::<Arc<dyn Subscriber>>()).cloned();
-    let Some(subscriber) = subscriber.filter(|subscriber| subscriber.wants(event_type)) else {
+    let Some(subscriber) = tx.subscriber.clone().filter(|subscriber| subscriber.wants(event_type)) else {
         return Ok(());
     };
     let ticket = match run.and_then(|run| run.ticket) {
@@ -98,7 +87,7 @@ pub(crate) async fn publish(tx: &mut Tx, occurrence: Occurrence<'_>, now: i64) -
     Ok(())
 }
 
-pub(super) async fn publish_skip(tx: &mut Tx, run: RunId, cause: &Cause, now: i64) -> Result<(), Error> {
+pub(super) async fn publish_skip(tx: &mut QueueTx, run: RunId, cause: &Cause, now: i64) -> Result<(), Error> {
     // Two hooks on this event that are both at their limit would skip each other's skips for ever.
     if matches!(cause, Cause::Event(event) if event.node_type == HOOK_SKIPPED) {
         return Ok(());

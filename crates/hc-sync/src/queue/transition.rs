@@ -3,9 +3,10 @@
 use hc_provider::Error;
 use serde_json::{Value, json};
 
+use super::QueueTx;
 use super::lifecycle::{Announcement, Event};
 use super::{Occurrence, Outcome, Run, hold, publish};
-use crate::store::{HOOKS_STREAM, Param, Tx, sql};
+use crate::store::{HOOKS_STREAM, Param, sql};
 
 /// Well below any database's limit on parameters.
 const RUNS_PER_UPDATE: usize = 500;
@@ -16,7 +17,12 @@ type Assignments = Vec<(&'static str, Param)>;
 
 /// Applies `event` to each run, and returns those that it meant something to, as they now are.
 /// The runs must have been read in this transaction, which holds the write lock.
-pub(super) async fn transition(tx: &mut Tx, runs: Vec<Run>, event: Event<'_>, now: i64) -> Result<Vec<Run>, Error> {
+pub(super) async fn transition(
+    tx: &mut QueueTx,
+    runs: Vec<Run>,
+    event: Event<'_>,
+    now: i64,
+) -> Result<Vec<Run>, Error> {
     let mut changed = Vec::new();
     let mut announcements = Vec::new();
     let mut updates: Vec<(i64, Assignments)> = Vec::new();
@@ -79,7 +85,7 @@ impl Event<'_> {
     }
 }
 
-async fn announce(tx: &mut Tx, run: &Run, announcement: Announcement, now: i64) -> Result<(), Error> {
+async fn announce(tx: &mut QueueTx, run: &Run, announcement: Announcement, now: i64) -> Result<(), Error> {
     let (event_type, attrs) = match announcement {
         Announcement::Fired => {
             ("hook.fired", json!({ "hook": run.hook, "nodeId": run.node_id, "changeType": run.change }))

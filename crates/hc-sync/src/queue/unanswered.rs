@@ -4,14 +4,14 @@ use hc_provider::Error;
 use jiff::Timestamp;
 
 use super::row::{fetch_runs, select_runs};
-use crate::{NodeRef, Outcome, Run, Store};
+use crate::{NodeRef, Outcome, Queue, Run};
 
 /// The condition of the index `runs_not_repeated`, which a query must spell alike to use it.
 const NOT_REPEATED: &str = "rerun_as IS NULL AND (state IN ('failed', 'timed_out', 'lost') OR refused = 1)";
 /// Bounds the work, however many runs have failed.
 const RUNS_SEARCHED: u32 = 1000;
 
-impl Store {
+impl Queue {
     /// The latest run on this node that was skipped as [refused](crate::Request::is_refused), unless its hook has
     /// had a later run there that was not skipped, as an approval is.
     pub async fn unapproved_run(&self, node: NodeRef) -> Result<Option<Run>, Error> {
@@ -22,14 +22,14 @@ impl Store {
                    AND later.state <> 'skipped'
              ))",
         );
-        Ok(fetch_runs(select.bind(node.0), &self.pool).await?.pop())
+        Ok(fetch_runs(select.bind(node.0), &self.store.pool).await?.pop())
     }
 
     /// The latest runs that failed with this `outcome`, or were skipped as [refused](crate::Request::is_refused),
     /// from `since` on, and that are still the last word: no one has run them again, their hook has had no later
     /// run on their node, and their ticket has not been closed or deleted since. It searches the latest thousand.
     pub async fn unanswered_runs(&self, outcome: Outcome, since: Timestamp, limit: u32) -> Result<Vec<Run>, Error> {
-        let ticket_state = self.json_text("attrs", "state");
+        let ticket_state = self.store.json_text("attrs", "state");
         let mut select = select_runs(&format!(
             "id IN (SELECT id FROM (
                  SELECT id, hook, node, ticket, finished_at FROM runs
@@ -48,6 +48,6 @@ impl Store {
              ) ORDER BY finished_at DESC, id DESC LIMIT $3) ORDER BY finished_at DESC, id DESC"
         ));
         select.bind(outcome.name()).bind(since.as_millisecond()).bind(limit);
-        fetch_runs(&mut select, &self.readers).await
+        fetch_runs(&mut select, &self.store.readers).await
     }
 }

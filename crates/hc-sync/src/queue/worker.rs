@@ -6,18 +6,18 @@ use super::lifecycle::{Event, Stage, WorkerId};
 use super::row::{fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Tx, WorkerName, sql};
-use crate::{Hold, Run, RunId, Store};
+use crate::{LockGuard, Queue, Run, RunId};
 
 /// One supervisor of runs. Its runs are its own for exactly as long as this value lives: once it
 /// is dropped or its process is killed, any other worker on its machine may adopt them.
 #[derive(Debug)]
 pub struct Worker {
-    pub(super) store: Store,
+    pub(super) queue: Queue,
     name: String,
     /// Its machine and pid.
     label: String,
     /// Other processes on this machine tell from this lock that the worker lives.
-    _lock: Hold,
+    _lock: LockGuard,
 }
 
 /// A worker that has runs, as the store knows it.
@@ -28,14 +28,14 @@ struct Holder {
     runs_in_doubt: i64,
 }
 
-impl Store {
+impl Queue {
     /// Becomes a worker.
     pub async fn worker(&self) -> Result<Worker, Error> {
-        if let Some(team) = &self.team {
+        if let Some(team) = &self.store.team {
             team.join().await?;
         }
-        let (name, lock) = self.lock_new_worker_name().await?;
-        Ok(Worker { store: self.clone(), name, label: self.identity.label(std::process::id()), _lock: lock })
+        let (name, lock) = self.store.lock_new_worker_name().await?;
+        Ok(Worker { queue: self.clone(), name, label: self.store.identity.label(std::process::id()), _lock: lock })
     }
 }
 
@@ -47,14 +47,14 @@ impl Worker {
 
     /// Whether others can see that it lives, which they cannot once the store's folder has been removed.
     pub fn is_recognised(&self) -> bool {
-        self.store.is_alive(&self.name) != Ok(false)
+        self.queue.store.is_alive(&self.name) != Ok(false)
     }
 
     /// Frees all that dead and silent workers held. Their reserved runs become anyone's. Of those
     /// under way, this worker takes over the ones on its machine: all, or `only_stopping` ones.
     /// Any others are lost, and are never started again.
     pub async fn adopt(&self, only_stopping: bool) -> Result<(), Error> {
-        let store = &self.store;
+        let store = &self.queue.store;
         let holders = "SELECT holder AS name, count(*) AS runs, count(nullif(silent, 0)) AS runs_in_doubt
                        FROM runs WHERE holder IS NOT NULL GROUP BY holder";
         let adopted = Event::Adopted { by: self.id() };
@@ -66,9 +66,9 @@ impl Worker {
                     self.take_back().await?;
                 }
             } else if name.site == store.identity.site && !store.is_alive(&holder.name)? {
-                self.relieve(&holder.name, adopted, |run| !only_stopping || run.stop.is_some()).await?;
+                self.release_runs_of(&holder.name, adopted, |run| !only_stopping || run.stop.is_some()).await?;
             } else if holder.runs_in_doubt < holder.runs && store.has_lease_expired(name.process).await? {
-                self.relieve(&holder.name, Event::LeaseExpired, |_| true).await?;
+                self.release_runs_of(&holder.name, Event::LeaseExpired, |_| true).await?;
             }
         }
         Ok(())
@@ -76,13 +76,13 @@ impl Worker {
 
     /// Its runs whose command or follow-up is under way.
     pub async fn held(&self) -> Result<Vec<Run>, Error> {
-        fetch_runs(select_runs(is::ACTIVE).push(" AND holder = ").push_bind(&self.name), &self.store.pool).await
+        fetch_runs(select_runs(is::ACTIVE).push(" AND holder = ").push_bind(&self.name), &self.queue.store.pool).await
     }
 
     /// Records that the run's process exists. A run with a pid is never started again.
     pub async fn record_pid(&self, run: RunId, pid: u32) -> Result<(), Error> {
         let record = "UPDATE runs SET pid = $3 WHERE id = $1 AND holder = $2";
-        sql(record).bind(run.0).bind(&self.name).bind(pid).execute(&self.store.pool).await.map(drop)
+        sql(record).bind(run.0).bind(&self.name).bind(pid).execute(&self.queue.store.pool).await.map(drop)
     }
 
     pub(super) fn id(&self) -> WorkerId<'_> {
@@ -91,8 +91,8 @@ impl Worker {
 
     /// Records an event of one of its runs. Returns the run as it then is, unless it is not this worker's.
     pub(super) async fn record(&self, run: RunId, event: Event<'_>) -> Result<Option<Run>, Error> {
-        let mut tx = self.store.begin().await?;
-        let now = self.store.now().as_millisecond();
+        let mut tx = self.queue.begin().await?;
+        let now = self.queue.store.now().as_millisecond();
         let mut select = select_runs("id = $1 AND holder = $2");
         let mut runs = fetch_runs(select.bind(run.0).bind(&self.name), &mut tx).await?;
         if runs.iter().any(was_given_up) {
@@ -103,16 +103,21 @@ impl Worker {
     }
 
     async fn take_back(&self) -> Result<(), Error> {
-        let mut tx = self.store.begin().await?;
+        let mut tx = self.queue.begin().await?;
         let runs = runs_of(&mut tx, &self.name).await?;
-        transition(&mut tx, runs, Event::Adopted { by: self.id() }, self.store.now().as_millisecond()).await?;
+        transition(&mut tx, runs, Event::Adopted { by: self.id() }, self.queue.store.now().as_millisecond()).await?;
         tx.commit().await
     }
 
     /// Frees the runs that were reserved for another worker, and applies `event` to some of those under way.
-    async fn relieve(&self, holder: &str, event: Event<'_>, is_meant: impl Fn(&Run) -> bool) -> Result<(), Error> {
-        let mut tx = self.store.begin().await?;
-        let now = self.store.now().as_millisecond();
+    async fn release_runs_of(
+        &self,
+        holder: &str,
+        event: Event<'_>,
+        is_meant: impl Fn(&Run) -> bool,
+    ) -> Result<(), Error> {
+        let mut tx = self.queue.begin().await?;
+        let now = self.queue.store.now().as_millisecond();
         let runs = runs_of(&mut tx, holder).await?;
         let (reserved, mut under_way): (Vec<Run>, Vec<Run>) =
             runs.into_iter().partition(|run| matches!(run.lifecycle.stage, Stage::Queued { .. }));

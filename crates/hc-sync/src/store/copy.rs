@@ -6,7 +6,6 @@ use futures_util::TryStreamExt;
 use hc_provider::Error;
 use serde_json::Value;
 
-use super::sql::AnyTransaction;
 use super::{Param, Tx, from_json, sql};
 use crate::Store;
 
@@ -96,11 +95,8 @@ async fn copy_tables(from: &mut Tx, to: &mut Tx) -> Result<(), Error> {
         sql(format!("DELETE FROM {table}")).execute(&mut *to).await?;
     }
     for (table, _) in TABLES {
-        let (sqlite, as_array) = if matches!(from.transaction, AnyTransaction::Sqlite(_)) {
-            (&mut *from, "json_array")
-        } else {
-            (&mut *to, "json_build_array")
-        };
+        let (sqlite, as_array) =
+            if matches!(from, Tx::Sqlite(_)) { (&mut *from, "json_array") } else { (&mut *to, "json_build_array") };
         let columns: Vec<(String, String)> =
             sql("SELECT name, type FROM pragma_table_info($1)").bind(*table).all(sqlite).await?;
         let names = columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");

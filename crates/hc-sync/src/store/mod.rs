@@ -6,21 +6,21 @@ mod errors;
 mod events;
 mod graph;
 mod health;
-mod hold;
 mod identity;
 mod ids;
+mod lock;
 mod logs;
 mod memos;
 mod nodes;
 mod open;
 mod outline;
+mod reviews;
 mod scopes;
 mod search;
 mod slow_read;
 mod sql;
 mod team;
 
-use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,11 +32,11 @@ pub(crate) use events::{NewEvent, emit};
 pub use graph::Graph;
 pub(crate) use hc_provider::to_json;
 pub use health::Health;
-pub use hold::Hold;
 pub use identity::WorkerInfo;
 pub(crate) use identity::{Identity, WorkerName};
 pub use ids::{ChangeId, NodeRef, RunId};
 use jiff::Timestamp;
+pub use lock::LockGuard;
 pub(crate) use nodes::{Prior, stored_node};
 pub use nodes::{StoredChange, StoredNode};
 pub use outline::{EdgeEnds, Outline};
@@ -58,8 +58,6 @@ pub struct Store {
     pub(crate) identity: Arc<Identity>,
     /// Set for PostgreSQL.
     pub(crate) team: Option<Arc<Team>>,
-    /// Who is asked about each event. Only the queue, which is built on this module, knows its type.
-    pub(crate) subscriber: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Store {
@@ -83,7 +81,7 @@ impl Store {
 
     /// Takes the write lock at once, since SQLite does not wait for it in a transaction that has already read.
     pub(crate) async fn begin(&self) -> Result<Tx, Error> {
-        self.begin_with(if self.is_shared() { team::BEGIN_WRITING } else { "BEGIN IMMEDIATE" }).await
+        self.pool.begin(if self.is_shared() { team::BEGIN_WRITING } else { "BEGIN IMMEDIATE" }).await
     }
 
     /// As [`begin`](Self::begin), for statements of bounded size. SQLite then keeps each
@@ -92,7 +90,7 @@ impl Store {
         if self.is_shared() {
             return self.begin().await;
         }
-        self.begin_with("PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE; PRAGMA temp_store = DEFAULT").await
+        self.pool.begin("PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE; PRAGMA temp_store = DEFAULT").await
     }
 
     /// As [`begin`](Self::begin), for taking the first row in an index's order. PostgreSQL would sort
@@ -101,16 +99,12 @@ impl Store {
         if !self.is_shared() {
             return self.begin().await;
         }
-        self.begin_with(&format!("{}; SET LOCAL enable_sort = off", team::BEGIN_WRITING)).await
+        self.pool.begin(&format!("{}; SET LOCAL enable_sort = off", team::BEGIN_WRITING)).await
     }
 
     /// For several reads that take no lock.
     pub(crate) async fn begin_reading(&self) -> Result<Tx, Error> {
         self.pool.begin("BEGIN").await
-    }
-
-    async fn begin_with(&self, statements: &str) -> Result<Tx, Error> {
-        Ok(Tx { subscriber: self.subscriber.clone(), ..self.pool.begin(statements).await? })
     }
 }
 

@@ -114,10 +114,9 @@ impl Store {
             locks: folder(locks.into())?,
             identity: Arc::new(Identity::new()),
             team: None,
-            subscriber: None,
         };
         // SQLite does not wait for its lock while it switches a new file to WAL.
-        let _lock = store.hold("open").await?;
+        let _lock = store.lock("open").await?;
         let needs_migration =
             store.needs_migration("SELECT name FROM sqlite_schema WHERE type = 'table'", &SQLITE_MIGRATIONS).await?;
         sql("PRAGMA journal_mode = WAL").execute(&store.pool).await?;
@@ -157,7 +156,6 @@ impl Store {
             locks,
             identity,
             team: Some(team.clone()),
-            subscriber: None,
         };
         let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
         if store.needs_migration(tables, &POSTGRES_MIGRATIONS).await? {

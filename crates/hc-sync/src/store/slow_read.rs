@@ -8,7 +8,6 @@ use hc_provider::Error;
 use jiff::SignedDuration;
 
 use super::errors::store_error;
-use super::sql::AnyTransaction;
 use super::{Sql, Tx, millis, sql};
 use crate::Store;
 
@@ -50,7 +49,7 @@ impl Store {
     async fn begin_limited(&self, began: Instant, caller: &Arc<()>) -> Result<Tx, Error> {
         let timeout = self.query_timeout;
         let mut tx = self.readers.begin(if self.is_shared() { "BEGIN READ ONLY" } else { "BEGIN" }).await?;
-        if let AnyTransaction::Sqlite(connection) = &mut tx.transaction {
+        if let Tx::Sqlite(connection) = &mut tx {
             let caller = Arc::downgrade(caller);
             let may_go_on = move || caller.strong_count() > 0 && began.elapsed() < timeout;
             connection

@@ -1,8 +1,6 @@
 //! One statement, and one kind of transaction, for either database.
 
-use std::any::Any;
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
@@ -23,13 +21,7 @@ pub(crate) enum Pool {
     Postgres(PgPool),
 }
 
-pub(crate) struct Tx {
-    pub(super) transaction: AnyTransaction,
-    /// That of its store.
-    pub(crate) subscriber: Option<Arc<dyn Any + Send + Sync>>,
-}
-
-pub(super) enum AnyTransaction {
+pub(crate) enum Tx {
     Sqlite(Transaction<'static, Sqlite>),
     Postgres(Transaction<'static, Postgres>),
 }
@@ -57,31 +49,31 @@ impl Pool {
     pub(crate) async fn begin(&self, statements: &str) -> Result<Tx, Error> {
         let statements = AssertSqlSafe(statements.to_owned());
         let transaction = match self {
-            Self::Sqlite(pool) => pool.begin_with(statements).await.map(AnyTransaction::Sqlite),
-            Self::Postgres(pool) => pool.begin_with(statements).await.map(AnyTransaction::Postgres),
+            Self::Sqlite(pool) => pool.begin_with(statements).await.map(Tx::Sqlite),
+            Self::Postgres(pool) => pool.begin_with(statements).await.map(Tx::Postgres),
         };
-        Ok(Tx { transaction: transaction.map_err(store_error)?, subscriber: None })
+        transaction.map_err(store_error)
     }
 }
 
 impl Tx {
     pub(crate) async fn commit(self) -> Result<(), Error> {
-        match self.transaction {
-            AnyTransaction::Sqlite(tx) => tx.commit().await.map_err(store_error),
-            AnyTransaction::Postgres(tx) => run_to_completion(tx.commit()).await,
+        match self {
+            Tx::Sqlite(tx) => tx.commit().await.map_err(store_error),
+            Tx::Postgres(tx) => run_to_completion(tx.commit()).await,
         }
     }
 
     pub(crate) async fn rollback(self) -> Result<(), Error> {
-        match self.transaction {
-            AnyTransaction::Sqlite(tx) => tx.rollback().await.map_err(store_error),
-            AnyTransaction::Postgres(tx) => run_to_completion(tx.rollback()).await,
+        match self {
+            Tx::Sqlite(tx) => tx.rollback().await.map_err(store_error),
+            Tx::Postgres(tx) => run_to_completion(tx.rollback()).await,
         }
     }
 
     /// Commits, and wakes the workers on other machines.
     pub(crate) async fn commit_and_notify(mut self) -> Result<(), Error> {
-        if matches!(self.transaction, AnyTransaction::Postgres(_)) {
+        if matches!(self, Tx::Postgres(_)) {
             sql(format!("NOTIFY {}", super::team::CHANNEL)).execute(&mut self).await?;
         }
         self.commit().await
@@ -154,8 +146,8 @@ macro_rules! on {
         match $db {
             Db::Pool(Pool::Sqlite(pool)) => with!(for_sqlite, pool),
             Db::Pool(Pool::Postgres(pool)) => with!(for_postgres, pool),
-            Db::Tx(Tx { transaction: AnyTransaction::Sqlite(tx), .. }) => with!(for_sqlite, &mut **tx),
-            Db::Tx(Tx { transaction: AnyTransaction::Postgres(tx), .. }) => with!(for_postgres, &mut **tx),
+            Db::Tx(Tx::Sqlite(tx)) => with!(for_sqlite, &mut **tx),
+            Db::Tx(Tx::Postgres(tx)) => with!(for_postgres, &mut **tx),
         }
     }};
 }

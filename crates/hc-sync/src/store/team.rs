@@ -122,12 +122,6 @@ impl Store {
         team.queue_changed.notified().await;
     }
 
-    /// The earlier name of [`queue_changed`](Self::queue_changed).
-    #[deprecated = "use `queue_changed`"]
-    pub async fn rung(&self) {
-        self.queue_changed().await;
-    }
-
     /// Whether another process has failed to renew its lease. After a restart of the server, each has time to.
     pub(crate) async fn has_lease_expired(&self, process: &str) -> Result<bool, Error> {
         if !self.is_shared() || process == self.identity.process {

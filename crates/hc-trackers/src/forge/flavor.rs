@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hc_diff::{Attrs, Node};
 use hc_provider::http::HttpResponse;
-use hc_provider::{Error, Fate, Incomplete, LastEdit, Outgoing, WriteError, Written};
+use hc_provider::{Error, Fate, Incomplete, LastEdit, Outgoing, WriteError, WriteResult};
 use jiff::Timestamp;
 use serde_json::Value;
 use url::Url;
@@ -136,7 +136,7 @@ pub(crate) trait Writes {
     fn make_draft(&self, request: &mut Value);
 
     /// Merges a pull request that is open and at the right commit, or leaves it to a merge queue.
-    async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<Written, WriteError>;
+    async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<WriteResult, WriteError>;
 
     /// Whether an open pull request is in a merge queue at this commit.
     async fn is_queued(&self, session: &Session, number: &str, commit: &str) -> Result<bool, WriteError>;

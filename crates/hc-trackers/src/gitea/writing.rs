@@ -4,7 +4,7 @@
 use async_trait::async_trait;
 use hc_diff::Attrs;
 use hc_provider::http::Method;
-use hc_provider::{Outgoing, WriteError, Written};
+use hc_provider::{Outgoing, WriteError, WriteResult};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -93,7 +93,7 @@ impl Writes for Gitea {
     }
 
     /// Its auto-merge is never used, since that also merges commits that come later.
-    async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<Written, WriteError> {
+    async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<WriteResult, WriteError> {
         let dependencies = session.get::<Vec<Value>>(&session.url(&["issues", merge.number, "dependencies"])).await;
         if dependencies.is_ok_and(|all| all.iter().any(|dependency| dependency["state"] == "open")) {
             return Err(merge.refusal("it depends on an issue that is open"));

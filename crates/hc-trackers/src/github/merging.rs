@@ -1,7 +1,7 @@
 //! A branch's rules on GitHub. The server lets an administrator's merge past them, so they are asked about first.
 
 use hc_provider::http::Method;
-use hc_provider::{Error, WriteError, Written};
+use hc_provider::{Error, WriteError, WriteResult};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -56,7 +56,7 @@ impl Standing {
 }
 
 impl Session {
-    pub(super) async fn merge_by_the_rules(&self, merge: &Merge<'_>) -> Result<Written, WriteError> {
+    pub(super) async fn merge_by_the_rules(&self, merge: &Merge<'_>) -> Result<WriteResult, WriteError> {
         let standing = self.standing(merge.number).await?;
         match standing.ruling() {
             _ if standing.is_queued_at(merge.commit) => Ok(merge.queued()),

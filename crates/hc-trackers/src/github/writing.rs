@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use hc_diff::Attrs;
-use hc_provider::{Outgoing, WriteError, Written};
+use hc_provider::{Outgoing, WriteError, WriteResult};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -63,7 +63,7 @@ impl Writes for GitHub {
         request["draft"] = true.into();
     }
 
-    async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<Written, WriteError> {
+    async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<WriteResult, WriteError> {
         session.merge_by_the_rules(merge).await
     }
 

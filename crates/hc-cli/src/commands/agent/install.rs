@@ -1,7 +1,7 @@
 //! `hardcopy agent install` and `uninstall`, and the part that `discuss` shares.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -47,13 +47,13 @@ struct Target {
 impl Install {
     pub(super) fn run(self, printer: Printer) -> Result<ExitCode> {
         let Self { target: Target { host, dry_run, .. }, hooks } = &self;
-        let (file, former_file) = self.target.files()?;
+        let file = self.target.file()?;
         let dialect = hooks.dialect();
         let arguments = arguments(hooks)?;
         let engine = hooks.engine(".".as_ref()).map_err(|error| usage(error.to_string()))?;
         let bridge = Installation::bridge(*host, dialect, &std::env::current_exe()?, &arguments, engine.hooks());
         let is_ours = |command: &str| Installation::is_bridge_with(command, &arguments);
-        apply(&plan(*host, &bridge, &file, &former_file, is_ours)?, *dry_run, printer)?;
+        apply(&[bridge.plan(&file, is_ours)?], *dry_run, printer)?;
 
         engine.warnings().iter().for_each(|warning| printer.warn(warning));
         let events: BTreeSet<&str> = engine.hooks().iter().map(|hook| hook.event.as_str()).collect();
@@ -63,7 +63,8 @@ impl Install {
                 host.name()
             ));
         }
-        let hosts_files = [file, former_file].map(|file| file.canonicalize().ok());
+        let shared_file = host.settings_file(&if self.target.user { home()? } else { std::env::current_dir()? });
+        let hosts_files = [file, shared_file].map(|file| file.canonicalize().ok());
         if hooks.settings.iter().any(|settings| hosts_files.contains(&settings.canonicalize().ok())) {
             printer.warn(format!(
                 "{} runs the hooks in its own file itself, so they will run twice; move them to another file",
@@ -90,40 +91,20 @@ impl Uninstall {
             arguments => Installation::is_bridge_with(command, arguments),
         };
         let Target { host, dry_run, .. } = self.target;
-        let (file, former_file) = self.target.files()?;
-        apply(&plan(host, &Installation::new(host), &file, &former_file, is_ours)?, dry_run, printer)?;
+        let file = self.target.file()?;
+        apply(&[Installation::new(host).plan(&file, is_ours)?], dry_run, printer)?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 impl Target {
-    /// The file that a bridge belongs in, and the one in which an earlier release put it.
-    fn files(&self) -> Result<(PathBuf, PathBuf)> {
+    /// The file that a bridge belongs in.
+    fn file(&self) -> Result<PathBuf> {
         if self.user {
-            let home = home()?;
-            return Ok((self.host.user_settings_file(&home), self.host.settings_file(&home)));
+            return Ok(self.host.user_settings_file(&home()?));
         }
-        let project = std::env::current_dir()?;
-        Ok((self.host.private_settings_file(&project), self.host.settings_file(&project)))
+        Ok(self.host.private_settings_file(&std::env::current_dir()?))
     }
-}
-
-/// The edit that puts `wanted` into `file`, and one that takes our hooks out of `former_file` if it has any.
-pub(crate) fn plan(
-    host: Host,
-    wanted: &Installation,
-    file: &Path,
-    former_file: &Path,
-    is_ours: impl Fn(&str) -> bool,
-) -> Result<Vec<Edit>> {
-    let mut edits = vec![wanted.plan(file, &is_ours)?];
-    if former_file.exists() && former_file.canonicalize().ok() != file.canonicalize().ok() {
-        let removal = Installation::new(host).plan(former_file, &is_ours)?;
-        if removal.text.is_some() {
-            edits.push(removal);
-        }
-    }
-    Ok(edits)
 }
 
 /// How a bridge's command ends. Bridges to other files are other guards, and stay.

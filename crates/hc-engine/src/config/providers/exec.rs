@@ -2,13 +2,13 @@ use hc_sync::{Exec, Source};
 
 use super::{Settings, Setup, mapping};
 use crate::config::Problem;
-use crate::config::scalars::{Period, Words};
+use crate::config::scalars::{Period, ScalarString};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawExec {
     /// A shell command that prints JSON or JSON Lines.
-    run: Words,
+    run: ScalarString,
     /// How long it may take: five minutes by default.
     timeout: Option<Period>,
     /// The type of every node.
@@ -19,7 +19,7 @@ pub(super) struct Written {
     items: Option<String>,
 }
 
-impl Settings for Written {
+impl Settings for RawExec {
     fn build(self, _: &str, setup: &Setup<'_>) -> Result<Source, Problem> {
         let mut exec = Exec::new(setup.name, setup.root, &self.run.0, mapping(self.r#type, self.id, self.items));
         if let Some(timeout) = Period::positive(self.timeout, &setup.place.at("timeout"))?.or(setup.timeout) {

@@ -6,7 +6,7 @@ use crate::paths::anchor;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawFile {
     /// A glob for JSON, JSON Lines or YAML files.
     path: String,
     /// The type of every node.
@@ -17,7 +17,7 @@ pub(super) struct Written {
     items: Option<String>,
 }
 
-impl Settings for Written {
+impl Settings for RawFile {
     fn build(self, _: &str, setup: &Setup<'_>) -> Result<Source, Problem> {
         let (folder, pattern) = anchor(setup.root, self.path.as_ref());
         let files =

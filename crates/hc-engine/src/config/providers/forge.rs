@@ -4,13 +4,13 @@ use hc_trackers::{Forge, PullRequests};
 
 use super::{Settings, Setup};
 use crate::config::Problem;
-use crate::config::scalars::{Names, Period, Words, any_case, expand};
+use crate::config::scalars::{Names, Period, ScalarString, any_case, expand};
 use crate::config::stdin::read as read_file;
 use crate::paths::resolve;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawForge {
     /// Repositories, as `owner/name`.
     repos: Option<Names>,
     /// Organisations or people, for every repository that they own.
@@ -28,9 +28,9 @@ pub(super) struct Written {
     dependencies: Option<bool>,
     app: Option<App>,
     /// Its token, as `${VAR}`, in place of the provider's usual variables.
-    token: Option<Words>,
+    token: Option<ScalarString>,
     /// The token that it writes and pushes with, if that is another.
-    write_token: Option<Words>,
+    write_token: Option<ScalarString>,
     /// The least time between two writes.
     write_interval: Option<Period>,
 }
@@ -47,9 +47,9 @@ enum Followed {
 #[serde(deny_unknown_fields, expecting = "a map with `id` and `private_key`")]
 struct App {
     /// The App's id, or its client id.
-    id: Words,
+    id: ScalarString,
     /// The path of its key's file, or the key itself as `${VAR}`.
-    private_key: Words,
+    private_key: ScalarString,
 }
 
 impl App {
@@ -80,7 +80,7 @@ impl App {
 
 type Add = fn(Forge, &str) -> Result<Forge, Error>;
 
-impl Settings for Written {
+impl Settings for RawForge {
     fn build(self, provider: &str, setup: &Setup<'_>) -> Result<Source, Problem> {
         let place = setup.place.at("api_url");
         let forge = match (provider, self.api_url.map(|url| expand(&url, &place)).transpose()?) {
@@ -97,7 +97,7 @@ impl Settings for Written {
         if let Some(cap) = setup.requests_per_minute.take() {
             forge = forge.requests_per_minute(cap);
         }
-        if let Some(Words(token)) = &self.token {
+        if let Some(ScalarString(token)) = &self.token {
             forge = forge.token(expand_token(token, "token", setup));
         }
         if let Some(app) = &self.app {
@@ -117,7 +117,7 @@ impl Settings for Written {
         if self.dependencies == Some(true) {
             forge = forge.with_dependencies();
         }
-        if let Some(Words(token)) = &self.write_token {
+        if let Some(ScalarString(token)) = &self.write_token {
             forge = forge.write_token(expand_token(token, "write_token", setup));
         }
         if let Some(Period(interval)) = self.write_interval {

@@ -6,7 +6,7 @@ use crate::paths::resolve;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawGit {
     /// The repositories on this machine.
     repositories: Vec<Repository>,
 }
@@ -18,7 +18,7 @@ struct Repository {
     path: String,
 }
 
-impl Settings for Written {
+impl Settings for RawGit {
     fn build(self, _: &str, setup: &Setup<'_>) -> Result<Source, Problem> {
         if self.repositories.is_empty() {
             return Err(setup

@@ -6,17 +6,17 @@ use serde_json::Value;
 
 use super::{Settings, Setup, mapping};
 use crate::config::Problem;
-use crate::config::scalars::Words;
+use crate::config::scalars::ScalarString;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawHttp {
     /// Where the first page is. It may have `${VAR}`, `{{cursor}}`, `{{since}}` and `{{since_ms}}`.
     url: String,
     /// `GET` by default, or `POST` if there is a body.
     method: Option<String>,
     /// Headers to send. A secret comes from `${VAR}`.
-    headers: Option<BTreeMap<String, Words>>,
+    headers: Option<BTreeMap<String, ScalarString>>,
     /// JSON to send, with the placeholders that `url` may have.
     body: Option<Value>,
     /// Where a response has the next page's cursor. Without this, `Link` is followed.
@@ -36,7 +36,7 @@ pub(super) struct Written {
     writes: Option<HttpWrites>,
 }
 
-impl Settings for Written {
+impl Settings for RawHttp {
     fn build(self, _: &str, setup: &Setup<'_>) -> Result<Source, Problem> {
         let mut http = Http::new(setup.name, self.url, mapping(self.r#type, self.id, self.items));
         http.method = self.method;

@@ -22,12 +22,12 @@ use super::source::COMMON_KEYS;
 use super::{Place, Problem};
 
 pub(super) const PROVIDERS: &[Kind] = &[
-    Kind::of::<forge::Written>("github"),
-    Kind::of::<forge::Written>("gitea"),
-    Kind::of::<git::Written>("git"),
-    Kind::of::<file::Written>("file"),
-    Kind::of::<exec::Written>("exec"),
-    Kind::of::<http::Written>("http"),
+    Kind::of::<forge::RawForge>("github"),
+    Kind::of::<forge::RawForge>("gitea"),
+    Kind::of::<git::RawGit>("git"),
+    Kind::of::<file::RawFile>("file"),
+    Kind::of::<exec::RawExec>("exec"),
+    Kind::of::<http::RawHttp>("http"),
 ];
 
 /// The keys that one provider has and not every source does.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hc_diff::{Attrs, lookup};
 use hc_provider::http::{HttpClient, HttpResponse, Method, Request, VisitedPages, error_message_in};
-use hc_provider::{Context, Error, Outgoing, Tracker, Write, WriteError, Writer, Written};
+use hc_provider::{Context, Error, Outgoing, Tracker, Write, WriteError, WriteResult, Writer};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -180,7 +180,7 @@ impl Tracker for Http {
 
 #[async_trait]
 impl Writer for Http {
-    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
+    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<WriteResult, WriteError> {
         if let Some(refusal) = self.refusal(outgoing.write) {
             return Err(WriteError::Refused(refusal));
         }
@@ -198,10 +198,10 @@ impl Writer for Http {
             }
             _ => {}
         }
-        Ok(Written::default())
+        Ok(WriteResult::default())
     }
 
-    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError> {
+    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError> {
         let find = self.writes.comment.as_ref().and_then(|comment| comment.find.as_deref());
         let Some(find) = find.filter(|_| matches!(outgoing.write, Write::Comment(_))) else {
             let doubt = "it is not known whether the write arrived, and this source cannot look; it was not sent again";
@@ -217,7 +217,7 @@ impl Writer for Http {
                 client.send(Request { method: &method, url: &url, body: body.as_deref(), etag: None }).await?;
             next = response.next_page()?;
             if accepted(&client, response)?.to_string().contains(outgoing.marker) {
-                return Ok(Some(Written::default()));
+                return Ok(Some(WriteResult::default()));
             }
         }
         Ok(None)

@@ -1,5 +1,5 @@
 use hc_provider::http::Method;
-use hc_provider::{Outgoing, WriteError, Written, marker_in};
+use hc_provider::{Outgoing, WriteError, WriteResult, marker_in};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -24,13 +24,13 @@ impl Comment {
         Some(&self.user.as_ref()?.login)
     }
 
-    fn written(&self) -> Written {
-        Written { key: Some(self.id.to_string()), url: self.html_url.clone(), ..Written::default() }
+    fn written(&self) -> WriteResult {
+        WriteResult { key: Some(self.id.to_string()), url: self.html_url.clone(), ..WriteResult::default() }
     }
 }
 
 impl Session {
-    pub(crate) async fn comment(&self, text: &str, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
+    pub(crate) async fn comment(&self, text: &str, outgoing: Outgoing<'_>) -> Result<WriteResult, WriteError> {
         let url = self.url(&["issues", &self.number, "comments"]);
         let comment: Comment = self.write(Method::POST, &url, json!({ "body": outgoing.marked(text) })).await?;
         if comment.marker() != Some(outgoing.marker) {
@@ -41,7 +41,7 @@ impl Session {
         Ok(first.unwrap_or_else(|| comment.written()))
     }
 
-    pub(crate) async fn edit_comment(&self, id: &str, body: &str) -> Result<Written, WriteError> {
+    pub(crate) async fn edit_comment(&self, id: &str, body: &str) -> Result<WriteResult, WriteError> {
         let url = self.url(&["issues", "comments", id]);
         let comment: Comment = self.write(Method::PATCH, &url, json!({ "body": body })).await?;
         if comment.marker() != marker_in(body) {
@@ -51,7 +51,7 @@ impl Session {
     }
 
     /// The first comment with the marker. If hardcopy has made more than one, the later ones are deleted.
-    pub(crate) async fn find_comment(&self, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError> {
+    pub(crate) async fn find_comment(&self, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError> {
         // Gitea answers 500 for the comments of a deleted issue, which would pass for an outage.
         self.issue().await?;
         let mut url = self.url(&["issues", &self.number, "comments"]);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hc_diff::Attrs;
 use hc_provider::http::{Method, StatusCode};
-use hc_provider::{Write, WriteError, Written};
+use hc_provider::{Write, WriteError, WriteResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -79,7 +79,7 @@ impl Session {
         self.get(&self.url(&["issues", &self.number])).await
     }
 
-    pub(crate) async fn set(&self, attrs: &Attrs) -> Result<Written, WriteError> {
+    pub(crate) async fn set(&self, attrs: &Attrs) -> Result<WriteResult, WriteError> {
         let mut attrs = attrs.clone();
         if let Some(assignees) = attrs.get_mut("assignees").filter(|assignees| !assignees.is_array()) {
             *assignees = assignees.as_str().filter(|login| !login.is_empty()).into_iter().collect();
@@ -94,7 +94,7 @@ impl Session {
         match issue.first_difference(&attrs) {
             Some(attr @ ("title" | "body")) => Err(self.dropped(&format!("set `{attr}`, which may be too long"))),
             Some(attr) => Err(self.dropped(&format!("set `{attr}`"))),
-            None => Ok(Written::default()),
+            None => Ok(WriteResult::default()),
         }
     }
 
@@ -123,7 +123,7 @@ impl Session {
         add: &[String],
         remove: &[String],
         is_in_doubt: bool,
-    ) -> Result<Written, WriteError> {
+    ) -> Result<WriteResult, WriteError> {
         let issue = self.issue().await?;
         let missing: Vec<&String> = add.iter().filter(|name| !has(issue.labels(), name)).collect();
         if !missing.is_empty() {
@@ -153,6 +153,6 @@ impl Session {
             remove: present.iter().map(|label| label.name.clone()).collect(),
         };
         // An earlier try may have done the rest.
-        Ok(Written { effect: (!is_in_doubt).then_some(effect), ..Written::default() })
+        Ok(WriteResult { effect: (!is_in_doubt).then_some(effect), ..WriteResult::default() })
     }
 }

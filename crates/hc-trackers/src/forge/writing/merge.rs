@@ -1,7 +1,7 @@
 //! Merging at one commit.
 
 use hc_provider::http::{Body, Method, StatusCode};
-use hc_provider::{Outgoing, WriteError, Written};
+use hc_provider::{Outgoing, WriteError, WriteResult};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
@@ -35,18 +35,18 @@ struct Head {
 }
 
 impl Pull {
-    fn merged_at(&self, commit: &str) -> Option<Written> {
+    fn merged_at(&self, commit: &str) -> Option<WriteResult> {
         let is_merged = self.merged == Some(true) && self.head.sha == commit;
-        is_merged.then(|| Written { url: self.html_url.clone(), ..Written::default() })
+        is_merged.then(|| WriteResult { url: self.html_url.clone(), ..WriteResult::default() })
     }
 
-    fn queued(&self) -> Written {
-        Written { url: self.html_url.clone(), is_queued: true, ..Written::default() }
+    fn queued(&self) -> WriteResult {
+        WriteResult { url: self.html_url.clone(), is_queued: true, ..WriteResult::default() }
     }
 }
 
 impl Merge<'_> {
-    pub(crate) fn queued(&self) -> Written {
+    pub(crate) fn queued(&self) -> WriteResult {
         self.pull.queued()
     }
 
@@ -70,7 +70,7 @@ impl Merge<'_> {
         method: Method,
         request: Value,
         try_again: &str,
-    ) -> Result<Written, WriteError> {
+    ) -> Result<WriteResult, WriteError> {
         let response = session.send(method, &session.url(&["pulls", self.number, "merge"]), Some(request)).await?;
         match (response.status, &response.body) {
             (StatusCode::METHOD_NOT_ALLOWED, Body::Refusal(said)) if said.contains(try_again) => {
@@ -89,7 +89,7 @@ impl Merge<'_> {
 }
 
 impl Session {
-    pub(super) async fn find_merge(&self, number: &str, commit: &str) -> Result<Option<Written>, WriteError> {
+    pub(super) async fn find_merge(&self, number: &str, commit: &str) -> Result<Option<WriteResult>, WriteError> {
         let pull: Pull = self.get(&self.url(&["pulls", number])).await?;
         if pull.state == "open" && self.api.site.flavor.is_queued(self, number, commit).await? {
             return Ok(Some(pull.queued()));
@@ -103,7 +103,7 @@ impl Session {
         commit: &str,
         method: &str,
         outgoing: Outgoing<'_>,
-    ) -> Result<Written, WriteError> {
+    ) -> Result<WriteResult, WriteError> {
         let pull: Pull = self.get(&self.url(&["pulls", number])).await?;
         let merge = Merge { number, commit, method, pull, first_tried_at: outgoing.since };
         match merge.pull.merged_at(commit) {

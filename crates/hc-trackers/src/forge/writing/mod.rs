@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::Node;
-use hc_provider::{CodeHost, Context, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, Writer, Written};
+use hc_provider::{
+    CodeHost, Context, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, WriteResult, Writer,
+};
 use jiff::SignedDuration;
 
 pub(crate) use self::session::Session;
@@ -32,7 +34,7 @@ impl Tracker for Forge {
 
 #[async_trait]
 impl Writer for Forge {
-    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
+    async fn send(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<WriteResult, WriteError> {
         let session = Session::open(self, context, outgoing.node, outgoing.is_optional).await?;
         match outgoing.write {
             Write::Comment(text) => session.comment(text, outgoing).await,
@@ -44,13 +46,17 @@ impl Writer for Forge {
         }
     }
 
-    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<Written>, WriteError> {
+    async fn find(&self, context: &Context, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError> {
         let session = Session::open(self, context, outgoing.node, false).await?;
         match outgoing.write {
             Write::Comment(_) => session.find_comment(outgoing).await,
             Write::PullRequest { head, .. } => session.find_pull_request(head, outgoing).await,
-            Write::Labels { add, remove } => Ok(session.issue().await?.has_labels(add, remove).then(Written::default)),
-            Write::Set(attrs) => Ok(session.issue().await?.first_difference(attrs).is_none().then(Written::default)),
+            Write::Labels { add, remove } => {
+                Ok(session.issue().await?.has_labels(add, remove).then(WriteResult::default))
+            }
+            Write::Set(attrs) => {
+                Ok(session.issue().await?.first_difference(attrs).is_none().then(WriteResult::default))
+            }
             Write::Merge { key, commit, .. } => session.find_merge(key, commit).await,
             Write::EditComment { .. } => Ok(None),
         }

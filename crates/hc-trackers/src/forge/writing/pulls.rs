@@ -1,5 +1,5 @@
 use hc_provider::http::{Method, StatusCode};
-use hc_provider::{Outgoing, PullRequest, Write, WriteError, Written, marker_in};
+use hc_provider::{Outgoing, PullRequest, Write, WriteError, WriteResult, marker_in};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -40,9 +40,14 @@ impl Pull {
         marker_in(self.body.as_deref()?)
     }
 
-    fn written(&self, outgoing: Outgoing<'_>) -> Written {
+    fn written(&self, outgoing: Outgoing<'_>) -> WriteResult {
         let was_there = self.marker() != Some(outgoing.marker);
-        Written { key: Some(self.number.to_string()), url: self.html_url.clone(), was_there, ..Written::default() }
+        WriteResult {
+            key: Some(self.number.to_string()),
+            url: self.html_url.clone(),
+            was_there,
+            ..WriteResult::default()
+        }
     }
 }
 
@@ -62,9 +67,9 @@ impl Session {
         })
     }
 
-    pub(crate) async fn open_pull_request(&self, outgoing: Outgoing<'_>) -> Result<Written, WriteError> {
+    pub(crate) async fn open_pull_request(&self, outgoing: Outgoing<'_>) -> Result<WriteResult, WriteError> {
         let Write::PullRequest { title, body, draft, head, base } = outgoing.write else {
-            return Ok(Written::default());
+            return Ok(WriteResult::default());
         };
         // Gitea would open a second one beside a closed one, and even beside one that is being opened.
         if let Some(found) = self.find_pull_request(head, outgoing).await? {
@@ -91,7 +96,7 @@ impl Session {
         if pull.head.name != *head {
             return Err(self.dropped("open a pull request from that branch"));
         }
-        Ok(Written { was_there: false, ..pull.written(outgoing) })
+        Ok(WriteResult { was_there: false, ..pull.written(outgoing) })
     }
 
     /// The one with the marker, in whatever state, or else the open one from this branch.
@@ -99,7 +104,7 @@ impl Session {
         &self,
         head: &str,
         outgoing: Outgoing<'_>,
-    ) -> Result<Option<Written>, WriteError> {
+    ) -> Result<Option<WriteResult>, WriteError> {
         let mut pulls = self.api.site.flavor.pulls_from(self, head, outgoing).await?;
         pulls.retain(|pull| !pull.is_from_fork());
         let own = pulls.iter().find(|pull| pull.marker() == Some(outgoing.marker));

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::checkout::Checkout;
+use crate::hooks::checkout::Checkout;
 use crate::run::driver::{Hooks, items, text, toml};
 use crate::run::launch::Launch;
 use crate::run::{AgentRun, McpServer};

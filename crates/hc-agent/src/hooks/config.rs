@@ -7,10 +7,10 @@ use std::time::Duration;
 use hc_exec::Shell;
 use serde_json::{Map, Value};
 
-use crate::bridge::bridge_options;
-use crate::event::Kind;
-use crate::handler::Action;
-use crate::matcher::{Matcher, Rule};
+use crate::hooks::bridge::bridge_options;
+use crate::hooks::event::Kind;
+use crate::hooks::handler::Action;
+use crate::hooks::matcher::{Matcher, Rule};
 use crate::{Dialect, Error, Installation};
 
 /// One handler, with the event and the matcher that it stands under.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use crate::error::{Error, ErrorKind};
 
 /// Why a step has not been done.
-pub(super) enum Setback {
+pub(super) enum StepError {
     /// It has failed, for this reason.
     Failed(String),
     /// It is to be tried again, at a time that the service may have named.
@@ -13,25 +13,25 @@ pub(super) enum Setback {
     Store(Error),
 }
 
-impl Setback {
+impl StepError {
     pub(super) fn failed(reason: impl std::fmt::Display) -> Self {
         Self::Failed(reason.to_string())
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for StepError {
     fn from(error: Error) -> Self {
         if error.kind() == ErrorKind::Store { Self::Store(error) } else { Self::failed(error) }
     }
 }
 
-impl From<hc_provider::Error> for Setback {
+impl From<hc_provider::Error> for StepError {
     fn from(error: hc_provider::Error) -> Self {
         Error::from(error).into()
     }
 }
 
-impl From<WriteError> for Setback {
+impl From<WriteError> for StepError {
     fn from(error: WriteError) -> Self {
         match error {
             WriteError::NotNow { reason, until } => Self::NotNow { reason, until },
@@ -42,7 +42,7 @@ impl From<WriteError> for Setback {
     }
 }
 
-impl From<hc_workspace::Error> for Setback {
+impl From<hc_workspace::Error> for StepError {
     fn from(error: hc_workspace::Error) -> Self {
         match error.kind() {
             hc_workspace::ErrorKind::Unreachable => Self::NotNow { reason: error.to_string(), until: None },

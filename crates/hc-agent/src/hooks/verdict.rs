@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::handler::Action;
+use crate::hooks::handler::Action;
 use crate::{Dialect, Event, Hook};
 
 /// The events that no hook can block in Claude Code.

@@ -5,12 +5,13 @@ use std::path::Path;
 use futures_util::future::join_all;
 use serde_json::Value;
 
-use crate::config::Config;
+use super::lint;
 use crate::files::{parse_object, read_text};
-use crate::handler::Call;
-use crate::matcher::Subject;
-use crate::sessions::Sessions;
-use crate::{Aliases, Dialect, Error, Event, Hook, HookResult, Scratch, Verdict, lint};
+use crate::hooks::config::Config;
+use crate::hooks::handler::Call;
+use crate::hooks::matcher::Subject;
+use crate::hooks::sessions::Sessions;
+use crate::{Aliases, Dialect, Error, Event, Hook, HookResult, Scratch, Verdict};
 
 /// How many stops in a row hooks may block. This ends the loop on a host that does not set `stop_hook_active`.
 const MAX_BLOCKED_STOPS: u32 = 8;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hc_template::quote;
 
-use crate::event::Kind;
+use crate::hooks::event::Kind;
 use crate::{Dialect, Hook, Host, Installation};
 
 /// The least timeout of a bridge. It equals the longest default of a hook, so that the host does not kill the engine.

@@ -13,7 +13,7 @@ use crate::Store;
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A named lock that one holder has at a time. Dropping it lets go.
-pub struct Hold(Lock);
+pub struct LockGuard(Lock);
 
 enum Lock {
     /// With its path if the name is never used again, so that the file can go with it.
@@ -22,7 +22,7 @@ enum Lock {
     Advisory(Tx),
 }
 
-impl Hold {
+impl LockGuard {
     /// False once the lock is lost, which happens in PostgreSQL when the server restarts.
     pub async fn is_kept(&mut self) -> bool {
         let Lock::Advisory(tx) = &mut self.0 else { return true };
@@ -30,7 +30,7 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for LockGuard {
     fn drop(&mut self) {
         if let Lock::File(file, single_use_path) = &self.0 {
             // Closing would not do: a child between fork and exec shares the lock.
@@ -42,40 +42,40 @@ impl Drop for Hold {
     }
 }
 
-impl std::fmt::Debug for Hold {
+impl std::fmt::Debug for LockGuard {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Hold").finish_non_exhaustive()
+        f.debug_struct("LockGuard").finish_non_exhaustive()
     }
 }
 
 impl Store {
     /// Takes the lock called `name`, which must be fit for a file name, unless any user of the store has it.
-    pub async fn try_hold(&self, name: &str) -> Result<Option<Hold>, Error> {
-        let Some(team) = &self.team else { return self.try_hold_here(name) };
+    pub async fn try_lock(&self, name: &str) -> Result<Option<LockGuard>, Error> {
+        let Some(team) = &self.team else { return self.try_lock_here(name) };
         let mut tx = team.pool.begin("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0").await?;
         let lock = "SELECT pg_try_advisory_xact_lock(hashtextextended(current_schema() || '/' || $1, 0))";
-        Ok((sql(lock).bind(name).value(&mut tx).await? == Some(true)).then(|| Hold(Lock::Advisory(tx))))
+        Ok((sql(lock).bind(name).value(&mut tx).await? == Some(true)).then(|| LockGuard(Lock::Advisory(tx))))
     }
 
-    /// As [`try_hold`](Self::try_hold), among the store's users on this machine.
-    pub fn try_hold_here(&self, name: &str) -> Result<Option<Hold>, Error> {
+    /// As [`try_lock`](Self::try_lock), among the store's users on this machine.
+    pub fn try_lock_here(&self, name: &str) -> Result<Option<LockGuard>, Error> {
         self.try_lock_file(name, false)
     }
 
-    fn try_lock_file(&self, name: &str, is_single_use: bool) -> Result<Option<Hold>, Error> {
+    fn try_lock_file(&self, name: &str, is_single_use: bool) -> Result<Option<LockGuard>, Error> {
         let path = self.locks.join(name);
         let file = File::options().create(true).append(true).open(&path).map_err(|error| cannot_lock(&path, &error))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Hold(Lock::File(file, is_single_use.then_some(path))))),
+            Ok(()) => Ok(Some(LockGuard(Lock::File(file, is_single_use.then_some(path))))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(cannot_lock(&path, &error)),
         }
     }
 
-    pub(crate) async fn hold(&self, name: &str) -> Result<Hold, Error> {
+    pub(crate) async fn lock(&self, name: &str) -> Result<LockGuard, Error> {
         let mut pause = Duration::from_millis(1);
         loop {
-            if let Some(hold) = self.try_hold(name).await? {
+            if let Some(hold) = self.try_lock(name).await? {
                 return Ok(hold);
             }
             tokio::time::sleep(pause).await;
@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// Makes up a worker's name, and takes the lock by which others know that this worker lives.
-    pub(crate) async fn lock_new_worker_name(&self) -> Result<(String, Hold), Error> {
+    pub(crate) async fn lock_new_worker_name(&self) -> Result<(String, LockGuard), Error> {
         let name = self.identity.new_worker_name();
         loop {
             match self.try_lock_file(&name, true)? {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use hc_template::ShellTemplate;
 
 use crate::Hook;
-use crate::checkout::project_folders;
-use crate::handler::Action;
+use crate::hooks::checkout::project_folders;
+use crate::hooks::handler::Action;
 
 const SCRIPT_EXTENSIONS: &[&str] = &[".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"];
 /// `run` is for `uv run` and its like.

@@ -7,8 +7,8 @@ use hc_exec::{Command, Exit};
 use hc_template::{Context, ShellTemplate, quote};
 use serde_json::json;
 
-use crate::scratch::digest;
-use crate::scripts::Location;
+use crate::hooks::scratch::digest;
+use crate::hooks::scripts::Location;
 use crate::{Dialect, Event, Hook, HookResult};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;

@@ -5,11 +5,10 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use hc_provider::Error;
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::subscriber::{Occurrence, publish};
+use super::Ledger;
+use crate::Usd;
 use crate::store::{Sql, Tx, millis, sql, time};
-use crate::{Store, Usd};
 
 /// The most that runs may cost within any stretch of time of some length.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +48,7 @@ impl Budget {
     }
 
     /// One statement, so that money that moves from reserved to spent is counted once.
-    pub(super) async fn balance(&self, tx: &mut Tx, now: i64) -> Result<Balance, Error> {
+    pub(crate) async fn balance(&self, tx: &mut Tx, now: i64) -> Result<Balance, Error> {
         let mut select = sql("SELECT (SELECT CAST(coalesce(sum(reported + assumed), 0) AS BIGINT) FROM charges");
         self.narrow(select.push(" WHERE at > ").push_bind(now - millis(self.per)));
         select.push("), (SELECT CAST(coalesce(sum(max_cost - charged), 0) AS BIGINT) FROM runs");
@@ -62,7 +61,7 @@ impl Budget {
 impl Balance {
     /// What further attempts may reserve.
     pub fn left(&self) -> Usd {
-        self.budget.usd.after(self.spent + self.reserved)
+        self.budget.usd.saturating_sub(self.spent + self.reserved)
     }
 
     /// Whether `cost` would not fit even if the attempts that have begun spent nothing more.
@@ -71,43 +70,29 @@ impl Balance {
     }
 
     /// When enough of what is spent is older than `per` for `cost` to fit beside the rest, if it ever can.
-    pub(super) async fn fits_at(&self, cost: Usd, tx: &mut Tx, now: i64) -> Result<Option<Timestamp>, Error> {
+    pub(crate) async fn fits_at(&self, cost: Usd, tx: &mut Tx, now: i64) -> Result<Option<Timestamp>, Error> {
         let per = millis(self.budget.per);
-        let mut excess = (self.spent + cost).after(self.budget.usd);
+        let mut excess = (self.spent + cost).saturating_sub(self.budget.usd);
         if excess == Usd::ZERO {
             return Ok(Some(time(now)));
         }
         let mut select = sql("SELECT at, reported + assumed FROM charges WHERE at > ");
         let mut charges = self.budget.narrow(select.push_bind(now - per)).push(" ORDER BY at").rows(tx)?;
         while let Some((at, amount)) = charges.try_next().await? as Option<(i64, i64)> {
-            excess = excess.after(Usd(amount));
+            excess = excess.saturating_sub(Usd(amount));
             if excess == Usd::ZERO {
                 return Ok(Some(time(at + per)));
             }
         }
         Ok(None)
     }
-
-    /// Publishes `budget.spent`, at most once within the budget's `per`. Returns whether it did.
-    pub(super) async fn announce(&self, waiting_hook: &str, tx: &mut Tx, now: i64) -> Result<bool, Error> {
-        let Budget { usd, per, hook } = &self.budget;
-        let mut note = sql("INSERT INTO memos (key, value) VALUES ($1, $2) ON CONFLICT (key)
-                            DO UPDATE SET value = excluded.value WHERE CAST(memos.value AS BIGINT) <= $3");
-        note.bind(format!("budget-spent {} {}", hook.as_deref().unwrap_or_default(), usd.0));
-        if note.bind(now.to_string()).bind(now - millis(*per)).execute(&mut *tx).await? == 0 {
-            return Ok(false);
-        }
-        let per = format!("{:#}", jiff::SignedDuration::from_millis(millis(*per)));
-        let attrs = json!({ "hook": waiting_hook, "budget": hook, "usd": usd, "per": per, "spent_usd": self.spent });
-        publish(tx, Occurrence::alert("budget.spent", attrs), now).await.map(|()| true)
-    }
 }
 
-impl Store {
+impl Ledger {
     /// How a budget stands now.
     pub async fn balance(&self, budget: &Budget) -> Result<Balance, Error> {
-        let mut tx = self.begin_reading().await?;
-        let balance = budget.balance(&mut tx, self.now().as_millisecond()).await?;
+        let mut tx = self.store.begin_reading().await?;
+        let balance = budget.balance(&mut tx, self.store.now().as_millisecond()).await?;
         tx.rollback().await.map(|()| balance)
     }
 }

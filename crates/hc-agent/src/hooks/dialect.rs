@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::Host;
-use crate::checkout::project_folders;
+use crate::hooks::checkout::project_folders;
 
 /// How a settings file is interpreted. The two dialects look alike, but differ in which exit code blocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

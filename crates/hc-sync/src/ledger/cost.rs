@@ -6,9 +6,10 @@ use hc_provider::Error;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Ledger;
+use crate::Usd;
 use crate::store::damaged;
 use crate::store::{millis, sql, time};
-use crate::{Store, Usd};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -54,7 +55,7 @@ impl Cost {
     }
 }
 
-impl Store {
+impl Ledger {
     /// What was charged from `since` on: the days in order, or else the most costly first.
     pub async fn costs(&self, by: CostBy, since: Timestamp) -> Result<Vec<Cost>, Error> {
         let key = match by {
@@ -63,7 +64,7 @@ impl Store {
             CostBy::Day => format!("CAST(at - at % {} AS TEXT)", millis(DAY)),
         };
         let mut select = sql(format!("SELECT {key}, {SUMS} WHERE at >= $1 GROUP BY 1 ORDER BY 1"));
-        let rows = select.bind(since.as_millisecond()).all(&self.readers).await?;
+        let rows = select.bind(since.as_millisecond()).all(&self.store.readers).await?;
         let mut costs: Vec<Cost> = rows.into_iter().map(Cost::of).collect();
         if by != CostBy::Day {
             costs.sort_by_key(|cost| std::cmp::Reverse(cost.total));
@@ -82,6 +83,6 @@ impl Store {
         if let Some(ticket) = ticket {
             select.push(" AND ticket = ").push_bind(ticket);
         }
-        Ok(select.all(&self.readers).await?.pop().map(Cost::of).unwrap_or_default())
+        Ok(select.all(&self.store.readers).await?.pop().map(Cost::of).unwrap_or_default())
     }
 }

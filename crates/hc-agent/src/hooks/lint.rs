@@ -4,10 +4,10 @@ use std::path::Path;
 
 use hc_template::ShellTemplate;
 
-use crate::event::Kind;
-use crate::handler::Action;
-use crate::matcher::Matcher;
-use crate::scripts::Location;
+use crate::hooks::event::Kind;
+use crate::hooks::handler::Action;
+use crate::hooks::matcher::Matcher;
+use crate::hooks::scripts::Location;
 use crate::{Aliases, Dialect, Error, Hook};
 
 pub(crate) fn timeout(hook: &Hook, dialect: Dialect) -> Option<Error> {
