@@ -1,6 +1,6 @@
 //! The checks, in one place for `.ci/run`, the workflow and a developer's machine.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::cargo::{bench, cargo, command, succeed};
 
@@ -20,6 +20,7 @@ const LINTERS: &[&str] = &[
 /// Ignored tests, by a part of their names, and the variable that says where to find what they need.
 const NEEDS: &[(&str, &str)] = &[
     ("public_files::", "HC_TEST_DATA"),
+    ("full_disk::", "HC_TEST_MOUNTS"),
     ("gitea::", "HC_TEST_GITEA"),
     ("github_checks::", "HC_TEST_GH"),
     ("real_hosts::", "HC_TEST_HOSTS"),
@@ -31,6 +32,9 @@ const NEEDS: &[(&str, &str)] = &[
     ("manual::", "HC_TEST_CHECK_JSONSCHEMA"),
 ];
 
+/// What `.ci/run` cannot provide: the recordings that others have published, and the right to mount.
+const OPTIONAL: [&str; 2] = ["HC_TEST_DATA", "HC_TEST_MOUNTS"];
+
 /// The programs that check the tests' traffic, each with what GitHub has published of its API.
 const DESCRIPTIONS: [(&str, &str); 2] = [
     ("check_openapi.py", "openapi/generated/api.github.com.json"),
@@ -38,6 +42,7 @@ const DESCRIPTIONS: [(&str, &str); 2] = [
 ];
 
 pub(crate) fn run() -> Result<()> {
+    require_servers()?;
     succeed(&mut cargo("fmt --all --check"))?;
     LINTERS.iter().try_for_each(|linter| succeed(&mut command(linter)))?;
     crate::layers::check()?;
@@ -53,21 +58,26 @@ pub(crate) fn run() -> Result<()> {
     for (tests, _) in NEEDS.iter().filter(|(tests, variable)| is_set(variable, tests)) {
         succeed(cargo("test --workspace --tests -- --ignored").arg(tests).env("HC_TEST_GITHUB_TRAFFIC", &traffic))?;
     }
-    if is_set("HC_TEST_OCTOKIT", "the check of GitHub's imitation") {
-        let octokit = std::env::var("HC_TEST_OCTOKIT")?;
-        for (check, description) in DESCRIPTIONS {
-            let mut check = command(&format!("target/ci-tools/python/bin/python crates/hc-cli/tests/{check}"));
-            succeed(check.arg(format!("{octokit}/{description}")).arg(&traffic))?;
-        }
+    let octokit = std::env::var("HC_TEST_OCTOKIT")?;
+    for (check, description) in DESCRIPTIONS {
+        let mut check = command(&format!("target/ci-tools/python/bin/python crates/hc-cli/tests/{check}"));
+        succeed(check.arg(format!("{octokit}/{description}")).arg(&traffic))?;
     }
     bench("chaos", "dev", &["--kills=100"])?;
     if is_set("HC_TEST_MOUNTS", "the test of power cuts") {
         bench("power_cuts", "dev", &["--cuts=20"])?;
     }
-    if is_set("HC_TEST_POSTGRES", "the suite on PostgreSQL") {
-        succeed(cargo("test --workspace --test hardcopy --test view").env("HC_TEST_STORE", "postgres"))?;
-        bench("chaos", "dev", &["--kills=100", "--postgres"])?;
-    }
+    succeed(cargo("test --workspace --test hardcopy --test view").env("HC_TEST_STORE", "postgres"))?;
+    bench("chaos", "dev", &["--kills=100", "--postgres"])
+}
+
+/// Fails if something is missing that `.ci/run` installs or starts, or its tests would be left out unnoticed.
+fn require_servers() -> Result<()> {
+    let needed = NEEDS.iter().map(|(_, variable)| *variable).chain(["HC_TEST_OCTOKIT"]);
+    let is_missing =
+        |name: &&str| !OPTIONAL.contains(name) && std::env::var_os(name).is_none_or(|value| value.is_empty());
+    let missing: Vec<&str> = needed.filter(is_missing).collect();
+    ensure!(missing.is_empty(), "not set: {}; `.ci/run` starts the servers and sets these", missing.join(", "));
     Ok(())
 }
 

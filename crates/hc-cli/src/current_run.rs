@@ -1,12 +1,10 @@
 //! The run whose command has started this process, as its variables tell of it.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hc_engine::RequestFolder;
-use serde_json::Value;
+use hc_report::Report;
 
 pub(crate) fn exists() -> bool {
     std::env::var_os("HC_RUN_ID").is_some_and(|id| !id.is_empty()) || request_folder().is_some()
@@ -25,11 +23,16 @@ pub(crate) fn report_file() -> Option<PathBuf> {
     path_in("HC_REPORT")
 }
 
-pub(crate) fn append_report(path: &Path, report: &Value) -> Result<()> {
-    // In a single write, since other processes may append to this file too.
-    let file = File::options().create(true).append(true).open(path);
-    let written = file.and_then(|mut file| file.write_all(format!("{report}\n").as_bytes()));
-    written.with_context(|| format!("cannot write {}", path.display()))
+pub(crate) fn append_report(path: &Path, report: &Report) -> Result<()> {
+    report.append_to(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Says that no agent has run, so that nothing is assumed to be spent.
+pub(crate) fn report_no_cost() {
+    if let Some(path) = report_file() {
+        // The error that led here matters more than one in writing this.
+        let _ = Report { cost_is_final: Some(true), ..Report::default() }.append_to(&path);
+    }
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

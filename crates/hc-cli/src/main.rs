@@ -23,7 +23,12 @@ use clap::Parser;
 use self::cli::{Cli, Command};
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if std::env::args_os().skip(1).take(2).eq(["agent", "run"]) {
+            current_run::report_no_cost();
+        }
+        error.exit()
+    });
     let printer = cli.globals.printer();
     let outcome = run(cli).and_then(|code| match printer.failure() {
         Some(cause) => Err(anyhow::anyhow!("cannot write the output: {cause}")),

@@ -2,11 +2,16 @@
 
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hc_engine::Engine;
 use hc_sync::Store;
 use tokio::runtime::Builder;
+
+/// Time for each task to be dropped, which kills the command that it runs. There is a limit since, after Ctrl-C, a large
+/// file may still be being read for a sync that no one waits for.
+const MAX_SHUTDOWN_TIME: Duration = Duration::from_secs(2);
 
 static OPEN_STORES: Mutex<Vec<Store>> = Mutex::new(Vec::new());
 
@@ -34,7 +39,6 @@ fn block_on(builder: &mut Builder, command: impl AsyncFnOnce() -> Result<ExitCod
     for store in stores {
         runtime.block_on(store.close());
     }
-    // After Ctrl-C, a file may still be being read for a sync that no one waits for.
-    runtime.shutdown_background();
+    runtime.shutdown_timeout(MAX_SHUTDOWN_TIME);
     outcome
 }

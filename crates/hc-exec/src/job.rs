@@ -8,7 +8,7 @@
 //! | `started` | Created exclusively, and flushed, before the command starts. Holds the keeper's pid. |
 //! | `clock` | The machine's awake time at the start. |
 //! | `stopped` | Written before a signal is sent. |
-//! | `exit` | The command's exit status. |
+//! | `exit` | The command's exit status. It holds blanks until then, so that writing it needs no room on the disk. |
 //! | `left` | The processes that were still running after the command exited, one to a line. |
 
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -39,7 +39,7 @@ echo $$ >"$job/started" || exit
 flush() { PATH=/usr/bin:/bin:$PATH sync "$job/started" "$@"; }
 flush "$job" "$job/.." "$job/../.." 2>/dev/null || flush || [ $? = 127 ] || exit
 [ -e "$job/stopped" ] || "$1" "$job/script" <"$job/stdin"
-echo $? >"$job/exit" || exit
+echo $? 1<>"$job/exit" || exit
 while left=; read -r left 2>/dev/null </proc/$$/task/$$/children; [ "$left" ]; do kill -STOP $$; done"#;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -138,6 +138,7 @@ impl Job {
         }
         self.attach("script", &command.script)?;
         self.attach("stdin", &command.stdin)?;
+        self.attach("exit", "    ")?;
         self.attach("clock", awake_time().as_millis().to_string())?;
         let log = self.open_log().at(&self.log)?;
 
@@ -244,7 +245,8 @@ impl Job {
         }
     }
 
-    fn exit_status(&self) -> Option<i32> {
+    /// The command's exit status, once it has left one.
+    pub fn exit_status(&self) -> Option<i32> {
         self.read("exit")
     }
 
@@ -280,7 +282,8 @@ impl Job {
         if !self.has("left") {
             let lines =
                 tree.descendants().into_iter().map(|left| format!("{} {}\n", left.pid, left.name.escape_debug()));
-            self.attach("left", lines.collect::<String>())?;
+            // The list is only for people, and a full disk must not keep the job from ending.
+            let _ = self.attach("left", lines.collect::<String>());
         }
         match self.leftovers {
             Leftovers::Keep => tree.kill_leader(),

@@ -2,6 +2,9 @@
 
 use std::fs;
 
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
+
 use crate::sys::INDEPENDENT;
 
 /// One line of the process table.
@@ -31,28 +34,17 @@ pub(crate) fn living() -> Option<Vec<Entry>> {
 
 impl Entry {
     fn read(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The name is the process's own choice, and may hold spaces and parentheses.
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').collect();
-        // Numbered as in proc_pid_stat(5).
-        let field = |number: usize| fields.get(number - 3).copied();
-
-        let state = field(3)?;
+        let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
         // A process whose first thread has ended looks like a zombie while its other threads run.
-        let has_exited = matches!(state, "Z" | "X") && matches!(field(20)?, "0" | "1");
-        if has_exited {
-            return None;
-        }
-        Some(Self {
+        let has_exited = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
+        (!has_exited).then_some(Self {
             pid,
-            name: name.to_owned(),
-            parent: field(4)?.parse().ok()?,
-            group: field(5)?.parse().ok()?,
-            session: field(6)?.parse().ok()?,
-            is_paused: state == "T",
-            started_at: field(22)?.parse().ok()?,
+            name: stat.comm,
+            parent: stat.ppid,
+            group: stat.pgrp,
+            session: stat.session,
+            is_paused: stat.state == 'T',
+            started_at: stat.starttime,
         })
     }
 

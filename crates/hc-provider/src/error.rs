@@ -10,6 +10,14 @@ pub enum Error {
     /// A source is set up wrongly or could not be read.
     #[error("{0}")]
     Source(String),
+    /// As `Source`, for one part of a source, such as a repository or a file.
+    #[error("{place}: {cause}")]
+    Within {
+        /// What people call that part.
+        place: String,
+        /// What is wrong there.
+        cause: String,
+    },
     /// A server has refused to sign a source in, and will do so again.
     #[error("{0}")]
     Denied(String),
@@ -49,17 +57,17 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Store(_) => ErrorKind::Store,
-            Self::Source(_) | Self::Denied(_) | Self::NotListedYet(_) => ErrorKind::Source,
+            Self::Source(_) | Self::Within { .. } | Self::Denied(_) | Self::NotListedYet(_) => ErrorKind::Source,
             Self::Unset(_) => ErrorKind::Unset,
             Self::RateLimited { .. } => ErrorKind::RateLimited,
         }
     }
 
-    /// Names the part of a source that failed.
+    /// Names the part of a source that failed, unless the error names one.
     #[must_use]
     pub fn within(self, place: &str) -> Self {
         match self {
-            Self::Source(message) if !message.starts_with(place) => Self::Source(format!("{place}: {message}")),
+            Self::Source(cause) => Self::Within { place: place.to_owned(), cause },
             other => other,
         }
     }

@@ -11,7 +11,6 @@ mod providers;
 mod queue;
 mod source;
 mod store;
-mod usd;
 
 pub use catalog::Catalog;
 // All that it takes to write a simple provider. The rest is in `hc-provider`.
@@ -26,12 +25,11 @@ pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};
 pub use queue::{
     Approval, Cause, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses, Position, Postponement,
-    Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Starter, State, Stop, Subscriber,
-    Worker,
+    Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Spending, Starter, State, StepRecord,
+    StepReport, StepResult, Stop, Subscriber, Wait, WaitCause, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{
     ALERTS_STREAM, ChangeId, EdgeEnds, Event, Graph, HOOKS_STREAM, Health, LockGuard, NodeRef, Outline, RunId, Store,
     StoredChange, StoredNode, Stream, WorkerInfo,
 };
-pub use usd::Usd;

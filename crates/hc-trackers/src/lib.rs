@@ -6,4 +6,4 @@ mod gitea;
 mod github;
 
 pub use detect::DetectedForge;
-pub use forge::{Forge, PullRequests};
+pub use forge::{Forge, Mirrored, PullRequests};

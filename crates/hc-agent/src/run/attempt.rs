@@ -40,7 +40,7 @@ impl Attempt<'_, '_> {
     ) -> Result<Ending, String> {
         let mut driver = driver::of(self.run)?;
         let launch = driver.launch(session, self.hooks)?;
-        let own_cost_limit = self.own_cost_limit(&*driver, transcript);
+        let own_cost_limit = self.run.max_cost.filter(|_| !driver.limits_cost());
         let mut process = launch.spawn(self.program, &self.run.folder)?;
         process.close_stdin();
 
@@ -71,10 +71,11 @@ impl Attempt<'_, '_> {
             }
             if let Some(limit) = own_cost_limit
                 && driver.ending().is_none()
-                && transcript.cost_usd().is_some_and(|spent| spent >= limit)
+                && transcript.cost().is_some_and(|spent| spent >= limit)
             {
-                reason_to_stop
-                    .get_or_insert_with(|| Ending::Failed(format!("the run has reached its cost limit of ${limit}")));
+                reason_to_stop.get_or_insert_with(|| {
+                    Ending::Failed(format!("the run has reached its cost limit of ${}", limit.dollars()))
+                });
             }
             if interruption.is_none() && reason_to_stop.is_some() {
                 interruption = reason_to_stop;
@@ -83,20 +84,19 @@ impl Attempt<'_, '_> {
             }
         };
         driver.finish(exit_code, transcript);
+        let has_told_its_cost = if driver.limits_cost() {
+            driver.ending().is_some() && transcript.cost().is_some()
+        } else {
+            // Such a host's tokens are read as they are spent.
+            driver.ending().is_some() || (interruption.is_some() && transcript.cost().is_some())
+        };
+        if has_told_its_cost && transcript.has_started() {
+            transcript.set_cost_complete();
+        }
 
         let host = self.run.host.name();
         let no_result = || Ending::Failed(format!("{host} exited with {exit_code} and no result{}", stderr.cause()));
         Ok(interruption.or_else(|| driver.ending()).unwrap_or_else(no_result))
-    }
-
-    /// The cost limit that hardcopy must enforce, because the host cannot.
-    fn own_cost_limit(&self, driver: &dyn Driver, transcript: &mut Transcript<'_>) -> Option<f64> {
-        let limit = self.run.max_cost.filter(|_| !driver.limits_cost())?;
-        if self.run.price.is_none() {
-            let host = self.run.host.name();
-            transcript.notice(format!("{host} reports no dollars, so the limit of ${limit} holds only with --price"));
-        }
-        Some(limit)
     }
 
     fn read_line(&mut self, line: &[u8], driver: &mut dyn Driver, transcript: &mut Transcript<'_>) {

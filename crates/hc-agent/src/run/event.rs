@@ -1,5 +1,6 @@
 //! What a run tells its observer, in one form for all hosts.
 
+use hc_report::Usd;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -57,8 +58,10 @@ pub enum RunEvent {
     Usage {
         /// The tokens spent since the last `Usage` event.
         tokens: Tokens,
-        /// The cost since the last `Usage` event, if the host reports it or a [`Price`](super::Price) is set.
-        cost_usd: Option<f64>,
+        /// The cost since the last `Usage` event, if it is known.
+        cost_usd: Option<Usd>,
+        /// Whether that is for a model whose price is not known, at the price of its provider's dearest.
+        cost_is_assumed: bool,
     },
     /// The run is over. This is always the last event.
     Result(RunResult),
@@ -78,8 +81,12 @@ pub struct RunResult {
     pub session: Option<String>,
     /// The tokens of this run, without the earlier runs of a resumed session.
     pub tokens: Tokens,
-    /// What the tokens cost, if the host reports it or a [`Price`](super::Price) is set.
-    pub cost_usd: Option<f64>,
+    /// What the tokens cost, if it is known.
+    pub cost_usd: Option<Usd>,
+    /// Whether a part of that is for a model whose price is not known.
+    pub cost_is_assumed: bool,
+    /// Whether that is all that was spent. It is not if the host was killed before it could tell.
+    pub cost_is_final: bool,
     /// How many tool calls were refused.
     pub refusals: usize,
     /// After a usage limit, when to try again.

@@ -1,5 +1,7 @@
 //! What must hold for any output of a host. The fuzz target `streams` calls this.
 
+use hc_report::Usd;
+
 use super::attempt::StderrTail;
 use super::transcript::{Ending, Transcript};
 use super::{AgentRun, RunEvent, RunOutcome, RunResult, Tokens, driver};
@@ -21,7 +23,7 @@ pub fn check_stream(stream: &[u8]) {
 
         let mut spent = Tokens::default();
         for event in &events {
-            if let RunEvent::Usage { tokens, cost_usd } = event {
+            if let RunEvent::Usage { tokens, cost_usd, .. } = event {
                 assert!(cost_usd.is_none_or(is_amount), "{event:?}");
                 spent = spent.plus(*tokens);
             }
@@ -30,8 +32,8 @@ pub fn check_stream(stream: &[u8]) {
     }
 }
 
-fn is_amount(dollars: f64) -> bool {
-    dollars.is_finite() && dollars >= 0.0
+fn is_amount(cost: Usd) -> bool {
+    cost >= Usd::ZERO
 }
 
 /// A line that is no JSON stands for a line of stderr.

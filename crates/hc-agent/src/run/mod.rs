@@ -13,24 +13,30 @@ mod fuzzing;
 mod guards;
 mod launch;
 mod mcp_server;
+mod meter;
+mod price;
 mod report;
+mod tokens;
 mod tool_call;
 mod transcript;
-mod usage;
 
 use std::fs::File;
 use std::path::PathBuf;
 use std::pin::pin;
 
+use hc_report::Usd;
+
 use self::attempt::{Attempt, Stop};
 pub use self::event::{RunEvent, RunOutcome, RunResult};
+
 #[cfg(any(test, fuzzing))]
 pub use self::fuzzing::check_stream;
 pub use self::guards::Guards;
 pub use self::mcp_server::McpServer;
+pub use self::price::Price;
 use self::report::Reporter;
+pub use self::tokens::Tokens;
 use self::transcript::{Ending, Transcript};
-pub use self::usage::{Price, Tokens};
 use crate::Host;
 
 /// One task for an agent that has no person to ask.
@@ -69,9 +75,9 @@ pub struct AgentRun {
     pub flags: Vec<String>,
     /// An earlier result's [`session`](RunResult::session). If that cannot be continued, the run starts afresh.
     pub resume: Option<String>,
-    /// The cost limit in dollars. The agent is stopped when it reaches the limit.
-    pub max_cost: Option<f64>,
-    /// What tokens cost, for a host that reports no dollars.
+    /// The agent is stopped when it has spent this much.
+    pub max_cost: Option<Usd>,
+    /// What tokens cost, for a host that reports no dollars, in place of the built-in prices.
     pub price: Option<Price>,
     /// Hooks for this run alone.
     pub guards: Option<Guards>,
@@ -118,7 +124,7 @@ impl AgentRun {
         if self.prompt.len() > Self::MAX_PROMPT_BYTES {
             return Some(format!("the prompt is over the limit of {} MiB", Self::MAX_PROMPT_BYTES >> 20));
         }
-        if self.max_cost.is_some_and(|dollars| !dollars.is_finite() || dollars <= 0.0) {
+        if self.max_cost == Some(Usd::ZERO) {
             return Some("the cost limit must be a number of dollars above zero".to_owned());
         }
         self.allow.iter().find_map(|prefix| commands::check_prefix(prefix).err())

@@ -1,10 +1,8 @@
 //! The reports through which a hook's command tells hardcopy its progress, cost and result.
 
-use std::fs::OpenOptions;
-use std::io::Write;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use hc_report::Report;
 
 use super::tool_call::one_line;
 use super::{McpServer, RunEvent};
@@ -28,21 +26,17 @@ impl<'a> Reporter<'a> {
 
     /// Only the first failure is returned, so that the user is told once.
     pub(super) fn report(&mut self, event: &RunEvent) -> Result<(), String> {
-        let Some(Value::Object(mut report)) = report_of(event) else { return Ok(()) };
+        let mut report = report_of(event);
         if let (RunEvent::Tool { tool, .. }, Some(server)) = (event, self.mcp_server) {
             self.has_own_progress |= server.reports_progress(tool);
         }
         if self.has_own_progress {
-            report.remove("progress");
+            report.progress = None;
         }
-        report.retain(|_, value| !value.is_null());
-        if report.is_empty() {
+        if report == Report::default() {
             return Ok(());
         }
-        // In a single write, since the agent may append to this file too.
-        let line = format!("{}\n", Value::Object(report));
-        let file = OpenOptions::new().create(true).append(true).open(&self.path);
-        match file.and_then(|mut file| file.write_all(line.as_bytes())) {
+        match report.append_to(&self.path) {
             Err(cause) if !self.has_failed => {
                 self.has_failed = true;
                 Err(format!("cannot report to {}: {cause}", self.path.display()))
@@ -52,20 +46,29 @@ impl<'a> Reporter<'a> {
     }
 }
 
-fn report_of(event: &RunEvent) -> Option<Value> {
-    let progress = |text: &str| json!({ "progress": one_line(text, MAX_PROGRESS_CHARS) });
-    Some(match event {
-        RunEvent::Started { session, .. } => json!({ "session": session }),
+fn report_of(event: &RunEvent) -> Report {
+    let progress = |text: &str| Report { progress: Some(one_line(text, MAX_PROGRESS_CHARS)), ..Report::default() };
+    match event {
+        RunEvent::Started { session, .. } => {
+            Report { session: Some(session.clone()), cost_is_final: Some(false), ..Report::default() }
+        }
         RunEvent::Text { text } => progress(text),
         RunEvent::Tool { tool, input } => progress(&format!("{tool} {input}")),
-        RunEvent::Usage { tokens, cost_usd } => json!({ "cost_usd": cost_usd, "tokens": tokens.total() }),
-        RunEvent::Result(result) => json!({
-            "summary": result.summary.as_deref().map(shorten),
-            "error": result.error,
-            "retry_at": result.retry_at,
-        }),
-        RunEvent::Refusal { .. } | RunEvent::Notice { .. } => return None,
-    })
+        RunEvent::Usage { tokens, cost_usd, cost_is_assumed } => Report {
+            cost_usd: *cost_usd,
+            cost_is_assumed: cost_is_assumed.then_some(true),
+            tokens: Some(tokens.total()),
+            ..Report::default()
+        },
+        RunEvent::Result(result) => Report {
+            summary: result.summary.as_deref().map(shorten),
+            error: result.error.clone(),
+            cost_is_final: Some(result.cost_is_final),
+            retry_at: result.retry_at,
+            ..Report::default()
+        },
+        RunEvent::Refusal { .. } | RunEvent::Notice { .. } => Report::default(),
+    }
 }
 
 fn shorten(summary: &str) -> String {

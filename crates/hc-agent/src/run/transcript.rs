@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use hc_report::Usd;
 use jiff::{SignedDuration, Timestamp};
 
+use super::meter::Meter;
 use super::tool_call::{ToolCall, one_line};
 use super::{AgentRun, RunEvent, RunOutcome, RunResult, Tokens};
 
@@ -59,8 +61,9 @@ pub(super) struct Transcript<'a> {
     /// The first refused attempt to change something, in words.
     refused_change: Option<String>,
     refusals: usize,
-    tokens: Tokens,
-    cost_usd: Option<f64>,
+    meter: Meter,
+    /// Whether the host has ended in a way that let it tell all that it spent.
+    is_cost_complete: bool,
 }
 
 impl<'a> Transcript<'a> {
@@ -76,8 +79,8 @@ impl<'a> Transcript<'a> {
             has_changed_something: false,
             refused_change: None,
             refusals: 0,
-            tokens: Tokens::default(),
-            cost_usd: None,
+            meter: Meter::default(),
+            is_cost_complete: false,
         }
     }
 
@@ -101,8 +104,17 @@ impl<'a> Transcript<'a> {
         self.session.is_some()
     }
 
-    pub(super) fn cost_usd(&self) -> Option<f64> {
-        self.cost_usd
+    pub(super) fn cost(&self) -> Option<Usd> {
+        self.meter.cost
+    }
+
+    pub(super) fn set_cost_complete(&mut self) {
+        self.is_cost_complete = true;
+    }
+
+    /// Tokens are priced for this model from now on.
+    pub(super) fn answered_by(&mut self, model: &str) {
+        self.meter.model = Some(model.to_owned());
     }
 
     pub(super) fn started(&mut self, id: &str, model: Option<&str>, resumed: bool) {
@@ -110,6 +122,7 @@ impl<'a> Transcript<'a> {
         if self.session.as_ref() != Some(&session) {
             self.session = Some(session.clone());
             let model = model.or(self.run.model.as_deref()).map(str::to_owned);
+            self.meter.model = self.meter.model.take().or(model.clone());
             (self.observer)(&RunEvent::Started { session, model, resumed });
         }
     }
@@ -164,18 +177,14 @@ impl<'a> Transcript<'a> {
     }
 
     /// Takes the process's total usage so far, and emits the increase since the last call.
-    pub(super) fn record_total_usage(&mut self, tokens: Tokens, hosts_cost_usd: Option<f64>) {
-        let new_tokens = tokens.minus(self.tokens);
-        self.tokens = self.tokens.plus(new_tokens);
-
-        let cost_usd = hosts_cost_usd.or(self.run.price.map(|price| price.of(self.tokens)));
-        let new_cost_usd = cost_usd.map(|total| rounded(total - self.cost_usd.unwrap_or(0.0)).max(0.0));
-        if let Some(new) = new_cost_usd {
-            self.cost_usd = Some(rounded(self.cost_usd.unwrap_or(0.0) + new));
+    pub(super) fn record_total_usage(&mut self, tokens: Tokens, hosts_cost: Option<Usd>) {
+        let was_assumed = self.meter.is_cost_assumed;
+        let Some(usage) = self.meter.advance(self.run, tokens, hosts_cost) else { return };
+        if self.meter.is_cost_assumed && !was_assumed {
+            let model = self.meter.model.as_deref().unwrap_or("this model");
+            self.notice(format!("the price of {model} is not known, so the dearest is assumed; give it with --price"));
         }
-        if new_tokens.total() > 0 || new_cost_usd.is_some_and(|new| new > 0.0) {
-            (self.observer)(&RunEvent::Usage { tokens: new_tokens, cost_usd: new_cost_usd });
-        }
+        (self.observer)(&usage);
     }
 
     pub(super) fn finish(self, ending: Ending) -> RunResult {
@@ -201,9 +210,12 @@ impl<'a> Transcript<'a> {
             outcome,
             error: error.map(|error| one_line(&error, MAX_MESSAGE_CHARS)),
             summary: self.last_words,
+            tokens: self.meter.tokens,
+            cost_usd: self.meter.cost,
+            cost_is_assumed: self.meter.is_cost_assumed,
+            // A host calls no model before it has begun a session.
+            cost_is_final: self.is_cost_complete || self.session.is_none(),
             session: self.session,
-            tokens: self.tokens,
-            cost_usd: self.cost_usd,
             refusals: self.refusals,
             retry_at,
             retry_at_is_guess,
@@ -224,11 +236,6 @@ impl<'a> Transcript<'a> {
             _ => None,
         }
     }
-}
-
-/// Rounds to a billionth of a dollar, so that sums print without floating-point noise.
-fn rounded(dollars: f64) -> f64 {
-    (dollars * 1e9).round() / 1e9
 }
 
 pub(super) fn is_uuid(id: &str) -> bool {

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hc_report::{Report, Usd};
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::current_run;
 use crate::failure::usage;
@@ -26,8 +27,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Dollars spent since the last report
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars, allow_negative_numbers = true)]
-    cost_usd: Option<f64>,
+    #[arg(long, value_name = "DOLLARS", allow_negative_numbers = true)]
+    cost_usd: Option<Usd>,
+    /// That cost is a guess
+    #[arg(long, requires = "cost_usd")]
+    cost_is_assumed: bool,
+    /// Whether it has reported all that it will spend
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    cost_is_final: Option<bool>,
     /// Tokens used since the last report
     #[arg(long, value_name = "N")]
     tokens: Option<u64>,
@@ -44,29 +51,24 @@ impl Args {
         let path = current_run::report_file();
         let path = path.ok_or_else(|| usage("HC_REPORT is not set; only a hook's command can report"))?;
         let output: Map<String, Value> = self.output.into_iter().flatten().collect();
-        let mut report = json!({
-            "progress": self.progress,
-            "summary": self.summary,
-            "error": self.error,
-            "session": self.session,
-            "cost_usd": self.cost_usd,
-            "tokens": self.tokens,
-            "retry_at": self.retry_at,
-            "output": (!output.is_empty()).then_some(output),
-        });
-        if let Value::Object(entries) = &mut report {
-            entries.retain(|_, value| !value.is_null());
-        }
+        let report = Report {
+            progress: self.progress,
+            summary: self.summary,
+            error: self.error,
+            session: self.session,
+            cost_usd: self.cost_usd,
+            cost_is_assumed: self.cost_is_assumed.then_some(true),
+            cost_is_final: self.cost_is_final,
+            tokens: self.tokens,
+            retry_at: self.retry_at,
+            output: (!output.is_empty()).then_some(output),
+        };
         current_run::append_report(&path, &report)?;
         if printer.json {
             printer.json(&report)?;
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0).ok_or("expected a number from 0")
 }
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use hc_engine::{Engine, RequestFolder, RunInfo, WriteOutcome};
 use hc_provider::Write;
+use hc_report::Report;
 use hc_sync::{Outcome, Selection};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -116,7 +117,7 @@ pub(super) async fn write_to_ticket(requests: &RequestFolder, arguments: impl In
 }
 
 pub(super) fn report_progress(report_file: &Path, arguments: ProgressArguments) -> Result<Answer> {
-    current_run::append_report(report_file, &json!({ "progress": arguments.text }))?;
+    current_run::append_report(report_file, &Report { progress: Some(arguments.text), ..Report::default() })?;
     Ok(Answer::saying("Reported."))
 }
 

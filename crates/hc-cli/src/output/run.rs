@@ -1,7 +1,7 @@
 //! A run, as a row and as a sentence.
 
 use hc_engine::RunInfo;
-use hc_sync::{Outcome, Run, State, Store, Usd};
+use hc_sync::{Outcome, Run, State, Store};
 use jiff::Timestamp;
 
 use super::time::{ago, between};
@@ -20,7 +20,7 @@ pub(crate) fn print_table(printer: Printer, runs: &[RunInfo], store: &Store) {
             run.worker.as_deref().filter(|_| store.is_shared()).unwrap_or_default().into(),
             run.pid.map(|pid| pid.to_string()).unwrap_or_default().into(),
             when(run).into(),
-            run.report.cost_usd.map(|dollars| Usd::from_dollars(dollars).to_string()).unwrap_or_default().into(),
+            run.report.cost_usd.map(|cost| cost.to_string()).unwrap_or_default().into(),
             run.note().or_else(|| run.result()).unwrap_or_default().into(),
         ]);
     }

@@ -1,6 +1,7 @@
 //! The events of `hardcopy agent run`, as people read them.
 
 use hc_agent::{RunEvent, RunOutcome, RunResult};
+use hc_report::Usd;
 
 use super::{Printer, Text, bad, bold, caution, dim, good, plural};
 
@@ -63,11 +64,12 @@ fn totals(result: &RunResult) -> Text {
     };
     let tokens = result.tokens;
     let cached = if tokens.cached > 0 { format!(", {} of them cached", tokens.cached) } else { String::new() };
-    let cost = match result.cost_usd {
+    let cost = match result.cost_usd.map(Usd::dollars) {
         Some(dollars) if dollars > 0.0 && dollars < 0.1 => format!("${dollars:.4}"),
         Some(dollars) => format!("${dollars:.2}"),
         None => "cost unknown".to_owned(),
     };
+    let cost = if result.cost_is_assumed { format!("{cost} assumed") } else { cost };
     let refusals =
         if result.refusals > 0 { format!(", {}", plural(result.refusals, "refusal")) } else { String::new() };
     let total = plural(tokens.total(), "token");

@@ -8,7 +8,8 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use hc_diff::{Change, ChangeType, Node};
 use hc_engine::{Engine, Happening, HookStatus, Moment, RunInfo, Story};
-use hc_sync::{Cause, Run, Usd};
+use hc_report::Usd;
+use hc_sync::{Cause, Run};
 use serde_json::{Value, json};
 
 use super::api::{self, Filter};
@@ -179,7 +180,7 @@ fn shown(run: &RunInfo) -> Value {
     // The forge chose this URL, and any other scheme could run a script.
     let is_web_page = |url: &&str| url.starts_with("https://") || url.starts_with("http://");
     shown["pull_request_link"] = run.pull_request.as_deref().filter(is_web_page).into();
-    shown["cost"] = run.report.cost_usd.map(|cost| Usd::from_dollars(cost).to_string()).into();
+    shown["cost"] = run.report.cost_usd.map(|cost| cost.to_string()).into();
     shown["max_cost"] = run.max_cost().map(|cost| cost.to_string()).into();
     shown["rerun_note"] = run.rerun_note().into();
     shown["can_cancel"] = can_cancel(run).into();

@@ -4,7 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use hc_engine::{BudgetStatus, Engine};
-use hc_sync::{Cost, CostBy, Usd};
+use hc_report::Usd;
+use hc_sync::{Cost, CostBy};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -10,7 +10,7 @@ use crate::support::*;
 const HOSTS: [&str; 3] = ["claude", "codex", "gemini"];
 
 /// A project whose `host` prints the stream of a recorded `case`, and keeps its own arguments.
-fn replaying(host: &str, case: &str) -> Project {
+pub(crate) fn replaying(host: &str, case: &str) -> Project {
     let project = local_project();
     let recorded = |name: String| {
         let text = fs::read_to_string(in_repository("fixtures/agent-runs").join(name)).expect("a fixture");
@@ -98,9 +98,9 @@ fn the_reports_add_up_to_the_result() {
         let sum = |key: &str| reports.iter().filter_map(|report| report[key].as_f64()).sum::<f64>();
         assert_eq!(sum("tokens"), 8800.0);
         assert!((sum("cost_usd") - result["cost_usd"].as_f64().unwrap()).abs() < 1e-9);
-        assert!(reports.contains(&json!({ "session": result["session"] })));
+        assert!(reports.contains(&json!({ "session": result["session"], "cost_is_final": false })));
         assert!(reports.contains(&json!({ "progress": "Bash build all" })));
-        assert_eq!(reports.last(), Some(&json!({ "summary": "I have added **hello.txt**." })));
+        assert_eq!(reports.last(), Some(&json!({ "summary": "I have added **hello.txt**.", "cost_is_final": true })));
 
         let project = replaying(host, "limit").env("HC_REPORT", "reports");
         let result = self::result(&run(&project, &format!("{host} --json")).exits(75));

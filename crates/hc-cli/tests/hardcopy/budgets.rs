@@ -102,7 +102,7 @@ fn an_attempt_that_reports_too_much_is_stopped_and_later_steps_get_the_rest() {
 #[test]
 fn a_cancelled_run_gives_its_reservation_back() {
     let project =
-        with_budget("{ usd: 6, per: 1h }", "max_cost: 5\nrun: hardcopy report --cost-usd 0; record on; hold", 2);
+        with_budget("{ usd: 6, per: 1h }", "max_cost: 5\nrun: hardcopy report --cost-is-final; record on; hold", 2);
     project.run("sync").exits(0);
     eventually("it has reported", || project.ran().len() == 1);
     project.run("cancel 1").exits(0);
@@ -146,4 +146,38 @@ fn a_monitor_hears_of_runs_that_can_never_fit() {
     let project = with_budget("{ usd: 3, per: 24h }", "max_cost: 5\nrun: record job", 1);
     assert_eq!(project.settle(""), NOTHING);
     project.run("status --check").exits(1).says("The runs of job will never start");
+}
+
+#[test]
+fn a_hook_that_spends_with_no_max_cost_waits_once_the_budget_is_spent_and_a_free_one_goes_on() {
+    let project = with_budget("{ usd: 3, per: 24h }", "concurrency: 1\nrun: record job; sh pay", 3);
+    project.write("pay", "hardcopy report --cost-usd 2");
+    assert_eq!(project.settle(""), ["job", "job"]);
+    assert_has(&project.runs()[2]["waits_for"], "the budget of $3.00 per 24h has nothing left until 20");
+
+    let others = hook("free", "run: record free") + &hook("new", "run: record new; hardcopy agent run claude");
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + &others);
+    project.items((1..=4).map(|id| json!({ "id": id })).collect());
+    assert_eq!(project.settle(""), ["free"]);
+}
+
+#[test]
+fn cheap_runs_leave_an_earlier_costly_one_the_money_that_it_waits_for() {
+    let project = project();
+    project.config(
+        "budget: { usd: 5, per: 24h }
+hooks:
+  - { name: cheap, max_cost: 1, if_running: queue, run: 'record cheap; hold; hardcopy report --cost-usd 0' }
+  - { name: other, max_cost: 1, run: 'record other; hardcopy report --cost-usd 0' }
+  - { name: costly, max_cost: 5, run: 'record costly; hardcopy report --cost-usd 0' }",
+    );
+    project.run("run cheap").exits(0);
+    project.reaches(1, "running");
+    project.run("run costly").exits(0);
+    project.run("run other").exits(0);
+    assert_has(&project.runs()[2]["waits_for"], "kept for run 2, which came first and costs more");
+
+    project.write("go", "");
+    project.reaches(3, "succeeded");
+    assert_eq!(project.ran(), ["cheap", "costly", "other"]);
 }

@@ -119,3 +119,19 @@ fn the_offline_example_fires_its_hooks() {
         .says("Planning #1: Add a dark mode")
         .says("Quote $(whoami) and `date` in titles");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_record_that_is_too_large_is_refused_in_little_memory() {
+    let record = format!(r#"{{"id": 1, "v": [{}0]}}"#, "0,".repeat(8 << 20));
+    for (keys, json) in [
+        ("", format!("[{record}]")),
+        ("", record.clone()),
+        ("items: a.b, ", format!(r#"{{"a": {{"b": [{record}]}}}}"#)),
+    ] {
+        let project = project();
+        project.config(&FILE_SOURCE.replace("type:", &format!("{keys}type:")));
+        project.write("items.json", json);
+        project.shell(r#"ulimit -d 700000; "$HARDCOPY" sync"#).exits(1).says("over the limit of 4 MiB");
+    }
+}

@@ -84,3 +84,13 @@ fn a_command_that_fails_changes_nothing() {
     }
     eventually("its child is gone", || !is_alive(&project.ran()[0]));
 }
+
+#[test]
+fn a_command_that_is_being_polled_ends_with_the_server() {
+    let project = project();
+    project.config("sources: [{ name: slow, provider: exec, type: Item, run: 'echo $$ >pid; hold' }]");
+    let server = project.spawn("serve --listen 127.0.0.1:0");
+    hc_testkit::eventually("it has begun", || project.read("pid").ends_with('\n'));
+    server.terminate().exits(0);
+    hc_testkit::eventually("it has ended", || !is_alive(project.read("pid")));
+}

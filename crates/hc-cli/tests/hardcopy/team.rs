@@ -86,7 +86,7 @@ fn a_silent_workers_run_is_lost_and_deduplicates_until_it_returns() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn what_is_assumed_of_a_silent_worker_counts_for_the_budget_and_not_against_the_run_that_returns() {
+fn what_is_assumed_of_a_silent_worker_is_taken_back_when_it_returns() {
     let steps = "steps: [{ run: 'hold; hardcopy report --cost-usd 0.5' }, { run: 'record $HC_MAX_COST' }]";
     let (_database, [near, far]) = team(&format!("max_cost: 2\n{steps}"));
     let [away, _here] = lose_touch(&near, &far);
@@ -95,7 +95,7 @@ fn what_is_assumed_of_a_silent_worker_counts_for_the_budget_and_not_against_the_
     away.freeze(false);
     near.reaches(1, "succeeded");
     assert_eq!(far.ran(), ["1.5"]);
-    assert_eq!(near.json("cost")["total"]["total_usd"], 2.5);
+    assert_eq!(near.json("cost")["total"]["total_usd"], 0.5);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use hc_sync::{Run, RunId, State};
 use super::LogFile;
 
 const LOGS: &str = "hooks";
+const JOBS: &str = "jobs";
 /// In a job's folder.
 pub(crate) const REPORT_FILE: &str = "report.jsonl";
 
@@ -98,8 +100,33 @@ impl<'a> RunFiles<'a> {
         let _ = log.and_then(|mut log| log.write_all(format!("{line}\n").as_bytes()));
     }
 
+    /// Keeps its hook's record, unless one is kept. Only the user can read it, since a hook's `env` may hold a secret.
+    pub(crate) fn keep_hook(&self, record: impl FnOnce() -> String) {
+        let _ = fs::create_dir_all(self.folder_of_jobs());
+        let file = File::options().write(true).create_new(true).mode(0o600).open(self.hook_file());
+        // Without it the run still finishes, unless its hook leaves the config.
+        let _ = file.and_then(|mut file| file.write_all(record().as_bytes()));
+    }
+
+    pub(crate) fn kept_hook(&self) -> Option<String> {
+        fs::read_to_string(self.hook_file()).ok()
+    }
+
+    pub(crate) fn discard_hook(&self) {
+        let _ = fs::remove_file(self.hook_file());
+    }
+
+    pub(crate) fn folder_of_jobs(&self) -> PathBuf {
+        self.state_folder.join(JOBS)
+    }
+
+    fn hook_file(&self) -> PathBuf {
+        self.folder_of_jobs().join(format!("{}-{}-hook.json", self.run.id, self.run.queued_at.as_millisecond()))
+    }
+
     /// Removes its logs, and any job that a crash left behind.
     pub(crate) fn discard(&self) {
+        self.discard_hook();
         for part in self.parts() {
             let _ = fs::remove_file(self.log(part));
             for earlier_jobs in 0..=self.run.position().jobs {
@@ -126,7 +153,7 @@ impl<'a> RunFiles<'a> {
     fn job_folder(&self, part: Part, earlier_jobs: u32) -> PathBuf {
         let suffix = if earlier_jobs == 0 { String::new() } else { format!("-{earlier_jobs}") };
         let name = format!("{}-{}-{part}{suffix}", self.run.id, self.run.queued_at.as_millisecond());
-        self.state_folder.join("jobs").join(name)
+        self.folder_of_jobs().join(name)
     }
 }
 

@@ -135,6 +135,8 @@ pub(crate) struct Hook {
     pub(crate) shell: Shell,
     pub(crate) policy: Policy,
     caseless: Vec<Caseless>,
+    /// As the config has it, with all that it inherits.
+    raw: Value,
     pub(super) place: Place,
 }
 
@@ -185,6 +187,7 @@ impl Hook {
                 RawShell::Bash => Shell::Bash,
             },
             caseless: Vec::new(),
+            raw: value.clone(),
             place,
         };
         abilities::check(&hook, config)?;
@@ -204,6 +207,23 @@ impl Hook {
             }
         }
         Ok(hook)
+    }
+
+    /// What a run keeps in order to finish if its hook leaves the config. It has the text of each prompt's file.
+    pub(crate) fn to_record(&self) -> String {
+        let mut record = self.raw.clone();
+        if let Some(stdin) = &self.stdin {
+            record["stdin"] = stdin.source.as_str().into();
+        }
+        if record["steps"].is_array() {
+            record["steps"] = self.steps.raw_list.clone().into();
+        }
+        record.to_string()
+    }
+
+    /// The hook that a [record](Self::to_record) stands for, unless that no longer fits the config's sources.
+    pub(crate) fn from_record(record: &str, config: &Config, root: &Path) -> Option<Self> {
+        Self::compile(&serde_json::from_str(record).ok()?, Place::default(), config, root).ok()
     }
 
     /// Its trigger, as it applies to a node of these sources.

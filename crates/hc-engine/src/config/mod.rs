@@ -34,7 +34,6 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::hook::{By, Hook, follow_up_key};
 pub use self::lint::CommandText;
-pub(crate) use self::money::MAX_DOLLARS;
 pub(crate) use self::occasion::{Occasion, Schedule};
 use self::problem::{Place, Problem};
 pub(crate) use self::providers::CustomProviders;

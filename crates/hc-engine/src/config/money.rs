@@ -1,14 +1,12 @@
 //! `max_cost` and `budget`.
 
-use hc_sync::{Budget, Usd};
+use hc_report::Usd;
+use hc_sync::Budget;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::scalars::Period;
 use super::{Config, Hook, Place, Problem};
-
-/// Far above any real amount, and small enough that sums cannot overflow.
-pub(crate) const MAX_DOLLARS: f64 = 1e6;
 
 /// A number of dollars, which may be written `$5`.
 #[derive(Clone, Copy, Deserialize)]
@@ -19,10 +17,9 @@ impl TryFrom<Value> for Dollars {
     type Error = String;
 
     fn try_from(written: Value) -> Result<Self, String> {
-        let dollars = written.as_f64().or_else(|| written.as_str()?.trim().trim_start_matches('$').parse().ok());
-        let amount = dollars.filter(|dollars| *dollars <= MAX_DOLLARS).map(Usd::from_dollars);
+        let amount = written.as_f64().map(Usd::from_dollars).or_else(|| written.as_str()?.parse().ok());
         let wrong = || format!("{written} is no amount; write dollars above 0 and up to a million, such as 5 or 0.50");
-        amount.filter(|amount| *amount > Usd::ZERO).map(Self).ok_or_else(wrong)
+        amount.filter(|amount| *amount > Usd::ZERO && *amount <= Usd::MAX).map(Self).ok_or_else(wrong)
     }
 }
 
@@ -56,13 +53,14 @@ impl Config {
     pub(super) fn lint_budgets(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         if self.budget.is_some() && self.hooks.iter().all(|hook| hook.policy.max_cost.is_none()) {
-            let problem =
-                Place::default().at("budget").key_problem("no hook has a `max_cost`, so this holds no run back");
+            let problem = Place::default()
+                .at("budget")
+                .key_problem("no hook has a `max_cost`, so runs can spend far more than this");
             problems.push(problem.help("give each hook that spends money a `max_cost`"));
         }
         for hook in &self.hooks {
             let Some(max_cost) = hook.policy.max_cost else {
-                let message = format!("`{}` has no `max_cost`, so this holds no run back", hook.name);
+                let message = format!("`{}` has no `max_cost`, so its runs can spend far more than this", hook.name);
                 problems.extend(hook.policy.budget.as_ref().map(|_| hook.place.at("budget").key_problem(message)));
                 continue;
             };

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use hc_exec::Leftovers;
 use hc_match::Conditions;
-use hc_sync::{Budget, IfRunning, Limit, Usd};
+use hc_report::Usd;
+use hc_sync::{Budget, IfRunning, Limit};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hc_provider::NodeType;
 use hc_sync::Initial;
+use hc_trackers::Mirrored;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -84,6 +85,7 @@ pub(crate) struct Source {
     pub(super) tokens: Tokens,
     /// How many repositories of a forge it may mirror.
     pub(super) repositories: usize,
+    mirrored: Option<Mirrored>,
 }
 
 impl Source {
@@ -103,6 +105,8 @@ impl Source {
             place: &place,
             unset: None.into(),
             repositories: 0.into(),
+            earlier_forges: earlier.iter().filter_map(|source| source.mirrored.clone()).collect(),
+            mirrored: None.into(),
         };
         let mut feed = providers::build(&written.provider.0, &written.settings.into(), &setup, &file.providers)?;
         if setup.requests_per_minute.get().is_some() {
@@ -147,6 +151,7 @@ impl Source {
         let mut tokens = Tokens::in_source(value);
         tokens.variables.extend(feed.provider.token_variables());
         Ok(Self {
+            mirrored: setup.mirrored.take(),
             node_types: feed.provider.node_types(),
             feed,
             interval,

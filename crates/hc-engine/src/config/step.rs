@@ -107,6 +107,8 @@ pub(crate) enum Setting {
 /// All that an attempt or a follow-up does.
 pub(crate) struct Steps {
     pub(crate) list: Vec<Step>,
+    /// Each of them as it is written, with the text of any file in place of its name.
+    pub(crate) raw_list: Vec<Value>,
     pub(crate) workspace: Option<Arc<WorkspaceSettings>>,
     /// What a run stores in order to finish with the same steps. A lone command needs no such record.
     pub(crate) record: Option<String>,
@@ -121,7 +123,7 @@ impl Steps {
         needs_record: bool,
         root: &Path,
     ) -> Result<Self, Problem> {
-        let (list, as_list) = match written {
+        let (list, raw_list) = match written {
             Value::Array(steps) if steps.is_empty() => return Err(place.problem("there is no step to do")),
             Value::Array(steps) if steps.len() > MAX_STEPS => {
                 return Err(place.key_problem(format!("a list may have at most {MAX_STEPS} steps")));
@@ -145,8 +147,8 @@ impl Steps {
             return Err(problem.help("give the hook `workspace: true`"));
         }
         let record = (written.is_array() || workspace.is_some() || needs_record)
-            .then(|| json!({ "steps": as_list, "workspace": workspace.as_ref().map(|it| &it.written) }).to_string());
-        Ok(Self { list, workspace, record })
+            .then(|| json!({ "steps": raw_list, "workspace": workspace.as_ref().map(|it| &it.written) }).to_string());
+        Ok(Self { list, raw_list, workspace, record })
     }
 
     /// The steps that a [`record`](Self::record) stands for.

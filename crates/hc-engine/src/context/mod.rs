@@ -1,5 +1,6 @@
 //! What every part of a running engine shares.
 
+mod former_hooks;
 mod hook_filter;
 mod live_config;
 mod pending;

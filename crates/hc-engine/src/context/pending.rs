@@ -6,6 +6,7 @@ use hc_sync::{Obstacle, Run};
 use jiff::Timestamp;
 
 use super::Context;
+use super::former_hooks::Unfinished;
 use crate::config::{Config, Hook};
 use crate::error::Result;
 
@@ -17,6 +18,8 @@ pub(crate) struct StoppedHooks<'a> {
     pub(crate) paused: Vec<&'a str>,
     /// By a hold or a budget: their own, or that of a hook whose runs are ahead of theirs.
     pub(crate) hindered: Vec<&'a str>,
+    /// Those, stopped or not, that have left the config and have runs for this machine to finish.
+    former: Vec<&'a str>,
 }
 
 impl Context {
@@ -55,21 +58,20 @@ impl Context {
         config: &Config,
         by: Timestamp,
     ) -> Result<Option<Obstacle>> {
-        let by = by.saturating_add(MAX_WAIT_FOR_OBSTACLE).unwrap_or(by);
-        Ok(self.obstacle(hook, config).await?.filter(|obstacle| obstacle.ends_at().is_none_or(|end| end > by)))
+        Ok(self.obstacle(hook, config).await?.filter(|obstacle| lasts_beyond(obstacle, by)))
     }
 
     pub(crate) async fn has_runs(&self, hook: Option<&str>, config: &Config, by: Timestamp) -> Result<bool> {
         let queued = self.queue.queued_hooks().await?;
+        let stopped = self.stopped_hooks(&queued, config, by).await?;
         let is_left_waiting = |name: &&str| match config.hook(name) {
             _ if !self.hook_filter.includes(name) => true,
             Some(hook) => hook.policy.paused,
             // The runs of an unknown hook are work, since they have to be cancelled. But another machine may know it.
-            None => self.store.is_shared(),
+            None => self.store.is_shared() && !stopped.former.contains(name),
         };
         let hooks = config.hooks.iter().map(|hook| hook.name.as_str()).chain(queued.iter().map(String::as_str));
         let mut left_waiting: Vec<&str> = hooks.filter(is_left_waiting).collect();
-        let stopped = self.stopped_hooks(&queued, config, by).await?;
         left_waiting.extend(&stopped.paused);
         Ok(self.queue.has_work(hook, &left_waiting, &stopped.hindered).await?)
     }
@@ -77,29 +79,43 @@ impl Context {
     /// Those of the `queued` hooks that will begin no run until a good while after this time.
     pub(crate) async fn stopped_hooks<'a>(
         &self,
-        queued: &[String],
-        config: &'a Config,
+        queued: &'a [String],
+        config: &Config,
         by: Timestamp,
     ) -> Result<StoppedHooks<'a>> {
         let mut stopped = StoppedHooks::default();
         let mut free = Vec::new();
         for name in queued {
-            let Some(hook) = config.hook(name) else { continue };
-            match self.lasting_obstacle(hook, config, by).await? {
-                Some(Obstacle::Paused) => stopped.paused.push(&hook.name),
-                Some(_) => stopped.hindered.push(&hook.name),
-                None => free.push(hook),
+            let (lane, obstacle) = if let Some(hook) = config.hook(name) {
+                (config.lane(hook), self.obstacle(hook, config).await?)
+            } else if let Some(Unfinished { lane, .. }) = self.unfinished_runs_of(name, config).await? {
+                stopped.former.push(name);
+                let obstacle = self.queue.obstacle(&lane).await?;
+                (lane, obstacle)
+            } else {
+                continue;
+            };
+            match obstacle.filter(|obstacle| lasts_beyond(obstacle, by)) {
+                Some(Obstacle::Paused) => stopped.paused.push(name),
+                Some(_) => stopped.hindered.push(name),
+                None => free.push((name, lane)),
             }
         }
         let obstructed = stopped.hindered.clone();
-        for hook in free {
-            let peers = config.lane(hook).follows;
-            let ahead: Vec<&str> =
-                obstructed.iter().copied().filter(|name| peers.iter().any(|peer| peer == name)).collect();
-            if !ahead.is_empty() && self.queue.is_wholly_behind(&hook.name, &ahead).await? {
-                stopped.hindered.push(&hook.name);
+        let all_stopped = [&stopped.paused[..], &obstructed].concat();
+        for (name, lane) in free {
+            let is_followed = |other: &&str| lane.follows.iter().any(|peer| peer == other);
+            let ahead: Vec<&str> = obstructed.iter().copied().filter(is_followed).collect();
+            let keepers = if lane.uses_workspace { &all_stopped[..] } else { &[] };
+            if ahead.len() + keepers.len() > 0 && self.queue.is_wholly_behind(name, &ahead, keepers).await? {
+                stopped.hindered.push(name);
             }
         }
         Ok(stopped)
     }
+}
+
+fn lasts_beyond(obstacle: &Obstacle, time: Timestamp) -> bool {
+    let time = time.saturating_add(MAX_WAIT_FOR_OBSTACLE).unwrap_or(time);
+    obstacle.ends_at().is_none_or(|end| end > time)
 }

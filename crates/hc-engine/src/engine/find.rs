@@ -25,7 +25,14 @@ impl Engine {
         if let Some(hook) = &filter.hook {
             self.require_known_hook(hook).await?;
         }
-        self.explained(self.queue().runs(filter).await?, false).await
+        let mut runs = self.explained(self.queue().runs(filter).await?, false).await?;
+        let ids: Vec<RunId> = runs.iter().map(|run| run.id).collect();
+        let mut records = self.queue().step_records(&ids).await?;
+        for run in &mut runs {
+            let own = records.remove(&run.id).unwrap_or_default();
+            run.set_step_records(own);
+        }
+        Ok(runs)
     }
 
     /// A run's logs, oldest first. Those that another machine wrote are fetched.

@@ -1,8 +1,7 @@
 //! A run's steps, and how far it has come in them.
 
-use hc_sync::{Outcome, Run, State};
+use hc_sync::{Outcome, Run, State, StepRecord};
 use serde::Serialize;
-use serde_json::Value;
 
 use super::Engine;
 use crate::config::Steps;
@@ -23,6 +22,8 @@ pub struct RunStep {
     pub command: Option<String>,
     /// As [`State::name`], or `None` if the run has not come to it.
     pub state: Option<&'static str>,
+    /// The latest time that it ran to its end.
+    pub record: Option<StepRecord>,
 }
 
 impl Engine {
@@ -40,12 +41,22 @@ impl Engine {
         };
         let Some(record) = record else { return Ok(Vec::new()) };
         let Ok(steps) = Steps::from_record(&record, &self.context.root) else { return Ok(Vec::new()) };
-        let written: Value = serde_json::from_str(&record).unwrap_or_default();
 
-        let step = |number, name, command| RunStep { number, name, command, state: state_of(number, run) };
+        let records = self.queue().step_records(&[run.id]).await?.remove(&run.id).unwrap_or_default();
+        let step = |number, name, command| {
+            let is_its =
+                |record: &&StepRecord| record.attempt == run.attempt && !record.follow_up && record.step == number;
+            RunStep {
+                number,
+                name,
+                command,
+                state: state_of(number, run),
+                record: records.iter().rfind(is_its).cloned(),
+            }
+        };
         let workspace = steps.workspace.is_some().then(|| step(0, "workspace", None));
-        let listed = steps.list.iter().zip(1..).map(|(listed, number)| {
-            let command = written["steps"][number as usize - 1]["run"].as_str();
+        let listed = steps.list.iter().zip(&steps.raw_list).zip(1..).map(|((listed, raw), number)| {
+            let command = raw["run"].as_str();
             step(number, listed.name(), command.map(|command| one_line(command, MAX_COMMAND_CHARS)))
         });
         Ok(workspace.into_iter().chain(listed).collect())

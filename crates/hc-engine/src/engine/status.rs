@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hc_sync::{Obstacle, Outcome, Run, RunFilter, State, Usd, WorkerInfo};
+use hc_report::Usd;
+use hc_sync::{Obstacle, Outcome, Run, RunFilter, State, Wait, WaitCause, WorkerInfo};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -40,7 +41,7 @@ pub struct Status {
     pub budgets: Vec<BudgetStatus>,
     /// The views' files that have yet to be pushed.
     pub files: EditCounts,
-    /// Whether there are runs that no worker takes, or that no budget can ever pay for.
+    /// Whether there are runs that no worker takes, that no budget can ever pay for, or that wait for a service that is down.
     pub stalled: bool,
     /// Whether a hook has reached its `limit`, so that runs are skipped.
     pub limited: bool,
@@ -157,7 +158,9 @@ impl Engine {
                 |hook| format!("No worker takes the runs of {hook}. Do they all leave it out, or lack its config?");
             self.neglected_hook(&config).await?.map(notice)
         };
-        let stalls: Vec<String> = stall.into_iter().chain(self.notices_of_misfits(&config).await?).collect();
+        let mut stalls: Vec<String> = stall.into_iter().collect();
+        stalls.extend(self.notices_of_misfits(&config).await?);
+        stalls.extend(self.notice_of_outage().await?);
         let stalled = !stalls.is_empty();
         notices.extend(stalls);
         Ok(Status {
@@ -221,6 +224,21 @@ impl Engine {
             }
         }
         Ok(notices)
+    }
+
+    /// One refusal may be a rate limit, which ends by itself. A second in a row is taken for an outage.
+    async fn notice_of_outage(&self) -> Result<Option<String>> {
+        let mut runs = self.queue().postponed_runs(None).await?;
+        runs.extend(self.queue().active_runs(0).await?);
+        let is_outage = |wait: &&Wait| wait.cause == WaitCause::Service && wait.tries > 1;
+        let waits: Vec<_> =
+            runs.iter().filter_map(|run| Some((run.id, run.latest_wait().filter(is_outage)?))).collect();
+        Ok(waits.iter().min_by_key(|(_, wait)| wait.since).map(|(run, wait)| {
+            let deadline = wait.deadline.map(|time| format!(", and gives up at {time:.0}")).unwrap_or_default();
+            let others =
+                if waits.len() > 1 { format!(" In all, {} runs wait so.", waits.len()) } else { String::new() };
+            format!("Run {run} has waited for a service since {:.0}{deadline}.{others}", wait.since)
+        }))
     }
 
     /// A hook whose next run could start, and still has not after every worker has had its look at the queue.

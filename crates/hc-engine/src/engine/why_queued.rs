@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use hc_sync::{Balance, Lane, Obstacle, Run, State, Usd};
+use hc_report::Usd;
+use hc_sync::{Balance, Lane, Obstacle, Run, State, WaitCause};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Engine;
@@ -68,13 +69,18 @@ impl QueueState {
         let is_due = !matches!(run.state, State::Queued { due_at, .. } if due_at > self.now);
         Some(match obstacle {
             Some(Obstacle::Paused) => "the hook is paused".to_owned(),
-            _ if run.awaits().is_some() => return None,
-            _ if !is_due && run.position().waits_for.is_some() => return None,
+            _ if run.waits_for(WaitCause::Condition) => return None,
+            _ if !is_due && run.wait().is_some() => return None,
             Some(Obstacle::Held(hold)) => match hold.trying {
                 Some(first) => format!("the hook was held ({}), and run {first} tries first", hold.reason),
                 None => format!("the hook is held until {:.0}: {}", hold.until, hold.reason),
             },
-            Some(Obstacle::Budget { balance, needed, fits_at, .. }) => lack_of_money(balance, *needed, *fits_at),
+            Some(Obstacle::Budget { balance, needed, fits_at, .. }) => {
+                lack_of_money(balance, *needed, *fits_at, lane.max_cost.is_some())
+            }
+            Some(Obstacle::SetAside { run, .. }) => {
+                format!("what the budget has left is kept for run {run}, which came first and costs more")
+            }
             _ if !is_due && run.attempt > 0 => format!("attempt {} comes after a pause", run.attempt + 1),
             _ if !is_due => "`debounce` waits for its node to stay quiet".to_owned(),
             _ if !self.has_workers => "no worker is running".to_owned(),
@@ -91,12 +97,18 @@ impl QueueState {
             (other.hook == run.hook && other.node == run.node)
                 || (lane.excludes.contains(&other.hook) && other.ticket == run.ticket)
         };
-        let earlier = self.oldest_queued.iter().filter(|other| other.id.0 < run.id.0 && other.awaits().is_none());
+        let keeps_workspace =
+            |other: &&Run| other.id != run.id && other.ticket == run.ticket && other.keeps_workspace();
+        if let Some(other) = self.oldest_queued.iter().find(keeps_workspace).filter(|_| lane.uses_workspace) {
+            return Some(format!("run {} ({}) has unfinished work in the workspace", other.id, other.hook));
+        }
+        let earlier =
+            self.oldest_queued.iter().filter(|other| other.id.0 < run.id.0 && !other.waits_for(WaitCause::Condition));
         // The run itself may have started since it was read.
         if let Some(other) = self.under_way.iter().filter(|other| other.id != run.id).chain(earlier).find(takes_turns) {
             return Some(format!("run {} ({}) goes first", other.id, other.hook));
         }
-        let working = || self.under_way.iter().filter(|run| !run.is_in_doubt && run.position().waits_for.is_none());
+        let working = || self.under_way.iter().filter(|run| !run.is_in_doubt && run.wait().is_none());
         let of_hook = working().filter(|other| other.hook == run.hook).count();
         let caps =
             [(lane.concurrency, of_hook, "the hook's"), (lane.total_concurrency, working().count(), "the top-level")];
@@ -106,10 +118,14 @@ impl QueueState {
     }
 }
 
-fn lack_of_money(balance: &Balance, needed: Usd, fits_at: Option<Timestamp>) -> String {
+fn lack_of_money(balance: &Balance, needed: Usd, fits_at: Option<Timestamp>, has_max_cost: bool) -> String {
     let budget = &balance.budget;
     let whose = if budget.hook.is_some() { "the hook's" } else { "the" };
     let per = SignedDuration::try_from(budget.per).unwrap_or(SignedDuration::MAX);
+    if !has_max_cost {
+        let until = fits_at.map(|time| format!(" until {time:.0}")).filter(|_| balance.is_spent_for(needed));
+        return format!("{whose} budget of {} per {per:#} has nothing left{}", budget.usd, until.unwrap_or_default());
+    }
     let outlook = match fits_at {
         None => "which will never fit".to_owned(),
         Some(time) if balance.is_spent_for(needed) => format!("which fits at {time:.0}"),

@@ -1,8 +1,9 @@
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use hc_sync::{Obstacle, Outcome, Run, State, Stop};
+use hc_sync::{Obstacle, Outcome, Run, State, StepRecord, Stop, WaitCause};
 use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::command::{Part, RunFiles};
 use crate::config::{Config, follow_up_key};
@@ -18,6 +19,8 @@ pub struct RunInfo {
     obstacle: Option<Obstacle>,
     /// Why it is queued and not running, unless the run itself has the reason.
     why_queued: Option<String>,
+    /// `None` where they have not been read.
+    step_records: Option<Vec<StepRecord>>,
     is_foreground: bool,
     state_folder: PathBuf,
 }
@@ -26,12 +29,16 @@ impl RunInfo {
     pub(crate) fn new(run: Run, config: &Config, state_folder: PathBuf) -> Self {
         let policy = config.hook(&run.hook).map(|hook| &hook.policy);
         let is_foreground = policy.is_some_and(|policy| !policy.background);
-        Self { run, obstacle: None, why_queued: None, is_foreground, state_folder }
+        Self { run, obstacle: None, why_queued: None, step_records: None, is_foreground, state_folder }
     }
 
     pub(crate) fn explain(&mut self, obstacle: Option<Obstacle>, why_queued: Option<String>) {
         self.obstacle = obstacle;
         self.why_queued = why_queued;
+    }
+
+    pub(crate) fn set_step_records(&mut self, records: Vec<StepRecord>) {
+        self.step_records = Some(records);
     }
 
     /// The pause, hold or budget that keeps it queued.
@@ -52,10 +59,10 @@ impl RunInfo {
 
     /// What a person needs to know beyond its state.
     pub fn note(&self) -> Option<String> {
-        let waits_for = self.position().waits_for.map(|(reason, _)| reason);
+        let waits_for = self.wait().map(|wait| wait.reason.as_str());
         let activity = match self.state {
             State::Queued { .. } if self.why_queued.is_some() && self.stop.is_none() => self.why_queued.clone(),
-            State::Queued { .. } if self.awaits().is_some() => self.awaits().map(str::to_owned),
+            State::Queued { .. } if self.waits_for(WaitCause::Condition) => waits_for.map(str::to_owned),
             State::Queued { .. } if self.stop.is_some() => Some("cancelled, and waiting to run on_cancel".to_owned()),
             State::Queued { .. } if waits_for.is_some() => return self.step_and(waits_for, "waits: "),
             State::Running if self.stop == Some(Stop::Timeout) => Some("timed out, and being stopped".to_owned()),
@@ -145,6 +152,9 @@ impl Serialize for RunInfo {
         let mut json = self.files().run_json();
         if json["waits_for"].is_null() {
             json["waits_for"] = self.why_queued.as_deref().into();
+        }
+        if let Some(records) = &self.step_records {
+            json["steps"] = json!(records);
         }
         json.serialize(serializer)
     }

@@ -48,7 +48,7 @@ pub(crate) async fn review_waiting_runs(queue: &Queue, config: &Config) -> Resul
         if rank != run.rank {
             queue.set_rank(run.id, rank).await?;
         }
-        if reason.as_deref() != run.awaits() {
+        if reason.as_deref() != run.wait().map(|wait| wait.reason.as_str()) {
             queue.set_awaited(run.id, reason.as_deref()).await?;
         }
     }

@@ -1,19 +1,20 @@
 //! What the end of a step means for its run: the next step, a wait, a retry, a follow-up, or the end.
 
+use std::path::Path;
 use std::time::Duration;
 
 use hc_exec::{Job, Leftovers, Outcome as Exit};
-use hc_sync::{Ended, Next, Outcome, Postponement, Run, Stop};
+use hc_sync::{Ended, Next, Outcome, Run, Spending, StepResult, Stop};
 use jiff::{SignedDuration, Timestamp};
 
+use super::postponing::GaveUp;
+use super::spending::EndedCommand;
 use super::supervisor::{Supervisor, WORKSPACE_STEP};
 use crate::config::{Steps, follow_up_key};
 use crate::error::Result;
 
 /// `EX_TEMPFAIL` of sysexits.h: not now, but later.
 const TRY_AGAIN_LATER: i32 = 75;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 const LEFTOVERS_NAMED: usize = 5;
 
 /// How a step ended.
@@ -44,16 +45,20 @@ impl Supervisor {
         took: Duration,
     ) -> Result<Option<Run>> {
         let asked_for_retry = self.run.report.retry_at.filter(|_| self.run.outcome().is_none());
+        let mut result = self.result_of(&end, job, took);
         let mut ended = match end {
-            StepEnd::NotNow { reason, until } => {
-                return self
-                    .postpone(Postponement::new(reason, until.unwrap_or(self.after_backoff())), steps, took)
-                    .await;
-            }
+            StepEnd::NotNow { reason, until } => match self.wait_for_service(reason, until, steps) {
+                Ok(postponement) => return self.postpone(postponement, steps, result).await,
+                Err(GaveUp(reason)) => {
+                    Ended::new(Outcome::TimedOut, None, Some(self.config.secrets(self.hook()).mask(&reason)))
+                }
+            },
             StepEnd::Exited(Exit::Exited(TRY_AGAIN_LATER)) if asked_for_retry.is_some() => {
-                match self.hold(asked_for_retry.unwrap_or_default()).await? {
-                    Ok(hold) => return self.postpone(hold, steps, took).await,
-                    Err(reason) => Ended::new(Outcome::Failed, Some(TRY_AGAIN_LATER), Some(reason)),
+                result = self.turned_away(result);
+                let reason = self.take_error().await?;
+                match self.wait_for_usage_limit(reason, asked_for_retry.unwrap_or_default()) {
+                    Ok(postponement) => return self.postpone(postponement, steps, result).await,
+                    Err(GaveUp(reason)) => Ended::new(Outcome::Failed, Some(TRY_AGAIN_LATER), Some(reason)),
                 }
             }
             StepEnd::Stalled { silence, code } => Ended::new(
@@ -72,6 +77,7 @@ impl Supervisor {
             }
             StepEnd::Cancelled(reason) => Ended::new(Outcome::Cancelled, None, Some(reason)),
         };
+        ended.last_step = result;
         tracing::debug!(outcome = ended.outcome.name(), exit_code = ended.exit_code, reason = ended.reason, "ended");
         let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
         let leftovers = describe_leftovers(&job.left_running(), leftovers);
@@ -81,10 +87,14 @@ impl Supervisor {
             leftovers.iter().for_each(|leftovers| self.log(leftovers));
             self.send_log(true).await?;
             self.take_error().await?;
-            return Ok(self.worker.finish_step(self.run.id, took, next.name()).await?);
+            return Ok(self.worker.finish_step(self.run.id, Some(result), (self.step() + 1, next.name())).await?);
         }
         if let Some(step) = steps.and_then(|steps| self.name_of_step(steps)).filter(|_| ended.outcome.is_failure()) {
             ended.reason = ended.reason.map(|reason| format!("{step}: {reason}"));
+        }
+        let folder = self.context.files(&self.run).folder_of_jobs();
+        if ended.outcome.is_failure() && is_disk_full(&folder) {
+            ended.reason = ended.reason.map(|reason| format!("{reason}; the disk of {} is full", folder.display()));
         }
         if let Some(leftovers) = leftovers {
             ended.reason = Some(ended.reason.map_or(leftovers.clone(), |reason| format!("{reason}; {leftovers}")));
@@ -94,6 +104,22 @@ impl Supervisor {
             None => self.finish_attempt(ended).await,
             Some(outcome) => self.finish_follow_up(outcome, ended).await,
         }
+    }
+
+    fn result_of(&self, end: &StepEnd, job: &Job, took: Duration) -> StepResult {
+        let exit = match *end {
+            StepEnd::Exited(exit) => exit,
+            StepEnd::Stalled { code, .. } => Exit::Stopped(code),
+            _ => job.exit_status().map_or(Exit::Lost, Exit::Exited),
+        };
+        let exit_code = match exit {
+            Exit::Exited(code) | Exit::Stopped(Some(code)) => Some(code),
+            _ => None,
+        };
+        let is_free_by_default = self.run.outcome().is_some() || self.step() == WORKSPACE_STEP;
+        let command = EndedCommand { report: &self.run.report.of_step, exit, took, is_free_by_default };
+        let has_started = job.pid().or(self.run.pid).is_some();
+        StepResult { took, exit_code, spending: if has_started { command.spending() } else { Spending::Nothing } }
     }
 
     /// What a failure's reason calls the current step, unless there is only the one.
@@ -114,49 +140,8 @@ impl Supervisor {
         Ok(Some(error))
     }
 
-    fn after_backoff(&self) -> Timestamp {
-        let doubled = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(self.run.position().waits));
-        self.context.store.now() + doubled.min(LONGEST_WAIT)
-    }
-
-    /// The hold for a command that has asked to be run again at `retry_at`, or else why its attempt gives up.
-    async fn hold(&mut self, retry_at: Timestamp) -> Result<Result<Postponement, String>> {
-        let reason = self.take_error().await?.unwrap_or_else(|| "its command asked to be run later".to_owned());
-        let now = self.context.store.now();
-        let max_hold = self.hook().map(|hook| hook.policy.max_hold).unwrap_or_default();
-        let last_try = self.run.position().held_since.unwrap_or(now) + max_hold;
-        if now >= last_try {
-            // A try that was turned away has cost only what it reported.
-            let mut report = self.run.report.clone();
-            report.has_cost = true;
-            let offset = self.run.report_offset;
-            self.worker.record_report(&mut self.run, report, offset).await?;
-            return Ok(Err(format!("gave up after being held for {}: {reason}", in_words(max_hold))));
-        }
-        // A time that is already past must not start the command over and over.
-        let mut hold = Postponement::new(reason, retry_at.max(self.after_backoff()).min(last_try));
-        hold.holds_hook = true;
-        Ok(Ok(hold))
-    }
-
     pub(super) async fn is_cancelled(&self) -> Result<bool> {
         Ok(self.context.queue.run(self.run.id).await?.is_some_and(|run| run.stop == Some(Stop::Cancel)))
-    }
-
-    async fn postpone(
-        &self,
-        mut postponement: Postponement,
-        steps: Option<&Steps>,
-        took: Duration,
-    ) -> Result<Option<Run>> {
-        postponement.reason = self.config.secrets(self.hook()).mask(&postponement.reason);
-        postponement.took = took;
-        postponement.stays_on_machine =
-            steps.is_some_and(|steps| steps.workspace.is_some()) && self.step() != WORKSPACE_STEP;
-        postponement.stays_with_worker = self.is_foreground;
-        self.log(&format!("waiting until {:.0}: {}", postponement.until, postponement.reason));
-        self.send_log(true).await?;
-        Ok(self.worker.postpone(self.run.id, &postponement).await?)
     }
 
     async fn interpret(&self, exit: Exit) -> Result<Ended> {
@@ -191,7 +176,7 @@ impl Supervisor {
     async fn finish_attempt(&self, mut ended: Ended) -> Result<Option<Run>> {
         let mut next = Next::Nothing;
         if let Some(hook) = self.hook() {
-            let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut);
+            let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut) && self.former_hook.is_none();
             let mut pause = hook.policy.pause_after(self.run.attempt).filter(|_| may_retry);
             if pause.is_some() && self.is_cancelled().await? {
                 // The cancel came too late for this attempt, and makes it the last.
@@ -218,13 +203,19 @@ impl Supervisor {
             Outcome::Cancelled => Some(format!("{key} was cancelled")),
             _ => Some(format!("{key} failed: {}", ended.reason.unwrap_or_default())),
         };
-        self.worker.finish_follow_up(self.run.id, remark.as_deref()).await?;
+        self.worker.finish_follow_up(self.run.id, remark.as_deref(), ended.last_step).await?;
         Ok(self.context.queue.run(self.run.id).await?)
     }
 }
 
-fn in_words(duration: Duration) -> String {
+pub(super) fn in_words(duration: Duration) -> String {
     format!("{:#}", SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX))
+}
+
+fn is_disk_full(folder: &Path) -> bool {
+    // Some file systems have no fixed number of inodes, and give 0 for both figures.
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|disk| (disk.f_blocks > 0 && disk.f_bavail == 0) || (disk.f_files > 0 && disk.f_favail == 0))
 }
 
 /// `it left sleep (pid 7) running`.

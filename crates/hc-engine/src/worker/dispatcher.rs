@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use hc_sync::{Lane, LockGuard, Run, Selection};
+use hc_sync::{Lane, LockGuard, Run, RunId, Selection};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
@@ -42,6 +42,8 @@ pub(crate) struct Dispatcher<'a> {
     claims: u64,
     /// Each hook that its config has ever had.
     known_hooks: HashSet<String>,
+    /// The one task that prunes, while it does.
+    pruner: JoinSet<Result<()>>,
     pruned_at: Instant,
     /// The last round's error, which is not reported again while it lasts.
     last_error: Option<String>,
@@ -59,6 +61,7 @@ impl<'a> Dispatcher<'a> {
             last_claimed: HashMap::new(),
             claims: 0,
             known_hooks: HashSet::new(),
+            pruner: JoinSet::new(),
             pruned_at: Instant::now(),
             last_error: None,
         })
@@ -155,10 +158,7 @@ impl<'a> Dispatcher<'a> {
         let has_queued_runs = self.is_yielding() || self.claim(&config).await?;
         self.tasks.supervise_held(&config).await?;
         self.write_status_comments(&config).await?;
-        if self.pruned_at.elapsed() > PRUNE_INTERVAL {
-            self.pruned_at = Instant::now();
-            self.context.prune(&config).await?;
-        }
+        self.prune_now_and_then(&config)?;
 
         let pause = if self.tasks.count() > 0 || !self.status_writer.is_empty() {
             BUSY_POLL_INTERVAL
@@ -194,6 +194,19 @@ impl<'a> Dispatcher<'a> {
             && !self.context.statuses_due(self.context.store.now(), config).await?.is_empty()
         {
             self.status_writer.spawn(status_comment::write_due(self.context.clone(), config.clone()));
+        }
+        Ok(())
+    }
+
+    /// Removing a workspace can wait long for a lock, and no cancel must wait with it.
+    fn prune_now_and_then(&mut self, config: &Arc<Config>) -> Result<()> {
+        if let Some(ended) = self.pruner.try_join_next() {
+            ended.map_err(Error::system)??;
+        }
+        if self.pruner.is_empty() && self.pruned_at.elapsed() > PRUNE_INTERVAL {
+            self.pruned_at = Instant::now();
+            let (context, config) = (self.context.clone(), config.clone());
+            self.pruner.spawn(async move { Ok(context.prune(&config).await?) });
         }
         Ok(())
     }
@@ -234,7 +247,7 @@ impl<'a> Dispatcher<'a> {
         Ok(has_queued_runs)
     }
 
-    /// On the way, this cancels the queued runs of hooks that have left the config.
+    /// On the way, this cancels the queued runs of hooks that have left the config, unless they have begun.
     async fn lanes_with_queued_runs(&mut self, config: &Arc<Config>) -> Result<Vec<Lane>> {
         let Context { store, queue, hook_filter, .. } = self.context;
         self.known_hooks.extend(config.hooks.iter().map(|hook| hook.name.clone()));
@@ -243,21 +256,28 @@ impl<'a> Dispatcher<'a> {
             match config.hook(&name) {
                 Some(hook) if hook.policy.paused => {}
                 Some(hook) => lanes.push(config.lane(hook)),
-                // Another machine may have a newer config.
-                None if store.is_shared() && !self.known_hooks.contains(&name) => {}
-                None => self.cancel_queued(name, config).await?,
+                None => {
+                    let unfinished = self.context.unfinished_runs_of(&name, config).await?;
+                    let (lane, spared) = unfinished.map(|it| (it.lane, it.runs)).unzip();
+                    lanes.extend(lane);
+                    // Another machine may have a newer config.
+                    if !store.is_shared() || self.known_hooks.contains(&name) {
+                        self.cancel_queued(name, spared.unwrap_or_default(), config).await?;
+                    }
+                }
             }
         }
         Ok(lanes)
     }
 
-    async fn cancel_queued(&self, hook: String, config: &Arc<Config>) -> Result<()> {
+    async fn cancel_queued(&self, hook: String, spared: Vec<RunId>, config: &Arc<Config>) -> Result<()> {
         // Another process may know the hook from a config that is newer than this round's.
         if self.context.config.is_outdated(config).await {
             return Ok(());
         }
         let mut selection = Selection::default();
         selection.hook = Some(hook);
+        selection.except = spared;
         selection.only_queued = true;
         for run in self.context.queue.cancel(&selection, HOOK_REMOVED).await? {
             self.report(run, config);

@@ -72,8 +72,8 @@ pub(crate) async fn run_reserved(context: &Context, worker: Arc<Worker>) -> Resu
                 return Ok(ended);
             }
             // The runs of a hook that was removed, or that has long to wait, are left to the other workers.
-            let stopped =
-                context.stopped_hooks(&context.queue.queued_hooks().await?, &config, context.store.now()).await?;
+            let queued = context.queue.queued_hooks().await?;
+            let stopped = context.stopped_hooks(&queued, &config, context.store.now()).await?;
             reserved.retain(|run| !stopped.paused.contains(&run.hook.as_str()));
             reserved.retain(|run| !stopped.hindered.contains(&run.hook.as_str()) || run.bypasses_budget());
             let hooks: Vec<&Hook> = reserved.iter().filter_map(|run| config.hook(&run.hook)).collect();

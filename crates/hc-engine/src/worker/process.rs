@@ -194,7 +194,9 @@ impl Supervisor {
     /// Stores the next reports, and returns whether there were any.
     async fn take_reports(&self, run: &mut Run, has_ended: bool) -> Result<bool> {
         let path = self.context.files(run).report_file();
-        let Some(batch) = Batch::read(&path, run.report_offset, has_ended) else { return Ok(false) };
+        let offset = run.report_offset;
+        let batch = tokio::task::spawn_blocking(move || Batch::read(&path, offset, has_ended)).await;
+        let Some(batch) = batch.map_err(Error::system)? else { return Ok(false) };
         let mut report = run.report.clone();
         let warnings = batch.add_to(&mut report, &self.config.secrets(self.hook()));
         if run.outcome().is_some() {

@@ -100,11 +100,11 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
 
 fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, root: &Path) -> TrackerText<'a> {
     let mut text = TrackerText::new(secrets);
-    let waits_for = run.position().waits_for.map(|(reason, _)| reason).or(run.awaits());
+    let waits_for = run.wait().map(|wait| wait.reason.as_str());
     // The size of the budget is no business of the ticket's readers.
     let waits_for = waits_for.or(obstacle.map(|obstacle| match obstacle {
         Obstacle::Held(hold) => hold.reason.as_str(),
-        Obstacle::Budget { .. } => "the budget cannot pay for it yet",
+        Obstacle::Budget { .. } | Obstacle::SetAside { .. } => "the budget cannot pay for it yet",
         _ => "the hook is paused",
     }));
     let (state, detail) = match run.state {
@@ -144,7 +144,7 @@ fn figures(run: &Run) -> Vec<String> {
     if let (State::Ended { at, .. }, Some(started_at)) = (run.state, run.started_at) {
         figures.push(format!("{:#}", SignedDuration::from_secs(at.duration_since(started_at).as_secs())));
     }
-    figures.extend(run.report.cost_usd.map(|dollars| format!("${dollars:.2}")));
+    figures.extend(run.report.cost_usd.map(|cost| cost.to_string()));
     figures.extend(run.report.tokens.map(|tokens| format!("{tokens} tokens")));
     figures
 }

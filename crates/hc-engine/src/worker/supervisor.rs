@@ -28,6 +28,8 @@ pub(super) struct Supervisor {
     pub(super) worker: Arc<Worker>,
     /// As it stood when this worker took up the step.
     pub(super) config: Arc<Config>,
+    /// The hook that the run began with, if that config no longer has it.
+    pub(super) former_hook: Option<Hook>,
     pub(super) run: Run,
     /// Whether a further attempt stays with this worker.
     pub(super) is_foreground: bool,
@@ -37,7 +39,14 @@ impl Supervisor {
     /// Returns the run as it then is.
     pub(super) async fn supervise(mut self, mut stop: StopRequest) -> Result<Option<Run>> {
         self.sit_out_postponement(&mut stop).await?;
-        let steps = self.enter_steps().await?;
+        if let Some(hook) = self.hook() {
+            self.context.files(&self.run).keep_hook(|| hook.to_record());
+        }
+        let (steps, unreadable) = match self.enter_steps().await {
+            Ok(steps) => (steps, None),
+            Err(StepError::Store(error)) => return Err(error),
+            Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) => (None, Some(reason)),
+        };
         let began = Instant::now();
         let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
         let mut job = self.context.files(&self.run).job().leftovers(leftovers);
@@ -48,6 +57,11 @@ impl Supervisor {
             Some(end) => end,
             None => self.follow(&mut job, &mut stop).await?,
         };
+        // A command that was under way has been seen to its end, but what should follow it is not known.
+        let end = match (unreadable, end) {
+            (Some(reason), StepEnd::Exited(Exit::Exited(0)) | StepEnd::Cancelled(_)) => StepEnd::Failed(reason),
+            (_, end) => end,
+        };
         if let (Some(steps), StepEnd::Exited(Exit::Exited(0))) = (&steps, &end) {
             self.flush_workspace(steps).await;
             if self.step() == WORKSPACE_STEP {
@@ -56,12 +70,15 @@ impl Supervisor {
         }
         let took = began.elapsed().max(job.elapsed());
         let run = self.conclude(end, steps.as_deref(), &job, took).await?;
-        job.remove()?;
+        if run.as_ref().is_some_and(|run| run.wait().is_none() && !run.is_under_way()) {
+            self.context.files(&self.run).discard_hook();
+        }
+        tokio::task::spawn_blocking(|| job.remove()).await.map_err(Error::system)??;
         Ok(run)
     }
 
     pub(super) fn hook(&self) -> Option<&Hook> {
-        self.config.hook(&self.run.hook)
+        self.config.hook(&self.run.hook).or(self.former_hook.as_ref())
     }
 
     /// The number of the current step. A lone command is the first.
@@ -89,7 +106,7 @@ impl Supervisor {
 
     /// An attempt that has to wait goes back to the queue. A follow-up cannot, and waits here.
     async fn sit_out_postponement(&mut self, stop: &mut StopRequest) -> Result<()> {
-        if let Some((_, until)) = self.run.position().waits_for {
+        if let Some(until) = self.run.postponed_until() {
             let left = Duration::try_from(until.duration_since(self.context.store.now())).unwrap_or_default();
             let _ = tokio::time::timeout(left, stop.received()).await;
             self.read_stop().await?;
@@ -104,13 +121,16 @@ impl Supervisor {
 
     /// The steps that the run began with. If it has not begun, it begins now with those of the config.
     /// There are none for a lone command that has started, and none if the config no longer has them.
-    async fn enter_steps(&mut self) -> Result<Option<Arc<Steps>>> {
+    async fn enter_steps(&mut self) -> Result<Option<Arc<Steps>>, StepError> {
         let queue = &self.context.queue;
-        let not_held = || Error::system("another worker has taken over a run");
+        let not_held = || StepError::Store(Error::system("another worker has taken over a run"));
         let steps = if self.run.position().step.is_some() {
             let record = queue.steps(self.run.id).await?.unwrap_or_default();
-            Steps::from_record(&record, &self.context.root).ok().map(Arc::new)
-        } else if self.run.pid.is_some() || self.context.files(&self.run).job().has_started()? {
+            let unreadable = |cause| StepError::Failed(format!("the steps that it began with cannot be read: {cause}"));
+            Some(Arc::new(Steps::from_record(&record, &self.context.root).map_err(unreadable)?))
+        } else if self.run.pid.is_some()
+            || self.context.files(&self.run).job().has_started().map_err(|error| StepError::Store(error.into()))?
+        {
             None
         } else {
             self.hook().and_then(|hook| hook.steps_after(self.run.outcome())).cloned()
@@ -124,8 +144,7 @@ impl Supervisor {
         }
         let prepares_workspace = steps.workspace.is_some() && self.run.outcome().is_none();
         if let Some(first) = steps.get(1).filter(|_| self.step() == WORKSPACE_STEP && !prepares_workspace) {
-            self.run =
-                self.worker.finish_step(self.run.id, Duration::ZERO, first.name()).await?.ok_or_else(not_held)?;
+            self.run = self.worker.finish_step(self.run.id, None, (1, first.name())).await?.ok_or_else(not_held)?;
         }
         Ok(Some(steps.clone()))
     }

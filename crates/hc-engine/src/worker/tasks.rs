@@ -37,6 +37,7 @@ impl RunTasks {
                 context: self.context.clone(),
                 worker: self.worker.clone(),
                 config: config.clone(),
+                former_hook: self.context.former_hook(&run, config),
                 run,
                 is_foreground: self.is_foreground,
             };
@@ -52,7 +53,7 @@ impl RunTasks {
         let now = self.context.store.now();
         for run in self.worker.held().await? {
             // A follow-up that waits gets no task yet, since a task takes a place under `concurrency`.
-            let is_waiting = run.stop.is_none() && run.position().waits_for.is_some_and(|(_, until)| until > now);
+            let is_waiting = run.stop.is_none() && run.postponed_until().is_some_and(|until| until > now);
             if !is_waiting || self.is_foreground {
                 self.supervise(run, config);
             }

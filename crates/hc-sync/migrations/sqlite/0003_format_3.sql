@@ -1,5 +1,7 @@
 -- 1 if a write failed after one of its requests had succeeded.
 ALTER TABLE writes ADD COLUMN partly_made INTEGER NOT NULL DEFAULT 0;
+-- The revision of its pull request's node in which that was last found closed.
+ALTER TABLE writes ADD COLUMN closed_in_revision INTEGER NOT NULL DEFAULT -1;
 
 -- The text of a ticket that later runs get, whatever the tracker has by then.
 CREATE TABLE approvals (
@@ -16,3 +18,73 @@ FROM runs WHERE id IN (
     WHERE writes.kind = 'pull_request' AND writes.node = runs.node AND runs.change <> 'event'
     GROUP BY runs.node
 );
+
+-- One row for each time that a step has run.
+CREATE TABLE step_records (
+    run        INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    attempt    INTEGER NOT NULL,
+    follow_up  INTEGER NOT NULL,             -- 1 for a step of the follow-up
+    job        INTEGER NOT NULL,             -- the run's `jobs` at that time
+    step       INTEGER NOT NULL,
+    round      INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    ended_at   INTEGER NOT NULL,
+    exit_code  INTEGER,
+    cost       INTEGER,                      -- in billionths of a dollar
+    tokens     INTEGER,
+    session    TEXT,
+    summary    TEXT,
+    PRIMARY KEY (run, attempt, follow_up, job)
+) STRICT;
+
+-- JSON: what its current command has reported.
+ALTER TABLE runs ADD COLUMN step_report TEXT;
+-- How many times it has gone back to an earlier step.
+ALTER TABLE runs ADD COLUMN repeats INTEGER NOT NULL DEFAULT 0;
+
+-- 1 if its attempt works in its ticket's workspace.
+ALTER TABLE runs ADD COLUMN uses_workspace INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET uses_workspace = 1 WHERE (live = 1 OR state = 'queued') AND steps ->> 'workspace' IS NOT NULL;
+
+-- JSON: what it waits for, or waited for until its step was tried again. `waiting` has the cause while it waits.
+ALTER TABLE runs ADD COLUMN wait TEXT;
+ALTER TABLE runs ADD COLUMN waiting TEXT;
+UPDATE runs SET waiting = CASE WHEN awaits IS NOT NULL THEN 'condition' WHEN held = 1 THEN 'usage_limit' ELSE 'service' END
+WHERE awaits IS NOT NULL OR waits_for IS NOT NULL;
+UPDATE runs SET wait = json_object('cause', waiting, 'reason', coalesce(awaits, waits_for), 'tries', waits,
+    'since', coalesce(held_since, min(due_at, unixepoch() * 1000)), 'deadline', NULL)
+WHERE waiting IS NOT NULL;
+-- 1 if its attempt was the one to try after a hold.
+ALTER TABLE runs ADD COLUMN probes INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET probes = 1 WHERE id IN (SELECT trying FROM holds);
+
+-- How well the cost of its ended steps is known: 0 none spent, 1 not reported, 2 reported, 3 unknown.
+ALTER TABLE runs ADD COLUMN spending INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET spending = CASE WHEN charged > 0 OR (has_cost = 1 AND held = 0) THEN 2 WHEN step > 1 THEN 1 ELSE 0 END
+WHERE state = 'running' OR silent = 1 OR (state = 'queued' AND waiting IS NOT NULL);
+
+DROP INDEX runs_awaiting;
+CREATE INDEX runs_awaiting ON runs (id) WHERE waiting = 'condition';
+ALTER TABLE runs DROP COLUMN awaits;
+ALTER TABLE runs DROP COLUMN waits_for;
+ALTER TABLE runs DROP COLUMN waits;
+ALTER TABLE runs DROP COLUMN held;
+ALTER TABLE runs DROP COLUMN held_since;
+ALTER TABLE runs DROP COLUMN has_cost;
+
+-- 1 for what is assumed while a run's worker is silent, and taken back if it returns.
+ALTER TABLE charges ADD COLUMN provisional INTEGER NOT NULL DEFAULT 0;
+UPDATE charges SET provisional = 1
+WHERE assumed > 0 AND EXISTS (SELECT 1 FROM runs WHERE id = charges.run AND silent = 1 AND started_at <= charges.at);
+CREATE INDEX charges_provisional ON charges (run) WHERE provisional = 1;
+CREATE INDEX charges_reported ON charges (hook) WHERE reported > 0;
+
+-- A run from format 1 has no copy of its ticket, and gets the ticket as it is now.
+UPDATE runs SET ticket_copy = (
+    SELECT json_object('id', nodes.id, 'type', nodes.type, 'attrs', json(nodes.attrs)) FROM nodes WHERE ref = runs.ticket
+) WHERE ticket IS NOT NULL AND ticket_copy IS NULL;
+
+-- When a provider last wrote or read it, to the day. 0 for a memo of the store's own, which is never pruned.
+ALTER TABLE memos ADD COLUMN used_at INTEGER NOT NULL DEFAULT 0;
+UPDATE memos SET used_at = unixepoch() * 1000;

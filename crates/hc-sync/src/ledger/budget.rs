@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use hc_provider::Error;
+use hc_report::Usd;
 use jiff::Timestamp;
 
 use super::Ledger;
-use crate::Usd;
 use crate::store::{Sql, Tx, millis, sql, time};
 
 /// The most that runs may cost within any stretch of time of some length.
@@ -54,7 +54,11 @@ impl Budget {
         select.push("), (SELECT CAST(coalesce(sum(max_cost - charged), 0) AS BIGINT) FROM runs");
         self.narrow(select.push(" WHERE reserves = 1 AND max_cost > charged")).push(")");
         let (spent, reserved) = select.all(tx).await?.pop().unwrap_or((0, 0));
-        Ok(Balance { budget: self.clone(), spent: Usd(spent), reserved: Usd(reserved) })
+        Ok(Balance {
+            budget: self.clone(),
+            spent: Usd::from_billionths(spent),
+            reserved: Usd::from_billionths(reserved),
+        })
     }
 }
 
@@ -79,7 +83,7 @@ impl Balance {
         let mut select = sql("SELECT at, reported + assumed FROM charges WHERE at > ");
         let mut charges = self.budget.narrow(select.push_bind(now - per)).push(" ORDER BY at").rows(tx)?;
         while let Some((at, amount)) = charges.try_next().await? as Option<(i64, i64)> {
-            excess = excess.saturating_sub(Usd(amount));
+            excess = excess.saturating_sub(Usd::from_billionths(amount));
             if excess == Usd::ZERO {
                 return Ok(Some(time(at + per)));
             }

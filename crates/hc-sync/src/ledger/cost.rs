@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use hc_provider::Error;
+use hc_report::Usd;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Ledger;
-use crate::Usd;
 use crate::store::damaged;
 use crate::store::{millis, sql, time};
 
@@ -37,7 +37,7 @@ pub struct Cost {
     /// What their commands reported.
     #[serde(rename = "reported_usd")]
     pub reported: Usd,
-    /// The `max_cost` of each attempt that reported nothing.
+    /// The rest of the `max_cost` of each attempt whose cost is not known, and what commands have guessed.
     #[serde(rename = "assumed_usd")]
     pub assumed: Usd,
     /// The two together.
@@ -50,7 +50,7 @@ const SUMS: &str = "count(DISTINCT run), CAST(coalesce(sum(reported), 0) AS BIGI
 
 impl Cost {
     fn of((key, runs, reported, assumed): (String, i64, i64, i64)) -> Self {
-        let (reported, assumed) = (Usd(reported), Usd(assumed));
+        let (reported, assumed) = (Usd::from_billionths(reported), Usd::from_billionths(assumed));
         Self { key, runs: runs.unsigned_abs(), reported, assumed, total: reported + assumed }
     }
 }

@@ -1,9 +1,11 @@
 //! What runs have cost. The queue adds to it, in the transactions of the changes that cost money.
 
 mod budget;
+mod charge;
 mod cost;
 
 pub use budget::{Balance, Budget};
+pub(crate) use charge::{Basis, Charge, has_spent, take_back_provisional};
 pub use cost::{Cost, CostBy};
 
 use crate::Store;

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::Value;
 
+use super::record_size;
 use super::snapshot::{MAX_RECORD_BYTES, Snapshot};
 
 /// These two formats are read whole. JSON Lines is not, and may have any size.
@@ -35,6 +36,7 @@ impl Format {
 
     pub(super) fn read(self, bytes: impl Read, snapshot: &mut Snapshot) -> Result<(), String> {
         let reader = text(bytes);
+        let mapping = snapshot.mapping.clone();
         let mut documents = 0;
         let mut add = |document| {
             documents += 1;
@@ -46,8 +48,12 @@ impl Format {
                 .map_err(|error| error.to_string())?
                 .into_iter()
                 .try_for_each(add)?,
-            Self::Json => hc_json::documents(&mut whole(reader, MAX_JSON_BYTES)?.into_bytes())
-                .try_for_each(|document| add(document.map_err(|error| format!("invalid JSON: {error}"))?))?,
+            Self::Json => {
+                let mut json = whole(reader, MAX_JSON_BYTES)?.into_bytes();
+                record_size::check(&json, &mapping)?;
+                let mut documents = hc_json::documents(&mut json);
+                documents.try_for_each(|document| add(document.map_err(|error| format!("invalid JSON: {error}"))?))?;
+            }
         }
         if documents == 0 {
             return Err("it is empty, as if half-written; write `[]` to say that there are no records".to_owned());

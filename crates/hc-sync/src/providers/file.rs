@@ -100,7 +100,7 @@ impl Files {
     }
 
     fn error_in(&self, path: &Path, cause: impl std::fmt::Display) -> Error {
-        Error::Source(format!("{}: {cause}", path.strip_prefix(&self.root).unwrap_or(path).display()))
+        Error::Source(cause.to_string()).within(&path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy())
     }
 }
 

@@ -7,6 +7,7 @@ mod http;
 
 mod documents;
 mod mapping;
+mod record_size;
 mod snapshot;
 mod snapshot_source;
 

@@ -16,7 +16,7 @@ const PAGE_RECORDS: usize = 200;
 const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) struct Snapshot {
-    mapping: Mapping,
+    pub(super) mapping: Mapping,
     spool: BufWriter<File>,
     spooled_bytes: u64,
     /// Where each record begins in the spool, by two hashes of its key: less memory than the keys, and as good.

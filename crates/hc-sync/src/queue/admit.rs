@@ -8,7 +8,8 @@ use super::QueueTx;
 use super::lifecycle::Lifecycle;
 use super::row::{fetch_runs, is, select_runs};
 use super::subscriber::publish_skip;
-use crate::store::{Db, Param, millis, sql, to_json};
+use super::wait::Waiting;
+use crate::store::{Db, Param, millis, sql, time, to_json};
 use crate::{Approval, Cause, ChangeId, NodeRef, Queue, Run, RunId, Selection, Starter, State, Stop, StoredNode};
 
 /// What to do when the hook is already queued or running for the node.
@@ -273,7 +274,7 @@ impl Admission<'_> {
         let lifecycle = match &skip {
             Some(skip) => Lifecycle::skipped(&skip.reason, self.now),
             None => Lifecycle {
-                awaits: self.request.awaits.clone(),
+                waiting: Waiting::for_condition(self.request.awaits.as_deref(), time(self.now)),
                 ..Lifecycle::queued(self.request.reserved_for.clone(), self.due_at())
             },
         };

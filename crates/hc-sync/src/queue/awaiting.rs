@@ -2,23 +2,16 @@
 
 use hc_provider::Error;
 
-use super::lifecycle::Event;
+use super::event::Event;
 use super::row::{fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::sql;
 use crate::{Queue, Run, RunId};
 
-impl Run {
-    /// Why it may not begin, while a condition holds it back.
-    pub fn awaits(&self) -> Option<&str> {
-        self.lifecycle.awaits.as_deref()
-    }
-}
-
 impl Queue {
     /// The runs that a condition holds back, and the other runs of these hooks that have not begun.
     pub async fn runs_yet_to_begin(&self, hooks: &[&str]) -> Result<Vec<Run>, Error> {
-        let mut select = select_runs("id IN (SELECT id FROM runs WHERE awaits IS NOT NULL UNION ");
+        let mut select = select_runs(&format!("id IN (SELECT id FROM runs WHERE {} UNION ", is::AWAITING_CONDITION));
         select.push(&format!("SELECT id FROM runs WHERE {} AND attempt = 0 AND hook IN ", is::QUEUED));
         fetch_runs(select.push_list(hooks.iter().copied()).push(") ORDER BY id"), &self.store.pool).await
     }

@@ -12,7 +12,7 @@ pub(super) async fn announce(balance: &Balance, waiting_hook: &str, tx: &mut Que
     let Budget { usd, per, hook } = &balance.budget;
     let mut note = sql("INSERT INTO memos (key, value) VALUES ($1, $2) ON CONFLICT (key)
                             DO UPDATE SET value = excluded.value WHERE CAST(memos.value AS BIGINT) <= $3");
-    note.bind(format!("budget-spent {} {}", hook.as_deref().unwrap_or_default(), usd.0));
+    note.bind(format!("budget-spent {} {}", hook.as_deref().unwrap_or_default(), usd.billionths()));
     if note.bind(now.to_string()).bind(now - millis(*per)).execute(&mut *tx).await? == 0 {
         return Ok(false);
     }

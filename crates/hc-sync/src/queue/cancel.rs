@@ -1,7 +1,7 @@
 use hc_provider::Error;
 
 use super::QueueTx;
-use super::lifecycle::Event;
+use super::event::Event;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::Sql;

@@ -77,12 +77,7 @@ impl Queue {
         }
         let copy: Option<Option<String>> =
             sql("SELECT ticket_copy FROM runs WHERE id = $1").bind(run.id.0).value(&self.store.pool).await?;
-        match (copy.flatten(), run.ticket) {
-            (Some(json), _) => from_json(&json).map(Some),
-            // A run from store format 1 has no copy.
-            (None, Some(ticket)) => Ok(self.store.node(ticket).await?.map(|stored| stored.node)),
-            (None, None) => Ok(None),
-        }
+        copy.flatten().as_deref().map(from_json).transpose()
     }
 }
 

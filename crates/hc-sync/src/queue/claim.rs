@@ -1,12 +1,13 @@
 use hc_provider::Error;
+use hc_report::Usd;
 
 use super::budget_alert;
-use super::lifecycle::Event;
-use super::obstacle::Gate;
+use super::event::Event;
+use super::gate::Gate;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Sql, Tx, sql};
-use crate::{Balance, Budget, HookHold, Queue, Run, State, Usd, Worker};
+use crate::{Budget, HookHold, Queue, Run, State, WaitCause, Worker};
 
 /// The rules for starting one hook's runs. They hold across all workers.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +25,17 @@ pub struct Lane {
     pub follows: Vec<String>,
     /// Take runs that are reserved for this worker, and not those that are anyone's.
     pub reserved: bool,
-    /// The most that one attempt may cost. Without this, no budget holds a run back.
+    /// Take only runs that are postponed in the middle of an attempt.
+    pub only_postponed: bool,
+    /// Whether its runs work in their ticket's workspace. An attempt that has begun there keeps others out until it ends.
+    pub uses_workspace: bool,
+    /// The most that one attempt may cost. Without this, only a budget that is spent holds a run back, and only if the
+    /// hook spends money.
     pub max_cost: Option<Usd>,
+    /// Whether the hook spends money, even if the ledger has none of its costs yet.
+    pub is_known_to_spend: bool,
+    /// The lanes with a higher `max_cost`. This one leaves an earlier run of theirs the money that it waits for.
+    pub costlier: Vec<Lane>,
     /// Each of these must be able to pay for an attempt before it begins.
     pub budgets: Vec<Budget>,
     /// Whether runs go by their [rank](crate::Request::rank), and only then by age.
@@ -49,7 +59,7 @@ impl Worker {
         if next.is_empty() {
             let mut has_announced = false;
             for balance in &gate.short {
-                if balance.is_spent_for(lane.max_cost.unwrap_or_default()) && lane.waits_for_money(&mut tx).await? {
+                if balance.is_spent_for(gate.needed) && lane.waits_for_money(&mut tx).await? {
                     has_announced |= budget_alert::announce(balance, &lane.hook, &mut tx, now).await?;
                 }
             }
@@ -57,7 +67,12 @@ impl Worker {
         }
         let is_probe_after_hold =
             gate.hold.is_some() && gate.closed_hold(now).is_none() && !next.iter().any(Run::bypasses_budget);
-        let event = Event::Claimed { by: self.id(), max_cost: lane.max_cost, is_probe_after_hold };
+        let event = Event::Claimed {
+            by: self.id(),
+            max_cost: lane.max_cost,
+            is_probe_after_hold,
+            uses_workspace: lane.uses_workspace,
+        };
         let claimed = transition(&mut tx, next, event, now).await?.pop();
         if let Some(run) = claimed.as_ref().filter(|_| is_probe_after_hold) {
             HookHold::try_with(&mut tx, run, now).await?;
@@ -80,9 +95,7 @@ impl Queue {
 impl Run {
     /// Whether it is queued with only a service to wait for, or only its `on_cancel` to do. No hold or budget stops it.
     pub fn bypasses_budget(&self) -> bool {
-        let steps = &self.lifecycle.steps;
-        matches!(self.state, State::Queued { .. })
-            && (self.stop.is_some() || (steps.waits_for.is_some() && !steps.is_held))
+        matches!(self.state, State::Queued { .. }) && (self.stop.is_some() || self.waits_for(WaitCause::Service))
     }
 }
 
@@ -93,7 +106,7 @@ impl Lane {
         Ok(sql(waiting).bind(&self.hook).value::<i64>(tx).await?.is_some())
     }
 
-    fn select_next(&self, gate: &Gate, worker: Option<&Worker>, now: i64) -> Sql {
+    pub(super) fn select_next(&self, gate: &Gate, worker: Option<&Worker>, now: i64) -> Sql {
         let mut select = select_runs(&format!("id = (SELECT id FROM runs AS next WHERE {}", is::READY));
 
         // `BETWEEN x AND x` means `= x`, but keeps PostgreSQL from scanning the finished runs by primary key.
@@ -105,36 +118,11 @@ impl Lane {
             select.push(" AND (site IS NULL OR site = ").push_bind(&worker.queue.store.identity.site).push(")");
         }
 
-        if gate.closed_hold(now).is_some() {
-            select.push(" AND ").push(is::BYPASSING_BUDGET);
-        } else if let Some(left) = gate.short.iter().map(Balance::left).min() {
-            // An attempt that goes on after a hold needs only what it has not spent yet.
-            let lacking = self.max_cost.unwrap_or_default().saturating_sub(left);
-            select.push(&format!(" AND attempt > 0 AND ({} OR ({} AND charged >= ", is::BYPASSING_BUDGET, is::HELD));
-            select.push_bind(lacking.0).push("))");
+        if self.only_postponed {
+            select.push(" AND ").push(is::POSTPONED);
         }
-
-        // No run of its hook has its node, and no earlier one waits for it.
-        select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook = ", is::OCCUPYING));
-        select.push_bind(&self.hook);
-        select.push(") AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.node = next.node AND other.hook = ");
-        select
-            .push_bind(&self.hook)
-            .push(&format!(" AND other.{} AND other.awaits IS NULL AND other.id < next.id)", is::UNFINISHED));
-
-        // The same holds for the hooks that it takes turns with, on its whole ticket.
-        if !self.excludes.is_empty() {
-            select
-                .push(&format!(" AND {TICKET} NOT IN (SELECT {TICKET} FROM runs WHERE {} AND hook IN ", is::OCCUPYING));
-            select.push_list(&self.excludes).push(")");
-        }
-        if !self.follows.is_empty() {
-            select.push(&format!(
-                " AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)"
-            ));
-            select.push(" AND other.hook NOT IN (SELECT hook FROM pauses) AND other.hook IN ").push_list(&self.follows);
-            select.push(&format!(" AND other.{} AND other.awaits IS NULL AND other.id < next.id)", is::UNFINISHED));
-        }
+        gate.narrow(&mut select, now);
+        self.keep_to_turns(&mut select);
 
         // A full or paused lane makes the limit 0, so that its backlog is not even read.
         let cap = |concurrency: Option<u32>| concurrency.map_or(i64::MAX, i64::from);
@@ -145,5 +133,37 @@ impl Lane {
         select.push(&format!(" AND ({count_active}) < ")).push_bind(cap(self.total_concurrency));
         select.push(" THEN 1 ELSE 0 END)");
         select
+    }
+
+    /// Leaves out each run that has to let another go first. A postponed run has had its turn, and only waits for
+    /// those that are under way.
+    fn keep_to_turns(&self, select: &mut Sql) {
+        let is_on_same_ticket = format!("{TICKET} = coalesce(next.ticket, next.node)");
+        let is_earlier =
+            format!("other.{} AND other.id < next.id AND other.waiting IS DISTINCT FROM 'condition'", is::UNFINISHED);
+        let unless_there_is = format!(" AND ({} OR NOT EXISTS (SELECT 1 FROM runs AS other WHERE ", is::POSTPONED);
+
+        // No run of its hook has its node, and no earlier one waits for it.
+        select.push(&format!(" AND node NOT IN (SELECT node FROM runs WHERE {} AND hook = ", is::OCCUPYING));
+        select.push_bind(&self.hook).push(")");
+        select.push(&unless_there_is).push("other.node = next.node AND other.hook = ").push_bind(&self.hook);
+        select.push(&format!(" AND {is_earlier}))"));
+
+        // The same holds for the hooks that it takes turns with, on its whole ticket.
+        let occupied_tickets = format!(" AND {TICKET} NOT IN (SELECT {TICKET} FROM runs WHERE {}", is::OCCUPYING);
+        if !self.excludes.is_empty() {
+            select.push(&occupied_tickets).push(" AND hook IN ").push_list(&self.excludes).push(")");
+        }
+        if !self.follows.is_empty() {
+            select.push(&unless_there_is).push(&is_on_same_ticket);
+            select.push(" AND other.hook NOT IN (SELECT hook FROM pauses) AND other.hook IN ").push_list(&self.follows);
+            select.push(&format!(" AND {is_earlier}))"));
+        }
+
+        // This goes by the runs and not by their hooks, which may have been paused or renamed since they began.
+        if self.uses_workspace {
+            select.push(&occupied_tickets).push(" AND uses_workspace = 1)");
+            select.push(&unless_there_is).push(&format!("{is_on_same_ticket} AND {}))", is::KEEPING_WORKSPACE));
+        }
     }
 }

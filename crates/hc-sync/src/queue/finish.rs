@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use hc_provider::Error;
 
-use super::lifecycle::Event;
-use crate::{Outcome, Run, RunId, Worker};
+use super::event::Event;
+use crate::{Outcome, Run, RunId, StepResult, Worker};
 
 /// How an attempt ended.
 #[derive(Clone, Debug)]
@@ -15,12 +15,14 @@ pub struct Ended {
     pub exit_code: Option<i32>,
     /// In a sentence.
     pub reason: Option<String>,
+    /// How the step went that it ended at.
+    pub last_step: StepResult,
 }
 
 impl Ended {
     /// An end with these details.
     pub fn new(outcome: Outcome, exit_code: Option<i32>, reason: Option<String>) -> Self {
-        Self { outcome, exit_code, reason }
+        Self { outcome, exit_code, reason, last_step: StepResult::default() }
     }
 }
 
@@ -45,8 +47,8 @@ impl Worker {
     }
 
     /// Records the end of a follow-up, with a remark to add to the run's reason.
-    pub async fn finish_follow_up(&self, run: RunId, remark: Option<&str>) -> Result<(), Error> {
-        self.record(run, Event::FollowUpEnded { remark }).await.map(drop)
+    pub async fn finish_follow_up(&self, run: RunId, remark: Option<&str>, result: StepResult) -> Result<(), Error> {
+        self.record(run, Event::FollowUpEnded { remark, result }).await.map(drop)
     }
 
     /// Records that the run's process is about to be stopped for taking too long.

@@ -4,7 +4,7 @@
 use hc_provider::Error;
 use jiff::Timestamp;
 
-use super::lifecycle::Event;
+use super::event::Event;
 use super::row::is;
 use crate::store::{Tx, sql, time};
 use crate::{Outcome, Run, RunId};
@@ -57,17 +57,17 @@ impl HookHold {
 
 /// Begins or lifts a hold for an `event` that has left the run as it is now.
 pub(super) async fn follow(tx: &mut Tx, run: &Run, event: Event<'_>, now: i64) -> Result<(), Error> {
-    let was_held = run.position().held_since.is_some();
+    let is_probe = run.lifecycle.is_probe_after_hold;
     match event {
-        Event::Postponed { postponement, .. } if postponement.holds_hook => {
+        Event::Postponed { postponement, .. } if postponement.holds_hook() => {
             let mut hold = sql("INSERT INTO holds (hook, reason, until_at, step) VALUES ($1, $2, $3, $4)
                  ON CONFLICT (hook) DO UPDATE SET reason = $2, step = $4, trying = NULL, clears_at = NULL,
                      until_at = CASE WHEN holds.until_at > $3 THEN holds.until_at ELSE $3 END");
             hold.bind(&run.hook).bind(&postponement.reason).bind(postponement.until.as_millisecond());
             hold.bind(step_of(run)).execute(tx).await.map(drop)
         }
-        Event::StepEnded { .. } if was_held => note_step(tx, run, now).await,
-        Event::AttemptEnded { ended, .. } if was_held && ended.outcome != Outcome::Cancelled => {
+        Event::StepEnded { .. } if is_probe => note_step(tx, run, now).await,
+        Event::AttemptEnded { ended, .. } if is_probe && ended.outcome != Outcome::Cancelled => {
             sql("DELETE FROM holds WHERE trying = $1").bind(run.id.0).execute(tx).await.map(drop)
         }
         _ => Ok(()),

@@ -13,11 +13,12 @@
 //!
 //! An attempt with no follow-up goes straight to `Ended`, and a skipped run begins there. An attempt
 //! or a follow-up may have steps. If a step of an attempt has to wait, the run goes back to `Queued`,
-//! and its next claim goes on at that step.
+//! and its next claim goes on at that step. A step may also send the run back to an earlier one, for another round.
 
-use super::{Ended, Next, Outcome, Postponement, Stop};
-use crate::Usd;
-use crate::store::millis;
+use super::event::Event;
+use super::wait::Waiting;
+use super::{Ended, Next, Outcome, StepResult, Stop};
+use crate::store::{millis, time};
 
 const SILENT_WORKER: &str = "its worker has gone silent; it may still be running";
 
@@ -36,8 +37,11 @@ pub(super) struct Lifecycle {
     pub(super) worker_label: Option<String>,
     pub(super) is_end_announced: bool,
     pub(super) steps: Steps,
-    /// Why it may not begin, while a condition holds it back.
-    pub(super) awaits: Option<String>,
+    pub(super) waiting: Waiting,
+    /// Whether its attempt was the one to try after a hold, before the other runs of its hook.
+    pub(super) is_probe_after_hold: bool,
+    /// Whether its attempt works in its ticket's workspace.
+    pub(super) uses_workspace: bool,
 }
 
 /// How far a run is within its attempt or its follow-up.
@@ -53,16 +57,8 @@ pub(super) struct Steps {
     pub(super) jobs: u32,
     /// How much of its timeout the earlier steps have used.
     pub(super) spent: i64,
-    /// Why its step is postponed, if it is.
-    pub(super) waits_for: Option<String>,
-    /// How often in a row that step has been.
-    pub(super) waits: u32,
-    /// The only machine that may go on with it.
-    pub(super) site: Option<String>,
-    /// Whether its latest postponement held its whole hook.
-    pub(super) is_held: bool,
-    /// When its attempt first held its hook, or was the one to try after a hold.
-    pub(super) held_since: Option<i64>,
+    /// How many times its attempt or its follow-up has gone back to an earlier step.
+    pub(super) repeats: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +68,8 @@ pub(super) enum Stage {
     Queued {
         reserved_for: Option<String>,
         is_cancelled: bool,
+        /// The only machine that may go on with it, since its work is there.
+        site: Option<String>,
     },
     /// A worker supervises its process.
     Active {
@@ -109,57 +107,6 @@ pub(super) struct End {
     pub(super) at: i64,
 }
 
-/// Something that happens to a run.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Event<'a> {
-    Claimed {
-        by: WorkerId<'a>,
-        max_cost: Option<Usd>,
-        /// Whether it tries, after a hold, before the other runs of its hook.
-        is_probe_after_hold: bool,
-    },
-    /// A condition holds it back for this reason, or none does.
-    Awaits(Option<&'a str>),
-    /// Its attempt or its follow-up turns out to have steps.
-    StepsBegan {
-        has_on_cancel: bool,
-    },
-    StepEnded {
-        next: &'a str,
-        took: i64,
-    },
-    Postponed {
-        postponement: &'a Postponement,
-        site: &'a str,
-    },
-    TimedOut,
-    AttemptEnded {
-        ended: &'a Ended,
-        next: Next,
-    },
-    FollowUpEnded {
-        remark: Option<&'a str>,
-    },
-    /// A person's cancel also stops a follow-up. A cancel by `while` or by a restart leaves it running.
-    Cancelled {
-        reason: &'a str,
-        stops_follow_up: bool,
-    },
-    /// The worker that it was reserved for is gone.
-    Unreserved,
-    /// A worker that can see its process takes it over, or has it back after a silence.
-    Adopted {
-        by: WorkerId<'a>,
-    },
-    LeaseExpired,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct WorkerId<'a> {
-    pub(super) name: &'a str,
-    pub(super) label: &'a str,
-}
-
 /// What the event stream is told of a transition. Each run has at most one of each.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Announcement {
@@ -170,7 +117,7 @@ pub(super) enum Announcement {
 impl Lifecycle {
     pub(super) fn queued(reserved_for: Option<String>, due_at: i64) -> Self {
         Self {
-            stage: Stage::Queued { reserved_for, is_cancelled: false },
+            stage: Stage::queued(reserved_for),
             attempt: 0,
             reason: None,
             exit_code: None,
@@ -179,7 +126,9 @@ impl Lifecycle {
             worker_label: None,
             is_end_announced: false,
             steps: Steps::default(),
-            awaits: None,
+            waiting: Waiting::No,
+            is_probe_after_hold: false,
+            uses_workspace: false,
         }
     }
 
@@ -192,38 +141,31 @@ impl Lifecycle {
     pub(super) fn after(&self, event: Event<'_>, now: i64) -> Option<(Self, Option<Announcement>)> {
         let mut run = self.clone();
         run.stage = match (self.stage.clone(), event) {
-            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by, is_probe_after_hold, .. }) => {
-                let goes_on = run.steps.waits_for.take().is_some() || is_cancelled;
-                if !goes_on {
-                    run.attempt += 1;
-                    run.exit_code = None;
-                    run.started_at = Some(now);
-                    run.steps.restart();
+            (Stage::Queued { is_cancelled, .. }, Event::Claimed { by, is_probe_after_hold, uses_workspace, .. }) => {
+                if let Some(wait) = self.waiting.current() {
+                    run.waiting = Waiting::TryingAgain(wait.clone());
+                } else if !is_cancelled {
+                    run.begin_attempt(uses_workspace, now);
                 }
-                if is_probe_after_hold {
-                    run.steps.held_since.get_or_insert(now);
-                }
-                run.steps.site = None;
+                run.is_probe_after_hold |= is_probe_after_hold;
                 run.worker_label = Some(by.label.to_owned());
                 let stop = is_cancelled.then_some(Stop::Cancel);
                 Stage::Active { phase: Phase::Attempt, supervision: Supervision { stop, ..Supervision::by(by.name) } }
             }
             (stage @ Stage::Queued { .. }, Event::Awaits(reason)) if self.attempt == 0 => {
-                run.awaits = reason.map(str::to_owned);
+                run.waiting = Waiting::for_condition(reason, time(now));
                 stage
             }
-            (Stage::Queued { is_cancelled, .. }, Event::Unreserved) => {
-                Stage::Queued { reserved_for: None, is_cancelled }
+            (Stage::Queued { is_cancelled, site, .. }, Event::Unreserved) => {
+                Stage::Queued { reserved_for: None, is_cancelled, site }
             }
-            (Stage::Queued { reserved_for, is_cancelled }, Event::Cancelled { reason, stops_follow_up }) => {
+            (Stage::Queued { reserved_for, is_cancelled, .. }, Event::Cancelled { reason, stops_follow_up }) => {
                 run.reason = Some(reason.to_owned());
-                run.awaits = None;
-                run.steps.waits_for = None;
-                run.steps.site = None;
+                run.waiting = Waiting::No;
                 // A person's second cancel gives up on `on_cancel`.
                 if self.steps.has_on_cancel && !(is_cancelled && stops_follow_up) {
                     run.due_at = now;
-                    Stage::Queued { reserved_for, is_cancelled: true }
+                    Stage::Queued { reserved_for, is_cancelled: true, site: None }
                 } else {
                     Stage::Ended(End { outcome: Outcome::Cancelled, at: now })
                 }
@@ -234,30 +176,27 @@ impl Lifecycle {
                 run.steps.has_on_cancel = has_on_cancel;
                 stage
             }
-            (stage @ Stage::Active { phase, .. }, Event::StepEnded { next, took }) => {
-                *run.steps.of(phase).as_mut()? += 1;
-                run.steps.name = Some(next.to_owned());
-                run.steps.end_job(took);
-                run.steps.waits_for = None;
-                run.steps.waits = 0;
+            (stage @ Stage::Active { phase, .. }, Event::StepEnded { next: (number, name), result }) => {
+                let ended = run.steps.of(phase).replace(number)?;
+                run.steps.repeats += u32::from(number <= ended);
+                run.steps.name = Some(name.to_owned());
+                run.steps.end_job(result.unwrap_or_default());
+                run.waiting = Waiting::No;
                 stage
             }
             (Stage::Active { phase, supervision }, Event::Postponed { postponement, site }) => {
                 run.due_at = postponement.until.as_millisecond();
-                run.steps.end_job(millis(postponement.took));
-                run.steps.waits += 1;
-                run.steps.is_held = postponement.holds_hook;
-                if postponement.holds_hook {
-                    run.steps.held_since.get_or_insert(now);
-                }
+                run.steps.end_job(postponement.result);
                 if supervision.stop.is_none() {
-                    run.steps.waits_for = Some(postponement.reason.clone());
+                    run.waiting = self.waiting.after(postponement, time(now));
                 }
                 // A follow-up cannot be queued, since its run has ended. It waits with its worker.
                 if phase == Phase::Attempt && supervision.stop.is_none() {
-                    run.steps.site = postponement.stays_on_machine.then(|| site.to_owned());
-                    let reserved_for = postponement.stays_with_worker.then_some(supervision.holder);
-                    Stage::Queued { reserved_for, is_cancelled: false }
+                    Stage::Queued {
+                        reserved_for: postponement.stays_with_worker.then_some(supervision.holder),
+                        is_cancelled: false,
+                        site: postponement.stays_on_machine.then(|| site.to_owned()),
+                    }
                 } else {
                     Stage::Active { phase, supervision }
                 }
@@ -306,11 +245,11 @@ impl Lifecycle {
 
             (
                 Stage::Active { phase: Phase::FollowUp(end), .. } | Stage::InDoubt { phase: Phase::FollowUp(end), .. },
-                Event::FollowUpEnded { remark },
+                Event::FollowUpEnded { remark, .. },
             ) => {
                 let sentences: Vec<&str> = self.reason.as_deref().into_iter().chain(remark).collect();
                 run.reason = (!sentences.is_empty()).then(|| sentences.join("; "));
-                run.steps.waits_for = None;
+                run.waiting = Waiting::No;
                 Stage::Ended(end)
             }
             _ => return None,
@@ -319,7 +258,17 @@ impl Lifecycle {
         Some((run, announcement))
     }
 
+    fn begin_attempt(&mut self, uses_workspace: bool, now: i64) {
+        self.attempt += 1;
+        self.exit_code = None;
+        self.started_at = Some(now);
+        self.is_probe_after_hold = false;
+        self.uses_workspace = uses_workspace;
+        self.steps.restart();
+    }
+
     fn end_attempt(&mut self, supervision: Supervision, ended: &Ended, next: Next, now: i64) -> Stage {
+        self.waiting = Waiting::No;
         self.exit_code = ended.exit_code;
         self.reason.clone_from(&ended.reason);
         let end = End { outcome: ended.outcome, at: now };
@@ -333,14 +282,11 @@ impl Lifecycle {
             }
             Next::Retry(pause) | Next::RetryHere(pause) if may_retry => {
                 self.due_at = now + millis(pause);
-                Stage::Queued {
-                    reserved_for: matches!(next, Next::RetryHere(_)).then_some(supervision.holder),
-                    is_cancelled: false,
-                }
+                Stage::queued(matches!(next, Next::RetryHere(_)).then_some(supervision.holder))
             }
             Next::FollowUp if may_follow_up => {
                 self.steps.spent = 0;
-                self.steps.waits = 0;
+                self.steps.repeats = 0;
                 Stage::Active { phase: Phase::FollowUp(end), supervision: Supervision::by(&supervision.holder) }
             }
             _ => Stage::Ended(end),
@@ -369,18 +315,21 @@ impl Steps {
     fn restart(&mut self) {
         self.of_attempt = self.of_attempt.map(|_| 0);
         self.name = None;
-        self.held_since = None;
         self.spent = 0;
-        self.waits = 0;
+        self.repeats = 0;
     }
 
-    fn end_job(&mut self, took: i64) {
+    fn end_job(&mut self, result: StepResult) {
         self.jobs += 1;
-        self.spent += took;
+        self.spent += millis(result.took);
     }
 }
 
 impl Stage {
+    fn queued(reserved_for: Option<String>) -> Self {
+        Self::Queued { reserved_for, is_cancelled: false, site: None }
+    }
+
     /// How the run has ended, as far as anyone knows.
     pub(super) fn end(&self) -> Option<End> {
         match *self {

@@ -1,12 +1,13 @@
 //! What keeps all of a hook's runs from beginning.
 
 use hc_provider::Error;
+use hc_report::Usd;
 use jiff::Timestamp;
 
-use super::pause::ALL_HOOKS;
+use super::gate::{ANY_MONEY, Gate, SetAside};
 use super::row::is;
-use crate::store::{Tx, sql};
-use crate::{Balance, HookHold, Lane, Queue, Usd};
+use crate::store::sql;
+use crate::{Balance, HookHold, Lane, Queue, RunId};
 
 /// Why a lane begins no run. Under a hold or a budget, a run that only waits for a service still goes on.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,37 +27,14 @@ pub enum Obstacle {
         /// When that fits if nothing more is spent, unless it never does.
         fits_at: Option<Timestamp>,
     },
-}
-
-/// What a claim has to know of the pauses, holds and budgets.
-#[derive(Default)]
-pub(super) struct Gate {
-    pub(super) is_paused: bool,
-    pub(super) hold: Option<HookHold>,
-    /// The budgets that cannot pay for a whole attempt.
-    pub(super) short: Vec<Balance>,
-}
-
-impl Gate {
-    pub(super) async fn read(lane: &Lane, tx: &mut Tx, now: i64) -> Result<Self, Error> {
-        let kinds =
-            "SELECT 'pause' FROM pauses WHERE hook IN ($1, $2) UNION ALL SELECT 'hold' FROM holds WHERE hook = $1";
-        let kinds: Vec<String> = sql(kinds).bind(&lane.hook).bind(ALL_HOOKS).column(&mut *tx).await?;
-        let mut gate = Self { is_paused: kinds.iter().any(|kind| kind == "pause"), ..Self::default() };
-        if kinds.iter().any(|kind| kind == "hold") {
-            gate.hold = HookHold::read(tx, Some(&lane.hook), now).await?.pop();
-        }
-        let Some(max_cost) = lane.max_cost else { return Ok(gate) };
-        for budget in &lane.budgets {
-            gate.short.extend(Some(budget.balance(tx, now).await?).filter(|balance| balance.left() < max_cost));
-        }
-        Ok(gate)
-    }
-
-    /// The hold, unless it is time for a run to try.
-    pub(super) fn closed_hold(&self, now: i64) -> Option<&HookHold> {
-        self.hold.as_ref().filter(|hold| hold.until.as_millisecond() > now || hold.trying.is_some())
-    }
+    /// What a budget has left is kept for an earlier run that costs more.
+    #[non_exhaustive]
+    SetAside {
+        /// That run.
+        run: RunId,
+        /// When that run fits if nothing more is spent.
+        fits_at: Option<Timestamp>,
+    },
 }
 
 impl Obstacle {
@@ -65,7 +43,7 @@ impl Obstacle {
         match self {
             Self::Paused => None,
             Self::Held(hold) => Some(hold.until),
-            Self::Budget { fits_at, .. } => *fits_at,
+            Self::Budget { fits_at, .. } | Self::SetAside { fits_at, .. } => *fits_at,
         }
     }
 }
@@ -77,16 +55,24 @@ impl Queue {
         let now = self.store.now().as_millisecond();
         let gate = Gate::read(lane, &mut tx, now).await?;
         let mut obstacles: Vec<Obstacle> = gate.closed_hold(now).cloned().map(Obstacle::Held).into_iter().collect();
-        let mut needed = lane.max_cost.unwrap_or_default();
-        if !gate.short.is_empty() {
+        let mut needed = gate.needed;
+        if !gate.short.is_empty() && lane.max_cost.is_some() {
             // An attempt that goes on after a hold needs only what it has not spent yet.
             let mut most = sql(format!("SELECT coalesce(max(charged), 0) FROM runs WHERE hook = $1 AND {}", is::HELD));
-            needed = needed.saturating_sub(Usd(most.bind(&lane.hook).number(&mut tx).await?));
+            needed = needed
+                .saturating_sub(Usd::from_billionths(most.bind(&lane.hook).number(&mut tx).await?))
+                .max(ANY_MONEY);
         }
         let short: Vec<Balance> = gate.short.into_iter().filter(|balance| balance.left() < needed).collect();
         for balance in short {
             let fits_at = balance.fits_at(needed, &mut tx, now).await?;
             obstacles.push(Obstacle::Budget { balance, needed, fits_at });
+        }
+        if let Some(SetAside { run, amount, balance }) = gate.set_aside {
+            let mut earlier = sql(format!("SELECT id FROM runs WHERE hook = $1 AND {} AND id < $2 LIMIT 1", is::READY));
+            if earlier.bind(&lane.hook).bind(run.0).value::<i64>(&mut tx).await?.is_none() {
+                obstacles.push(Obstacle::SetAside { run, fits_at: balance.fits_at(amount, &mut tx, now).await? });
+            }
         }
         obstacles.extend(gate.is_paused.then_some(Obstacle::Paused));
         tx.rollback().await?;

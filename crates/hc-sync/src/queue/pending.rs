@@ -41,17 +41,26 @@ impl Queue {
         Ok(!query.push(" LIMIT 1").all::<()>(&self.store.pool).await?.is_empty())
     }
 
-    /// Whether each unfinished run of this hook has an earlier one of the hooks `ahead` queued on its ticket.
-    pub async fn is_wholly_behind(&self, hook: &str, ahead: &[&str]) -> Result<bool, Error> {
-        let mut free =
-            sql(format!("SELECT id FROM runs AS next WHERE {} AND awaits IS NULL AND hook = ", is::UNFINISHED));
-        free.push_bind(hook).push(&format!(
-            " AND NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)
-                  AND {} AND {} AND other.id < next.id AND other.hook IN ",
+    /// Whether each unfinished run of this hook waits for another on its ticket: an earlier one of a hook that is
+    /// `ahead`, or one that [keeps the workspace](Run::keeps_workspace) and is of one of the `keepers`.
+    pub async fn is_wholly_behind(&self, hook: &str, ahead: &[&str], keepers: &[&str]) -> Result<bool, Error> {
+        let mut free = sql(format!("SELECT id FROM runs AS next WHERE {} AND ", is::UNFINISHED));
+        free.push("waiting IS DISTINCT FROM 'condition' AND hook = ").push_bind(hook).push(&format!(
+            " AND ({} OR NOT EXISTS (SELECT 1 FROM runs AS other WHERE {TICKET} = coalesce(next.ticket, next.node)
+                  AND {} AND ({} AND other.id < next.id AND other.hook IN ",
+            is::POSTPONED,
             is::UNFINISHED,
             is::READY
         ));
-        Ok(free.push_list(ahead.iter().copied()).push(") LIMIT 1").value::<i64>(&self.store.pool).await?.is_none())
+        free.push_list(ahead.iter().copied()).push(&format!(" OR {} AND other.hook IN ", is::KEEPING_WORKSPACE));
+        free.push_list(keepers.iter().copied()).push("))) LIMIT 1");
+        Ok(free.value::<i64>(&self.store.pool).await?.is_none())
+    }
+
+    /// The runs of this hook, or of any, that are queued in the middle of an attempt, oldest first.
+    pub async fn postponed_runs(&self, hook: Option<&str>) -> Result<Vec<Run>, Error> {
+        let mut select = select_runs(&format!("{} AND hook = coalesce($1, hook) ORDER BY id", is::POSTPONED));
+        fetch_runs(select.bind(hook), &self.store.pool).await
     }
 }
 

@@ -54,6 +54,7 @@ impl Queue {
                           AND (kind NOT IN ('pull_request', 'status') OR NOT EXISTS (SELECT 1 FROM nodes WHERE ref = writes.node))";
         sql(old_writes).bind(cutoff).execute(&self.store.pool).await?;
 
+        self.store.forget_unused_memos().await?;
         self.store.forget_old_leases().await?;
         self.store.sweep_locks();
         Ok(())

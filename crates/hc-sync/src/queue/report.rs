@@ -2,12 +2,14 @@
 
 use hc_diff::Attrs;
 use hc_provider::Error;
+use hc_report::Usd;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::allowance::Charge;
-use super::row::TICKET;
+use super::row::{TICKET, fetch_runs, select_runs};
+use crate::ledger::Basis;
 use crate::store::{sql, to_json};
-use crate::{Queue, Run, Usd, Worker};
+use crate::{Queue, Run, Worker};
 
 /// The latest of each thing that a run has reported, and the sums of its costs.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,43 +23,61 @@ pub struct RunReport {
     pub error: Option<String>,
     /// What a later run on its ticket may continue.
     pub session: Option<String>,
-    /// What it has spent, in dollars.
-    pub cost_usd: Option<f64>,
-    /// Whether its attempt has reported a cost, be it 0. If not, it counts as its `max_cost`.
-    pub has_cost: bool,
+    /// What it has spent.
+    pub cost_usd: Option<Usd>,
     /// How many tokens it has used.
     pub tokens: Option<u64>,
     /// When its current command would like to be tried again.
     pub retry_at: Option<Timestamp>,
     /// Values for its later steps.
     pub output: Attrs,
+    /// The part that its current command has reported.
+    pub of_step: StepReport,
+}
+
+/// What one command has reported.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// What it has spent.
+    pub cost_usd: Option<Usd>,
+    /// The part of that which it has guessed.
+    pub assumed_usd: Usd,
+    /// Whether that is all, if it has said so since it last gave a cost. `false` stands until it is withdrawn.
+    pub cost_is_final: Option<bool>,
+    /// How many tokens it has used.
+    pub tokens: Option<u64>,
+    /// Its latest session.
+    pub session: Option<String>,
+    /// Its latest summary.
+    pub summary: Option<String>,
 }
 
 impl Worker {
     /// Stores the run's `report`, which takes in its command's reports up to `offset`. Both are
     /// stored together, so a worker that takes over counts none twice.
     pub async fn record_report(&self, run: &mut Run, report: RunReport, offset: u64) -> Result<(), Error> {
-        let cost = report.cost_usd.map(Usd::from_dollars);
         let mut tx = self.queue.begin().await?;
-        // The store's own sum is the base, since an earlier call may have been stored and yet have failed.
-        let mut stored = sql("SELECT coalesce(cost, 0), charged FROM runs WHERE id = $1 AND holder = $2");
-        if let Some((stored, charged)) = stored.bind(run.id.0).bind(self.name()).all(&mut tx).await?.pop() {
-            let spent = cost.unwrap_or_default().saturating_sub(Usd(stored));
-            if spent > Usd::ZERO {
-                Charge::Reported(spent).record(&mut tx, run, self.queue.store.now().as_millisecond()).await?;
-            }
-            run.allowance.charged = Usd(charged) + spent;
+        // The store's own sums are the base, since an earlier call may have been stored and yet have failed.
+        let mut select = select_runs("id = $1 AND holder = $2");
+        if let Some(stored) = fetch_runs(select.bind(run.id.0).bind(self.name()), &mut tx).await?.pop() {
+            let spent = report.cost_usd.unwrap_or_default().saturating_sub(stored.report.cost_usd.unwrap_or_default());
+            let assumed = report.of_step.assumed_usd.saturating_sub(stored.report.of_step.assumed_usd).min(spent);
+            let now = self.queue.store.now().as_millisecond();
+            run.charge(spent.saturating_sub(assumed), Basis::Reported).record(&mut tx, now).await?;
+            run.charge(assumed, Basis::Assumed).record(&mut tx, now).await?;
+            run.allowance.charged = stored.allowance.charged + spent;
         }
         let mut update =
             sql("UPDATE runs SET report_offset = $3, progress = $4, summary = $5, error = $6, session = $7, cost = $8,
-                 tokens = $9, retry_at = $10, output = $11, has_cost = $12, charged = $13, status_due = status_due + 1
+                 tokens = $9, retry_at = $10, output = $11, step_report = $12, charged = $13, status_due = status_due + 1
              WHERE id = $1 AND holder = $2");
         update.bind(run.id.0).bind(self.name()).bind(offset.cast_signed());
         update.bind(&report.progress).bind(&report.summary).bind(&report.error).bind(&report.session);
-        update.bind(cost.map(|cost| cost.0));
+        update.bind(report.cost_usd);
         update.bind(report.tokens.map(|tokens| i64::try_from(tokens).unwrap_or(i64::MAX)));
         update.bind(report.retry_at.map(Timestamp::as_millisecond)).bind(to_json(&report.output)?);
-        update.bind(i64::from(report.has_cost)).bind(run.allowance.charged.0).execute(&mut tx).await?;
+        update.bind(to_json(&report.of_step)?).bind(run.allowance.charged).execute(&mut tx).await?;
         tx.commit().await?;
         run.report = report;
         run.report_offset = offset;

@@ -1,11 +1,13 @@
 //! A run as a row of the table `runs`. This is the one place that knows how a [`Stage`] is spelt there.
 
 use hc_provider::Error;
+use hc_report::Usd;
+use serde_json::json;
 
-use super::allowance::Allowance;
+use super::allowance::{Allowance, Spending};
 use super::lifecycle::{End, Lifecycle, Phase, Stage, Steps, Supervision};
+use super::wait::Waiting;
 use super::{Outcome, Run, RunId, RunReport, State, Stop};
-use crate::Usd;
 use crate::store::damaged;
 use crate::store::{ChangeId, Db, NodeRef, Param, Sql, from_json, sql, time};
 
@@ -13,19 +15,25 @@ use crate::store::{ChangeId, Db, NodeRef, Param, Sql, from_json, sql, time};
 pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, holder, \
     worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
     end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
-    spent_ms, waits_for, waits, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
-    pull_request, status_due, awaits, has_cost, max_cost, charged, reserves, held, held_since, rank";
+    spent_ms, repeats, waiting, wait, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
+    pull_request, status_due, step_report, spending, max_cost, charged, reserves, probes, uses_workspace, rank";
 
 /// The conditions by which queries and indexes pick runs at some stage.
 pub(super) mod is {
     pub(crate) const QUEUED: &str = "state = 'queued'";
     /// Queued, and held back by no condition.
-    pub(crate) const READY: &str = "state = 'queued' AND awaits IS NULL";
+    pub(crate) const READY: &str = "state = 'queued' AND waiting IS DISTINCT FROM 'condition'";
+    pub(crate) const AWAITING_CONDITION: &str = "waiting = 'condition'";
+    /// Queued in the middle of an attempt.
+    pub(crate) const POSTPONED: &str = "state = 'queued' AND attempt > 0 AND waiting IS NOT NULL";
+    /// Postponed, with work of its own that may be half done in its ticket's workspace.
+    pub(crate) const KEEPING_WORKSPACE: &str =
+        "finished_at IS NULL AND state = 'queued' AND attempt > 0 AND waiting IS NOT NULL AND uses_workspace = 1";
     /// Queued since its command has held its hook.
-    pub(crate) const HELD: &str = "state = 'queued' AND attempt > 0 AND waits_for IS NOT NULL AND held = 1";
+    pub(crate) const HELD: &str = "state = 'queued' AND attempt > 0 AND waiting = 'usage_limit'";
     /// Queued with only a service to wait for, or only its `on_cancel` to do. No hold or budget stops these.
     pub(crate) const BYPASSING_BUDGET: &str =
-        "state = 'queued' AND attempt > 0 AND (stop IS NOT NULL OR (waits_for IS NOT NULL AND held = 0))";
+        "state = 'queued' AND attempt > 0 AND (stop IS NOT NULL OR coalesce(waiting, '') = 'service')";
     /// Queued, or in an attempt that is not in doubt.
     pub(crate) const UNFINISHED: &str = "finished_at IS NULL";
     /// As [`Stage::occupies_its_node`](super::Stage::occupies_its_node).
@@ -33,7 +41,7 @@ pub(super) mod is {
     /// In an attempt or a follow-up that is not in doubt.
     pub(crate) const ACTIVE: &str = "live = 1 AND silent = 0";
     /// Active, and not waiting for a service. These count for `concurrency`.
-    pub(crate) const WORKING: &str = "live = 1 AND silent = 0 AND waits_for IS NULL";
+    pub(crate) const WORKING: &str = "live = 1 AND silent = 0 AND waiting IS NULL";
     /// In an attempt that is in doubt, and not cancelled.
     pub(crate) const PERHAPS_RUNNING: &str = "live = 1 AND silent = 1";
     /// With nothing more to come.
@@ -94,8 +102,9 @@ struct RunRow {
     has_on_cancel: i64,
     jobs: i64,
     spent_ms: i64,
-    waits_for: Option<String>,
-    waits: i64,
+    repeats: i64,
+    waiting: Option<String>,
+    wait: Option<String>,
     site: Option<String>,
     report_offset: i64,
     progress: Option<String>,
@@ -108,13 +117,13 @@ struct RunRow {
     output: Option<String>,
     pull_request: Option<String>,
     status_due: Option<i64>,
-    awaits: Option<String>,
-    has_cost: i64,
+    step_report: Option<String>,
+    spending: i64,
     max_cost: Option<i64>,
     charged: i64,
     reserves: i64,
-    held: i64,
-    held_since: Option<i64>,
+    probes: i64,
+    uses_workspace: i64,
     rank: i64,
 }
 
@@ -129,7 +138,13 @@ impl RunRow {
             started_at: self.started_at,
             worker_label: self.worker,
             is_end_announced: self.end_reported == 1,
-            awaits: self.awaits,
+            waiting: match self.wait.as_deref().map(from_json).transpose()? {
+                None => Waiting::No,
+                Some(wait) if self.waiting.is_some() => Waiting::For(wait),
+                Some(wait) => Waiting::TryingAgain(wait),
+            },
+            is_probe_after_hold: self.probes == 1,
+            uses_workspace: self.uses_workspace == 1,
             steps: Steps {
                 of_attempt: self.step.map(|step| step as u32),
                 of_follow_up: self.follow_up_step.map(|step| step as u32),
@@ -137,11 +152,7 @@ impl RunRow {
                 has_on_cancel: self.has_on_cancel == 1,
                 jobs: self.jobs as u32,
                 spent: self.spent_ms,
-                waits_for: self.waits_for,
-                waits: self.waits as u32,
-                site: self.site,
-                is_held: self.held == 1,
-                held_since: self.held_since,
+                repeats: self.repeats as u32,
             },
         };
         let report = RunReport {
@@ -149,8 +160,8 @@ impl RunRow {
             summary: self.summary,
             error: self.error,
             session: self.session,
-            cost_usd: self.cost.map(|cost| Usd(cost).dollars()),
-            has_cost: self.has_cost == 1,
+            cost_usd: self.cost.map(Usd::from_billionths),
+            of_step: self.step_report.as_deref().map(from_json).transpose()?.unwrap_or_default(),
             tokens: self.tokens.map(i64::unsigned_abs),
             retry_at: self.retry_at.map(time),
             output: self.output.as_deref().map(from_json).transpose()?.unwrap_or_default(),
@@ -168,9 +179,10 @@ impl RunRow {
             status_due: self.status_due,
             rank: self.rank as i32,
             allowance: Allowance {
-                max_cost: self.max_cost.map(Usd),
-                charged: Usd(self.charged),
+                max_cost: self.max_cost.map(Usd::from_billionths),
+                charged: Usd::from_billionths(self.charged),
                 is_reserved: self.reserves == 1,
+                spending: Spending::from_stored(self.spending),
             },
             node_id: self.node_id,
             source: self.source,
@@ -196,7 +208,11 @@ impl RunRow {
 
     fn stage(&self) -> Option<Stage> {
         if self.state == "queued" {
-            return Some(Stage::Queued { reserved_for: self.holder.clone(), is_cancelled: self.stop.is_some() });
+            return Some(Stage::Queued {
+                reserved_for: self.holder.clone(),
+                is_cancelled: self.stop.is_some(),
+                site: self.site.clone(),
+            });
         }
         let end = Outcome::named(&self.state).zip(self.finished_at).map(|(outcome, at)| End { outcome, at });
         let stop = self.stop.as_deref().map(|stop| if stop == "cancelled" { Stop::Cancel } else { Stop::Timeout });
@@ -214,9 +230,9 @@ impl Lifecycle {
     /// Its columns, each with its value.
     pub(super) fn columns(&self) -> Vec<(&'static str, Param)> {
         let supervision = self.stage.supervision();
-        let holder = match &self.stage {
-            Stage::Queued { reserved_for, .. } => reserved_for.as_deref(),
-            _ => supervision.map(|supervision| supervision.holder.as_str()),
+        let (holder, site) = match &self.stage {
+            Stage::Queued { reserved_for, site, .. } => (reserved_for.as_deref(), site.as_deref()),
+            _ => (supervision.map(|supervision| supervision.holder.as_str()), None),
         };
         let silent = match self.stage {
             Stage::InDoubt { phase: Phase::Attempt, .. } => SILENT_IN_ATTEMPT,
@@ -247,12 +263,12 @@ impl Lifecycle {
             ("has_on_cancel", i64::from(self.steps.has_on_cancel).into()),
             ("jobs", self.steps.jobs.into()),
             ("spent_ms", self.steps.spent.into()),
-            ("waits_for", (&self.steps.waits_for).into()),
-            ("waits", self.steps.waits.into()),
-            ("awaits", (&self.awaits).into()),
-            ("site", (&self.steps.site).into()),
-            ("held", i64::from(self.steps.is_held).into()),
-            ("held_since", self.steps.held_since.into()),
+            ("repeats", self.steps.repeats.into()),
+            ("waiting", self.waiting.current().map(|wait| wait.cause.name()).into()),
+            ("wait", Param::Text(self.waiting.latest().map(|wait| json!(wait).to_string()))),
+            ("site", site.into()),
+            ("probes", i64::from(self.is_probe_after_hold).into()),
+            ("uses_workspace", i64::from(self.uses_workspace).into()),
         ]
     }
 
@@ -274,7 +290,6 @@ impl Run {
     pub(super) fn columns(&self) -> Vec<(&'static str, Param)> {
         let mut columns = self.lifecycle.columns();
         columns.extend(self.allowance.columns());
-        columns.push(("has_cost", i64::from(self.report.has_cost).into()));
         columns
     }
 

@@ -189,6 +189,16 @@ impl Run {
         !matches!(self.state, State::Ended { following_up: false, .. })
     }
 
+    /// Whether an attempt or a follow-up is under way.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.state, State::Running | State::Ended { following_up: true, .. })
+    }
+
+    /// Whether it is postponed with work that may be half done in its ticket's workspace, which no other run may use.
+    pub fn keeps_workspace(&self) -> bool {
+        matches!(self.state, State::Queued { .. }) && self.postponed_until().is_some() && self.lifecycle.uses_workspace
+    }
+
     /// Whether it was skipped for its [`Limit`](crate::Limit).
     pub fn hit_limit(&self) -> bool {
         self.hit_limit

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use hc_provider::Error;
-use jiff::Timestamp;
 
-use super::lifecycle::Event;
-use crate::store::{millis, sql};
-use crate::{Queue, Run, RunId, Worker};
+use super::event::Event;
+use crate::store::sql;
+use crate::{Postponement, Queue, Run, RunId, Spending, Worker};
 
 /// Where a run stands within its attempt or, once it has ended, within its follow-up.
 #[derive(Clone, Copy, Debug)]
@@ -23,44 +22,19 @@ pub struct Position<'a> {
     pub jobs: u32,
     /// How long its earlier steps have taken.
     pub spent: Duration,
-    /// Why its step is postponed, and until when.
-    pub waits_for: Option<(&'a str, Timestamp)>,
-    /// How often in a row that step has been postponed.
-    pub waits: u32,
-    /// When its attempt first met a [hold](Postponement::holds_hook).
-    pub held_since: Option<Timestamp>,
+    /// 1, and one more for each time that it has gone back to an earlier step.
+    pub round: u32,
 }
 
-/// Why a step cannot be done now. No attempt is spent on it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Postponement {
-    /// For people.
-    pub reason: String,
-    /// When to try the step again.
-    pub until: Timestamp,
-    /// How long this try took.
+/// How one step went.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StepResult {
+    /// How long it took.
     pub took: Duration,
-    /// Whether only this machine may go on, since the run's work is on its disk.
-    pub stays_on_machine: bool,
-    /// Whether the run is reserved for this worker.
-    pub stays_with_worker: bool,
-    /// Whether the hook's other runs wait too, as for a usage limit. The run then keeps no money reserved.
-    pub holds_hook: bool,
-}
-
-impl Postponement {
-    /// One after which any worker may go on.
-    pub fn new(reason: impl Into<String>, until: Timestamp) -> Self {
-        Self {
-            reason: reason.into(),
-            until,
-            took: Duration::ZERO,
-            stays_on_machine: false,
-            stays_with_worker: false,
-            holds_hook: false,
-        }
-    }
+    /// Its command's exit status, if it had one.
+    pub exit_code: Option<i32>,
+    /// How well its cost is known.
+    pub spending: Spending,
 }
 
 impl Run {
@@ -73,9 +47,7 @@ impl Run {
             step_name: steps.name.as_deref(),
             jobs: steps.jobs,
             spent: Duration::from_millis(steps.spent.unsigned_abs()),
-            waits_for: steps.waits_for.as_deref().map(|reason| (reason, crate::store::time(self.lifecycle.due_at))),
-            waits: steps.waits,
-            held_since: steps.held_since.map(crate::store::time),
+            round: steps.repeats + 1,
         }
     }
 }
@@ -91,9 +63,15 @@ impl Worker {
         self.record(run, Event::StepsBegan { has_on_cancel }).await
     }
 
-    /// Records that a step has succeeded, and that the one called `next` follows.
-    pub async fn finish_step(&self, run: RunId, took: Duration, next: &str) -> Result<Option<Run>, Error> {
-        self.record(run, Event::StepEnded { next, took: millis(took) }).await
+    /// Records the end of a step, with no `result` if it had nothing to do. `next` is the number and the name of the
+    /// step that follows. If that is not a later one, a new round begins.
+    pub async fn finish_step(
+        &self,
+        run: RunId,
+        result: Option<StepResult>,
+        next: (u32, &str),
+    ) -> Result<Option<Run>, Error> {
+        self.record(run, Event::StepEnded { next, result }).await
     }
 
     /// Has the current step tried again later. Meanwhile the run holds no place under any concurrency.

@@ -4,8 +4,9 @@ use hc_provider::Error;
 use serde_json::{Value, json};
 
 use super::QueueTx;
-use super::lifecycle::{Announcement, Event};
-use super::{Occurrence, Outcome, Run, hold, publish};
+use super::event::Event;
+use super::lifecycle::Announcement;
+use super::{Occurrence, Outcome, Run, StepReport, hold, publish, step_record};
 use crate::store::{HOOKS_STREAM, Param, sql};
 
 /// Well below any database's limit on parameters.
@@ -30,9 +31,10 @@ pub(super) async fn transition(
         let Some((lifecycle, announcement)) = run.lifecycle.after(event, now) else { continue };
         let columns_before = run.columns();
         let is_retry = lifecycle.attempt > run.attempt && run.attempt > 0;
-        if let Some(charge) = run.settle(event, &lifecycle) {
-            charge.record(tx, &run, now).await?;
+        if let Some(result) = event.step_result() {
+            step_record::insert(tx, &run, result, now).await?;
         }
+        run.settle(tx, event, &lifecycle, now).await?;
         run = run.with_lifecycle(lifecycle);
         hold::follow(tx, &run, event, now).await?;
         let mut assignments = run.columns();
@@ -41,7 +43,9 @@ pub(super) async fn transition(
             run.pid = None;
             run.report_offset = 0;
             run.report.retry_at = None;
+            run.report.of_step = StepReport::default();
             assignments.extend([("pid", NULL), ("report_offset", 0_i64.into()), ("retry_at", NULL)]);
+            assignments.push(("step_report", Param::Text(None)));
         }
         if is_retry {
             run.report.progress = None;
@@ -74,15 +78,6 @@ pub(super) async fn transition(
         announce(tx, &changed[index], announcement, now).await?;
     }
     Ok(changed)
-}
-
-impl Event<'_> {
-    fn ends_the_job(self) -> bool {
-        matches!(
-            self,
-            Self::StepEnded { .. } | Self::Postponed { .. } | Self::AttemptEnded { .. } | Self::FollowUpEnded { .. }
-        )
-    }
 }
 
 async fn announce(tx: &mut QueueTx, run: &Run, announcement: Announcement, now: i64) -> Result<(), Error> {

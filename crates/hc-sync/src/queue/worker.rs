@@ -2,7 +2,8 @@
 
 use hc_provider::Error;
 
-use super::lifecycle::{Event, Stage, WorkerId};
+use super::event::{Event, WorkerId};
+use super::lifecycle::Stage;
 use super::row::{fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Tx, WorkerName, sql};

@@ -39,17 +39,7 @@ impl Store {
         let with_runs =
             "SELECT DISTINCT scope FROM nodes WHERE ref IN (SELECT node FROM runs WHERE finished_at IS NULL)";
         let mut with_work: HashSet<i64> = sql(with_runs).column(&self.pool).await?.into_iter().collect();
-        let own_pull_requests = "SELECT pull.scope, pull.id, pull.type, pull.attrs FROM writes
-             JOIN nodes AS ticket ON ticket.ref = writes.node
-             JOIN nodes AS pull ON pull.scope = ticket.scope AND pull.key = writes.remote_key
-             WHERE kind = 'pull_request' AND pull.deleted_at IS NULL";
-        for (scope, id, node_type, attrs) in
-            sql(own_pull_requests).all::<(i64, String, String, String)>(&self.pool).await?
-        {
-            if !with_work.contains(&scope) && !is_closed(&Node::new(id, node_type, from_json(&attrs)?)) {
-                with_work.insert(scope);
-            }
-        }
+        with_work.extend(self.scopes_with_open_pull_requests(is_closed).await?);
 
         let select = "SELECT id, key, name, polled_at, active_at, full_at, full_tried_at FROM scopes";
         let activity = |row: &Row| Activity {
@@ -61,6 +51,25 @@ impl Store {
             has_work: with_work.contains(&row.id),
         };
         Ok(sql(select).all::<Row>(&self.pool).await?.iter().map(|row| (row.key.clone(), activity(row))).collect())
+    }
+
+    /// Of the pull requests that runs have opened. One that is found closed is not read again until it changes.
+    async fn scopes_with_open_pull_requests(&self, is_closed: impl Fn(&Node) -> bool) -> Result<Vec<i64>, Error> {
+        let mut select = sql("SELECT writes.id, pull.revision, pull.scope, pull.id, pull.type, pull.attrs FROM writes
+             JOIN nodes AS ticket ON ticket.ref = writes.node
+             JOIN nodes AS pull ON pull.scope = ticket.scope AND pull.key = writes.remote_key
+             WHERE kind = 'pull_request' AND pull.deleted_at IS NULL AND pull.revision <> writes.closed_in_revision");
+        let rows: Vec<(i64, i64, i64, String, String, String)> = select.all(&self.pool).await?;
+        let mut scopes = Vec::new();
+        for (write, revision, scope, id, node_type, attrs) in rows {
+            if is_closed(&Node::new(id, node_type, from_json(&attrs)?)) {
+                let mut update = sql("UPDATE writes SET closed_in_revision = $2 WHERE id = $1");
+                update.bind(write).bind(revision).execute(&self.pool).await?;
+            } else {
+                scopes.push(scope);
+            }
+        }
+        Ok(scopes)
     }
 
     /// Records when the scopes with these keys were polled.

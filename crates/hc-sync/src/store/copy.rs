@@ -20,6 +20,7 @@ const TABLES: &[(&str, Option<&str>)] = &[
     ("edges", None),
     ("changes", Some("id")),
     ("runs", Some("id")),
+    ("step_records", None),
     ("writes", Some("id")),
     ("approvals", None),
     ("events", Some("id")),

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use hc_provider::Error;
+use hc_report::Usd;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, AssertSqlSafe, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
@@ -115,6 +116,8 @@ params! {
     i64 => |number| Self::Integer(Some(number));
     u32 => |number| Self::Integer(Some(number.into()));
     Option<i64> => |number| Self::Integer(number);
+    Usd => |amount| Self::Integer(Some(amount.billionths()));
+    Option<Usd> => |amount| Self::Integer(amount.map(Usd::billionths));
     &str => |text| Self::Text(Some(text.to_owned()));
     &String => |text| Self::Text(Some(text.clone()));
     String => |text| Self::Text(Some(text));

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Flavor, User};
+use super::{Site, User};
 
 #[derive(Default, Deserialize)]
 pub(crate) struct Comment {
@@ -22,7 +22,8 @@ pub(crate) struct Comment {
 }
 
 impl Comment {
-    pub(crate) fn into_record(self, flavor: &dyn Flavor, repository: &str) -> Record {
+    pub(crate) fn into_record(self, site: &Site, repository: &str) -> Record {
+        let flavor = site.flavor;
         let mut urls = self.issue_url.iter().chain(&self.pull_request_url);
         let issue: u64 = urls.find_map(|url| url.rsplit('/').next()?.parse().ok()).unwrap_or_default();
         let fingerprint = flavor.fingerprint(self.created_at, self.user.as_ref().map_or("", |user| &user.login));
@@ -35,7 +36,7 @@ impl Comment {
             "created_at": self.created_at,
             "updated_at": self.updated_at,
         });
-        let id = format!("{}:{repository}#{issue}/comment-{}", flavor.terms().name, self.id);
+        let id = format!("{}/comment-{}", site.issue_id(repository, issue), self.id);
         Record {
             created_at: Some(self.created_at),
             updated_at: Some(self.updated_at),
@@ -46,9 +47,10 @@ impl Comment {
     }
 }
 
-pub(crate) fn node_type(flavor: &dyn Flavor) -> NodeType {
+pub(crate) fn node_type(site: &Site) -> NodeType {
+    let flavor = site.flavor;
     let sample = Comment { user: Some(User::default()), html_url: Some(String::new()), ..Comment::default() }
-        .into_record(flavor, "")
+        .into_record(site, "")
         .node;
     NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hc_provider::http::{Body, StatusCode, VisitedPages};
-use hc_provider::{Error, lock};
+use hc_provider::{Context, Error, lock};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Part;
+use super::Site;
 use super::api::Api;
 use super::repository::Repository;
 
@@ -54,6 +55,20 @@ pub(crate) async fn look_up(api: &Api, name: &str) -> Result<Identity, Error> {
     Ok(identity)
 }
 
+/// The repositories that an owner had when it was last listed, if it ever was.
+pub(super) async fn remembered_names(
+    site: &Site,
+    login: &str,
+    context: &Context,
+) -> Result<Option<Vec<String>>, Error> {
+    let owner: Option<Owner> = context.recall(&owner_memo(site, login)).await?;
+    Ok(owner.map(|owner| owner.repositories().map(|identity| identity.full_name.clone()).collect()))
+}
+
+fn owner_memo(site: &Site, login: &str) -> String {
+    format!("owner {}", site.address(Part::Issues, login))
+}
+
 fn identity_memo(api: &Api, name: &str) -> String {
     format!("repository {}", api.site.address(Part::Issues, name))
 }
@@ -82,7 +97,7 @@ impl Owner {
 
 /// Every repository of an organisation or a person.
 pub(crate) async fn owned_by(api: &Arc<Api>, login: &str) -> Result<Vec<Repository>, Error> {
-    let memo = format!("owner {}", api.site.address(Part::Issues, login));
+    let memo = owner_memo(&api.site, login);
     let last_listing = api.client.context().shared(memo.clone(), LastListing::default);
     if let Some((at, identities)) = &*lock(&last_listing)
         && at.elapsed() < LISTING_REUSE

@@ -4,13 +4,13 @@ use hc_diff::Node;
 use hc_provider::{Edge, Implied};
 use serde_json::Value;
 
-use super::{Flavor, is_name};
+use super::{Site, is_name};
 
 /// So that one stranger's body cannot add thousands of rows.
 const MAX_REFERENCES: usize = 100;
 
-pub(crate) fn of(node: &Node, flavor: &dyn Flavor, repository: &str) -> Vec<Edge> {
-    let forge = flavor.terms().name;
+pub(crate) fn of(node: &Node, site: &Site, repository: &str) -> Vec<Edge> {
+    let forge = site.flavor.terms().name;
     let names = |attr| {
         let value: &Value = node.attr(attr);
         value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
@@ -25,7 +25,7 @@ pub(crate) fn of(node: &Node, flavor: &dyn Flavor, repository: &str) -> Vec<Edge
     let home = Value::from(repository).to_string();
     let owned = |edge, kind, (word, attr), name: &str| {
         let attrs = format!(r#"{{"{attr}":{},"repository":{home}}}"#, Value::from(name));
-        implying(edge, [forge, word, repository, name].join(":"), kind, attrs)
+        implying(edge, [forge, word, &site.name_in_ids(repository), name].join(":"), kind, attrs)
     };
 
     let mut edges: Vec<Edge> = names("author").map(|login| user(".AUTHORED_BY", login)).collect();
@@ -35,16 +35,13 @@ pub(crate) fn of(node: &Node, flavor: &dyn Flavor, repository: &str) -> Vec<Edge
     edges.extend(
         node.attr("issue")
             .as_u64()
-            .map(|issue| Edge::to(format!("{forge}.COMMENT_ON"), format!("{forge}:{repository}#{issue}"))),
+            .map(|issue| Edge::to(format!("{forge}.COMMENT_ON"), site.issue_id(repository, issue))),
     );
     let pull_request = node.attr("pull_request").as_u64();
-    edges.extend(
-        pull_request.map(|number| Edge::to(format!("{forge}.REVIEW_OF"), format!("{forge}:{repository}#{number}"))),
-    );
+    edges.extend(pull_request.map(|number| Edge::to(format!("{forge}.REVIEW_OF"), site.issue_id(repository, number))));
     edges.extend(names("blocked_by").map(|id| Edge::to(format!("{forge}.BLOCKED_BY"), id)));
-    let referred = names("body")
-        .flat_map(references)
-        .map(|(other, number)| format!("{forge}:{}#{number}", other.unwrap_or(repository)));
+    let referred =
+        names("body").flat_map(references).map(|(other, number)| site.issue_id(other.unwrap_or(repository), number));
     edges.extend(
         referred.filter(|id| *id != node.id).take(MAX_REFERENCES).map(|id| Edge::to(format!("{forge}.REFERENCES"), id)),
     );

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Flavor;
+use super::Site;
 use super::following::Following;
 
 const PLAIN_ATTRS: &[&str] = &[
@@ -87,7 +87,8 @@ struct Milestone {
 }
 
 impl Issue {
-    pub(crate) fn into_record(self, flavor: &dyn Flavor, repository: &str) -> Record {
+    pub(crate) fn into_record(self, site: &Site, repository: &str) -> Record {
+        let flavor = site.flavor;
         let labels = sorted(self.labels.into_iter().flatten().map(Label::into_name));
         // The first of the forge's own order, which is what its deprecated `assignee` holds.
         let assignee = self.assignees.iter().flatten().next().map(|user| user.login.clone());
@@ -118,7 +119,7 @@ impl Issue {
         let attrs: Attrs = attrs.into_iter().chain(draft).map(|(name, value)| (name.to_owned(), value)).collect();
 
         let node_type = [flavor.terms().name, if is_pull_request { ".PullRequest" } else { ".Issue" }].concat();
-        let node = Node::new(format!("{}:{repository}#{}", flavor.terms().name, self.number), node_type, attrs);
+        let node = Node::new(site.issue_id(repository, self.number), node_type, attrs);
         Record {
             created_at: Some(self.created_at),
             updated_at: Some(self.updated_at),
@@ -139,7 +140,8 @@ fn sorted(names: impl Iterator<Item = String>) -> Value {
 }
 
 /// Made by the mapping itself, so that the two cannot drift apart.
-pub(crate) fn node_types(flavor: &dyn Flavor, following: Following) -> Vec<NodeType> {
+pub(crate) fn node_types(site: &Site, following: Following) -> Vec<NodeType> {
+    let flavor = site.flavor;
     let issue = Issue {
         state_reason: Some(String::new()),
         html_url: Some(String::new()),
@@ -152,7 +154,7 @@ pub(crate) fn node_types(flavor: &dyn Flavor, following: Following) -> Vec<NodeT
     };
     let pull_request = Issue { pull_request: Some(PullRequest::default()), ..issue.clone() };
     let describe = |sample: Issue, role| {
-        let mut sample = sample.into_record(flavor, "").node;
+        let mut sample = sample.into_record(site, "").node;
         sample.attrs.extend(following.sample_attrs(role == Role::PullRequest));
         NodeType {
             role,

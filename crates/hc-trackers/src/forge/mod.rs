@@ -8,6 +8,7 @@ mod edges;
 mod edits;
 pub(crate) mod flavor;
 pub(crate) mod following;
+mod ids;
 mod issue;
 mod listing;
 pub(crate) mod people;
@@ -16,8 +17,9 @@ pub(crate) mod repository;
 pub(crate) mod token;
 pub(crate) mod writing;
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -31,6 +33,7 @@ use self::api::Api;
 use self::flavor::Flavor;
 use self::following::Following;
 pub use self::following::PullRequests;
+pub use self::ids::Mirrored;
 pub(crate) use self::issue::{Label, User};
 pub(crate) use self::token::Token;
 
@@ -47,6 +50,8 @@ pub struct Forge {
     selectors: Vec<String>,
     following: Following,
     timeout: Duration,
+    /// The sources before it of the same kind, if any of them is on another server.
+    earlier: Vec<Mirrored>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +60,8 @@ pub(crate) struct Site {
     /// With no trailing slash.
     pub(crate) base: Url,
     requests_per_minute: Option<NonZeroU32>,
+    /// The repositories and owners, in lower case, whose names belong to another server. Each sync finds them anew.
+    taken_names: Arc<Mutex<HashSet<String>>>,
 }
 
 /// Each part of a repository is a scope, with a cursor and a baseline of its own.
@@ -67,7 +74,7 @@ pub(crate) enum Part {
 impl Forge {
     pub(crate) fn new(flavor: &'static dyn Flavor, base: Url, token: Token) -> Self {
         Self {
-            site: Site { flavor, base, requests_per_minute: None },
+            site: Site { flavor, base, requests_per_minute: None, taken_names: Arc::default() },
             token: Arc::new(token),
             write_token: None,
             write_interval: flavor.terms().write_interval,
@@ -77,6 +84,7 @@ impl Forge {
             selectors: Vec::new(),
             following: Following::default(),
             timeout: DEFAULT_TIMEOUT,
+            earlier: Vec::new(),
         }
     }
 
@@ -197,9 +205,9 @@ impl Provider for Forge {
     }
 
     fn node_types(&self) -> Vec<NodeType> {
-        let comment = self.parts.contains(&Part::Comments).then(|| comment::node_type(self.site.flavor));
+        let comment = self.parts.contains(&Part::Comments).then(|| comment::node_type(&self.site));
         let review = self.following.pull_requests.map(|_| following::review::node_type(self.site.flavor));
-        issue::node_types(self.site.flavor, self.following).into_iter().chain(comment).chain(review).collect()
+        issue::node_types(&self.site, self.following).into_iter().chain(comment).chain(review).collect()
     }
 
     fn default_ignore(&self) -> Vec<String> {
@@ -212,7 +220,7 @@ impl Provider for Forge {
 
     fn parent_of(&self, node: &Node) -> Option<String> {
         let issue = node.attr("issue").as_u64().or(node.attr("pull_request").as_u64())?;
-        Some(format!("{}:{}#{issue}", self.site.flavor.terms().name, node.attr("repository").as_str()?))
+        Some(format!("{}#{issue}", node.id.split_once('#')?.0))
     }
 
     fn is_closed(&self, node: &Node) -> bool {
@@ -257,6 +265,9 @@ impl Provider for Forge {
     }
 
     async fn scopes(&self, context: &Context) -> Vec<Result<Arc<dyn Scope>, Error>> {
+        if let Err(error) = self.find_taken_names(context).await {
+            return vec![Err(error)];
+        }
         // An App has a token for each owner.
         let connect = async |name: &str| Api::connect(self, &self.token, name, context).await.map(Arc::new);
         // Owners come first: their listings are fresher than the memo of a named repository.

@@ -100,17 +100,16 @@ impl Repository {
 
     pub(crate) async fn page(&self, url: &Url, etag: Option<&str>) -> Result<HttpResponse<Vec<Record>>, Error> {
         let api = &self.api;
-        let flavor = self.api.site.flavor;
         let name = &self.identity.full_name;
         Ok(match self.part {
             Part::Issues => api
                 .get::<Vec<Issue>>(url, etag)
                 .await?
-                .map(|all| all.into_iter().map(|one| one.into_record(flavor, name)).collect()),
+                .map(|all| all.into_iter().map(|one| one.into_record(&self.api.site, name)).collect()),
             Part::Comments => api
                 .get::<Vec<Comment>>(url, etag)
                 .await?
-                .map(|all| all.into_iter().map(|one| one.into_record(flavor, name)).collect()),
+                .map(|all| all.into_iter().map(|one| one.into_record(&self.api.site, name)).collect()),
         })
     }
 
@@ -159,24 +158,23 @@ impl Repository {
     /// It follows no redirect, since where that leads says what became of the item.
     async fn get_record(&self, url: &Url) -> Result<HttpResponse<Record>, Error> {
         let client = self.api.renewed_client().await?;
-        let flavor = self.api.site.flavor;
         let name = &self.identity.full_name;
         Ok(match self.part {
             Part::Issues => client
                 .send_without_redirects::<Issue>(Request::get(url))
                 .await?
-                .map(|issue| issue.into_record(flavor, name)),
+                .map(|issue| issue.into_record(&self.api.site, name)),
             Part::Comments => client
                 .send_without_redirects::<Comment>(Request::get(url))
                 .await?
-                .map(|comment| comment.into_record(flavor, name)),
+                .map(|comment| comment.into_record(&self.api.site, name)),
         })
     }
 
     /// Whether the token can list this type of node, so that a 404 for one means that it is gone.
     pub(crate) async fn can_list(&self, node_type: &str) -> Result<bool, Error> {
         let mut url = self.url(self.path());
-        let described = issue::node_types(self.api.site.flavor, self.api.following)
+        let described = issue::node_types(&self.api.site, self.api.following)
             .into_iter()
             .find(|it| it.sample.node_type == node_type);
         let is_pull_request = described.is_some_and(|described| described.role == Role::PullRequest);
@@ -195,7 +193,7 @@ impl Scope for Repository {
     }
 
     fn name(&self) -> String {
-        self.identity.full_name.clone()
+        self.api.site.name_in_ids(&self.identity.full_name).into_owned()
     }
 
     fn addresses(&self) -> Vec<String> {
@@ -259,7 +257,7 @@ impl Scope for Repository {
     }
 
     fn edges(&self, node: &Node) -> Vec<Edge> {
-        edges::of(node, self.api.site.flavor, &self.identity.full_name)
+        edges::of(node, &self.api.site, &self.identity.full_name)
     }
 
     fn follower(&self) -> Option<&dyn Follower> {

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use hc_exec::Process;
+use hc_report::Usd;
 use hc_template::quote;
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Driver, Hooks, count, items, text};
@@ -25,7 +27,7 @@ pub(super) struct Claude<'a> {
     api_error: String,
     limit_resets_at: Option<Timestamp>,
     tokens: Tokens,
-    cost_usd: f64,
+    cost: Usd,
     ending: Option<Ending>,
 }
 
@@ -38,7 +40,7 @@ impl<'a> Claude<'a> {
             api_error: String::new(),
             limit_resets_at: None,
             tokens: Tokens::default(),
-            cost_usd: 0.0,
+            cost: Usd::ZERO,
             ending: None,
         }
     }
@@ -160,11 +162,11 @@ impl<'a> Claude<'a> {
             let tokens =
                 Tokens { input: uncached.saturating_add(cached), cached, output: count(&usage["outputTokens"]) };
             self.tokens = self.tokens.plus(tokens);
-            self.cost_usd += usage["costUSD"].as_f64().unwrap_or_default();
+            self.cost = self.cost + Usd::deserialize(&usage["costUSD"]).unwrap_or_default();
         }
         // Without this key the cost is unknown, and must not be reported as zero.
         let is_cost_known = result["model_usage_since_last_result"].is_object() || result["total_cost_usd"] == 0;
-        transcript.record_total_usage(self.tokens, is_cost_known.then_some(self.cost_usd));
+        transcript.record_total_usage(self.tokens, is_cost_known.then_some(self.cost));
         self.ending = Some(self.ending_of(result));
     }
 
@@ -204,7 +206,7 @@ impl Driver for Claude<'_> {
         launch.add(["-p", "--verbose", "--output-format=stream-json", "--input-format=stream-json"]);
         launch.add(self.permission_flags());
         launch.add(self.run.model.iter().map(|model| format!("--model={model}")));
-        launch.add(self.run.max_cost.map(|dollars| format!("--max-budget-usd={dollars}")));
+        launch.add(self.run.max_cost.map(|limit| format!("--max-budget-usd={}", limit.dollars())));
         launch.add(session.map(|id| format!("--resume={id}")));
         if let Some(hooks) = hooks {
             launch.add(["--settings".to_owned(), json!({ "hooks": hooks.events }).to_string()]);

@@ -87,14 +87,7 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The value in TOML, on one line. Only maps are written differently than in JSON.
+/// The value in TOML, as it stands after a key and `=`. The settings that are passed here have no null, which TOML lacks.
 fn toml(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(toml).collect::<Vec<_>>().join(", ")),
-        Value::Object(map) => {
-            let pairs = map.iter().map(|(key, value)| format!("{} = {}", Value::from(key.as_str()), toml(value)));
-            format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
-        }
-        scalar => scalar.to_string(),
-    }
+    toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
 }

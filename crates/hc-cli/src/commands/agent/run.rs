@@ -36,7 +36,7 @@ pub(crate) struct Args {
     /// Start this in place of the host, with the same arguments
     #[arg(long, value_name = "PATH")]
     program: Option<PathBuf>,
-    /// Dollars for a million input and output tokens, for a host that reports no cost
+    /// Dollars for a million input and output tokens, in place of the built-in prices
     #[arg(long, value_name = "IN,OUT")]
     price: Option<Price>,
     /// Continue the session in $HC_SESSION, or else start afresh
@@ -62,6 +62,18 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let printer = globals.printer();
+        let run = self.prepare(globals).inspect_err(|_| current_run::report_no_cost())?;
+        let interrupts = Interrupts::catch()?;
+        let result = run.run(interrupts.received(), |event| transcript::print(event, printer)).await;
+        Ok(match result.outcome {
+            RunOutcome::Finished => ExitCode::SUCCESS,
+            RunOutcome::Limited => ExitCode::from(TRY_AGAIN_LATER),
+            RunOutcome::Stopped => ExitCode::from(INTERRUPTED),
+            _ => ExitCode::FAILURE,
+        })
+    }
+
+    fn prepare(self, globals: &Globals) -> Result<AgentRun> {
         let writes: Vec<_> = self.mcp.iter().flatten().filter_map(|permission| permission.request_kind()).collect();
         let run = self.into_run(read_prompt()?, globals)?;
         if let Some(mistake) = run.mistake() {
@@ -71,14 +83,7 @@ impl Args {
             // An agent that can run commands could ask the worker itself, whichever tools it is offered.
             requests.allow_only(&writes)?;
         }
-        let interrupts = Interrupts::catch()?;
-        let result = run.run(interrupts.received(), |event| transcript::print(event, printer)).await;
-        Ok(match result.outcome {
-            RunOutcome::Finished => ExitCode::SUCCESS,
-            RunOutcome::Limited => ExitCode::from(TRY_AGAIN_LATER),
-            RunOutcome::Stopped => ExitCode::from(INTERRUPTED),
-            _ => ExitCode::FAILURE,
-        })
+        Ok(run)
     }
 
     fn into_run(self, prompt: String, globals: &Globals) -> Result<AgentRun> {
@@ -102,8 +107,9 @@ impl Args {
         }
         run.report_file = current_run::report_file();
         if let Some(dollars) = variable("HC_MAX_COST") {
-            let parsed = dollars.trim().parse();
-            run.max_cost = Some(parsed.map_err(|_| usage(format!("HC_MAX_COST is `{dollars}`, which is no number")))?);
+            let parsed = dollars.parse();
+            run.max_cost =
+                Some(parsed.map_err(|_| usage(format!("HC_MAX_COST is `{dollars}`, which is no number from 0")))?);
         }
         Ok(run)
     }

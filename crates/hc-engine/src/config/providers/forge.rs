@@ -138,6 +138,8 @@ impl Settings for RawForge {
                 forge = add(forge, name).map_err(|error| setup.place.at(key).at(index).problem(error.to_string()))?;
             }
         }
+        setup.mirrored.set(Some(forge.mirrored()));
+        let forge = forge.after(setup.earlier_forges.clone());
         Ok(Source::new(setup.name, if self.comments == Some(true) { forge.with_comments() } else { forge }))
     }
 }

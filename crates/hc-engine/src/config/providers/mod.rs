@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hc_sync::{Mapping, Source};
+use hc_trackers::Mirrored;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -63,6 +64,10 @@ pub(super) struct Setup<'a> {
     pub(super) unset: RefCell<Option<Problem>>,
     /// How many repositories a forge's source may mirror.
     pub(super) repositories: Cell<usize>,
+    /// What the forges among the earlier sources mirror.
+    pub(super) earlier_forges: Vec<Mirrored>,
+    /// A forge puts here what it mirrors.
+    pub(super) mirrored: Cell<Option<Mirrored>>,
 }
 
 /// The providers that the program which embeds the engine has added, by name.

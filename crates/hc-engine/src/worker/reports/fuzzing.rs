@@ -1,11 +1,12 @@
 //! What must hold for any file of reports. The fuzz target `reports` calls this.
 
+use hc_report::Usd;
 use hc_sync::RunReport;
 use serde_json::Value;
 
 use super::output::MAX_OUTPUT_BYTES;
 use super::{Batch, MAX_LINE_OF_TEXT_CHARS, MAX_SESSION_BYTES, WARNINGS_PER_READ};
-use crate::config::{MAX_DOLLARS, Secrets};
+use crate::config::Secrets;
 
 /// With a quote mark, which JSON spells in another way.
 const SECRET: &str = "hunter\"2";
@@ -25,7 +26,7 @@ pub fn check_reports(lines: &[u8]) {
     }
     assert!(report.summary.is_none_or(|summary| !summary.contains('\0') && !summary.contains(SECRET)));
     assert!(report.session.is_none_or(|session| session.len() <= MAX_SESSION_BYTES));
-    assert!(report.cost_usd.is_none_or(|dollars| (0.0..=MAX_DOLLARS).contains(&dollars)));
+    assert!(report.cost_usd.is_none_or(|cost| (Usd::ZERO..=Usd::MAX).contains(&cost)));
     let output = Value::from(report.output);
     assert!(output.to_string().len() <= MAX_OUTPUT_BYTES);
     assert!(!shows_secret(&output), "{output}");

@@ -9,12 +9,13 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use hc_sync::{RunReport, Usd};
+use hc_report::{Mistake, Report, Usd};
+use hc_sync::RunReport;
 use rustix::fs::OFlags;
 use serde_json::{Map, Value};
 
 use self::output::OutputSize;
-use crate::config::{MAX_DOLLARS, Secrets};
+use crate::config::Secrets;
 use crate::text::one_line;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -62,10 +63,12 @@ impl Batch {
         for line in lines.filter(|line| !line.trim_ascii().is_empty()) {
             match hc_json::parse::<Map<String, Value>>(line) {
                 Ok(entries) => {
-                    let given = entries.into_iter().filter(|(_, value)| !value.is_null());
-                    warnings.extend(
-                        given.filter_map(|(key, value)| add(report, &mut output_size, &key, value, secrets).err()),
-                    );
+                    let (mut line, mut mistakes) = Report::from_entries(entries);
+                    mistakes.extend(add_output(report, &mut output_size, line.output.take(), secrets).err());
+                    mistakes.extend(add_session(report, line.session.take()).err());
+                    add_cost(report, &line);
+                    add_texts(report, line, secrets);
+                    warnings.extend(mistakes.into_iter().map(|mistake| describe(mistake, secrets)));
                 }
                 Err(_) if line.len() as u64 == MAX_LINE_BYTES => warnings.push("a line is over 1 MiB".to_owned()),
                 Err(_) => {
@@ -82,49 +85,72 @@ impl Batch {
     }
 }
 
-fn add(
+fn add_output(
     report: &mut RunReport,
-    output_size: &mut OutputSize,
-    key: &str,
-    value: Value,
+    size: &mut OutputSize,
+    entries: Option<Map<String, Value>>,
     secrets: &Secrets,
-) -> Result<(), String> {
-    let must_be = |what: &str| format!("`{key}` must be {what}");
-    let text = || value.as_str().map(|text| secrets.mask(&text.replace('\0', ""))).ok_or_else(|| must_be("text"));
-    let line = || text().map(|text| Some(one_line(&text, MAX_LINE_OF_TEXT_CHARS)).filter(|line| !line.is_empty()));
-    match key {
-        "progress" => report.progress = line()?,
-        "error" => report.error = line()?,
-        "summary" => report.summary = Some(shortened(text()?)),
-        "session" => {
-            let is_fit =
-                |name: &&str| (1..=MAX_SESSION_BYTES).contains(&name.len()) && !name.contains(char::is_control);
-            let session = value.as_str().filter(is_fit).ok_or_else(|| must_be("one line of up to 1,000 bytes"))?;
-            report.session = Some(session.to_owned());
-        }
-        "cost_usd" => {
-            let dollars = value.as_f64().filter(|dollars| *dollars >= 0.0);
-            let sum = report.cost_usd.unwrap_or(0.0) + dollars.ok_or_else(|| must_be("a number from 0"))?;
-            report.cost_usd = Some(Usd::from_dollars(sum.min(MAX_DOLLARS)).dollars());
-            report.has_cost = true;
-        }
-        "tokens" => {
-            let tokens = value.as_u64().ok_or_else(|| must_be("a whole number from 0"))?;
-            report.tokens = Some(report.tokens.unwrap_or(0).saturating_add(tokens));
-        }
-        "retry_at" => {
-            let time = value.as_str().and_then(|time| time.parse().ok());
-            report.retry_at = Some(time.ok_or_else(|| must_be("a time such as 2027-01-31T09:00:00Z"))?);
-        }
-        "output" => {
-            let Value::Object(entries) = secrets.mask_json(value) else { return Err(must_be("a map")) };
-            *output_size =
-                output_size.after(&report.output, &entries).ok_or_else(|| must_be("at most 64 KiB in all"))?;
-            report.output.extend(entries);
-        }
-        _ => return Err(format!("there is no key `{}`", one_line(&secrets.mask(key), 80))),
-    }
+) -> Result<(), Mistake> {
+    let Some(Value::Object(entries)) = entries.map(|entries| secrets.mask_json(entries.into())) else { return Ok(()) };
+    let too_large = || Mistake::WrongValue { key: "output".to_owned(), expected: "at most 64 KiB in all" };
+    *size = size.after(&report.output, &entries).ok_or_else(too_large)?;
+    report.output.extend(entries);
     Ok(())
+}
+
+fn add_session(report: &mut RunReport, session: Option<String>) -> Result<(), Mistake> {
+    let Some(session) = session else { return Ok(()) };
+    if !(1..=MAX_SESSION_BYTES).contains(&session.len()) || session.contains(char::is_control) {
+        return Err(Mistake::WrongValue { key: "session".to_owned(), expected: "one line of up to 1,000 bytes" });
+    }
+    report.of_step.session = Some(session.clone());
+    report.session = Some(session);
+    Ok(())
+}
+
+fn add_cost(report: &mut RunReport, line: &Report) {
+    let step = &mut report.of_step;
+    if let Some(cost) = line.cost_usd {
+        let cost = cost.min(Usd::MAX.saturating_sub(report.cost_usd.unwrap_or_default()));
+        for sum in [&mut report.cost_usd, &mut step.cost_usd] {
+            *sum = Some(sum.unwrap_or_default() + cost);
+        }
+        if line.cost_is_assumed == Some(true) {
+            step.assumed_usd = step.assumed_usd + cost;
+        }
+        // A further cost shows that an earlier figure was not the last.
+        step.cost_is_final.take_if(|is_final| *is_final);
+    }
+    step.cost_is_final = line.cost_is_final.or(step.cost_is_final);
+    if let Some(tokens) = line.tokens {
+        for sum in [&mut report.tokens, &mut step.tokens] {
+            *sum = Some(sum.unwrap_or(0).saturating_add(tokens));
+        }
+    }
+    report.retry_at = line.retry_at.or(report.retry_at);
+}
+
+fn add_texts(report: &mut RunReport, line: Report, secrets: &Secrets) {
+    let masked = |text: String| secrets.mask(&text.replace('\0', ""));
+    let as_line = |text| Some(one_line(&masked(text), MAX_LINE_OF_TEXT_CHARS)).filter(|line| !line.is_empty());
+    if let Some(progress) = line.progress {
+        report.progress = as_line(progress);
+    }
+    if let Some(error) = line.error {
+        report.error = as_line(error);
+    }
+    if let Some(summary) = line.summary {
+        report.summary = Some(shortened(masked(summary)));
+        report.of_step.summary.clone_from(&report.summary);
+    }
+}
+
+/// An unknown key is the command's own text, and may be anything.
+fn describe(mistake: Mistake, secrets: &Secrets) -> String {
+    match mistake {
+        Mistake::UnknownKey(key) => Mistake::UnknownKey(one_line(&secrets.mask(&key), 80)).to_string(),
+        mistake @ Mistake::WrongValue { .. } => mistake.to_string(),
+    }
 }
 
 fn shortened(summary: String) -> String {

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use crate::providers::record_size;
 use async_trait::async_trait;
 use hc_diff::lookup;
 use hc_provider::http::{Body, HttpClient, Request, VisitedPages, error_message_in};
@@ -9,6 +10,7 @@ use hc_provider::{Context, Coverage, Ending, Error, Fate, Mode, Page, Pages, Rec
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
 
 use super::Http;
@@ -65,14 +67,15 @@ impl HttpScope {
             visited.visit((&url, &body))?;
             let page_request =
                 Request { method: &self.template.method, url: &url, body: body.as_deref(), etag: etag.take() };
-            let response = self.client.send::<Value>(page_request).await?;
+            let response = self.client.send::<Box<RawValue>>(page_request).await?;
             if matches!(response.body, Body::Unchanged) {
                 return Ok(None);
             }
             let link = response.next_page()?;
             let own_etag = response.etag();
             let began = *began.get_or_insert(response.date());
-            let document = response.value().map_err(|refusal| Error::Source(format!("it answered {refusal}")))?;
+            let json = response.value().map_err(|refusal| Error::Source(format!("it answered {refusal}")))?;
+            let document = self.parse(&json).map_err(|cause| Error::Source(self.client.sanitize(&cause)))?;
             next = match &self.http.cursor {
                 Some(path) => self.next_cursor(&document, path).map(|cursor| request(Some(cursor))).transpose()?,
                 None => link.map(|url| (url, body)),
@@ -85,6 +88,12 @@ impl HttpScope {
             listing.etag = own_etag.filter(|_| listing.pages == 1 && !may_be_full && self.template.method == "GET");
         }
         Ok(Some(listing))
+    }
+
+    fn parse(&self, json: &RawValue) -> Result<Value, String> {
+        let json = json.get().as_bytes();
+        record_size::check(json, &self.http.mapping)?;
+        hc_json::parse(json).map_err(|error| format!("it answered with invalid JSON: {error}"))
     }
 
     fn next_cursor<'a>(&self, document: &'a Value, path: &str) -> Option<&'a Value> {

@@ -72,7 +72,11 @@ impl Repository {
 
     pub(crate) fn set_blockers(&self, issue: &mut Incomplete, blockers: &[Blocker]) {
         let names = blockers.iter().filter_map(|blocker| blocker.name.as_ref());
-        let mut ids: Vec<String> = names.map(|name| format!("{}:{name}", self.api.site.flavor.terms().name)).collect();
+        let mut ids: Vec<String> = names
+            .filter_map(|name| {
+                name.rsplit_once('#').map(|(repository, number)| self.api.site.issue_id(repository, number))
+            })
+            .collect();
         ids.sort();
         issue.node.attrs.insert("blocked".to_owned(), blockers.iter().any(|blocker| blocker.is_open).into());
         issue.node.attrs.insert("blocked_by".to_owned(), ids.into());

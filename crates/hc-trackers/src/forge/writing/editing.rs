@@ -105,7 +105,7 @@ impl Forge {
 
 impl Session {
     fn node_of(&self, issue: Issue) -> Node {
-        issue.into_record(self.api.site.flavor, &self.repository).node
+        issue.into_record(&self.api.site, &self.repository).node
     }
 }
 

@@ -52,6 +52,9 @@ impl<'a> Rollout<'a> {
     pub(super) fn read(&mut self, transcript: &mut Transcript<'_>) {
         while let Some(record) = self.next_record() {
             let payload = &record["payload"];
+            if let Some(model) = payload["model"].as_str().filter(|_| record["type"] == "turn_context") {
+                transcript.answered_by(model);
+            }
             let id = text(&payload["call_id"]);
             match text(&payload["type"]) {
                 "function_call" | "custom_tool_call" => {

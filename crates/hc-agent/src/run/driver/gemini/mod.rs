@@ -30,6 +30,8 @@ pub(super) struct Gemini<'a> {
     answers: HashMap<String, Tokens>,
     /// The tokens in `answers` that earlier runs of the session spent.
     earlier_tokens: Tokens,
+    /// The model that gave the latest answer. The host may choose another for each.
+    latest_model: Option<String>,
     /// The last error event, which explains a result that has no error of its own.
     last_error: String,
     ending: Option<Ending>,
@@ -45,6 +47,7 @@ impl<'a> Gemini<'a> {
             chat: None,
             answers: HashMap::new(),
             earlier_tokens: Tokens::default(),
+            latest_model: None,
             last_error: String::new(),
             ending: None,
         }
@@ -60,6 +63,7 @@ impl<'a> Gemini<'a> {
         }
         while let Some(record) = self.chat.as_mut().and_then(SessionFile::next_record) {
             if let Some(tokens) = record.get("tokens").filter(|tokens| tokens.is_object()) {
+                self.latest_model = record["model"].as_str().map(str::to_owned);
                 self.answers.insert(
                     text(&record["id"]).to_owned(),
                     tokens_of(&tokens["input"], &tokens["cached"], &tokens["total"]),
@@ -182,7 +186,11 @@ impl Driver for Gemini<'_> {
 
     fn read_files(&mut self, transcript: &mut Transcript<'_>) {
         if transcript.has_started() {
-            transcript.record_total_usage(self.read_chat().minus(self.earlier_tokens), None);
+            let tokens = self.read_chat().minus(self.earlier_tokens);
+            if let Some(model) = &self.latest_model {
+                transcript.answered_by(model);
+            }
+            transcript.record_total_usage(tokens, None);
         }
     }
 

@@ -1,0 +1,37 @@
+//! Adds up what one run has spent.
+
+use hc_report::Usd;
+
+use super::{AgentRun, Price, RunEvent, Tokens};
+
+#[derive(Default)]
+pub(super) struct Meter {
+    /// The model that answers now, if it is known.
+    pub(super) model: Option<String>,
+    pub(super) tokens: Tokens,
+    pub(super) cost: Option<Usd>,
+    /// Whether a part of `cost` is for a model whose price is not known.
+    pub(super) is_cost_assumed: bool,
+}
+
+impl Meter {
+    /// Takes the run's totals so far, and returns the increase since the last call, if there is any.
+    pub(super) fn advance(&mut self, run: &AgentRun, tokens: Tokens, hosts_cost: Option<Usd>) -> Option<RunEvent> {
+        let tokens = tokens.minus(self.tokens);
+        self.tokens = self.tokens.plus(tokens);
+
+        let dearest = Price::dearest_for(run.host);
+        let listed = dearest.and(self.model.as_deref().or(run.model.as_deref())).and_then(Price::of_model);
+        let (cost_usd, cost_is_assumed) = match (hosts_cost, run.price.or(listed)) {
+            (Some(total), _) => (Some(total.saturating_sub(self.cost.unwrap_or_default())), false),
+            (None, Some(price)) => (Some(price.of(tokens)), false),
+            (None, None) => (dearest.map(|price| price.of(tokens)), dearest.is_some()),
+        };
+        if let Some(cost) = cost_usd {
+            self.cost = Some(self.cost.unwrap_or_default() + cost);
+        }
+        let has_spent = tokens.total() > 0 || cost_usd > Some(Usd::ZERO);
+        self.is_cost_assumed |= has_spent && cost_is_assumed;
+        has_spent.then_some(RunEvent::Usage { tokens, cost_usd, cost_is_assumed })
+    }
+}
