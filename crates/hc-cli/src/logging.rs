@@ -8,9 +8,9 @@ use tracing_subscriber::prelude::*;
 use crate::globals::Globals;
 use crate::output::Text;
 
-/// This project's own warnings, and those about the store's URL and `.pgpass`. Any other is of a
-/// wait or a trouble that its library gets over or returns as an error, and cron would mail it.
-const USUAL: &str = "hc_sync=warn,sqlx_postgres::options=warn";
+/// The warnings of this project's crates, which all begin with `hc_`, and those about the store's URL and `.pgpass`.
+/// Any other is of a wait or a trouble that its library gets over or returns as an error, and cron would mail it.
+const USUAL: &str = "hc_=warn,sqlx_postgres::options=warn";
 /// The fields in which sqlx quotes a part of the store's URL, or a line of `.pgpass`.
 const MAY_HOLD_PASSWORDS: [&str; 2] = ["value", "line"];
 
@@ -18,7 +18,7 @@ pub(crate) fn start(globals: &Globals) {
     let default = match (globals.quiet, globals.verbose) {
         (true, _) => "off",
         (false, 0) => USUAL,
-        (false, 1) => "warn,hc_sync=debug,hc_engine=debug,hc_agent=debug",
+        (false, 1) => "warn,hc_=debug",
         (false, _) => "debug",
     };
     let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.is_empty());

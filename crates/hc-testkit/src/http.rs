@@ -26,6 +26,12 @@ impl Request {
         self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
+    /// Whether it changes nothing: it is a `GET`, or a query in GraphQL.
+    pub fn is_read(&self) -> bool {
+        let body: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        self.method == "GET" || body["query"].as_str().is_some_and(|query| !query.starts_with("mutation"))
+    }
+
     /// The query parameter with this name.
     pub fn query(&self, name: &str) -> Option<String> {
         self.url.query_pairs().find(|(known, _)| known == name).map(|(_, value)| value.into_owned())

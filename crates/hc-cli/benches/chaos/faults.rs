@@ -24,7 +24,7 @@ impl Faults {
     pub(crate) fn into_answers(self) -> impl Fn(&Request, &dyn Fn() -> Reply) -> Reply + Send + Sync {
         let faults = Mutex::new(self);
         move |request, proper| match faults.lock() {
-            Ok(mut faults) if request.method == "GET" => faults.answer_read(request, proper),
+            Ok(mut faults) if request.is_read() => faults.answer_read(request, proper),
             Ok(mut faults) => faults.answer_write(proper),
             Err(_) => proper(),
         }

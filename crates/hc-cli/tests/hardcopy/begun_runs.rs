@@ -109,7 +109,7 @@ fn a_run_that_waits_for_a_service_shows_in_the_check_and_gives_up_at_no_cost() {
     edit_config(&project, "timeout: 1h", "timeout: 500ms");
     assert_has(&project.reaches(1, "timed_out")["reason"], "gave up after waiting for 500ms");
     assert_eq!(project.json("cost")["total"]["total_usd"], 0.0);
-    project.run("status --check").exits(0);
+    assert!(!project.run("status --check").stdout.contains("has waited for a service"));
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub(crate) fn edit(project: &Project, file: &str, old: &str, new: &str) {
 
 /// Each request since the last call that was no read.
 pub(crate) fn writes(github: &GitHub) -> Vec<String> {
-    let served = github.take_served().into_iter().map(|served| served.request).filter(|it| it.method != "GET");
+    let served = github.take_served().into_iter().map(|served| served.request).filter(|it| !it.is_read());
     let describe =
         |it: hc_testkit::Request| format!("{} {} {}", it.method, it.url.path(), String::from_utf8_lossy(&it.body));
     served.map(|request| describe(request).replace("/repos/acme/web/", "").trim_end().to_owned()).collect()

@@ -57,7 +57,7 @@ fn it_is_final_after_a_run_is_lost() {
 fn an_outage_fails_no_run_and_is_made_up_for() {
     let (github, issue, project) = running("hold");
     shows(&issue, "is running");
-    github.intercept(|request, proper| if request.method == "GET" { proper() } else { Reply::error(503, "Down") });
+    github.intercept(|request, proper| if request.is_read() { proper() } else { Reply::error(503, "Down") });
     project.write("go", "");
     project.reaches(1, "succeeded");
     eventually("no worker lives", || project.kill_workers() == 0);
@@ -69,7 +69,7 @@ fn an_outage_fails_no_run_and_is_made_up_for() {
 #[test]
 fn a_refusal_fails_no_run_and_is_told() {
     let (github, issue, project) = with_issue(&label_hook("go", "status_comment: true, run: 'true'"));
-    github.intercept(|request, proper| if request.method == "GET" { proper() } else { Reply::error(403, "Locked") });
+    github.intercept(|request, proper| if request.is_read() { proper() } else { Reply::error(403, "Locked") });
     issue.label("ada", "go");
     project.run("sync --wait").exits(0).says("the status comment of run 1 cannot be written");
     assert_eq!(project.states(), ["succeeded"]);
@@ -91,5 +91,5 @@ fn a_strangers_skipped_run_writes_nothing() {
     issue.label("eve", "go");
     project.settle("");
     assert_eq!(project.states(), ["skipped"]);
-    assert!(github.take_served().iter().all(|served| served.request.method == "GET"));
+    assert!(github.take_served().iter().all(|served| served.request.is_read()));
 }

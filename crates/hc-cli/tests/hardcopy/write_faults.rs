@@ -16,7 +16,7 @@ fn fail_first_write(github: &GitHub, fault: Fault) {
     let has_failed = AtomicBool::new(false);
     github.intercept(
         move |request, proper| {
-            if request.method == "GET" || has_failed.swap(true, SeqCst) { proper() } else { fault(proper) }
+            if request.is_read() || has_failed.swap(true, SeqCst) { proper() } else { fault(proper) }
         },
     );
 }
@@ -125,8 +125,7 @@ fn a_refusal_gives_its_reasons_wherever_the_service_puts_them() {
         [(of_github, "Validation Failed: body is too long; base: invalid"), (of_jira, "summary: Field is required.")]
     {
         let (github, issue, project) = with_issue(&label_hook("go", "steps: [comment: Hello]"));
-        github
-            .intercept(move |request, proper| if request.method == "POST" { Reply::new(422, &body) } else { proper() });
+        github.intercept(move |request, proper| if request.is_read() { proper() } else { Reply::new(422, &body) });
         issue.label("ada", "go");
         project.settle("");
         assert_has(&project.reaches(1, "failed")["reason"], words);
@@ -141,7 +140,7 @@ fn a_throttle_that_looks_like_invalid_input_is_waited_out() {
         Reply::new(422, json!({ "message": "Validation Failed", "errors": errors })).header("retry-after", 1);
     let is_first = std::sync::atomic::AtomicBool::new(true);
     github.intercept(move |request, proper| {
-        let is_throttled = request.method == "POST" && is_first.swap(false, std::sync::atomic::Ordering::SeqCst);
+        let is_throttled = !request.is_read() && is_first.swap(false, std::sync::atomic::Ordering::SeqCst);
         if is_throttled { throttle.clone() } else { proper() }
     });
     issue.label("ada", "go");

@@ -42,7 +42,7 @@ fn a_dry_run_prints_each_write_and_sends_none() {
         project.json("sync --dry-run")["runs"][0]["writes"][0],
         json!({ "comment": "<run.summary> with Dark mode" })
     );
-    assert!(github.take_served().iter().all(|served| served.request.method == "GET"));
+    assert!(github.take_served().iter().all(|served| served.request.is_read()));
 }
 
 #[test]

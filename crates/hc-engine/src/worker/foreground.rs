@@ -108,6 +108,10 @@ pub(crate) async fn stop_abandoned(context: &Context, runs: &mut [Run]) -> Resul
                 None => break,
             }
         }
+        // While its task lives, this process counts as a worker, and none would be started for what is left to do.
+        while tasks.supervises(run.id) {
+            tasks.next_ended(BUSY_POLL_INTERVAL).await?;
+        }
     }
     Ok(())
 }

@@ -61,6 +61,10 @@ impl RunTasks {
         Ok(())
     }
 
+    pub(super) fn supervises(&self, run: RunId) -> bool {
+        self.tasks.keys().any(|id| *id == run)
+    }
+
     pub(super) fn count(&self) -> usize {
         self.tasks.keys().count()
     }

@@ -84,9 +84,6 @@ impl Args {
                 } else {
                     job = job.split_inclusive('\n').filter(|line| !line.contains("ticket.blocked")).collect();
                 }
-                let price_note =
-                    if agent.name() == "claude" { "" } else { "; to enforce it, add --price IN,OUT below" };
-                let job = job.replace("PRICE_NOTE", price_note);
                 job.replace("AGENT", agent.name()).replace("npm test", test_command())
             }
             None => include_str!("first_hook.yaml").to_owned(),

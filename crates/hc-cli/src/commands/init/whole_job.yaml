@@ -11,7 +11,7 @@ hooks:
     while: { ticket.state: open }         # stop when the issue is closed
     workspace: true                       # a git worktree and a branch for each issue
     status_comment: true                  # progress and cost, on the issue
-    max_cost: 5                           # dollars for one attemptPRICE_NOTE
+    max_cost: 5                           # dollars for one attempt
     timeout: 2h
     idle_timeout: 30m                     # stop an agent that has gone silent
     stdin: { file: prompts/implement.md }

@@ -105,7 +105,7 @@ fn a_write_that_is_asked_for_again_after_a_crash_is_made_once() {
     project.write("hardcopy.yaml", project.read("hardcopy.yaml").replace("timeout: 2s", "timeout: 1h"));
     github.intercept(|request, proper| {
         let reply = proper();
-        if request.method == "POST" { Reply::stall() } else { reply }
+        if request.is_read() { reply } else { Reply::stall() }
     });
     let comment = json!({ "node": "web#1", "text": "Hello" });
     let mut killed = Client::start(&project, "--allow comment");
@@ -116,6 +116,6 @@ fn a_write_that_is_asked_for_again_after_a_crash_is_made_once() {
     let mut client = Client::start(&project, "--allow comment");
     assert_eq!(client.call("comment", comment.clone()).data()["outcome"], "made");
     assert_eq!(comments(&issue), ["Hello"]);
-    github.intercept(|request, proper| if request.method == "POST" { Reply::error(422, "Locked") } else { proper() });
+    github.intercept(|request, proper| if request.is_read() { proper() } else { Reply::error(422, "Locked") });
     client.call("comment", comment).fails_with("Locked");
 }

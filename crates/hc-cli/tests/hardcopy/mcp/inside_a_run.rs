@@ -124,7 +124,7 @@ fn a_worker_that_is_killed_in_the_middle_of_a_write_does_not_double_it() {
     project.write("hardcopy.yaml", project.read("hardcopy.yaml").replace("timeout: 2s", "timeout: 1h"));
     github.intercept(|request, proper| {
         let reply = proper();
-        if request.method == "POST" { Reply::stall() } else { reply }
+        if request.is_read() { reply } else { Reply::stall() }
     });
     let mut client = Client::of_run(&project);
     client.begin_call("comment", json!({ "text": "Hello" }));
@@ -156,7 +156,7 @@ fn a_write_that_has_to_wait_says_so_and_outlasts_its_command() {
 #[test]
 fn a_cancel_ends_the_wait_for_a_write() {
     let (github, issue, project) = about_to_run(r#"ask 1 '{"comment": "Hello"}'; record asked; hold"#, "");
-    github.intercept(|request, proper| if request.method == "POST" { Reply::error(503, "Down") } else { proper() });
+    github.intercept(|request, proper| if request.is_read() { proper() } else { Reply::error(503, "Down") });
     project.run("sync").exits(0);
     eventually("it has asked", || project.ran() == ["asked"]);
     project.run("cancel 1").exits(0);
