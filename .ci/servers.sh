@@ -65,6 +65,7 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = $port
 ROOT_URL = $HC_TEST_GITEA/
 DISABLE_SSH = true
+LFS_START_SERVER = true
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3

@@ -7,6 +7,8 @@ packages=()
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || packages+=(postgresql)
 [ -x /usr/sbin/pgbouncer ] || packages+=(pgbouncer)
 command -v xfs_io >/dev/null || packages+=(xfsprogs)
+command -v git-lfs >/dev/null || packages+=(git-lfs)
+command -v ssh-keygen >/dev/null || packages+=(openssh-client)
 command -v bwrap >/dev/null || packages+=(bubblewrap)
 command -v chromedriver >/dev/null || packages+=(chromium chromium-driver)
 as_root=()
@@ -44,8 +46,9 @@ export HC_TEST_MCP_PYTHON=$tools/python/bin/python
 export HC_TEST_PROMTOOL=$tools/prometheus/usr/bin/promtool
 export HC_TEST_OCTOKIT=$NODE_PATH/@octokit
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)
+HC_TEST_GIT_LFS=$(command -v git-lfs)
 HC_TEST_CHECK_JSONSCHEMA=$(command -v check-jsonschema)
-export HC_TEST_CHROMEDRIVER HC_TEST_CHECK_JSONSCHEMA
+export HC_TEST_GIT_LFS HC_TEST_CHROMEDRIVER HC_TEST_CHECK_JSONSCHEMA
 
 # The test of power cuts mounts an image, in namespaces of its own.
 if [ "$EUID" = 0 ] && losetup --find >/dev/null 2>&1 && grep -qw xfs /proc/filesystems &&

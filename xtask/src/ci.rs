@@ -22,6 +22,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("public_files::", "HC_TEST_DATA"),
     ("full_disk::", "HC_TEST_MOUNTS"),
     ("gitea::", "HC_TEST_GITEA"),
+    ("lfs::", "HC_TEST_GIT_LFS"),
     ("github_checks::", "HC_TEST_GH"),
     ("real_hosts::", "HC_TEST_HOSTS"),
     ("team::", "HC_TEST_POSTGRES"),

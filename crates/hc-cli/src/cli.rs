@@ -56,7 +56,7 @@ pub(crate) enum Command {
     Cost(cost::Args),
     /// Tell hardcopy of a run's progress, cost or result, from within that run
     Report(report::Args),
-    /// List the tickets' git worktrees on this machine
+    /// List the tickets' workspaces on this machine
     Workspaces(workspaces::Args),
     /// Show a node, with its recent changes and runs
     Show(show::Args),
@@ -108,7 +108,7 @@ impl Command {
             Self::Init(args) => on_one_thread(async || args.run(globals).await),
             Self::Check(args) => on_one_thread(async || args.run(globals).await),
             Self::Accept => accept::run(globals),
-            Self::Sync(args) => on_two_threads(async || args.run(globals).await),
+            Self::Sync(args) => on_two_threads(async || Box::pin(args.run(globals)).await),
             Self::Status(args) => on_one_thread(async || args.run(globals).await),
             Self::Runs(args) => on_one_thread(async || args.run(globals).await),
             Self::Logs(args) => on_one_thread(async || args.run(globals).await),

@@ -201,6 +201,22 @@ pub trait CodeHost: Writer {
 
     /// The pull request with this key, in the repository of `node`.
     async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError>;
+
+    /// The account that pushes to the repository of `node`, if it can tell.
+    async fn account(&self, _context: &Context, _node: &Node) -> Result<Option<Account>, WriteError> {
+        Ok(None)
+    }
+}
+
+/// An account on a code host, as a commit names it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    /// Its login.
+    pub login: String,
+    /// Its name, or else its login.
+    pub name: String,
+    /// An address by which the code host knows its commits.
+    pub email: String,
 }
 
 /// Where a ticket's code is.
@@ -236,10 +252,14 @@ pub struct PullRequest {
     pub url: String,
     /// Its branch.
     pub head: String,
+    /// That branch's commit.
+    pub head_commit: String,
     /// The branch that it is to be merged into.
     pub base: String,
     /// If its branch is not to be pushed to, the ref under which its own repository has that branch's commits.
     pub read_only_ref: Option<String>,
+    /// Whether it is neither closed nor merged.
+    pub is_open: bool,
     /// Whether it has been merged.
     pub is_merged: bool,
 }

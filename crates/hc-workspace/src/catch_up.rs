@@ -1,112 +1,155 @@
 //! Bringing a workspace's branch and the remote's side of it together, with no force and no loss.
 
-use crate::clone::{Refs, tracking_ref};
-use crate::prepare::LEFTOVERS_MESSAGE;
 use crate::{Error, Spec, Workspace};
 
 impl Workspace {
     /// Takes up the remote's side of the branch. A workspace with no commits of its own follows the base instead.
-    pub(crate) async fn catch_up(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
-        let head = self.git().run(&["rev-parse", "HEAD"]).await?;
-        let Some(theirs) = refs.get(&spec.upstream()) else {
-            let base = refs.get(&tracking_ref(&self.state.base)).cloned().unwrap_or_default();
-            if head != base && self.is_ancestor(&head, &base).await? {
+    pub(crate) async fn catch_up(&mut self, spec: &Spec) -> Result<(), Error> {
+        let repository = self.repository.clone();
+        let head = repository.head().await?;
+        let Some(theirs) = self.remote.refs.get(&spec.upstream()).cloned() else {
+            let base = self.base_commit();
+            if head != base && repository.is_ancestor(&head, &base).await? {
                 // Git refuses if that would overwrite a file that is not committed, and the work then goes on here.
-                self.move_to(&base).await.ok();
+                let checkout = ["checkout", "--quiet", "--no-track", "-B", &spec.branch, &base, "--"];
+                if self.move_files(&base, &checkout).await?.is_ok() {
+                    self.state.published = Some(base);
+                }
             }
             return Ok(());
         };
         let published = self.state.published.clone();
         if let Some(published) = &published
-            && !self.is_ancestor(published, theirs).await?
+            && !repository.is_ancestor(published, &theirs).await?
         {
             // A person has rewritten the branch, perhaps to remove a secret. What they took out must stay out.
-            self.replay_since(published, theirs, &format!("someone has rewritten {}", spec.branch)).await?;
-        } else if !self.is_ancestor(theirs, &head).await? {
+            self.replay_since(published, &theirs, &format!("someone has rewritten {}", spec.branch)).await?;
+        } else if !repository.is_ancestor(&theirs, &head).await? {
             // If the remote has nothing new, the agent has rewritten pushed commits. Its result goes on top of them.
-            let is_our_rewrite = published.as_ref() == Some(theirs) && !self.is_ancestor(&head, theirs).await?;
-            self.merge(spec, theirs, is_our_rewrite).await?;
+            let is_our_rewrite = published.as_ref() == Some(&theirs) && !repository.is_ancestor(&head, &theirs).await?;
+            let message = format!("Merge what was pushed to {}", spec.branch);
+            if let Err(error) = self.merge(&theirs, &message, is_our_rewrite).await? {
+                return Err(Error::blocked(format!(
+                    "what was pushed to {0} conflicts with unpushed work; run `git merge origin/{0}` in {1}, resolve, commit, and rerun ({error})",
+                    spec.branch,
+                    self.path().display()
+                )));
+            }
         }
-        self.state.published = Some(theirs.clone());
+        self.state.published = Some(theirs);
+        Ok(())
+    }
+
+    /// Renames its branch, if that is what someone has done to the remote's side of it.
+    pub(crate) async fn follow_renamed_branch(&mut self, spec: &Spec) -> Result<(), Error> {
+        let is_gone = self.state.pushed_by.is_some() && self.remote.commit_of(&self.state.branch).is_none();
+        if let Some((published, theirs)) = self.state.published.as_ref().zip(self.remote.commit_of(&spec.branch))
+            && is_gone
+            && self.repository.is_ancestor(published, theirs).await?
+            && !self.git().test(&["show-ref", "--quiet", "--", &format!("refs/heads/{}", spec.branch)]).await?
+        {
+            self.notes.push(format!("{} was renamed to {}", self.state.branch, spec.branch));
+            self.rename_branch(&spec.branch).await?;
+        }
         Ok(())
     }
 
     /// Moves what has not been pushed to a new branch on top of the base.
-    pub(crate) async fn carry_over_to(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
-        let base = refs.get(&tracking_ref(&self.state.base)).cloned().unwrap_or_default();
+    pub(crate) async fn carry_over_to(&mut self, spec: &Spec) -> Result<(), Error> {
+        let base = self.base_commit();
         let published = self.state.published.clone().unwrap_or_else(|| base.clone());
-        self.replay_since(&published, &base, &format!("{} was merged meanwhile", self.state.branch)).await?;
-        self.git().run(&["checkout", "--quiet", "--no-track", "-B", &spec.branch]).await?;
-        self.notes.push(format!("{} was merged meanwhile, so the work goes on in {}", self.state.branch, spec.branch));
-        self.state.branch.clone_from(&spec.branch);
+        let occasion = format!("{} can no longer be pushed to", self.state.branch);
+        self.replay_since(&published, &base, &occasion).await?;
+        self.notes.push(format!("{occasion}, so the work goes on in {}", spec.branch));
+        self.state.delivered.insert(published);
         self.state.published = Some(base);
-        self.save()
+        self.rename_branch(&spec.branch).await
     }
 
-    /// Merges the `commit` that the base is at, to get past the `refusal` of a push. Returns the new head.
-    pub(crate) async fn take_up_base(&mut self, commit: &str, refusal: Error) -> Result<String, Error> {
-        if self.is_ancestor(commit, "HEAD").await? {
+    /// The old name goes last, so a crash loses nothing.
+    async fn rename_branch(&mut self, name: &str) -> Result<(), Error> {
+        let (git, old) = (self.git(), self.branch_ref());
+        name.clone_into(&mut self.state.branch);
+        git.run(&["update-ref", &self.branch_ref(), "HEAD"]).await?;
+        git.run(&["symbolic-ref", "HEAD", &self.branch_ref()]).await?;
+        self.save()?;
+        git.run(&["update-ref", "-d", &old]).await.map(drop)
+    }
+
+    /// Merges the base, to get past the `refusal` of a push.
+    pub(crate) async fn take_up_base(&mut self, refusal: Error) -> Result<(), Error> {
+        let (base, commit) = (self.state.base.clone(), self.base_commit());
+        if self.repository.is_ancestor(&commit, "HEAD").await? {
             return Err(refusal);
         }
-        let base = &self.state.base;
-        if self.merge_or_abort(commit, &format!("Merge {base}, whose workflows have changed"), false).await.is_err() {
+        if self.merge(&commit, &format!("Merge {base}, whose workflows have changed"), false).await?.is_err() {
             return Err(Error::blocked(format!(
                 "{base} has changed a workflow, and the work conflicts with {base}; run `git merge origin/{base}` in {}, resolve, commit, and rerun ({refusal})",
-                self.path.display()
+                self.path().display()
             )));
         }
         self.notes.push(format!("merged {base}, since the push was refused over a workflow that has changed there"));
-        self.git().run(&["rev-parse", "HEAD"]).await
-    }
-
-    async fn merge_or_abort(&self, commit: &str, message: &str, keeps_our_files: bool) -> Result<(), Error> {
-        let git = self.git();
-        let mut merge = vec!["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "-m", message];
-        merge.extend(keeps_our_files.then_some("--strategy=ours"));
-        merge.push(commit);
-        let merged = git.run(&merge).await;
-        if merged.is_err() {
-            git.run(&["merge", "--abort"]).await.ok();
-        }
-        merged.map(drop)
-    }
-
-    async fn merge(&self, spec: &Spec, theirs: &str, keeps_our_files: bool) -> Result<(), Error> {
-        self.commit(LEFTOVERS_MESSAGE).await?;
-        let message = format!("Merge what was pushed to {}", spec.branch);
-        let Err(error) = self.merge_or_abort(theirs, &message, keeps_our_files).await else { return Ok(()) };
-        Err(Error::blocked(format!(
-            "what was pushed to {0} conflicts with unpushed work; run `git merge origin/{0}` in {1}, resolve, commit, and rerun ({error})",
-            spec.branch,
-            self.path.display()
-        )))
-    }
-
-    /// Puts the commits after `since` on top of `onto`. `occasion` says why, should that fail.
-    async fn replay_since(&self, since: &str, onto: &str, occasion: &str) -> Result<(), Error> {
-        if self.is_ancestor(onto, "HEAD").await? && !self.is_ancestor(since, "HEAD").await? {
-            // A person has done it by hand.
-            return Ok(());
-        }
-        self.commit(LEFTOVERS_MESSAGE).await?;
-        let git = self.git();
-        if git.run(&["rebase", "--quiet", "--no-verify", "--no-autostash", "--onto", onto, since]).await.is_ok() {
-            return Ok(());
-        }
-        git.run(&["rebase", "--abort"]).await.ok();
-        Err(Error::blocked(format!(
-            "{occasion}, and the unpushed work conflicts with that; run `git rebase --onto {onto} {since}` in {}, and rerun",
-            self.path.display()
-        )))
-    }
-
-    async fn move_to(&mut self, commit: &str) -> Result<(), Error> {
-        self.git().run(&["checkout", "--quiet", "--no-track", "-B", &self.state.branch, commit, "--"]).await?;
-        self.state.published = Some(commit.to_owned());
         Ok(())
     }
 
-    pub(crate) async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool, Error> {
-        Ok(older == newer || self.git().test(&["merge-base", "--is-ancestor", older, newer]).await?)
+    /// The inner error is a conflict, which has been aborted.
+    async fn merge(&mut self, commit: &str, message: &str, keeps_our_files: bool) -> Result<Result<(), Error>, Error> {
+        self.commit_leftovers().await?;
+        let mut merge = vec!["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "--no-gpg-sign", "-m", message];
+        merge.extend(keeps_our_files.then_some("--strategy=ours"));
+        merge.push(commit);
+        self.move_files(commit, &merge).await
+    }
+
+    /// Puts the commits after `since` on top of `onto`. `occasion` says why, should that fail.
+    async fn replay_since(&mut self, since: &str, onto: &str, occasion: &str) -> Result<(), Error> {
+        if self.repository.is_ancestor(onto, "HEAD").await? && !self.repository.is_ancestor(since, "HEAD").await? {
+            // A person has done it by hand.
+            return Ok(());
+        }
+        self.commit_leftovers().await?;
+        let head = self.repository.head().await?;
+        let rebase = ["rebase", "--quiet", "--no-verify", "--no-autostash", "--no-gpg-sign", "--onto", onto, since];
+        if self.move_files(onto, &rebase).await?.is_err() {
+            return Err(Error::blocked(format!(
+                "{occasion}, and the unpushed work conflicts with that; run `git rebase --onto {onto} {since}` in {}, and rerun",
+                self.path().display()
+            )));
+        }
+        self.state.delivered.insert(head);
+        Ok(())
+    }
+
+    /// Afterwards the commits hold all of the agent's work, and nothing of `setup`'s that could conflict.
+    pub(crate) async fn commit_leftovers(&mut self) -> Result<(), Error> {
+        self.commit("Keep what an earlier run left uncommitted").await?;
+        let cleaned = self.without_foreign_changes(&self.repository.setup_record().changes).await?;
+        self.move_branch(&cleaned).await
+    }
+
+    /// Runs a checkout, a merge or a rebase that takes the files to `target`, with what `setup` has changed out of its way.
+    /// The inner error is that command's, after which all is as it was.
+    pub(crate) async fn move_files(&mut self, target: &str, command: &[&str]) -> Result<Result<(), Error>, Error> {
+        let repository = self.repository.clone();
+        let git = repository.git();
+        let head = repository.head().await?;
+        let was_set_up = self.state.is_set_up;
+        git.test(&["update-index", "-q", "--ignore-submodules", "--refresh"]).await?;
+        let aside = repository.setup_in_the_way_of(target).await?;
+        if !aside.is_empty() {
+            // After a crash, `setup` makes its changes again.
+            self.state.is_set_up = false;
+            self.save()?;
+            repository.put_aside(&aside).await?;
+        }
+        let moved = git.run(command).await.map(drop);
+        if let (Err(_), [operation @ ("merge" | "rebase"), ..]) = (&moved, command) {
+            git.run(&[operation, "--abort"]).await.ok();
+        }
+        if !aside.is_empty() {
+            self.state.is_set_up = repository.put_back(&aside, &head).await? && was_set_up;
+            self.save()?;
+        }
+        Ok(moved)
     }
 }

@@ -1,28 +1,45 @@
-//! The one clone of a repository, which its workspaces share.
+//! The one clone of a remote, whose objects its workspaces share.
 //!
-//! | In its folder | Is |
-//! |---|---|
-//! | `clone.git` | The repository that the worktrees belong to. Agents read and write its config and hooks. |
-//! | `private.git` | The same objects and refs, by symbolic links, with a config of its own. Only this crate uses it. |
-//! | `NAME`, `NAME.json`, `NAME.lock` | A worktree, what is known of it, and its lock. |
+//! | In its folder | Is | An agent |
+//! |---|---|---|
+//! | `clone.git/objects` | All that was ever fetched, for submodules too. Nothing is dropped from it. | reads it |
+//! | `clone.git/repositories/NAME` | A workspace's own refs, config, index and objects. | writes its own |
+//! | `NAME` | That workspace's files. | writes its own |
+//! | `private.git` | The repository that fetches, with the remote's refs and the files of Git LFS. | needs neither |
+//! | `NAME.private`, `NAME.json`, `NAME.lock` | This crate's config for a workspace, what it knows of it, and its lock. | |
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::AtPath;
-use crate::git::{Git, Lock};
+use crate::files::remove_folder;
+use crate::git::Git;
+use crate::lock::Lock;
 use crate::spec::{readable_name, short_digest};
 use crate::{Error, Remote, Spec};
 
-const SHARED_PARTS: [&str; 5] = ["objects", "refs", "packed-refs", "logs", "worktrees"];
-/// Where a fetch puts the commit of the remote's default branch.
-const DEFAULT_BRANCH_REF: &str = "refs/hardcopy/default";
+pub(crate) const TRACKING_REFS: &str = "refs/remotes/origin/";
 
-/// The commit of each ref.
-pub(crate) type Refs = HashMap<String, String>;
+/// The remote as a fetch has found it.
+#[derive(Debug, Default)]
+pub(crate) struct Fetched {
+    /// The object of each branch's [`tracking_ref`], of each tag, and of the workspace's [`Spec::upstream`].
+    pub(crate) refs: BTreeMap<String, String>,
+    pub(crate) default_branch: Option<String>,
+}
 
-#[derive(Debug)]
+impl Fetched {
+    pub(crate) fn commit_of(&self, branch: &str) -> Option<&String> {
+        self.refs.get(&tracking_ref(branch))
+    }
+
+    pub(crate) fn branches(&self) -> impl Iterator<Item = &str> {
+        self.refs.keys().filter_map(|name| name.strip_prefix(TRACKING_REFS))
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct SharedClone {
     pub(crate) folder: PathBuf,
 }
@@ -46,126 +63,99 @@ impl SharedClone {
         self.folder.join("clone.git")
     }
 
+    pub(crate) fn objects(&self) -> PathBuf {
+        self.shared().join("objects")
+    }
+
     pub(crate) fn private(&self) -> PathBuf {
         self.folder.join("private.git")
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.private().join("HEAD").metadata().is_ok_and(|head| head.len() > 0) && self.objects().is_dir()
     }
 
     pub(crate) async fn lock(&self) -> Result<Lock, Error> {
         Lock::take(&self.folder.join("clone.git.lock")).await
     }
 
-    pub(crate) fn git<'a>(&self, lock: &'a Lock, remote: Option<&'a Remote>) -> Git<'a> {
-        Git { lock, cwd: self.folder.clone(), env: vec![("GIT_DIR", self.private())], remote }
+    /// A call that writes refs needs the clone's own [`lock`](Self::lock). For any other, the workspace's will do.
+    pub(crate) fn git(&self, lock: &Lock) -> Git {
+        Git::new(lock, &self.folder, &self.private())
     }
 
-    /// Clones or fetches, and returns the refs and the name of the base branch.
-    pub(crate) async fn fetch(&self, spec: &Spec) -> Result<(Refs, String), Error> {
+    /// Clones or fetches.
+    pub(crate) async fn fetch(&self, spec: &Spec) -> Result<Fetched, Error> {
         let lock = self.lock().await?;
-        if !has_content(&self.private().join("HEAD")) || !has_content(&self.shared().join("HEAD")) {
-            self.initialise(&lock, &spec.remote).await?;
+        if !self.exists() {
+            self.initialise(&lock).await?;
         }
         self.remove_stale_locks();
-        self.remove_half_made_worktrees();
-        let mut refspecs = vec!["+refs/heads/*:refs/remotes/origin/*".to_owned()];
-        if spec.base.is_none() {
-            refspecs.push(format!("+HEAD:{DEFAULT_BRANCH_REF}"));
-        }
+        let mut refspecs = vec![format!("+refs/heads/*:{TRACKING_REFS}*")];
         refspecs.extend(spec.read_only_ref.iter().map(|name| format!("+{name}:{}", spec.upstream())));
-        let mut arguments = vec!["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", &spec.remote.url];
-        arguments.extend(refspecs.iter().map(String::as_str));
-        let online = self.git(&lock, Some(&spec.remote));
-        match online.run(&arguments).await {
-            Err(error) if error.to_string().ends_with("remote ref HEAD") => {
-                return Err(Error::blocked("the repository is empty or has no default branch; push a first commit"));
-            }
-            fetched => fetched?,
-        };
+        let mut fetch = vec!["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", &spec.remote.url];
+        fetch.extend(refspecs.iter().map(String::as_str));
+        let ask_for_head = ["ls-remote", "--symref", "--", &spec.remote.url, "HEAD"];
 
-        let listing = self.git(&lock, None).run(&["show-ref"]).await.unwrap_or_default();
+        let online = self.git(&lock).online(&spec.remote);
+        let head = async { if spec.base.is_none() { online.run(&ask_for_head).await } else { Ok(String::new()) } };
+        let (fetched, head) = tokio::join!(online.run(&fetch), head);
+        let head = fetched.and(head)?;
+        let default_branch = head.strip_prefix("ref: refs/heads/").and_then(|rest| rest.split('\t').next());
+        let refs = self.refs(&lock, &[TRACKING_REFS, "refs/tags/", &spec.upstream()]).await?;
+        Ok(Fetched { refs, default_branch: default_branch.map(str::to_owned) })
+    }
+
+    /// Whether the commit of a submodule is at that submodule's remote. If so, it is among the shared objects afterwards.
+    pub(crate) async fn fetch_commit(&self, remote: &Remote, commit: &str) -> Result<bool, Error> {
+        let lock = self.lock().await?;
+        let git = self.git(&lock);
+        let is_here = async || git.test(&["cat-file", "-e", commit]).await;
+        if is_here().await? {
+            return Ok(true);
+        }
+        let online = git.clone().online(remote);
+        let fetch = ["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--", &remote.url];
+        let branches = format!("+refs/heads/*:refs/hardcopy/submodules/{}/*", short_digest(&remote.url));
+        online.run(&[&fetch[..], &[&branches]].concat()).await?;
+        // It may be on no branch, and a server need not give it then.
+        Ok(is_here().await? || online.run(&[&fetch[..], &[commit]].concat()).await.is_ok())
+    }
+
+    /// The object of each ref that begins with one of these.
+    pub(crate) async fn refs(&self, lock: &Lock, prefixes: &[&str]) -> Result<BTreeMap<String, String>, Error> {
+        let listing =
+            self.git(lock).run(&[&["for-each-ref", "--format=%(refname) %(objectname)"], prefixes].concat()).await?;
         let refs = listing.lines().filter_map(|line| line.split_once(' '));
-        let refs: Refs = refs.map(|(commit, name)| (name.to_owned(), commit.to_owned())).collect();
-        let base = match &spec.base {
-            Some(base) => base.clone(),
-            None => self.default_branch(&online, spec, &refs).await?,
-        };
-        if !refs.contains_key(&tracking_ref(&base)) {
-            return Err(Error::blocked(format!(
-                "the repository has no branch `{base}`; push one, or set another `base`"
-            )));
-        }
-        Ok((refs, base))
+        Ok(refs.map(|(name, object)| (name.to_owned(), object.to_owned())).collect())
     }
 
-    /// The name is remembered, and asked for again only when that branch is no longer where the remote's HEAD is.
-    async fn default_branch(&self, online: &Git<'_>, spec: &Spec, refs: &Refs) -> Result<String, Error> {
-        let memo = self.private().join("default-branch");
-        let is_current = |name: &String| refs.get(&tracking_ref(name)) == refs.get(DEFAULT_BRANCH_REF);
-        if let Some(name) = fs::read_to_string(&memo).ok().filter(is_current) {
-            return Ok(name);
-        }
-        let listing = online.run(&["ls-remote", "--symref", "--", &spec.remote.url, "HEAD"]).await?;
-        let name = listing.strip_prefix("ref: refs/heads/").and_then(|rest| rest.split('\t').next());
-        let name = name.ok_or_else(|| Error::blocked("the repository has no default branch; set `base`"))?;
-        fs::write(&memo, name).at(&memo).map(|()| name.to_owned())
-    }
-
-    /// Each part can be repeated, and `private.git/HEAD` is written last.
-    async fn initialise(&self, lock: &Lock, remote: &Remote) -> Result<(), Error> {
-        let shared = self.shared();
-        let git = Git { lock, cwd: self.folder.clone(), env: vec![("GIT_DIR", shared.clone())], remote: None };
-        for leftover in ["HEAD", "HEAD.lock", "config.lock"] {
-            let _ = fs::remove_file(shared.join(leftover));
-        }
-        git.run(&["init", "--quiet", "--bare", "--template="]).await?;
-        git.run(&["config", "remote.origin.url", &remote.url]).await?;
-        git.run(&["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]).await?;
-        git.run(&["config", "core.fsync", "all"]).await?;
-        if !git.test(&["config", "user.email"]).await? {
-            // Without these, neither the agent nor hardcopy could commit.
-            git.run(&["config", "user.name", "hardcopy"]).await?;
-            git.run(&["config", "user.email", "hardcopy@localhost"]).await?;
-        }
-
-        let private = self.private();
-        let _ = fs::remove_dir_all(&private);
-        for folder in [&private, &shared.join("logs"), &shared.join("worktrees")] {
-            fs::create_dir_all(folder).at(folder)?;
-        }
-        for part in SHARED_PARTS {
-            std::os::unix::fs::symlink(Path::new("../clone.git").join(part), private.join(part)).at(&private)?;
-        }
-        fs::copy(shared.join("config"), private.join("config")).at(&private)?;
-        crate::flush(&private).await?;
-        fs::write(private.join("HEAD"), "ref: refs/heads/main\n").at(&private)
-    }
-
-    /// One that a crash has left with empty files makes git fail for all the others. Each is made under the clone's lock.
-    fn remove_half_made_worktrees(&self) {
-        for worktree in fs::read_dir(self.shared().join("worktrees")).into_iter().flatten().flatten() {
-            if !["commondir", "gitdir", "HEAD"].iter().all(|file| has_content(&worktree.path().join(file))) {
-                let _ = fs::remove_dir_all(worktree.path());
-            }
-        }
+    /// It is made under another name, so a crash leaves no half of it.
+    async fn initialise(&self, lock: &Lock) -> Result<(), Error> {
+        let draft = self.folder.join("private.git.new");
+        remove_folder(&draft).await?;
+        let git = Git::new(lock, &self.folder, &draft).env("GIT_DEFAULT_REF_FORMAT", "files");
+        git.env("GIT_DEFAULT_HASH", "sha1").run(&["init", "--quiet", "--bare", "--template="]).await?;
+        fs::create_dir_all(self.objects().join("pack")).at(&self.objects())?;
+        remove_folder(&draft.join("objects")).await?;
+        std::os::unix::fs::symlink("../clone.git/objects", draft.join("objects")).at(&draft)?;
+        crate::flush(&draft).await?;
+        remove_folder(&self.private()).await?;
+        fs::rename(&draft, self.private()).at(&draft)
     }
 
     /// Only a fetch writes these refs, and this process has the lock that every fetch holds.
     fn remove_stale_locks(&self) {
-        for folder in ["refs/remotes", "refs/hardcopy"] {
-            for entry in walkdir::WalkDir::new(self.shared().join(folder)).into_iter().flatten() {
-                if entry.path().extension().is_some_and(|extension| extension == "lock") {
-                    let _ = fs::remove_file(entry.path());
-                }
+        for entry in walkdir::WalkDir::new(self.private().join("refs")).into_iter().flatten() {
+            if entry.path().extension().is_some_and(|extension| extension == "lock") {
+                let _ = fs::remove_file(entry.path());
             }
         }
     }
 }
 
-fn has_content(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.len() > 0)
-}
-
 pub(crate) fn tracking_ref(branch: &str) -> String {
-    format!("refs/remotes/origin/{branch}")
+    format!("{TRACKING_REFS}{branch}")
 }
 
 impl Spec {

@@ -1,5 +1,8 @@
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::path::Path;
+
+const MAX_PATHS_NAMED: usize = 5;
 
 /// Why a workspace cannot go on, with what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +22,9 @@ pub enum ErrorKind {
     Denied,
     /// The push would change a workflow of GitHub Actions, which the token may not.
     WorkflowDenied,
-    /// A person has to decide, as after a conflict or a change to a protected file.
+    /// The work holds something that may not be pushed, such as a secret. Whoever did the work can mend that.
+    Refused,
+    /// A person has to decide, as after a conflict.
     Blocked,
     /// Git or the file system failed.
     System,
@@ -35,6 +40,11 @@ impl Error {
         Self { kind, message: message.to_string() }
     }
 
+    /// `fault` says what is wrong, and what to do about it.
+    pub(crate) fn refused(fault: impl Display) -> Self {
+        Self::new(ErrorKind::Refused, format!("nothing was pushed, since {fault}"))
+    }
+
     pub(crate) fn blocked(message: impl Display) -> Self {
         Self::new(ErrorKind::Blocked, message)
     }
@@ -47,5 +57,16 @@ pub(crate) trait AtPath<T> {
 impl<T, E: Display> AtPath<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|cause| Error::new(ErrorKind::System, format!("{}: {cause}", path.display())))
+    }
+}
+
+/// `a, b, c, d, e and 7 more`.
+pub(crate) fn name_some(paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+    let mut paths = paths.into_iter();
+    let printable = |path: &OsStr| path.to_string_lossy().replace(char::is_control, "?");
+    let named: Vec<String> = paths.by_ref().take(MAX_PATHS_NAMED).map(|path| printable(path.as_ref())).collect();
+    match paths.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
     }
 }

@@ -1,7 +1,8 @@
 //! One call of git, with nothing that an agent could have set.
 
-use std::ffi::OsStr;
-use std::fs::{File, TryLockError};
+use std::ffi::{OsStr, OsString};
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -9,10 +10,10 @@ use std::time::Duration;
 use tokio::process::Command;
 
 use crate::error::AtPath;
+use crate::lock::Lock;
 use crate::{Error, ErrorKind, Remote};
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
-const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// A refusal by push protection names the file and the link that unblocks it only near its end.
 const MAX_MESSAGE_CHARS: usize = 2000;
 
@@ -23,11 +24,24 @@ const SETTINGS: &[(&str, &str)] = &[
     // By default git flushes neither refs nor loose objects, and a power cut would break the clone for every ticket.
     ("core.fsync", "all"),
     ("core.editor", "true"),
+    // An agent can write these caches, and git would believe them.
+    ("core.commitGraph", "false"),
+    ("core.multiPackIndex", "false"),
+    ("core.untrackedCache", "false"),
+    ("core.ignoreStat", "false"),
+    ("core.splitIndex", "false"),
+    ("core.safecrlf", "false"),
+    ("i18n.commitEncoding", "UTF-8"),
+    ("i18n.logOutputEncoding", "UTF-8"),
+    // One file for a fetch, and not one for each object.
+    ("fetch.unpackLimit", "1"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("submodule.recurse", "false"),
     ("diff.ignoreSubmodules", "dirty"),
     ("merge.autoStash", "false"),
+    ("merge.verifySignatures", "false"),
+    ("rebase.updateRefs", "false"),
     ("checkout.workers", "0"),
     // A transfer that has stalled for a minute is given up.
     ("http.lowSpeedLimit", "1"),
@@ -46,6 +60,7 @@ const DENIED: &[&str] = &[
     "Permission to",
 ];
 const WORKFLOW_DENIED: &[&str] = &["to create or update workflow"];
+const REFUSED: &[&str] = &["[remote rejected]", "error: 413", "HTTP 413"];
 const UNREACHABLE: &[&str] = &[
     "Could not resolve host",
     "Failed to connect",
@@ -60,36 +75,72 @@ const UNREACHABLE: &[&str] = &[
     "error: 429",
     "error: 50",
     "HTTP 50",
+    "connection refused",
+    // Someone has pushed since the fetch, and the next try takes that up.
+    "(fetch first)",
+    "(non-fast-forward)",
 ];
 
-/// A lock between processes. Each git that is started under it inherits it, so it lasts until that
-/// git has ended even if this process is killed.
-#[derive(Debug)]
-pub(crate) struct Lock(File);
-
-impl Lock {
-    pub(crate) async fn take(path: &Path) -> Result<Self, Error> {
-        let file = File::options().create(true).read(true).append(true).open(path).at(path)?;
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Self(file)),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
-                Err(TryLockError::Error(cause)) => return Err(cause).at(path),
-            }
-        }
-    }
-}
-
-/// Where git is to work.
-pub(crate) struct Git<'a> {
-    pub(crate) lock: &'a Lock,
-    pub(crate) cwd: PathBuf,
-    pub(crate) env: Vec<(&'static str, PathBuf)>,
+/// Where and how git is to work.
+#[derive(Clone)]
+pub(crate) struct Git {
+    lock: Lock,
+    cwd: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+    settings: Vec<(String, OsString)>,
+    input: Option<Vec<u8>>,
     /// Set for the calls that use the network, and for no others.
-    pub(crate) remote: Option<&'a Remote>,
+    remote: Option<Remote>,
 }
 
-impl Git<'_> {
+impl Git {
+    pub(crate) fn new(lock: &Lock, cwd: &Path, git_folder: &Path) -> Self {
+        let settings = SETTINGS.iter().map(|(key, value)| ((*key).to_owned(), value.into())).collect();
+        let env = vec![("GIT_DIR", git_folder.into())];
+        Self { lock: lock.clone(), cwd: cwd.to_owned(), env, settings, input: None, remote: None }
+    }
+
+    pub(crate) fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    pub(crate) fn setting(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        self.settings.push((key.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    pub(crate) fn online(self, remote: &Remote) -> Self {
+        Self { remote: Some(remote.clone()), ..self }
+    }
+
+    /// Gives it these items on stdin, each with `end` after it.
+    pub(crate) fn reading(&self, items: impl IntoIterator<Item = impl AsRef<OsStr>>, end: u8) -> Self {
+        let mut input = Vec::new();
+        for item in items {
+            input.extend(item.as_ref().as_bytes());
+            input.push(end);
+        }
+        Self { input: Some(input), ..self.clone() }
+    }
+
+    /// What it prints with `-z`. A path need not be text.
+    pub(crate) async fn fields(&self, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<OsString>, Error> {
+        let output = self.output(arguments).await?;
+        let Some(output) = output.strip_suffix(b"\0") else { return Ok(Vec::new()) };
+        Ok(output.split(|byte| *byte == 0).map(|field| OsStr::from_bytes(field).to_owned()).collect())
+    }
+
+    /// The keys and values that `git config` finds with these further arguments. A key with no value is `true`.
+    pub(crate) async fn config(&self, arguments: &[&str]) -> Vec<(String, String)> {
+        let entries = self.fields(&[&["config", "-z"], arguments].concat()).await.unwrap_or_default();
+        let split = |entry: &str| {
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+            (key.to_owned(), value.to_owned())
+        };
+        entries.iter().map(|entry| split(&entry.to_string_lossy())).collect()
+    }
+
     /// What it prints, without the last line's end.
     pub(crate) async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
         Ok(String::from_utf8_lossy(&self.output(arguments).await?).trim_end_matches('\n').to_owned())
@@ -115,18 +166,14 @@ impl Git<'_> {
             git.env_remove(name);
         }
         git.args(arguments).current_dir(&self.cwd).envs(self.env.iter().cloned());
-        git.env("LC_ALL", "C")
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("GIT_NO_REPLACE_OBJECTS", "1")
-            .env("GIT_LFS_SKIP_SMUDGE", "1");
+        git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_NO_REPLACE_OBJECTS", "1");
 
-        let mut settings: Vec<(String, &str)> =
-            SETTINGS.iter().map(|(key, value)| ((*key).to_owned(), *value)).collect();
+        let mut settings = self.settings.clone();
         if let Some((origin, token)) = self.credential() {
             // The empty helper drops the user's own, which could write the token to disk.
             settings.extend([
-                ("credential.helper".to_owned(), ""),
-                (format!("credential.{origin}.helper"), CREDENTIAL_HELPER),
+                ("credential.helper".to_owned(), "".into()),
+                (format!("credential.{origin}.helper"), CREDENTIAL_HELPER.into()),
             ]);
             git.env("HC_GIT_TOKEN", token);
         }
@@ -136,22 +183,26 @@ impl Git<'_> {
         }
 
         tracing::debug!("git {}", subcommand(arguments));
-        git.stdin(self.lock.0.try_clone().at(&self.cwd)?)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
+        git.stdin(self.stdin()?).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         match tokio::time::timeout(TIMEOUT, git.output()).await {
             Ok(output) => output.map_err(|cause| Error::new(ErrorKind::System, format!("cannot run git: {cause}"))),
             Err(_) => Err(Error::new(ErrorKind::System, format!("git {} took over an hour", subcommand(arguments)))),
         }
     }
 
-    /// The token, if it is for the origin that the remote is at.
+    /// A call that reads nothing inherits the lock there. Those that do read are short, and use no network.
+    fn stdin(&self) -> Result<std::fs::File, Error> {
+        let Some(input) = &self.input else { return self.lock.duplicate() };
+        let in_a_file = || {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input)?;
+            file.rewind().map(|()| file)
+        };
+        in_a_file().at(&std::env::temp_dir())
+    }
+
     fn credential(&self) -> Option<(String, &str)> {
-        let Remote { url, token, .. } = self.remote?;
-        let (token_url, token) = token.as_ref()?;
-        let origin = url::Url::parse(token_url).ok()?.origin();
-        (url::Url::parse(url).ok()?.origin() == origin).then(|| (origin.ascii_serialization(), token.as_str()))
+        self.remote.as_ref()?.credential()
     }
 
     fn failure(&self, arguments: &[impl AsRef<OsStr>], output: &std::process::Output) -> Error {
@@ -163,6 +214,8 @@ impl Git<'_> {
         let says_any = |phrases: &[&str]| self.remote.is_some() && phrases.iter().any(|phrase| said.contains(phrase));
         let kind = if says_any(WORKFLOW_DENIED) {
             ErrorKind::WorkflowDenied
+        } else if says_any(REFUSED) {
+            ErrorKind::Refused
         } else if says_any(DENIED) {
             ErrorKind::Denied
         } else if says_any(UNREACHABLE) {
@@ -184,4 +237,9 @@ fn condense(said: &str) -> String {
 
 fn subcommand(arguments: &[impl AsRef<OsStr>]) -> String {
     arguments.first().map(|first| first.as_ref().display().to_string()).unwrap_or_default()
+}
+
+/// A value as it stands in a config file.
+pub(crate) fn quote(value: &str) -> String {
+    format!("\"{}\"", value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n"))
 }

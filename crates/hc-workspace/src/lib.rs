@@ -2,16 +2,27 @@
 
 mod catch_up;
 mod clone;
+mod commit;
 mod error;
-mod flush;
+mod files;
 mod git;
+mod identity;
+mod lfs;
+mod lock;
+mod migrate;
 mod prepare;
 mod publish;
+mod removal;
+mod repository;
 mod spec;
+mod submodules;
+mod tidy;
 mod workspace;
 
 pub use error::{Error, ErrorKind};
-pub use flush::flush;
-pub use publish::{Pushed, check_glob};
-pub use spec::{Remote, Spec, safe_name};
+pub use files::flush;
+pub use identity::Account;
+pub use publish::{Limits, Pushed, Rules, Secret, check_glob};
+pub use spec::{Remote, Spec, flat_branch_name, safe_name};
+pub use tidy::tidy;
 pub use workspace::Workspace;

@@ -1,125 +1,179 @@
-//! From whatever state a worktree was left in, to one that an agent can work in.
+//! From whatever state a workspace was left in, to one that an agent can work in.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
-use crate::clone::{Refs, tracking_ref};
 use crate::error::AtPath;
-use crate::workspace::remove_folder;
-use crate::{Error, Spec, Workspace};
+use crate::files::{has_files, remove_folder, replace};
+use crate::{Error, Spec, Workspace, flat_branch_name};
 
-/// What git leaves in a worktree's own git folder while an operation is half done.
-pub(crate) const UNFINISHED: [&str; 6] =
-    ["rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer"];
-pub(crate) const LEFTOVERS_MESSAGE: &str = "Keep what an earlier run left uncommitted";
+/// What git leaves in its folder while a rebase is half done,
+pub(crate) const REBASING: [&str; 2] = ["rebase-merge", "rebase-apply"];
+/// and while another operation is.
+const MERGING: [&str; 4] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer"];
 
 impl Workspace {
-    /// Fetches, makes or repairs the worktree, and takes up what others have pushed to its branch.
+    /// Fetches, makes or repairs the workspace, and takes up what others have pushed to its branch.
     /// No agent may be working in it meanwhile.
     pub async fn prepare(root: &Path, spec: &Spec) -> Result<Self, Error> {
         check_branch_name(&spec.branch)?;
         let mut workspace = Self::open(root, spec).await?;
-        let (refs, base) = workspace.clone.fetch(spec).await?;
-        if spec.branch == base {
+        let spec = &workspace.fetch(spec, None).await?;
+        workspace.state.owner = spec.owner.clone();
+        let is_new = !workspace.repository.has_git_folder();
+        if workspace.exists() {
+            workspace.take_up_fetch(spec).await?;
+            workspace.recover().await?;
+            workspace.follow_renamed_branch(spec).await?;
+            if workspace.state.branch != spec.branch {
+                workspace.switch_branch(spec).await?;
+            }
+        } else {
+            workspace.create(spec).await?;
+        }
+        if !is_new {
+            workspace.catch_up(spec).await?;
+            crate::flush(workspace.path()).await?;
+        }
+        workspace.save()?;
+        workspace.update_submodules(spec).await.map(|()| workspace)
+    }
+
+    /// Whether the remote's side of its branch has commits on top of `commit`.
+    pub async fn has_moved_on_from(&self, commit: &str) -> bool {
+        let Some(head) = self.state.published.as_ref().filter(|head| *head != commit) else { return false };
+        hex::decode(commit).is_ok() && self.repository.is_ancestor(commit, head).await.unwrap_or(false)
+    }
+
+    /// Fetches, and returns `spec` with the branch that the remote has room for. Where `spec` names no base,
+    /// that is the `former_base` if the remote still has that, and else the default branch.
+    pub(crate) async fn fetch(&mut self, spec: &Spec, former_base: Option<String>) -> Result<Spec, Error> {
+        self.remote = self.repository.clone.fetch(spec).await?;
+        if self.remote.branches().next().is_none() {
+            return Err(Error::blocked("the repository is empty; push a first commit, and rerun"));
+        }
+        let former_base = former_base.filter(|base| self.remote.commit_of(base).is_some());
+        let base = spec.base.clone().or(former_base).or(self.remote.default_branch.clone());
+        let base = base.ok_or_else(|| Error::blocked("the repository has no default branch; set `base`"))?;
+        if self.remote.commit_of(&base).is_none() {
+            return Err(Error::blocked(format!(
+                "the repository has no branch `{base}`; push one, or set another `base`"
+            )));
+        }
+        let branch =
+            if spec.read_only_ref.is_some() { spec.branch.clone() } else { self.free_branch_name(&spec.branch)? };
+        if branch == base {
             return Err(Error::blocked(format!(
                 "the workspace's branch would be `{base}`, which is its base; set another `branch`"
             )));
         }
-        workspace.state.owner = spec.owner.clone();
-        workspace.state.base = base;
-        let is_fresh = !workspace.exists() && !refs.contains_key(&format!("refs/heads/{}", spec.branch));
-        if !workspace.exists() {
-            workspace.create(spec, &refs).await?;
-        } else {
-            workspace.recover().await?;
-            if workspace.state.branch != spec.branch {
-                workspace.switch_branch(spec, &refs).await?;
-            }
-        }
-        if !is_fresh {
-            workspace.catch_up(spec, &refs).await?;
-            crate::flush(&workspace.path).await?;
-        }
-        workspace.save().map(|()| workspace)
+        self.state.base = base;
+        self.find_identity(spec).await;
+        Ok(Spec { branch, ..spec.clone() })
     }
 
-    /// Its own branch if the clone has that, else the pushed branch, else the base.
-    fn starting_point(&mut self, spec: &Spec, refs: &Refs) -> String {
-        if let Some(own) = refs.get(&format!("refs/heads/{}", spec.branch)) {
-            if self.state.branch != spec.branch {
-                // What is known to be pushed is known only of the branch that the workspace was last on.
-                self.state.published = None;
-            }
-            return own.clone();
+    fn free_branch_name(&self, wanted: &str) -> Result<String, Error> {
+        let is_below = |name: &str, folder: &str| name.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+        let obstacle = |name: &str| self.remote.branches().find(|other| is_below(name, other) || is_below(other, name));
+        let flat = flat_branch_name(wanted);
+        // Work that has begun under the flat name goes on there, even if the obstacle is gone.
+        let has_begun_flat = self.state.branch == flat && self.remote.commit_of(wanted).is_none();
+        let name = if has_begun_flat || obstacle(wanted).is_some() { &flat } else { wanted };
+        match obstacle(name) {
+            Some(other) => Err(Error::blocked(format!(
+                "git cannot have a branch `{wanted}` beside the repository's branch `{other}`; delete that, or set another `branch`"
+            ))),
+            None => Ok(name.to_owned()),
         }
-        let published = refs.get(&spec.upstream()).or(refs.get(&tracking_ref(&self.state.base)));
-        self.state.published = published.cloned();
-        published.cloned().unwrap_or_default()
     }
 
-    async fn create(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
-        if !self.state.is_being_created && fs::read_dir(&self.path).is_ok_and(|mut files| files.next().is_some()) {
-            let path = self.path.display();
+    /// Gives its repository what the fetch has found: the remote's refs, and their files in Git LFS.
+    pub(crate) async fn take_up_fetch(&mut self, spec: &Spec) -> Result<(), Error> {
+        let repository = &self.repository;
+        repository.secure().await?;
+        repository.remove_stale_locks();
+        self.configure(repository, &spec.remote)?;
+        repository.mirror_refs(&self.remote.refs)?;
+        let base = self.base_commit();
+        for commit in std::iter::once(&base).chain(self.remote.refs.get(&spec.upstream())) {
+            let note = repository.download_lfs(&spec.remote, commit, &base).await?;
+            self.notes.extend(note.filter(|note| !self.notes.contains(note)));
+        }
+        Ok(())
+    }
+
+    /// Its own branch if it has that, else the pushed branch, else the base.
+    async fn starting_point(&mut self, spec: &Spec, may_have_branch: bool) -> String {
+        if self.state.branch != spec.branch {
+            // What is known to be pushed is known only of the branch that the workspace was last on.
+            self.state.delivered.extend(self.state.published.take());
+        }
+        let own = ["rev-parse", "--quiet", "--verify", &format!("refs/heads/{}", spec.branch)];
+        if may_have_branch && let Ok(own) = self.repository.bare_git().run(&own).await {
+            return own;
+        }
+        let published = self.remote.refs.get(&spec.upstream()).cloned().unwrap_or_else(|| self.base_commit());
+        self.state.published.insert(published).clone()
+    }
+
+    /// A repository whose folder someone has deleted stays, since it may hold commits that are nowhere else.
+    async fn create(&mut self, spec: &Spec) -> Result<(), Error> {
+        if !self.state.is_being_created && has_files(self.path()) {
+            let path = self.path().display();
             return Err(Error::blocked(format!(
-                "{path} has files, but is no longer a worktree; save what you need, and delete it"
+                "{path} has files, but no repository; save what you need, and delete it"
             )));
         }
-        let start = self.starting_point(spec, refs);
-        self.state.branch.clone_from(&spec.branch);
         self.state.is_being_created = true;
         self.state.is_set_up = false;
         self.save()?;
-        remove_folder(&self.path)?;
-        {
-            let lock = self.clone.lock().await?;
-            remove_folder(&self.git_folder())?;
-            let worktrees = self.clone.shared().join("worktrees");
-            fs::create_dir_all(&worktrees).at(&worktrees)?;
-            self.remove_stale_locks();
-            // The checkout comes after, since here it would run under the config that agents can write.
-            let add = [
-                "worktree",
-                "add",
-                "--quiet",
-                "--no-checkout",
-                "--no-track",
-                "-B",
-                &spec.branch,
-                "--",
-                &self.name,
-                &start,
-            ];
-            self.clone.git(&lock, None).run(&add).await?;
+        remove_folder(self.path()).await?;
+        fs::create_dir_all(self.path()).at(self.path())?;
+
+        let has_repository = self.repository.has_git_folder();
+        let head = format!("ref: refs/heads/{}", spec.branch);
+        if !has_repository {
+            remove_folder(&self.repository.git_folder).await?;
+            self.repository.initialise(&head)?;
         }
-        self.link_to_clone();
+        self.take_up_fetch(spec).await?;
+        let start = self.starting_point(spec, has_repository).await;
+        self.state.branch.clone_from(&spec.branch);
+        let git_folder = &self.repository.git_folder;
+        replace(&git_folder.join(self.branch_ref()), start + "\n")?;
+        replace(&git_folder.join("HEAD"), head + "\n")?;
+        let _ = fs::remove_file(git_folder.join("index"));
+        self.forget_unfinished_operation();
+
+        self.repository.link();
         self.git().run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
-        crate::flush(&self.path).await?;
+        crate::flush(self.path()).await?;
+        self.is_fresh = true;
         self.state.is_being_created = false;
         self.save()
     }
 
     /// Undoes what a killed agent may leave, and has HEAD on the workspace's branch.
     async fn recover(&mut self) -> Result<(), Error> {
-        self.remove_stale_locks();
-        self.link_to_clone();
-        if UNFINISHED.iter().any(|name| self.git_folder().join(name).exists()) {
+        self.repository.link();
+        self.end_setup(false).await?;
+        if REBASING.iter().chain(&MERGING).any(|name| self.repository.git_folder.join(name).exists()) {
             self.abandon_unfinished_operation().await?;
         }
         self.return_to_branch().await
     }
 
     pub(crate) async fn return_to_branch(&self) -> Result<(), Error> {
-        let git_folder = self.git_folder();
-        let branch = format!("refs/heads/{}", self.state.branch);
-        if fs::read_to_string(git_folder.join("HEAD")).is_ok_and(|head| head.trim_end() == format!("ref: {branch}")) {
+        let branch = self.branch_ref();
+        let head = fs::read_to_string(self.repository.git_folder.join("HEAD"));
+        if head.is_ok_and(|head| head.trim_end() == format!("ref: {branch}")) {
             return Ok(());
         }
         // The agent has made a branch of its own, or detached HEAD. If that only adds commits, they are taken over.
         let git = self.git();
         let has_branch = git.test(&["show-ref", "--quiet", "--", &branch]).await?;
-        if has_branch && !git.test(&["merge-base", "--is-ancestor", &branch, "HEAD"]).await? {
-            let path = self.path.display();
+        if has_branch && !self.repository.is_ancestor(&branch, "HEAD").await? {
+            let path = self.path().display();
             let name = &self.state.branch;
             return Err(Error::blocked(format!(
                 "{path} has left its branch; run `git switch {name}` there, and rerun"
@@ -129,41 +183,26 @@ impl Workspace {
         git.run(&["symbolic-ref", "HEAD", &branch]).await.map(drop)
     }
 
-    /// Has the worktree's `.git` lead straight to the clone, which is all that a sandboxed agent may see.
-    /// Only the agent's git needs that file, so a failure here is left for that git to report.
-    fn link_to_clone(&self) {
-        let file = self.path.join(".git");
-        let _ = fs::remove_file(&file);
-        let link = format!("gitdir: {}\n", self.git_folder().display());
-        let _ = fs::File::create_new(&file).and_then(|mut file| file.write_all(link.as_bytes()));
-    }
-
-    pub(crate) fn remove_stale_locks(&self) {
-        let own = fs::read_dir(self.git_folder()).into_iter().flatten().flatten().map(|entry| entry.path());
-        let of_branch = self.clone.shared().join(format!("refs/heads/{}.lock", self.state.branch));
-        for lock in own.chain([of_branch]).filter(|path| path.extension().is_some_and(|extension| extension == "lock"))
-        {
-            let _ = fs::remove_file(lock);
-        }
-    }
-
     /// Goes back to the branch as it was before a rebase or a merge. The half-done state is kept under a ref.
     async fn abandon_unfinished_operation(&mut self) -> Result<(), Error> {
-        let git_folder = self.git_folder();
         let git = self.git();
-        let head = git.run(&["rev-parse", "HEAD"]).await?;
-        let mut saved =
-            vec![self.commit_aside("Keep a rebase or a merge that was left half done").await?.unwrap_or(head)];
+        let mut scan = self.repository.scan().await?;
+        let half_done =
+            self.commit_aside(&mut scan, |_| "Keep a rebase or a merge that was left half done".to_owned()).await?;
+        let mut saved = vec![half_done.unwrap_or(self.repository.head().await?)];
         let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
-        saved.extend(stashes.iter().filter_map(|file| fs::read_to_string(git_folder.join(file)).ok()));
+        saved.extend(stashes.iter().filter_map(|file| fs::read_to_string(self.repository.git_folder.join(file)).ok()));
         let mut names = Vec::new();
         for commit in saved.iter().map(|commit| commit.trim()).filter(|commit| hex::decode(commit).is_ok()) {
-            let name = format!("refs/saved/{}/{commit}", self.name);
+            let name = format!("refs/saved/{commit}");
             git.run(&["update-ref", &name, commit]).await?;
             names.push(name);
         }
-        git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{}", self.state.branch)]).await?;
-        git.run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
+        // The reset takes back what `setup` has done to tracked files too.
+        self.state.is_set_up &= self.repository.setup_record().changes.iter().all(|change| change.before.is_none());
+        git.run(&["symbolic-ref", "HEAD", &self.branch_ref()]).await?;
+        scan.index.git.run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
+        git.run(&["read-tree", "--reset", "HEAD"]).await?;
         self.forget_unfinished_operation();
         self.notes.push(format!(
             "a rebase or a merge was left half done, and is undone; its state is in {}",
@@ -173,18 +212,18 @@ impl Workspace {
     }
 
     pub(crate) fn forget_unfinished_operation(&self) {
-        for name in UNFINISHED.iter().chain(&["MERGE_AUTOSTASH", "MERGE_MSG", "MERGE_MODE"]) {
-            let path = self.git_folder().join(name);
+        for name in REBASING.iter().chain(&MERGING).chain(&["MERGE_AUTOSTASH", "MERGE_MSG", "MERGE_MODE"]) {
+            let path = self.repository.git_folder.join(name);
             let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
         }
     }
 
-    /// The old branch stays in the clone, with anything that was not committed.
-    async fn switch_branch(&mut self, spec: &Spec, refs: &Refs) -> Result<(), Error> {
-        self.commit(LEFTOVERS_MESSAGE).await?;
-        let start = self.starting_point(spec, refs);
-        self.git().run(&["checkout", "--quiet", "--no-track", "-B", &spec.branch, &start, "--"]).await?;
-        self.notes.push(format!("the work goes on in {}; the clone keeps {}", spec.branch, self.state.branch));
+    /// The old branch stays in the repository, with anything that was not committed.
+    async fn switch_branch(&mut self, spec: &Spec) -> Result<(), Error> {
+        self.commit_leftovers().await?;
+        let start = self.starting_point(spec, true).await;
+        self.move_files(&start, &["checkout", "--quiet", "--no-track", "-B", &spec.branch, &start, "--"]).await??;
+        self.notes.push(format!("the work goes on in {}; the workspace keeps {}", spec.branch, self.state.branch));
         self.state.branch.clone_from(&spec.branch);
         self.save()
     }

@@ -2,6 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::{Account, Rules};
+
 const MAX_NAME_CHARS: usize = 60;
 
 /// The repository that workspaces fetch from and push to.
@@ -22,6 +24,18 @@ impl Remote {
         let url = url.into();
         Self { identity: url.clone(), url, token: None }
     }
+
+    /// Whether its token is for the origin that it is at.
+    pub fn has_token(&self) -> bool {
+        self.credential().is_some()
+    }
+
+    /// That origin, and the token.
+    pub(crate) fn credential(&self) -> Option<(String, &str)> {
+        let (token_url, token) = self.token.as_ref()?;
+        let origin = url::Url::parse(token_url).ok()?.origin();
+        (url::Url::parse(&self.url).ok()?.origin() == origin).then(|| (origin.ascii_serialization(), token.as_str()))
+    }
 }
 
 impl std::fmt::Debug for Remote {
@@ -38,12 +52,16 @@ pub struct Spec {
     pub remote: Remote,
     /// What tells it from the repository's other workspaces. Any text will do.
     pub name: String,
-    /// Its branch.
+    /// Its branch. If another branch of the remote is in the way of this name, it is its [`flat_branch_name`].
     pub branch: String,
     /// The branch that new work begins from: the repository's default branch unless set.
     pub base: Option<String>,
     /// A ref of the remote to follow in place of the branch, as for a fork's pull request. Nothing is pushed then.
     pub read_only_ref: Option<String>,
+    /// Whose token it is. Commits are made in that name, unless it is the account of git's own user.
+    pub account: Option<Account>,
+    /// What a push has to keep to.
+    pub rules: Rules,
     /// Anything that the caller wants to keep with it.
     pub owner: serde_json::Value,
 }
@@ -57,9 +75,16 @@ impl Spec {
             branch: branch.into(),
             base: None,
             read_only_ref: None,
+            account: None,
+            rules: Rules::default(),
             owner: serde_json::Value::Null,
         }
     }
+}
+
+/// Git cannot have both a branch `a` and a branch `a/b`. The second then becomes `a-b`.
+pub fn flat_branch_name(name: &str) -> String {
+    name.replace('/', "-")
 }
 
 /// `text` as the name of a folder or of a part of a branch. Different texts give different names,

@@ -1,30 +1,32 @@
-//! One worktree, and what is known of it.
+//! One workspace, and what is known of it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::clone::SharedClone;
-use crate::error::AtPath;
-use crate::git::{Git, Lock};
-use crate::{Error, Spec, safe_name};
+use crate::clone::{Fetched, SharedClone};
+use crate::commit::OwnCommit;
+use crate::git::Git;
+use crate::identity::Identity;
+use crate::lock::Lock;
+use crate::repository::Repository;
+use crate::{Error, Remote, Spec, files, safe_name};
 
-/// Far below any system's limit on arguments.
-const PATHS_PER_CALL: usize = 200;
-
-/// A git worktree with a branch of its own. No other process can have the same one until this is dropped.
+/// A folder with a git repository and a branch of its own. No other process can have the same one until this is dropped.
 #[derive(Debug)]
 pub struct Workspace {
-    pub(crate) clone: SharedClone,
-    pub(crate) name: String,
-    pub(crate) path: PathBuf,
+    pub(crate) repository: Repository,
     pub(crate) state: State,
     pub(crate) notes: Vec<String>,
-    lock: Lock,
+    /// Empty until the first fetch.
+    pub(crate) remote: Fetched,
+    pub(crate) identity: Option<Identity>,
+    pub(crate) own_commit: Option<OwnCommit>,
+    /// Whether its files have just been checked out.
+    pub(crate) is_fresh: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,27 +40,44 @@ pub(crate) struct State {
     pub(crate) is_set_up: bool,
     /// The last commit of its own that the remote was known to have.
     pub(crate) published: Option<String>,
+    /// Commits whose work the remote has had: on a branch that may be gone since, or as commits that were made anew.
+    pub(crate) delivered: BTreeSet<String>,
     /// Who last pushed something new.
     pub(crate) pushed_by: Option<String>,
+    /// Whether the unpushed commits may hold something that a push was refused for.
+    pub(crate) was_refused: bool,
 }
 
 impl Workspace {
     /// The workspace that `spec` names, as it is. [`exists`](Self::exists) tells whether it has been made.
+    /// No agent may be working in it meanwhile.
     pub async fn open(root: &Path, spec: &Spec) -> Result<Self, Error> {
-        Self::at(&SharedClone::find_or_create(root, &spec.remote)?.folder.join(safe_name(&spec.name))).await
+        let path = SharedClone::find_or_create(root, &spec.remote)?.folder.join(safe_name(&spec.name));
+        let workspace = Self::at(&path).await?;
+        workspace.migrate().await.map(|()| workspace)
     }
 
     /// The workspace with this [`path`](Self::path).
     pub async fn at(path: &Path) -> Result<Self, Error> {
-        let lock = Lock::take(&path.with_extension("lock")).await?;
-        let state = fs::read(path.with_extension("json")).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let folder = path.parent().unwrap_or(path);
+        let clone = SharedClone { folder: folder.canonicalize().unwrap_or_else(|_| folder.to_owned()) };
+        let name = path.file_name().unwrap_or_default();
+        let files = clone.folder.join(name);
+        let repository = Repository {
+            lock: Lock::take(&files.with_extension("lock")).await?,
+            git_folder: clone.shared().join("repositories").join(name),
+            private: files.with_extension("private"),
+            files,
+            clone,
+        };
         Ok(Self {
-            clone: SharedClone { folder: path.parent().unwrap_or(path).to_owned() },
-            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            path: path.to_owned(),
-            state: state.unwrap_or_default(),
+            state: files::load(&repository.files.with_extension("json")),
+            repository,
             notes: Vec::new(),
-            lock,
+            remote: Fetched::default(),
+            identity: None,
+            own_commit: None,
+            is_fresh: false,
         })
     }
 
@@ -73,7 +92,7 @@ impl Workspace {
 
     /// Its folder.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.repository.files
     }
 
     /// Its branch.
@@ -86,140 +105,85 @@ impl Workspace {
         &self.state.base
     }
 
-    /// Whether its folder is there and is a worktree.
+    /// Whether its folder is there and has a repository.
     pub fn exists(&self) -> bool {
-        !self.state.is_being_created && self.path.is_dir() && self.git_folder().join("HEAD").exists()
+        !self.state.is_being_created && self.path().is_dir() && self.repository.has_git_folder()
     }
 
-    /// What [`prepare`](Self::prepare) has done that a person should know of.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
+    /// What has been done to it that a person should know of, since this was last called.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes)
     }
 
-    /// Whether [`mark_set_up`](Self::mark_set_up) has been called since its folder was made.
+    /// Whether the caller's setup has succeeded in it, and the files that this changed have not moved on since.
     pub fn is_set_up(&self) -> bool {
         self.state.is_set_up
     }
 
-    /// Records that the caller's setup has succeeded in it.
-    pub fn mark_set_up(&mut self) -> Result<(), Error> {
-        self.state.is_set_up = true;
+    /// What changes in its files from now until [`end_setup`](Self::end_setup) is no work, and is never pushed.
+    pub async fn begin_setup(&self) -> Result<(), Error> {
+        for repository in self.repository.with_all_nested().await? {
+            repository.begin_setup(self.is_fresh).await?;
+        }
+        Ok(())
+    }
+
+    /// Records what the caller's setup has changed, and whether it need not run again.
+    pub async fn end_setup(&mut self, has_succeeded: bool) -> Result<(), Error> {
+        if self.exists() && self.repository.is_in_setup() {
+            self.repository.secure().await?;
+            // The workspace's own record comes last, since it says whether this is still to do.
+            for repository in self.repository.with_all_nested().await?.iter().rev() {
+                repository.end_setup().await?;
+            }
+        }
+        self.state.is_set_up |= has_succeeded;
         self.save()
     }
 
     /// The size of its files, in bytes.
     pub fn size(&self) -> u64 {
-        let files = walkdir::WalkDir::new(&self.path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let files =
+            walkdir::WalkDir::new(self.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
         files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
     }
 
-    /// Whether it has files or commits that the remote is not known to have. Ignored files do not count.
-    pub async fn has_unpushed_work(&self) -> Result<bool, Error> {
-        let branch = format!("refs/heads/{}", self.state.branch);
-        if !self.exists() {
-            if !self.state.is_being_created && fs::read_dir(&self.path).is_ok_and(|mut files| files.next().is_some()) {
-                return Ok(true);
-            }
-            // The branch of a folder that someone deleted may hold commits that are nowhere else.
-            let mut arguments =
-                vec!["rev-list", "--max-count=1", "--ignore-missing", &branch, "--not", "--remotes=origin"];
-            arguments.extend(self.state.published.as_deref());
-            return Ok(!self.clone.git(&self.lock, None).run(&arguments).await.unwrap_or_default().is_empty());
-        }
-        let mut arguments =
-            vec!["rev-list", "--max-count=1", "--ignore-missing", "HEAD", &branch, "--not", "--remotes=origin"];
-        arguments.extend(self.state.published.as_deref());
-        Ok(self.is_dirty().await? || !self.git().run(&arguments).await?.is_empty())
+    pub(crate) fn git(&self) -> Git {
+        self.repository.git()
     }
 
-    /// Removes its folder and its local branch, unless it [has unpushed work](Self::has_unpushed_work).
-    /// Returns whether it did.
-    pub async fn remove(self) -> Result<bool, Error> {
-        if self.has_unpushed_work().await? {
-            return Ok(false);
-        }
-        let branch = self.exists().then(|| format!("refs/heads/{}", self.state.branch));
-        remove_folder(&self.path)?;
-        remove_folder(&self.git_folder())?;
-        if let Some(branch) = branch {
-            self.clone.git(&self.clone.lock().await?, None).run(&["update-ref", "-d", &branch]).await?;
-        }
-        let state = self.path.with_extension("json");
-        fs::remove_file(&state).at(&state).map(|()| true)
+    pub(crate) fn branch_ref(&self) -> String {
+        format!("refs/heads/{}", self.state.branch)
     }
 
-    /// Commits whatever is not committed, and returns whether there was anything.
-    pub async fn commit(&self, message: &str) -> Result<bool, Error> {
-        let Some(commit) = self.commit_aside(message).await? else { return Ok(false) };
-        self.git().run(&["update-ref", "-m", "hardcopy: commit", "HEAD", &commit]).await.map(|_| true)
+    /// The commit that the last fetch found the base at.
+    pub(crate) fn base_commit(&self) -> String {
+        self.remote.commit_of(&self.state.base).cloned().unwrap_or_default()
     }
 
-    /// Makes a commit on top of HEAD of all that is in the folder, if that differs, and moves no ref.
-    pub(crate) async fn commit_aside(&self, message: &str) -> Result<Option<String>, Error> {
-        let git = self.git();
-        // `git add` and `git status` would run git inside any nested repository, under that repository's config.
-        let changed = self.changed_paths().await?;
-        let paths: Vec<&OsStr> =
-            changed.split(|byte| *byte == 0).filter(|path| !path.is_empty()).map(OsStr::from_bytes).collect();
-        for chunk in paths.chunks(PATHS_PER_CALL) {
-            let update = ["update-index", "--add", "--remove", "--replace", "--"].map(OsStr::new);
-            git.output(&[&update, chunk].concat()).await?;
-        }
-        let tree = git.run(&["write-tree"]).await?;
-        let merged = fs::read_to_string(self.git_folder().join("MERGE_HEAD")).unwrap_or_default();
-        let merged: Vec<&str> = merged.lines().filter(|commit| hex::decode(commit).is_ok()).collect();
-        if merged.is_empty() && tree == git.run(&["rev-parse", "HEAD^{tree}"]).await? {
-            return Ok(None);
-        }
-        let message = message.replace('\0', "");
-        let mut commit = vec!["commit-tree", &tree, "-m", &message, "-p", "HEAD"];
-        commit.extend(merged.into_iter().flat_map(|parent| ["-p", parent]));
-        git.run(&commit).await.map(Some)
+    pub(crate) async fn find_identity(&mut self, spec: &Spec) {
+        let Repository { clone, lock, .. } = &self.repository;
+        self.identity = Some(Identity::find(&clone.git(lock), spec.account.as_ref()).await);
     }
 
-    pub(crate) async fn is_dirty(&self) -> Result<bool, Error> {
-        let is_index_clean = self.git().test(&["diff-index", "--cached", "--quiet", "HEAD", "--"]).await?;
-        Ok(!is_index_clean || !self.changed_paths().await?.is_empty())
+    pub(crate) fn configure(&self, repository: &Repository, remote: &Remote) -> Result<(), Error> {
+        self.identity.iter().try_for_each(|identity| repository.configure(&remote.url, &identity.author))
     }
 
-    pub(crate) async fn changed_paths(&self) -> Result<Vec<u8>, Error> {
-        let mut arguments = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"].map(OsStr::new).to_vec();
-        // A file that `setup` has excluded there, such as `.env`, must not be committed behind its back.
-        let excludes = self.clone.shared().join("info/exclude");
-        if excludes.is_file() {
-            arguments.extend([OsStr::new("--exclude-from"), excludes.as_os_str()]);
-        }
-        self.git().output(&arguments).await
-    }
-
-    /// Where git keeps this worktree's HEAD and index. The worktree's own `.git` is not believed.
-    pub(crate) fn git_folder(&self) -> PathBuf {
-        self.clone.shared().join("worktrees").join(&self.name)
-    }
-
-    pub(crate) fn git(&self) -> Git<'_> {
-        let env = vec![
-            ("GIT_DIR", self.git_folder()),
-            ("GIT_COMMON_DIR", self.clone.private()),
-            ("GIT_WORK_TREE", self.path.clone()),
-        ];
-        Git { lock: &self.lock, cwd: self.path.clone(), env, remote: None }
+    pub(crate) fn state_file(&self) -> PathBuf {
+        self.path().with_extension("json")
     }
 
     pub(crate) fn save(&self) -> Result<(), Error> {
-        let path = self.path.with_extension("json");
-        let mut draft = tempfile::NamedTempFile::new_in(&self.clone.folder).at(&path)?;
-        draft.write_all(&serde_json::to_vec(&self.state).at(&path)?).at(&path)?;
-        // After a power cut, an older state could have a worktree with work in it taken for half made.
-        draft.as_file().sync_data().at(&path)?;
-        draft.persist(&path).at(&path)?;
-        fs::File::open(&self.clone.folder).and_then(|folder| folder.sync_all()).at(&path)
+        files::save(&self.state_file(), &self.state)
     }
 }
 
-pub(crate) fn remove_folder(folder: &Path) -> Result<(), Error> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-        removed => removed.at(folder),
+impl Drop for Workspace {
+    /// One that was removed, or was never made, leaves no lock behind.
+    fn drop(&mut self) {
+        if !self.state_file().exists() {
+            self.repository.lock.remove_file();
+        }
     }
 }

@@ -12,12 +12,20 @@ pub(super) struct Meter {
     pub(super) cost: Option<Usd>,
     /// Whether a part of `cost` is for a model whose price is not known.
     pub(super) is_cost_assumed: bool,
+    /// What the run had spent when the host's present process began.
+    earlier: (Tokens, Usd),
 }
 
 impl Meter {
-    /// Takes the run's totals so far, and returns the increase since the last call, if there is any.
+    pub(super) fn begin_process(&mut self) {
+        self.earlier = (self.tokens, self.cost.unwrap_or_default());
+    }
+
+    /// Takes the process's totals so far, and returns the increase since the last call, if there is any.
     pub(super) fn advance(&mut self, run: &AgentRun, tokens: Tokens, hosts_cost: Option<Usd>) -> Option<RunEvent> {
-        let tokens = tokens.minus(self.tokens);
+        let (earlier_tokens, earlier_cost) = self.earlier;
+        let hosts_cost = hosts_cost.map(|cost| earlier_cost + cost);
+        let tokens = earlier_tokens.plus(tokens).minus(self.tokens);
         self.tokens = self.tokens.plus(tokens);
 
         let dearest = Price::dearest_for(run.host);

@@ -168,14 +168,12 @@ impl AgentRun {
             () = &mut stop => return Ok(Ending::Stopped),
         };
         let mut attempt = Attempt { run, program: &program, hooks: hooks.as_ref(), raw_file, stop };
-        if let Some(session) = transcript.session_to_resume() {
-            match attempt.run(Some(&session), transcript).await? {
-                // No model has been called yet, so starting again repeats no work.
-                Ending::Failed(cause) if !transcript.has_started() => {
-                    transcript.notice(format!("starting afresh, since session {session} cannot be resumed: {cause}"));
-                }
-                ending => return Ok(ending),
-            }
+        let Some(session) = transcript.session_to_resume() else { return attempt.run(None, transcript).await };
+        match attempt.run(Some(&session), transcript).await? {
+            // No model has answered yet, so starting again repeats no work.
+            Ending::Failed(cause) if !transcript.has_started() => transcript.start_afresh(&session, &cause),
+            Ending::BadRequest(cause) if !transcript.has_answer() => transcript.start_afresh(&session, &cause),
+            ending => return Ok(ending),
         }
         attempt.run(None, transcript).await
     }

@@ -61,6 +61,7 @@ fn report_of(event: &RunEvent) -> Report {
             ..Report::default()
         },
         RunEvent::Result(result) => Report {
+            session: result.session.clone(),
             summary: result.summary.as_deref().map(shorten),
             error: result.error.clone(),
             cost_is_final: Some(result.cost_is_final),

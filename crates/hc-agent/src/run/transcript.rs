@@ -20,6 +20,8 @@ const MAX_QUOTED_INPUT_CHARS: usize = 100;
 pub(super) enum Ending {
     Finished,
     Failed(String),
+    /// The model's API has refused the conversation itself, as one that is too long or has a tool call with no result.
+    BadRequest(String),
     /// The host's words, and the time at which the limit is reset if it names one.
     UsageLimit(String, Option<Timestamp>),
     Stopped,
@@ -53,6 +55,8 @@ pub(super) struct Transcript<'a> {
     folder: PathBuf,
     observer: &'a mut (dyn FnMut(&RunEvent) + Send),
     session: Option<String>,
+    /// The session that was given up for a fresh one.
+    abandoned_session: Option<String>,
     last_words: Option<String>,
     /// Calls that have no result yet, by the host's id.
     open_calls: HashMap<String, ToolCall>,
@@ -73,6 +77,7 @@ impl<'a> Transcript<'a> {
             folder: run.folder.canonicalize().unwrap_or_else(|_| run.folder.clone()),
             observer,
             session: None,
+            abandoned_session: None,
             last_words: None,
             open_calls: HashMap::new(),
             has_called_a_tool: false,
@@ -102,6 +107,19 @@ impl<'a> Transcript<'a> {
 
     pub(super) fn has_started(&self) -> bool {
         self.session.is_some()
+    }
+
+    /// Whether the model has said or done anything.
+    pub(super) fn has_answer(&self) -> bool {
+        self.last_words.is_some() || self.has_called_a_tool
+    }
+
+    /// For a second process of the host, with a new session.
+    pub(super) fn start_afresh(&mut self, session: &str, cause: &str) {
+        self.notice(format!("starting afresh, since session {session} cannot be resumed: {cause}"));
+        self.abandoned_session = self.session.take();
+        self.is_cost_complete = false;
+        self.meter.begin_process();
     }
 
     pub(super) fn cost(&self) -> Option<Usd> {
@@ -195,7 +213,7 @@ impl<'a> Transcript<'a> {
                 Some(cause) => (RunOutcome::Failed, Some(cause)),
                 None => (RunOutcome::Finished, None),
             },
-            Ending::Failed(cause) => (RunOutcome::Failed, Some(cause)),
+            Ending::Failed(cause) | Ending::BadRequest(cause) => (RunOutcome::Failed, Some(cause)),
             Ending::Stopped => (RunOutcome::Stopped, Some("the agent was stopped".to_owned())),
             Ending::UsageLimit(words, reset) => {
                 let now = Timestamp::now();
@@ -206,6 +224,8 @@ impl<'a> Transcript<'a> {
                 (RunOutcome::Limited, Some(format!("usage limit: {words}")))
             }
         };
+        // If a new session gets no answer either, the fault was not the old one's, and that is still worth resuming.
+        let is_old_session_better = outcome != RunOutcome::Finished && !self.has_answer();
         let result = RunResult {
             outcome,
             error: error.map(|error| one_line(&error, MAX_MESSAGE_CHARS)),
@@ -215,7 +235,7 @@ impl<'a> Transcript<'a> {
             cost_is_assumed: self.meter.is_cost_assumed,
             // A host calls no model before it has begun a session.
             cost_is_final: self.is_cost_complete || self.session.is_none(),
-            session: self.session,
+            session: self.abandoned_session.filter(|_| is_old_session_better).or(self.session),
             refusals: self.refusals,
             retry_at,
             retry_at_is_guess,
@@ -230,7 +250,7 @@ impl<'a> Transcript<'a> {
             Some(first) if !self.has_changed_something => {
                 Some(format!("every attempt to change something was refused, first {first}"))
             }
-            _ if self.last_words.is_none() && !self.has_called_a_tool => {
+            _ if !self.has_answer() => {
                 Some("the agent neither said nor did anything; a hook may have refused the prompt".to_owned())
             }
             _ => None,

@@ -58,7 +58,7 @@ impl Args {
             return print_previews(printer, &previews);
         }
         let start = engine.start(&self.hook, target, self.start.wait());
-        let runs = hand_over_if_interrupted(&engine, start).await?.transpose()?;
+        let runs = Box::pin(hand_over_if_interrupted(&engine, start)).await?.transpose()?;
         if let Some(runs) = &runs {
             say_if_none(runs.len());
         }

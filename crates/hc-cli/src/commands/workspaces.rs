@@ -40,7 +40,10 @@ impl Args {
         } else {
             let here = std::env::current_dir().unwrap_or_default();
             let mut table = Table::new(["TICKET", "BRANCH", "STATE", "SIZE", "PATH"]).with_ids_in(4);
+            let mut remarks = Vec::new();
             for workspace in workspaces {
+                let name = workspace.ticket.as_ref().unwrap_or(&workspace.branch);
+                remarks.extend(workspace.unpushed.map(|work| format!("{name} is kept for {work}.")));
                 table.row([
                     workspace.ticket.unwrap_or_default().into(),
                     workspace.branch.into(),
@@ -50,6 +53,7 @@ impl Args {
                 ]);
             }
             table.print(printer);
+            remarks.iter().for_each(|remark| printer.remark(remark.as_str()));
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -85,7 +85,7 @@ fn keep(project: &Project, github: &GitHub, folder: &Path) {
         if [ "$DATABASE_URL" ]; then pg_dump --no-owner --inserts "$DATABASE_URL"; else sqlite3 {STORE} .dump; fi |
             sed -e '/^--/d; /^$/d; /^\\/d; s/{}/{HOST}/g' -e "s/$(uname -n)/laptop/g" >"$0/store.sql"
         [ -d .hardcopy/workspaces ] || exit 0
-        cp -R .hardcopy/workspaces .; rm -r workspaces/*/clone.git/logs/*
+        cp -R .hardcopy/workspaces .; rm -rf workspaces/*/clone.git/repositories/*/logs/*
         {}; tar --owner=0 --group=0 --numeric-owner -czf "$0/workspaces.tar.gz" workspaces"#,
         host(github),
         replace_in_workspaces("$PROJECT", "@PROJECT@")
@@ -93,7 +93,7 @@ fn keep(project: &Project, github: &GitHub, folder: &Path) {
     project.start(project.command("sh").args(["-c", &script]).arg(folder)).wait().exits(0);
 }
 
-/// A script. Git knows a worktree by its absolute path.
+/// A script. A workspace knows its repository and the shared objects by their absolute paths.
 fn replace_in_workspaces(old: &str, new: &str) -> String {
     format!(
         r#"grep -rlF "{old}" workspaces | while read -r file; do sed "s|{old}|{new}|g" "$file" >edited; mv edited "$file"; done"#

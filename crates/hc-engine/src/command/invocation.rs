@@ -49,7 +49,7 @@ impl Subject {
 
 /// Where a run with a workspace works.
 #[derive(Clone, Default)]
-pub(crate) struct Worktree {
+pub(crate) struct Checkout {
     pub(crate) path: PathBuf,
     pub(crate) branch: String,
     pub(crate) base: String,
@@ -59,7 +59,7 @@ pub(crate) struct Invocation<'a> {
     pub(super) config: &'a Config,
     pub(super) hook: &'a Hook,
     pub(crate) subject: &'a Subject,
-    pub(super) worktree: Option<Worktree>,
+    pub(super) checkout: Option<Checkout>,
     /// For a hook that [guards its text](Hook::guards_text), this lacks what the tracker's pages hide.
     pub(super) context: Context,
     /// For what is written back to the tracker.
@@ -74,12 +74,12 @@ impl<'a> Invocation<'a> {
         hook: &'a Hook,
         subject: &'a Subject,
         run: Value,
-        worktree: Option<Worktree>,
+        checkout: Option<Checkout>,
     ) -> Self {
         let change = subject.cause.to_json();
         let node = &change["node"];
         let attrs = |node: Option<&Node>| node.map(|node| node.attrs.clone()).unwrap_or_default();
-        let Worktree { path, branch, base } = worktree.clone().unwrap_or_default();
+        let Checkout { path, branch, base } = checkout.clone().unwrap_or_default();
         let mut values = json!({
             "id": node["id"].as_str().unwrap_or_default(),
             "type": node["type"].as_str().unwrap_or_default(),
@@ -93,7 +93,7 @@ impl<'a> Invocation<'a> {
         });
         let exact_context = Context::new(&values);
         let left_out = if hook.guards_text() { keep_visible(&mut values, subject, config) } else { LeftOut::default() };
-        Self { config, hook, subject, worktree, context: Context::new(&values), exact_context, left_out }
+        Self { config, hook, subject, checkout, context: Context::new(&values), exact_context, left_out }
     }
 
     /// What was left out of the tracker's text, if the hook's templates would have had any of that.
@@ -129,22 +129,22 @@ impl<'a> Invocation<'a> {
 
     /// The command of a step with its `own` stdin, and all that does not depend on the attempt.
     pub(crate) fn command(&self, script: &Script, own: Option<&PlacedText>, root: &Path) -> Result<Command> {
-        let cwd = self.cwd(self.worktree.as_ref().map_or(root, |worktree| &worktree.path))?;
+        let cwd = self.cwd(self.checkout.as_ref().map_or(root, |checkout| &checkout.path))?;
         Ok(self.with_environment(script)?.stdin(self.stdin(own)?.unwrap_or_default()).cwd(cwd))
     }
 
     /// `setup` is the workspace's and not the hook's, so it gets neither `stdin` nor `cwd`.
     pub(crate) fn setup_command(&self, setup: &Script) -> Result<Command> {
-        Ok(self.with_environment(setup)?.cwd(self.worktree.clone().unwrap_or_default().path))
+        Ok(self.with_environment(setup)?.cwd(self.checkout.clone().unwrap_or_default().path))
     }
 
     fn with_environment(&self, script: &Script) -> Result<Command> {
         let mut command =
             Command::new(script.template.render(&self.context)?).without_git_repository().shell(self.hook.shell);
-        if let Some(worktree) = &self.worktree {
+        if let Some(checkout) = &self.checkout {
             command = self.config.token_variables().into_iter().fold(command, Command::env_remove);
-            // If the worktree's `.git` is deleted, git must not go up and find the project's repository.
-            command = command.env("GIT_CEILING_DIRECTORIES", worktree.path.parent().unwrap_or(&worktree.path));
+            // If the workspace's `.git` is deleted, git must not go up and find the project's repository.
+            command = command.env("GIT_CEILING_DIRECTORIES", checkout.path.parent().unwrap_or(&checkout.path));
         }
         let mut search_path = std::env::var_os("PATH");
         for (name, value) in &self.hook.env {

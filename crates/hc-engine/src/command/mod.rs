@@ -10,6 +10,6 @@ mod visible;
 mod writes;
 
 pub(crate) use self::files::{Part, REPORT_FILE, RunFiles, idle_logs};
-pub(crate) use self::invocation::{Invocation, Subject, Worktree};
+pub(crate) use self::invocation::{Checkout, Invocation, Subject};
 pub use self::log_file::LogFile;
 pub use self::preview::Preview;

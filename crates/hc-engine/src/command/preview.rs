@@ -2,7 +2,7 @@ use hc_provider::{Write, Writer};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Invocation, Subject, Worktree};
+use super::{Checkout, Invocation, Subject};
 use crate::config::{Action, Config, Hook, Step, Steps};
 use crate::error::Result;
 
@@ -45,12 +45,12 @@ impl Preview {
         if preview.reason.is_some() {
             return preview;
         }
-        let worktree = hook.steps.workspace.as_ref().map(|_| Worktree {
+        let checkout = hook.steps.workspace.as_ref().map(|_| Checkout {
             path: "<workspace.path>".into(),
             branch: "<workspace.branch>".to_owned(),
             base: "<workspace.base>".to_owned(),
         });
-        let invocation = Invocation::new(config, hook, subject, unknown_run(hook), worktree);
+        let invocation = Invocation::new(config, hook, subject, unknown_run(hook), checkout);
         match describe(&hook.steps, &invocation) {
             Ok(command) => {
                 preview.command = Some(command);

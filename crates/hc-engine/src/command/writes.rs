@@ -53,13 +53,13 @@ impl Invocation<'_> {
             }
             Action::PullRequest { title, body, draft } => {
                 let title = text(title)?.into_line(MAX_TITLE_CHARS);
-                let worktree = self.worktree.clone().unwrap_or_default();
+                let checkout = self.checkout.clone().unwrap_or_default();
                 Some(Write::PullRequest {
                     title: if title.is_empty() { UNTITLED.to_owned() } else { title },
                     body: text(body)?.into_markdown(destination.in_a_pull_request()),
                     draft: *draft,
-                    head: worktree.branch,
-                    base: worktree.base,
+                    head: checkout.branch,
+                    base: checkout.base,
                 })
             }
         })

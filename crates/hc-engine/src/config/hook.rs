@@ -39,7 +39,7 @@ pub(super) struct RawHook {
     /// What its commands read.
     #[schemars(default, schema_with = "super::schema::stdin")]
     stdin: Option<Value>,
-    /// Run in a git worktree of the ticket's own. A map overrides the top-level settings.
+    /// Run in a git checkout of the ticket's own. A map overrides the top-level settings.
     #[schemars(default, schema_with = "super::schema::workspace")]
     workspace: Option<Value>,
     /// Keep one comment on the ticket that shows how its runs are doing.

@@ -15,6 +15,7 @@ use crate::paths::resolve;
 
 /// The fields of `run` that an agent can fill with any text.
 const REPORTED_TEXTS: [&str; 6] = ["progress", "summary", "error", "reason", "session", "output"];
+const REVIEW_STATES: [&str; 4] = ["approved", "changes_requested", "commented", "dismissed"];
 
 /// One of a config's shell commands, for a caller that knows more of some programs than the engine does.
 #[non_exhaustive]
@@ -93,8 +94,20 @@ impl Config {
             if !sample.is_empty() {
                 sample.entry("ticket").or_insert_with(|| ticket.clone().into());
             }
-            let lints = conditions.lint(&sample);
-            problems.extend(lints.into_iter().map(|lint| placed(lint, &place)));
+            let misdirected = self.meant_for_the_ticket(hook, conditions, &place, node_type, &ticket);
+            let lints = conditions.lint(&sample).into_iter();
+            let others =
+                lints.filter(|lint| lint.path.first().is_none_or(|attr| !misdirected.contains(&attr.as_str())));
+            problems.extend(others.map(|lint| placed(lint, &place)));
+            problems.extend(misdirected.iter().map(|attr| {
+                let (name, own_type) = (&hook.name, &node_type.sample.node_type);
+                let message =
+                    format!("for the hook `{name}`, this is the `{attr}` of a {own_type}, and not of its ticket");
+                place
+                    .at(attr)
+                    .key_problem(message)
+                    .help(format!("write `ticket.{attr}`, which holds for each hook that extends this too"))
+            }));
         }
         // With a trigger, this is an error already.
         for attr in hook.policy.only_while.iter().filter(|_| hook.trigger.is_none()).flat_map(Conditions::attrs) {
@@ -120,6 +133,41 @@ impl Config {
             problems.extend(option_lookalikes(script, node_type));
         }
         problems
+    }
+
+    /// The attrs in `conditions` that were written with an issue in mind, and that the hook's own node will not satisfy.
+    fn meant_for_the_ticket<'a>(
+        &self,
+        hook: &Hook,
+        conditions: &'a Conditions,
+        place: &Place,
+        node_type: &NodeType,
+        ticket: &Attrs,
+    ) -> Vec<&'a str> {
+        let is_for_items = |other: &Hook| {
+            let node_type = other.trigger.as_ref().and_then(|trigger| self.node_type(trigger.node_type()));
+            node_type.is_none_or(|node_type| node_type.role == Role::Item)
+        };
+        let author = self.hooks.iter().find(|other| place.is_within(&other.place));
+        let is_inherited = author.is_some_and(|author| author.name != hook.name && is_for_items(author));
+        // A review has a `state` too, which is never that of an issue.
+        let fails_for_any_review = |attr: &str| {
+            let is_missed = |state: &&str| {
+                let review = Attrs::from_iter([("state".to_owned(), (*state).into())]);
+                conditions.explain(&review).iter().any(|miss| miss.condition == attr)
+            };
+            attr == "state" && REVIEW_STATES.iter().all(is_missed)
+        };
+        let is_misdirected = |attr: &&str| match node_type.role {
+            Role::Comment => !node_type.sample.attrs.contains_key(*attr) || fails_for_any_review(attr),
+            // To go on while the pull request is open makes sense as it stands.
+            Role::PullRequest => is_inherited && !["state", "repository"].contains(attr),
+            _ => false,
+        };
+        let mut attrs: Vec<&str> =
+            conditions.attrs().filter(|attr| ticket.contains_key(*attr)).filter(is_misdirected).collect();
+        attrs.dedup();
+        attrs
     }
 }
 

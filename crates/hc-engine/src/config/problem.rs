@@ -48,6 +48,10 @@ impl Place {
         Self { path: start.path.iter().cloned().chain(steps).collect(), inherited: Vec::new() }
     }
 
+    pub(super) fn is_within(&self, other: &Self) -> bool {
+        self.path.starts_with(&other.path)
+    }
+
     /// The same place, for a map that has inherited `key` from the map at `owner`.
     pub(super) fn with_key_from(mut self, key: &str, owner: &Self) -> Self {
         self.inherited.push((key.to_owned(), owner.clone()));

@@ -56,6 +56,21 @@ pub fn parse_duration(text: &str) -> Result<Duration, crate::error::Error> {
     Period::try_from(Value::from(text)).map(|period| period.0).map_err(crate::error::Error::usage)
 }
 
+/// A number of bytes, or text such as `500MB` or `2 GiB`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Size(pub(super) u64);
+
+impl TryFrom<Value> for Size {
+    type Error = String;
+
+    fn try_from(written: Value) -> Result<Self, String> {
+        let text = written.as_str().map_or_else(|| written.to_string(), |text| text.trim().to_owned());
+        let size = text.parse().map_err(|_| format!("{written} is no size; write bytes, or 500kB, 100MB or 2GB"));
+        size.map(|bytesize::ByteSize(bytes)| Self(bytes))
+    }
+}
+
 /// Text. YAML takes a bare `true` or `8080` for something else, and here they mean what they spell.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::money::Dollars;
 use super::providers::PROVIDERS;
-use super::scalars::{Names, Period, ScalarString};
+use super::scalars::{Names, Period, ScalarString, Size};
 
 /// A JSON Schema of `hardcopy.yaml`, for editors.
 pub fn schema() -> Value {
@@ -131,6 +131,7 @@ macro_rules! of_types {
 
 of_types! {
     Dollars: ["number", "string"],
+    Size: ["integer", "string"],
     Period: ["number", "string"],
     ScalarString: ["string", "integer", "boolean"],
     Names: ["array", "string"],

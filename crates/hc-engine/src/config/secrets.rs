@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use hc_workspace::Secret;
 use serde_json::Value;
 
 use super::{Config, Hook, StoreLocation};
@@ -48,22 +49,31 @@ impl Tokens {
         }
     }
 
-    fn values(&self) -> impl Iterator<Item = String> {
-        self.variables.iter().filter_map(|name| std::env::var(name).ok()).chain(self.literals.iter().cloned())
+    fn values(&self) -> impl Iterator<Item = Secret> {
+        let in_variables = self.variables.iter().filter_map(|name| Some(secret(name, &std::env::var(name).ok()?)));
+        in_variables.chain(self.literals.iter().map(|value| secret("a source's token", value)))
     }
 }
 
+fn secret(name: &str, value: &str) -> Secret {
+    Secret { name: name.to_owned(), value: value.trim().to_owned() }
+}
+
 /// Values to keep out of a text, longest first.
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(Vec<Secret>);
 
 impl Secrets {
     #[cfg(any(test, fuzzing))]
-    pub(crate) fn only(secret: &str) -> Self {
-        Self(vec![secret.to_owned()])
+    pub(crate) fn only(value: &str) -> Self {
+        Self(vec![secret("a secret", value)])
+    }
+
+    pub(crate) fn all(&self) -> &[Secret] {
+        &self.0
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(&secret.value, MASK))
     }
 
     /// Masks each key and value by itself, since JSON text spells a secret with a `"` or a `\` in another way.
@@ -74,7 +84,9 @@ impl Secrets {
             Value::Object(entries) => {
                 entries.into_iter().map(|(key, entry)| (self.mask(&key), self.mask_json(entry))).collect()
             }
-            Value::Number(number) if self.0.iter().any(|secret| number.to_string().contains(secret)) => MASK.into(),
+            Value::Number(number) if self.0.iter().any(|secret| number.to_string().contains(&secret.value)) => {
+                MASK.into()
+            }
             other => other,
         }
     }
@@ -83,25 +95,26 @@ impl Secrets {
 impl Config {
     /// The sources' tokens, the store's URL, and each variable of this process or of `hook` that is named like a secret.
     pub(crate) fn secrets(&self, hook: Option<&Hook>) -> Secrets {
-        let mut values: Vec<String> = self.sources.iter().flat_map(|source| source.tokens.values()).collect();
+        let mut secrets: Vec<Secret> = self.sources.iter().flat_map(|source| source.tokens.values()).collect();
         let inherited = std::env::vars_os().filter(|(name, _)| is_named_like_a_secret(&name.to_string_lossy()));
-        values.extend(inherited.filter_map(|(_, value)| value.into_string().ok()));
+        secrets.extend(inherited.filter_map(|(name, value)| Some(secret(&name.to_string_lossy(), value.to_str()?))));
         let own = hook.into_iter().flat_map(|hook| &hook.env).filter(|(name, _)| is_named_like_a_secret(name));
-        values.extend(own.filter_map(|(_, value)| Some(value.as_ref()?.source.clone())));
+        secrets.extend(own.filter_map(|(name, value)| Some(secret(name, &value.as_ref()?.source))));
         if let StoreLocation::Postgres(url) = &self.store {
-            values.push(url.clone());
+            secrets.push(secret("the store's URL", url));
         }
-        let mut values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
-        values.retain(|value| value.chars().count() >= MIN_SECRET_CHARS);
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        Secrets(values)
+        secrets.retain(|secret| secret.value.chars().count() >= MIN_SECRET_CHARS);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        Secrets(secrets)
     }
 
     /// The name of each variable that holds a source's token, or a copy of one.
     pub(crate) fn token_variables(&self) -> Vec<OsString> {
         let tokens = || self.sources.iter().map(|source| &source.tokens);
-        let values: Vec<String> = tokens().flat_map(Tokens::values).filter(|it| it.len() >= MIN_SECRET_CHARS).collect();
-        let copies = std::env::vars_os().filter(|(_, value)| values.iter().any(|token| value == token.as_str()));
+        let values: Vec<String> = tokens().flat_map(Tokens::values).map(|token| token.value).collect();
+        let is_a_token =
+            |value: &str| value.len() >= MIN_SECRET_CHARS && values.iter().any(|token| value.trim() == token);
+        let copies = std::env::vars_os().filter(|(_, value)| value.to_str().is_some_and(is_a_token));
         tokens().flat_map(|tokens| &tokens.variables).map(OsString::from).chain(copies.map(|(name, _)| name)).collect()
     }
 }

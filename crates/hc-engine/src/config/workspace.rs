@@ -1,13 +1,15 @@
 //! The top-level `workspace`, and a hook's.
 
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hc_template::{ShellTemplate, TextTemplate};
+use hc_workspace::Limits;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::scalars::{Names, Period, ScalarString};
+use super::scalars::{Names, Period, ScalarString, Size};
 use super::script::{Placed, PlacedText, Script};
 use super::{Place, Problem};
 use crate::paths::{STATE_FOLDER, resolve};
@@ -28,7 +30,7 @@ const DEFAULT_PROTECT: &[&str] = &[
     "**/hardcopy.yml",
 ];
 
-/// How a ticket's git worktree is made.
+/// How a ticket's workspace is made.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Workspace")]
 #[serde(deny_unknown_fields)]
@@ -39,13 +41,17 @@ pub(super) struct RawWorkspace {
     base: Option<ScalarString>,
     /// A template for the branch's name.
     branch: Option<ScalarString>,
-    /// A command, until it has succeeded once in the worktree.
+    /// A command, until it has succeeded once in the workspace. What it leaves is never pushed.
     setup: Option<ScalarString>,
     /// Globs. A push that changes a file that one matches fails.
     protect: Option<Names>,
+    /// The most new or changed files that one push may bring: 10,000 by default.
+    max_push_files: Option<NonZeroU32>,
+    /// The most that those files may hold together: 100MB by default.
+    max_push_size: Option<Size>,
     /// How long it stays once the ticket is closed.
     keep: Option<Period>,
-    /// The folder for the clones and the worktrees.
+    /// The folder for the clones and the workspaces.
     root: Option<ScalarString>,
 }
 
@@ -55,6 +61,7 @@ pub(crate) struct WorkspaceSettings {
     pub(crate) branch: Option<PlacedText>,
     pub(crate) setup: Option<Script>,
     pub(crate) protect: Vec<String>,
+    pub(crate) limits: Limits,
     pub(crate) keep: Duration,
     pub(crate) root: PathBuf,
     pub(super) written: Map<String, Value>,
@@ -75,6 +82,10 @@ impl WorkspaceSettings {
             branch: Placed::optional(written.branch, place.at("branch"), TextTemplate::parse)?,
             setup: Placed::optional(written.setup, place.at("setup"), ShellTemplate::parse)?,
             protect,
+            limits: Limits {
+                files: written.max_push_files.map_or(Limits::default().files, |files| files.get() as usize),
+                bytes: written.max_push_size.map_or(Limits::default().bytes, |size| size.0),
+            },
             keep: written.keep.map_or(DEFAULT_KEEP, |period| period.0),
             root: written.root.map_or_else(default_root, |folder| resolve(root, folder.0.as_ref())),
             written: keys.clone(),

@@ -69,7 +69,7 @@ impl Context {
         let retention = limit_periods.chain(config.budgets().map(|budget| budget.per)).fold(config.retention, Ord::max);
         self.queue.prune(retention, |run| self.files(run).discard()).await?;
         if let Err(error) = self.remove_expired_workspaces(config).await {
-            self.emit(Event::Warning(&format!("cannot remove an old workspace: {error}")));
+            self.emit(Event::Warning(&format!("cannot tidy the workspaces: {error}")));
         }
         if self.store.is_shared() {
             // Another machine may have pruned the runs whose logs are here.

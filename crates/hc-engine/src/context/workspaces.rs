@@ -37,6 +37,8 @@ pub struct WorkspaceInfo {
     pub branch: String,
     /// Whether it could be removed, and if not, why.
     pub state: WorkspaceState,
+    /// If it is [unpushed](WorkspaceState::Unpushed), what was found first.
+    pub unpushed: Option<String>,
     /// The size of its files, in bytes.
     pub size: u64,
 }
@@ -85,10 +87,13 @@ impl Context {
             let should_remove = prune == Prune::All || (prune == Prune::Closed && is_closed);
             workspaces.push(self.inspect(found, is_closed, should_remove, true).await?);
         }
+        if prune != Prune::Nothing {
+            tidy_clones(config).await?;
+        }
         Ok(workspaces)
     }
 
-    /// Removes those whose ticket has been closed for as long as `keep` says.
+    /// Removes those whose ticket has been closed for as long as `keep` says, and packs the clones.
     pub(super) async fn remove_expired_workspaces(&self, config: &Config) -> Result<()> {
         for found in self.find_workspaces(config).await? {
             let of_hook = config.hook(&found.owner.hook).and_then(|hook| hook.steps.workspace.as_deref());
@@ -97,14 +102,12 @@ impl Context {
                 self.inspect(found, true, true, false).await?;
             }
         }
-        Ok(())
+        tidy_clones(config).await
     }
 
     async fn find_workspaces(&self, config: &Config) -> Result<Vec<Found>> {
-        let of_hooks = config.hooks.iter().filter_map(|hook| hook.steps.workspace.as_deref());
-        let roots: BTreeSet<&PathBuf> = of_hooks.chain([&config.workspace]).map(|settings| &settings.root).collect();
         let mut found = Vec::new();
-        for (path, owner) in roots.into_iter().flat_map(|root| Workspace::list(root)) {
+        for (path, owner) in roots(config).into_iter().flat_map(|root| Workspace::list(root)) {
             let owner: WorkspaceOwner = serde_json::from_value(owner).unwrap_or_default();
             // A root may be shared with other files, which are none of hardcopy's business.
             if owner.hook.is_empty() {
@@ -151,9 +154,17 @@ impl Context {
         on_own_thread(async move {
             // No run can make the workspace ready while it is held here, so one that is not in use stays so.
             let workspace = Workspace::at(&found.path).await.map_err(Error::system)?;
-            let state = if context.is_in_use(&found).await? {
+            let is_in_use = context.is_in_use(&found).await?;
+            let unpushed = match is_in_use {
+                true => None,
+                false => workspace
+                    .unpushed_work()
+                    .await
+                    .unwrap_or_else(|error| Some(format!("what git cannot read: {error}"))),
+            };
+            let state = if is_in_use {
                 WorkspaceState::InUse
-            } else if workspace.has_unpushed_work().await.unwrap_or(true) {
+            } else if unpushed.is_some() {
                 WorkspaceState::Unpushed
             } else if is_closed {
                 WorkspaceState::Closed
@@ -165,6 +176,7 @@ impl Context {
                 path: found.path,
                 branch: workspace.branch().to_owned(),
                 state,
+                unpushed,
                 size: if measures { workspace.size() } else { 0 },
             };
             let is_removable = matches!(state, WorkspaceState::Closed | WorkspaceState::Open);
@@ -175,4 +187,16 @@ impl Context {
         })
         .await
     }
+}
+
+fn roots(config: &Config) -> BTreeSet<&PathBuf> {
+    let of_hooks = config.hooks.iter().filter_map(|hook| hook.steps.workspace.as_deref());
+    of_hooks.chain([&config.workspace]).map(|settings| &settings.root).collect()
+}
+
+async fn tidy_clones(config: &Config) -> Result<()> {
+    for root in roots(config) {
+        Box::pin(hc_workspace::tidy(root)).await.map_err(Error::system)?;
+    }
+    Ok(())
 }

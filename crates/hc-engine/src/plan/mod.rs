@@ -1,6 +1,7 @@
 //! Which runs a change, a time or an event calls for, and which it ends.
 
 mod approval;
+mod checks;
 mod condition;
 mod events;
 mod planner;

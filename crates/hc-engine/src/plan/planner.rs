@@ -1,11 +1,13 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use hc_diff::{Node, NodeChange};
 use hc_provider::{Error, Role, async_trait};
-use hc_sync::{Batch, Plan, Planner, Progress, Relations, Request, StoredNode, Worker};
+use hc_sync::{Batch, IfRunning, Plan, Planner, Progress, Relations, Request, StoredNode, Worker};
 use tokio::sync::Notify;
 
 use super::approval::{self, Gate, Verdict};
+use super::checks::brings_another_failure;
 use super::condition::{Judged, plan_cancellations, while_violation};
 use super::starter::provenance;
 use super::waiting::{awaited, rank};
@@ -122,7 +124,11 @@ impl Planner for HookPlanner<'_> {
                 {
                     self.has_cancelled.store(true, Relaxed);
                 }
-                if !fires(hook, change) || is_own_comment(&change.node, *relations, self.config).await? {
+                let is_another_failure =
+                    hook.occasion.is_change() && brings_another_failure(change, hook, batch.sources, self.config);
+                if !(fires(hook, change) || is_another_failure)
+                    || is_own_comment(&change.node, *relations, self.config).await?
+                {
                     continue;
                 }
                 let ticket = relations.ticket().await?;
@@ -130,6 +136,13 @@ impl Planner for HookPlanner<'_> {
                     request(self.config, hook, Some(&change.node), ticket, batch.sources, self.foreground);
                 request.debounce = hook.policy.debounce;
                 request.limit = hook.policy.limit;
+                if is_another_failure {
+                    // A run that has begun knows nothing of it, and one that has not can take it along.
+                    request.debounce.get_or_insert(Duration::ZERO);
+                    if request.if_running == IfRunning::Skip {
+                        request.if_running = IfRunning::Queue;
+                    }
+                }
                 if request.skip.is_none() && (hook.restricted_to().is_some() || hook.changes_tickets() || has_follower)
                 {
                     self.apply_by(hook, &mut request, &mut plan, (index, change), batch).await?;

@@ -1,5 +1,6 @@
 //! A tracker's text: what its page shows of it, and what in it the tracker acts on.
 
+mod commit_message;
 mod hidden;
 mod html;
 mod invisible;
@@ -8,6 +9,7 @@ mod outgoing;
 
 use regex::Regex;
 
+pub(crate) use self::commit_message::commit_message;
 pub(crate) use self::hidden::{Hidden, Visible};
 pub use self::invisible::spell_out_invisible;
 pub(crate) use self::markdown::Dialect;

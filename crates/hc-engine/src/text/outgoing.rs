@@ -48,6 +48,8 @@ static ORDERS: LazyLock<Vec<(Regex, InCode)>> = LazyLock::new(|| {
         (r"(?<target><)(?<at>!)--", InCode::Nowhere),
         // The words that skip the CI, or that make a draft.
         (r"(?i)(?<target>\[)(?<at>(?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)", InCode::InCommits),
+        (r"(?im)^\s*s(?<at>kip-checks)\s*:", InCode::InCommits),
+        (r"\*\*\*(?<at>NO_CI)", InCode::InCommits),
         (r"(?i)^[\s\[]*w(?<at>ip)[:\]]", InCode::Nowhere),
         // A keyword that closes an issue: first as any tracker might take it, and then as a forge does in a commit.
         (
@@ -62,6 +64,11 @@ static ORDERS: LazyLock<Vec<(Regex, InCode)>> = LazyLock::new(|| {
         ),
     ];
     orders.into_iter().map(|(pattern, in_code)| (super::regex(pattern), in_code)).collect()
+});
+
+/// What follows the first letter of a keyword that closes one issue of the same repository. A list would close more.
+static CLOSES_ONE: LazyLock<Regex> = LazyLock::new(|| {
+    super::regex(r"(?i)^(?:lose[sd]?|ix(?:e[sd])?|esolve[sd]?):?\s*#(?<number>[0-9]+)\b(?<list>\s*(?:,|and)\s*\S*#)?")
 });
 
 /// Where a comment or a body goes.
@@ -151,6 +158,17 @@ impl<'a> TrackerText<'a> {
     /// As a title.
     pub(crate) fn into_line(self, max_chars: usize) -> String {
         super::one_line(&self.broken_at(&self.orders(|_| true)), max_chars)
+    }
+
+    /// As the message of a commit, which may close the issue with the number `own_issue` and no other.
+    pub(crate) fn into_commit_message(self, own_issue: Option<u64>) -> String {
+        let closes_own_issue = |at: usize| {
+            let found = CLOSES_ONE.captures(&self.text[at..]).filter(|found| found.name("list").is_none());
+            found.is_some_and(|found| own_issue.is_some_and(|own| found["number"].parse() == Ok(own)))
+        };
+        let mut breaks = self.orders(|_| true);
+        breaks.retain(|at| !closes_own_issue(*at));
+        self.broken_at(&breaks)
     }
 
     fn with_exact_code(&self, destination: Destination) -> Option<String> {

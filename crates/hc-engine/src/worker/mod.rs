@@ -3,12 +3,14 @@
 //!
 //! A step is a `process`, one of the `writes`, or making a `workspace` ready. `conclusion` records its end.
 
+mod branch;
 mod conclusion;
 mod dispatcher;
 mod foreground;
 mod handover;
 mod postponing;
 mod process;
+mod pull_request;
 mod reports;
 mod requested_writes;
 mod spending;

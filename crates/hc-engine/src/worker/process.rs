@@ -11,7 +11,7 @@ use super::conclusion::StepEnd;
 use super::reports::Batch;
 use super::supervisor::Supervisor;
 use crate::command::{Invocation, REPORT_FILE};
-use crate::config::{PlacedText, Script};
+use crate::config::{PlacedText, Script, Steps};
 use crate::error::{Error, Result};
 use crate::observe::Event;
 
@@ -85,7 +85,12 @@ impl Supervisor {
     }
 
     /// Waits for the job, and stores what it reports.
-    pub(super) async fn follow(&mut self, job: &mut Job, stop: &mut StopRequest) -> Result<StepEnd> {
+    pub(super) async fn follow(
+        &mut self,
+        job: &mut Job,
+        steps: Option<&Steps>,
+        stop: &mut StopRequest,
+    ) -> Result<StepEnd> {
         let mut run = self.run.clone();
         let pid = job.pid().filter(|_| run.pid.is_none());
         let signals = Signals::default();
@@ -94,6 +99,7 @@ impl Supervisor {
                 biased;
                 end = self.await_exit_and_writes(job, stop, &signals.has_overspent) => end,
                 never = self.make_requested_writes() => match never {},
+                never = self.cancel_once_rejected(steps) => match never {},
             };
             signals.has_exited.notify_one();
             end

@@ -82,7 +82,7 @@ impl Supervisor {
                     self.log(&format!("wrote to {at}, as the command asked"));
                     return WriteOutcome::Made { at };
                 }
-                Err(StepError::Failed(reason)) => {
+                Err(StepError::Failed(reason) | StepError::Cancelled(reason)) => {
                     let reason = for_the_command(&reason);
                     self.log(&format!("warning: a write that the command asked for is refused: {reason}"));
                     return WriteOutcome::Refused { reason };

@@ -54,7 +54,7 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
             tracing::debug!(run = run.id.0, reason, "its status comment has to wait");
             return Ok(queue.status_postponed(run, until.unwrap_or_else(next)).await?);
         }
-        Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) => {
+        Err(StepError::Failed(reason) | StepError::Cancelled(reason) | StepError::NotNow { reason, .. }) => {
             if run.outcome().is_some() {
                 let warning = format!("the status comment of run {} cannot be written: {reason}", run.id);
                 context.files(run).append_to_log(&format!("hardcopy: warning: {warning}"));

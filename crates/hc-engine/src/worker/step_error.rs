@@ -7,6 +7,8 @@ use crate::error::{Error, ErrorKind};
 pub(super) enum StepError {
     /// It has failed, for this reason.
     Failed(String),
+    /// It is no longer wanted, for this reason.
+    Cancelled(String),
     /// It is to be tried again, at a time that the service may have named.
     NotNow { reason: String, until: Option<Timestamp> },
     /// The store has failed, so nothing can be recorded. The run gets a new task later.

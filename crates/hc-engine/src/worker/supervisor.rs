@@ -11,7 +11,7 @@ use hc_sync::{Run, Worker};
 
 use super::conclusion::StepEnd;
 use super::step_error::StepError;
-use crate::command::{Invocation, Subject, Worktree};
+use crate::command::{Checkout, Invocation, Subject};
 use crate::config::{Action, Config, Hook, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -45,7 +45,9 @@ impl Supervisor {
         let (steps, unreadable) = match self.enter_steps().await {
             Ok(steps) => (steps, None),
             Err(StepError::Store(error)) => return Err(error),
-            Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) => (None, Some(reason)),
+            Err(StepError::Failed(reason) | StepError::Cancelled(reason) | StepError::NotNow { reason, .. }) => {
+                (None, Some(reason))
+            }
         };
         let began = Instant::now();
         let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
@@ -55,19 +57,17 @@ impl Supervisor {
             if job.has_started()? { None } else { self.begin(&mut job, steps.as_deref(), &mut stop).await? };
         let end = match ended_at_once {
             Some(end) => end,
-            None => self.follow(&mut job, &mut stop).await?,
+            None => Box::pin(self.follow(&mut job, steps.as_deref(), &mut stop)).await?,
         };
         // A command that was under way has been seen to its end, but what should follow it is not known.
         let end = match (unreadable, end) {
             (Some(reason), StepEnd::Exited(Exit::Exited(0)) | StepEnd::Cancelled(_)) => StepEnd::Failed(reason),
             (_, end) => end,
         };
-        if let (Some(steps), StepEnd::Exited(Exit::Exited(0))) = (&steps, &end) {
-            self.flush_workspace(steps).await;
-            if self.step() == WORKSPACE_STEP {
-                self.mark_set_up(steps).await?;
-            }
-        }
+        let end = match &steps {
+            Some(steps) => self.settle_workspace(steps, end).await?,
+            None => end,
+        };
         let took = began.elapsed().max(job.elapsed());
         let run = self.conclude(end, steps.as_deref(), &job, took).await?;
         if run.as_ref().is_some_and(|run| run.wait().is_none() && !run.is_under_way()) {
@@ -181,6 +181,7 @@ impl Supervisor {
         match done {
             Ok(()) => Ok((!job.has_started()?).then_some(StepEnd::Done)),
             Err(StepError::Failed(reason)) => Ok(Some(StepEnd::Failed(reason))),
+            Err(StepError::Cancelled(reason)) => Ok(Some(StepEnd::Cancelled(reason))),
             Err(StepError::NotNow { reason, until }) => Ok(Some(StepEnd::NotNow { reason, until })),
             Err(StepError::Store(error)) => Err(error),
         }
@@ -192,7 +193,7 @@ impl Supervisor {
         let Some(step) = step else { return self.prepare_workspace(job, hook, steps, &subject).await };
         match &step.action {
             Action::Run { script, stdin } => {
-                let invocation = self.invocation(hook, &subject, self.worktree(steps).await?);
+                let invocation = self.invocation(hook, &subject, self.checkout(steps).await?);
                 let is_first_command =
                     steps.list.iter().find(|step| step.is_command()).is_some_and(|first| std::ptr::eq(first, step));
                 if is_first_command && self.run.outcome().is_none() {
@@ -205,7 +206,7 @@ impl Supervisor {
             }
             Action::PullRequest { .. } => self.open_pull_request(hook, steps, step, &subject).await,
             Action::Merge(method) => self.merge(method, &subject).await,
-            _ => self.write(&self.invocation(hook, &subject, self.worktree(steps).await?), step).await,
+            _ => self.write(&self.invocation(hook, &subject, self.checkout(steps).await?), step).await,
         }
     }
 
@@ -233,9 +234,9 @@ impl Supervisor {
         &'a self,
         hook: &'a Hook,
         subject: &'a Subject,
-        worktree: Option<Worktree>,
+        checkout: Option<Checkout>,
     ) -> Invocation<'a> {
-        Invocation::new(&self.config, hook, subject, self.context.files(&self.run).run_json(), worktree)
+        Invocation::new(&self.config, hook, subject, self.context.files(&self.run).run_json(), checkout)
     }
 
     /// A sync cancels runs by the `while` that it knows. The config may have gained a stricter one since.

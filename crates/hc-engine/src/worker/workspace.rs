@@ -1,34 +1,27 @@
-//! Which worktree and which branch a run works in.
+//! Which workspace a run works in, and making that ready.
 
-use hc_exec::Job;
-use hc_provider::{Repository, Role, WriteError};
-use hc_sync::OpenedPullRequest;
-use hc_workspace::{ErrorKind, Remote, Spec, Workspace, safe_name};
+use hc_exec::{Job, Outcome as Exit};
+use hc_provider::Repository;
+use hc_workspace::{Account, ErrorKind, Remote, Spec, Workspace, safe_name};
 
+use super::conclusion::StepEnd;
 use super::step_error::StepError;
-use super::supervisor::Supervisor;
+use super::supervisor::{Supervisor, WORKSPACE_STEP};
 use super::ticket::Ticket;
-use crate::command::{Subject, Worktree};
+use crate::command::{Checkout, Subject};
 use crate::config::{Hook, Steps, WorkspaceSettings};
-use crate::context::{Context, WorkspaceOwner};
+use crate::context::WorkspaceOwner;
 use crate::error::Result;
 
 const BRANCH_PREFIX: &str = "hardcopy";
 
 /// Where a run's workspace is, and what it should be.
 pub(super) struct Location<'a> {
-    settings: &'a WorkspaceSettings,
-    ticket: Option<Ticket<'a>>,
+    pub(super) settings: &'a WorkspaceSettings,
+    pub(super) ticket: Option<Ticket<'a>>,
     /// The ticket's own repository, if it has one.
-    repository: Option<Repository>,
+    pub(super) repository: Option<Repository>,
     pub(super) spec: Spec,
-}
-
-/// A pull request from the workspace's branch that has not been merged.
-pub(super) struct Existing {
-    pub(super) url: String,
-    /// Whether it is someone else's, and so is the ticket itself.
-    pub(super) is_the_ticket: bool,
 }
 
 impl Location<'_> {
@@ -47,8 +40,8 @@ impl Location<'_> {
     }
 }
 
-pub(super) fn worktree_of(workspace: &Workspace) -> Worktree {
-    Worktree {
+pub(super) fn checkout_of(workspace: &Workspace) -> Checkout {
+    Checkout {
         path: workspace.path().to_owned(),
         branch: workspace.branch().to_owned(),
         base: workspace.base().to_owned(),
@@ -56,7 +49,7 @@ pub(super) fn worktree_of(workspace: &Workspace) -> Worktree {
 }
 
 impl Supervisor {
-    /// Makes the worktree ready, and starts `setup` if that has yet to succeed there.
+    /// Makes the workspace ready, and starts `setup` if that has yet to succeed there.
     pub(super) async fn prepare_workspace(
         &self,
         job: &mut Job,
@@ -66,48 +59,70 @@ impl Supervisor {
     ) -> Result<(), StepError> {
         let Some(settings) = &steps.workspace else { return Ok(()) };
         let mut location = self.locate_workspace(settings).await?;
-        self.choose_branch(&mut location, hook, subject).await?;
+        let pull_request = self.choose_branch(&mut location, hook, steps, subject).await?;
+        location.spec.account = self.account(&location).await?;
         let prepared = Workspace::prepare(&settings.root, &location.spec).await;
-        let workspace = prepared.map_err(|error| location.explain(error))?;
-        workspace.notes().iter().for_each(|note| self.log(note));
+        let mut workspace = prepared.map_err(|error| location.explain(error))?;
+        self.log_notes(&mut workspace);
+        if let Some(pull_request) = &pull_request {
+            self.begin_on(pull_request, &workspace, hook, steps, subject).await?;
+        }
 
         let Some(setup) = settings.setup.as_ref().filter(|_| !workspace.is_set_up()) else { return Ok(()) };
-        let invocation = self.invocation(hook, subject, Some(worktree_of(&workspace)));
+        let invocation = self.invocation(hook, subject, Some(checkout_of(&workspace)));
+        workspace.begin_setup().await?;
         drop(workspace);
         self.log("setup");
         Ok(self.start_command(job, &invocation, invocation.setup_command(setup)).await?)
     }
 
-    /// A step that is recorded as done must not lose its files to a power cut.
-    pub(super) async fn flush_workspace(&self, steps: &Steps) {
-        if let Some(settings) = steps.workspace.as_ref().filter(|settings| settings.root.exists())
-            && let Err(error) = hc_workspace::flush(&settings.root).await
-        {
+    pub(super) fn log_notes(&self, workspace: &mut Workspace) {
+        workspace.take_notes().iter().for_each(|note| self.log(note));
+    }
+
+    /// Whose token pushes, if the repository is on the ticket's forge.
+    pub(super) async fn account(&self, location: &Location<'_>) -> Result<Option<Account>, StepError> {
+        let Some(ticket) = location.ticket.as_ref().filter(|_| location.spec.remote.has_token()) else {
+            return Ok(None);
+        };
+        let account = ticket.code_host()?.account(&self.context.outbox.context(), &ticket.stored.node).await?;
+        Ok(account.map(|hc_provider::Account { login, name, email }| Account { login, name, email }))
+    }
+
+    /// Does what is due in the workspace once a command has ended so, and returns how its step has ended.
+    pub(super) async fn settle_workspace(&self, steps: &Steps, end: StepEnd) -> Result<StepEnd> {
+        let Some(settings) = steps.workspace.as_ref().filter(|settings| settings.root.exists()) else { return Ok(end) };
+        let has_succeeded = matches!(end, StepEnd::Exited(Exit::Exited(0)));
+        // A step that is recorded as done must not lose its files to a power cut.
+        if has_succeeded && let Err(error) = hc_workspace::flush(&settings.root).await {
             self.log(&format!("cannot flush the workspace: {error}"));
         }
-    }
-
-    pub(super) async fn mark_set_up(&self, steps: &Steps) -> Result<()> {
-        let Some(settings) = &steps.workspace else { return Ok(()) };
-        let mark = async { Ok(self.locate_workspace(settings).await?.open().await?.mark_set_up()?) };
-        match mark.await {
+        let has_run_setup = self.step() == WORKSPACE_STEP && self.context.files(&self.run).job().has_started()?;
+        if !has_run_setup {
+            return Ok(end);
+        }
+        let record = async { Ok(self.locate_workspace(settings).await?.open().await?.end_setup(has_succeeded).await?) };
+        match record.await {
             Err(StepError::Store(error)) => Err(error),
-            // At worst, `setup` runs once more.
-            _ => Ok(()),
+            // If the run went on, its work would later be taken for what `setup` has left.
+            Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) if has_succeeded => {
+                Ok(StepEnd::Failed(reason))
+            }
+            _ => Ok(end),
         }
     }
 
-    /// The worktree that a step after the first works in, if the run has one.
-    pub(super) async fn worktree(&self, steps: &Steps) -> Result<Option<Worktree>, StepError> {
+    /// The workspace that a step after the first works in, if the run has one.
+    pub(super) async fn checkout(&self, steps: &Steps) -> Result<Option<Checkout>, StepError> {
         let Some(settings) = &steps.workspace else { return Ok(None) };
         let workspace = async { self.locate_workspace(settings).await?.open().await }.await;
         match workspace {
-            Ok(workspace) if workspace.exists() => Ok(Some(worktree_of(&workspace))),
+            Ok(workspace) if workspace.exists() => Ok(Some(checkout_of(&workspace))),
             Err(StepError::Store(error)) => Err(StepError::Store(error)),
             // A follow-up must be able to tell of a clone that failed. It gets an empty folder, and never the project's.
             _ if self.run.outcome().is_some() => {
                 let path = self.context.files(&self.run).empty_folder()?;
-                Ok(Some(Worktree { path, ..Worktree::default() }))
+                Ok(Some(Checkout { path, ..Checkout::default() }))
             }
             Ok(gone) => Err(StepError::failed(format!("its workspace {} is gone", gone.path().display()))),
             Err(error) => Err(error),
@@ -150,69 +165,8 @@ impl Supervisor {
         spec.branch = format!("{BRANCH_PREFIX}/{}", spec.branch);
         spec.remote.token = repository.as_ref().and_then(|own| Some((own.url.clone(), own.token.clone()?)));
         spec.base.clone_from(&settings.base);
+        spec.rules.limits = settings.limits;
         spec.owner = serde_json::json!(owner);
         Ok(Location { settings, ticket, repository, spec })
-    }
-
-    /// Work goes on in the branch of the ticket's pull request. Once that is merged, it begins in a new branch,
-    /// since the old one could be brought back to the base only by force.
-    pub(super) async fn choose_branch(
-        &self,
-        location: &mut Location<'_>,
-        hook: &Hook,
-        subject: &Subject,
-    ) -> Result<Option<Existing>, StepError> {
-        if let Some(branch) = &location.settings.branch {
-            location.spec.branch = self.invocation(hook, subject, None).branch(branch)?;
-        }
-        let Location { ticket: Some(ticket), repository: Some(_), spec, .. } = location else { return Ok(None) };
-        let Context { outbox, store, .. } = &self.context;
-        let code_host = ticket.code_host()?;
-        let node = &ticket.stored.node;
-        if self.config.role_of(node) == Role::PullRequest {
-            let (_, key) = store.keys_of(&ticket.stored).await?;
-            let theirs = code_host.pull_request(&outbox.context(), node, &key).await?;
-            spec.base = Some(theirs.base);
-            if !theirs.is_merged {
-                spec.read_only_ref = theirs.read_only_ref;
-                if spec.read_only_ref.is_none() {
-                    spec.branch = theirs.head;
-                }
-                return Ok(Some(Existing { url: theirs.url, is_the_ticket: true }));
-            }
-        }
-
-        let opened = outbox.pull_requests(&ticket.stored).await?;
-        let (_, place_of_change) =
-            store.keys_of(&ticket.place_of_change(&self.run, &self.context.queue).await?).await?;
-        let meant = match opened.iter().find(|pull| pull.key == place_of_change) {
-            Some(pull) => Some(pull),
-            None => opened.iter().rfind(|pull| self.is_same_base(spec.base.as_deref(), &pull.base)),
-        };
-        if let Some(OpenedPullRequest { key, head, base, .. }) = meant {
-            spec.base = Some(base.clone());
-            match code_host.pull_request(&outbox.context(), node, key).await {
-                Ok(pull) if !pull.is_merged => {
-                    spec.branch.clone_from(head);
-                    return Ok(Some(Existing { url: pull.url, is_the_ticket: false }));
-                }
-                Ok(_) | Err(WriteError::Gone(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        let first_choice = spec.branch.clone();
-        for number in 2.. {
-            if opened.iter().all(|pull| pull.head != spec.branch) {
-                break;
-            }
-            spec.branch = format!("{first_choice}-{number}");
-        }
-        Ok(None)
-    }
-
-    /// The default branch is not known before a fetch. It is taken to be any base that no hook names.
-    fn is_same_base(&self, wanted: Option<&str>, base: &str) -> bool {
-        let mut named = self.config.hooks.iter().filter_map(|hook| hook.steps.workspace.as_ref()?.base.as_deref());
-        wanted.map_or_else(|| named.all(|named| named != base), |wanted| wanted == base)
     }
 }

@@ -6,9 +6,8 @@ use hc_sync::StoredNode;
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
-use super::workspace::worktree_of;
-use crate::command::{Invocation, Subject, Worktree};
-use crate::config::{Hook, Step, Steps};
+use crate::command::{Invocation, Subject};
+use crate::config::Step;
 
 impl Supervisor {
     /// Does `comment`, `labels` or `set`.
@@ -29,47 +28,6 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) async fn open_pull_request(
-        &self,
-        hook: &Hook,
-        steps: &Steps,
-        step: &Step,
-        subject: &Subject,
-    ) -> Result<(), StepError> {
-        let run = &self.run;
-        let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
-        let code_host = ticket.code_host()?;
-        let settings = steps.workspace.as_deref().ok_or_else(|| StepError::failed("the run has no workspace"))?;
-        let mut location = self.locate_workspace(settings).await?;
-        let existing = self.choose_branch(&mut location, hook, subject).await?;
-        let mut workspace = location.open().await?;
-
-        // If the pull request was merged during the run, the push moves the work to another branch.
-        let worktree = Worktree { branch: location.spec.branch.clone(), ..worktree_of(&workspace) };
-        let invocation = self.invocation(hook, subject, Some(worktree));
-        let Some(write @ Write::PullRequest { title, .. }) = &invocation.write(step, Some(code_host))? else {
-            return Ok(());
-        };
-        workspace.commit_all(title).await?;
-        // Another store may have had a run with the same number.
-        let pusher = format!("run {} of {}", run.id, run.queued_at);
-        let pushed = workspace.push(&location.spec, &pusher, &settings.protect).await;
-        workspace.notes().iter().for_each(|note| self.log(note));
-        let pushed = pushed.map_err(|error| location.explain(error))?;
-        // An earlier run may have pushed, and then have failed to open the pull request.
-        let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
-        if !has_work_to_show {
-            return Err(StepError::failed("the run has changed nothing"));
-        }
-        let url = match existing.filter(|existing| existing.is_the_ticket) {
-            Some(existing) => existing.url,
-            None => self.send(&ticket, &ticket.stored, write.clone()).await?.url.unwrap_or_default(),
-        };
-        self.worker.record_pull_request(run, &url).await?;
-        self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
-        Ok(())
-    }
-
     /// Merges the pull request that the run's change was on, at the commit that the trigger saw.
     pub(super) async fn merge(&self, method: &str, subject: &Subject) -> Result<(), StepError> {
         let store = &self.context.store;
@@ -86,7 +44,12 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn send(&self, ticket: &Ticket<'_>, node: &StoredNode, write: Write) -> Result<WriteResult, StepError> {
+    pub(super) async fn send(
+        &self,
+        ticket: &Ticket<'_>,
+        node: &StoredNode,
+        write: Write,
+    ) -> Result<WriteResult, StepError> {
         let writer = ticket.writer_for(&write)?;
         // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
         let name = match (self.run.outcome(), &write) {

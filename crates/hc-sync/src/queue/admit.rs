@@ -259,6 +259,8 @@ impl Admission<'_> {
             (None, None) => recent.push("node = ").push_bind(self.node),
         };
         recent.push(" AND hook = ").push_bind(&self.request.hook);
+        // A run that was cancelled before its first step, as one for an old commit is, has done nothing.
+        recent.push(" AND NOT (state = 'cancelled' AND coalesce(step, 1) = 0)");
         recent.push(&format!(" AND ({} OR attempt > 0) AND coalesce(started_at, queued_at) > ", is::UNFINISHED));
         if recent.push_bind(self.now - millis(per)).number(tx).await? < i64::from(runs) {
             return Ok(None);

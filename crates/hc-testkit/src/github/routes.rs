@@ -40,6 +40,7 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
 fn api(world: &mut World, path: &[&str], request: &Request, caller: &Caller) -> Reply {
     match *path {
         [kind @ ("orgs" | "users"), login, "repos"] => owned_by(world, kind, login, request),
+        ["users", login] => Reply::new(200, render::profile(&login.replace("%5B", "[").replace("%5D", "]"))),
         ["graphql"] | ["api", "graphql"] => graphql::answer(world, request, caller),
         ["user", ..] if !caller.is_person() => Reply::error(403, caller.refusal_message()),
         ["user", "repos"] => owned_by(world, "users", caller.login(), request),

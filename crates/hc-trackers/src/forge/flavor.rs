@@ -20,6 +20,7 @@ use super::probe::{Findings, Outcome, Overview};
 use super::repository::Repository;
 use super::token::Issuer;
 use super::writing::Session;
+use super::writing::account::Profile;
 use super::writing::comments::Comment;
 use super::writing::issues::Label;
 use super::writing::merge::Merge;
@@ -131,6 +132,9 @@ pub(crate) trait Writes {
 
     /// The line by which a pull request into `base` closes the session's issue.
     async fn closing_line(&self, session: &Session, base: &str) -> Result<String, WriteError>;
+
+    /// The address by which it knows the commits of this account.
+    fn commit_email(&self, profile: &Profile, site: &Site) -> String;
 
     /// Makes the request for a pull request one for a draft.
     fn make_draft(&self, request: &mut Value);

@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Gitea;
+use crate::forge::Site;
 use crate::forge::User;
 use crate::forge::flavor::Writes;
 use crate::forge::writing::Session;
+use crate::forge::writing::account::Profile;
 use crate::forge::writing::comments::Comment;
 use crate::forge::writing::issues::{Label, named, names};
 use crate::forge::writing::merge::Merge;
@@ -86,6 +88,11 @@ impl Writes for Gitea {
 
     async fn closing_line(&self, session: &Session, _base: &str) -> Result<String, WriteError> {
         Ok(format!("Closes #{}", session.number))
+    }
+
+    fn commit_email(&self, profile: &Profile, site: &Site) -> String {
+        let private = || format!("{}@noreply.{}", profile.login, site.base.host_str().unwrap_or_default());
+        profile.email.clone().filter(|email| !email.is_empty()).unwrap_or_else(private)
     }
 
     fn make_draft(&self, request: &mut Value) {

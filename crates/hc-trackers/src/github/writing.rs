@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::GitHub;
+use crate::forge::Site;
 use crate::forge::flavor::Writes;
 use crate::forge::writing::Session;
+use crate::forge::writing::account::Profile;
 use crate::forge::writing::comments::Comment;
 use crate::forge::writing::issues::Label;
 use crate::forge::writing::merge::Merge;
@@ -57,6 +59,12 @@ impl Writes for GitHub {
         Ok(format!(
             "{line} only if it is merged into the default branch. A merge into its present base leaves that open."
         ))
+    }
+
+    /// The private one, which a bot has too.
+    fn commit_email(&self, profile: &Profile, site: &Site) -> String {
+        let host = site.base.host_str().unwrap_or_default().trim_start_matches("api.");
+        format!("{}+{}@users.noreply.{host}", profile.id, profile.login)
     }
 
     fn make_draft(&self, request: &mut Value) {

@@ -181,6 +181,9 @@ impl<'a> Claude<'a> {
             Ending::Failed(format!(
                 "claude is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY ({words})"
             ))
+        } else if matches!(result["api_error_status"].as_u64(), Some(400 | 413)) || terminal_reason == "prompt_too_long"
+        {
+            Ending::BadRequest(words)
         } else if result["is_error"] == true && !words.is_empty() {
             Ending::Failed(words)
         } else if result["is_error"] == true || terminal_reason != "completed" {

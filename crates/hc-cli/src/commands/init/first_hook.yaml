@@ -6,7 +6,7 @@ hooks:
       match: { state: open, labels: { contains: implement } }
       by: write               # only if whoever added the label has write access
     while: { ticket.state: open }   # stop the agent when the issue is closed
-    workspace: true           # a git worktree and a branch for each issue
+    workspace: true           # a checkout and a branch for each issue
     status_comment: true      # progress and cost, on the issue
     concurrency: 2
     timeout: 2h

@@ -9,7 +9,7 @@ hooks:
       by: write                           # only if whoever added the label has write access
     wait_for: { ticket.blocked: false }   # begin once its blockers are closed
     while: { ticket.state: open }         # stop when the issue is closed
-    workspace: true                       # a git worktree and a branch for each issue
+    workspace: true                       # a checkout and a branch for each issue
     status_comment: true                  # progress and cost, on the issue
     max_cost: 5                           # dollars for one attempt
     timeout: 2h

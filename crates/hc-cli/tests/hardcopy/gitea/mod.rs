@@ -2,6 +2,7 @@
 
 mod actions;
 mod pushing;
+mod repositories;
 mod text;
 mod whole_job;
 mod writing;

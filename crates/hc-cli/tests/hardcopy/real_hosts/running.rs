@@ -81,6 +81,26 @@ fn a_resumed_run_remembers_and_reports_only_its_own_share(host: &str) {
     assert_eq!(result(&second)["tokens"]["input"], 1000);
 }
 
+for_each_host!(a_conversation_that_the_api_refuses_is_begun_afresh);
+fn a_conversation_that_the_api_refuses_is_begun_afresh(host: &str) {
+    let place = Workplace::new();
+    place.model.will([Step::say("The word is walrus.")]);
+    let old = result(&place.run(&format!("{host} --json")).exits(0))["session"].take();
+    let resume = || {
+        let command = format!("HC_SESSION={} \"$HARDCOPY\" agent run {host} --resume --json", text(&old));
+        place.start_in("tree", &command).wait()
+    };
+    let refusal = Step::Error(400, "`tool_use` ids were found without `tool_result` blocks".to_owned());
+    place.model.will([refusal.clone()]);
+    assert_eq!(result(&resume().exits(1))["session"], old);
+
+    place.model.will([]);
+    place.model.will_on("walrus", [refusal]);
+    let afresh = resume().exits(0);
+    assert!(events(&afresh, "notice").iter().any(|notice| text(&notice["message"]).contains("starting afresh")));
+    assert_ne!(result(&afresh)["session"], old);
+}
+
 for_each_host!(an_api_error_is_a_failure_with_its_cause_and_its_tokens);
 fn an_api_error_is_a_failure_with_its_cause_and_its_tokens(host: &str) {
     let place = Workplace::new();

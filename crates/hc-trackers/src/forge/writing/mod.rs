@@ -1,5 +1,6 @@
 //! Writing to a forge. Neither forge has idempotency keys, and a 2xx does not prove that a change was made.
 
+pub(crate) mod account;
 pub(crate) mod comments;
 mod editing;
 pub(crate) mod issues;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hc_diff::Node;
 use hc_provider::{
-    CodeHost, Context, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, WriteResult, Writer,
+    Account, CodeHost, Context, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, WriteResult, Writer,
 };
 use jiff::SignedDuration;
 
@@ -96,6 +97,14 @@ impl CodeHost for Forge {
 
     async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError> {
         Session::open(self, context, node, false).await?.pull_request(key).await
+    }
+
+    async fn account(&self, context: &Context, node: &Node) -> Result<Option<Account>, WriteError> {
+        match self.account_for(node, context).await {
+            // A token may push and yet not be allowed to ask whose it is.
+            Err(WriteError::Refused(_) | WriteError::Gone(_)) => Ok(None),
+            account => account,
+        }
     }
 }
 

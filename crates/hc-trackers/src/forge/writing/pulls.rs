@@ -20,6 +20,8 @@ pub(crate) struct Pull {
 struct Branch {
     #[serde(rename = "ref")]
     name: String,
+    #[serde(default)]
+    sha: String,
     /// Null once a fork is deleted.
     repo: Option<RepositoryId>,
 }
@@ -60,9 +62,11 @@ impl Session {
         let is_read_only = pull.is_from_fork() || is_from_default || pull.state != "open";
         Ok(PullRequest {
             read_only_ref: is_read_only.then(|| format!("refs/pull/{}/head", pull.number)),
+            is_open: pull.state == "open",
             is_merged: pull.merged.unwrap_or(false),
             url: pull.html_url.unwrap_or_default(),
             head: pull.head.name,
+            head_commit: pull.head.sha,
             base: pull.base.name,
         })
     }

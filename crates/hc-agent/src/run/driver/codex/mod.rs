@@ -60,6 +60,9 @@ impl<'a> Codex<'a> {
             Ending::UsageLimit(words.to_owned(), usage_limit::reset_time(words))
         } else if words.contains("401 Unauthorized") || words.starts_with("Missing environment variable") {
             Ending::Failed(format!("codex is not logged in; run `codex login`, or set its API key ({words})"))
+        } else if words.starts_with('{') || words.contains("context window") {
+            // It names any other status, and gives the body of a 400 alone.
+            Ending::BadRequest(words.to_owned())
         } else {
             Ending::Failed(words.to_owned())
         }

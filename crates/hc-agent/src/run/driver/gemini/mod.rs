@@ -18,6 +18,7 @@ use crate::run::{AgentRun, Tokens, commands};
 const EXIT_NOT_LOGGED_IN: i32 = 41;
 /// An API error's exit code is its HTTP status modulo 256.
 const EXIT_UNAUTHORIZED: i32 = 401 % 256;
+const EXIT_BAD_REQUEST: i32 = 400 % 256;
 
 pub(super) struct Gemini<'a> {
     run: &'a AgentRun,
@@ -203,6 +204,8 @@ impl Driver for Gemini<'_> {
                 Some(Ending::Failed(words)) => format!("{advice} ({words})"),
                 _ => advice.to_owned(),
             }));
+        } else if let (EXIT_BAD_REQUEST, Some(Ending::Failed(words))) = (exit_code, &self.ending) {
+            self.ending = Some(Ending::BadRequest(words.clone()));
         }
     }
 

@@ -1,69 +1,10 @@
-//! From a label to a pull request, with real git. GitHub's imitation has its repositories in a folder.
+//! From a label to a pull request, and to the removal of its workspace.
 
-use hc_testkit::{GitHub, Issue, Project, TOKEN, eventually};
+use hc_testkit::{GitHub, TOKEN, eventually};
 use serde_json::json;
 
+use super::{EDIT, Forge, IMPLEMENT};
 use crate::support::*;
-
-/// The agent is the script `agent` in the project.
-const IMPLEMENT: &str = "workspace: true, status_comment: true, limit: none, while: { ticket.state: open },
-    steps: [{ run: 'sh -e \"$PROJECT/agent\"' }, { pull_request: {} }]";
-const EDIT: &str = "echo $HC_RUN_ID >>work";
-
-struct Forge {
-    github: GitHub,
-    issue: Issue,
-    project: Project,
-}
-
-impl Forge {
-    fn new() -> Self {
-        Self::with(&label_hook("go", IMPLEMENT))
-    }
-
-    fn with(hooks: &str) -> Self {
-        let (github, issue, project) = with_issue(hooks);
-        project.host_repositories(&github, &["acme/web"]);
-        project.write("agent", EDIT);
-        Self { github, issue, project }
-    }
-
-    /// Has the agent do this on issue 1, and returns the run.
-    #[track_caller]
-    fn work(&self, script: &str, state: &str) -> serde_json::Value {
-        self.project.write("agent", script);
-        let run = self.project.run("--json run go web#1 --wait").json()[0].take();
-        assert_eq!(run["state"], state, "{run}\n{}", self.project.run(&format!("logs {}", run["id"])).stdout);
-        run
-    }
-
-    #[track_caller]
-    fn remote(&self, arguments: &str) -> String {
-        self.project.shell(&format!("git -C remotes/acme/web.git {arguments}")).exits(0).stdout.trim().to_owned()
-    }
-
-    /// Runs a script in a person's clone.
-    #[track_caller]
-    fn person(&self, script: &str) {
-        let clone = "rm -rf person; git clone -q remotes/acme/web.git person; cd person";
-        let name = "git config user.name Ada; git config user.email ada@example.com";
-        self.project.shell(&format!("set -e; {clone}; {name}; {script}")).exits(0);
-    }
-
-    fn states(&self) -> Vec<String> {
-        self.project
-            .json("workspaces")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|it| text(&it["state"]).to_owned())
-            .collect()
-    }
-
-    fn folder(&self) -> String {
-        text(&self.project.json("workspaces")[0]["path"]).to_owned()
-    }
-}
 
 #[test]
 fn a_label_leads_to_one_pull_request_and_later_work_goes_to_it() {
@@ -290,7 +231,7 @@ fn a_follow_up_with_no_workspace_runs_in_an_empty_folder() {
 }
 
 #[test]
-fn a_ticket_of_any_source_gets_a_worktree_of_a_named_repository() {
+fn a_ticket_of_any_source_gets_a_workspace_of_a_named_repository() {
     let project = with_job(
         "workspace: { repository: remotes/acme/web.git }\nrun: record $(ls) {{workspace.base}} $(git branch --show-current)",
     );
@@ -317,10 +258,12 @@ fn only_what_is_safe_to_remove_is_removed() {
     project.write("hardcopy.yaml", project.read("hardcopy.yaml") + "workspace: { keep: 0 }");
     project.settle("");
     assert!(!project.path(&folder).exists());
-    assert_eq!(project.json("workspaces prune --all")[0]["state"], "unpushed");
+    assert_eq!(project.json("workspaces prune --all")[0]["unpushed"], "changes to a");
+    project.run("workspaces").exits(0).says("github:acme/web#3 is kept for changes to a.");
     std::fs::remove_file(format!("{}/a", forge.folder())).unwrap();
     project.run("workspaces prune").exits(0).says("removed");
     assert_eq!(forge.states(), NOTHING);
+    assert_eq!(project.shell("find .hardcopy/workspaces -name 'issue-*' -not -path '*/refs/*'").stdout, "");
 }
 
 #[test]
@@ -402,8 +345,8 @@ fn an_excluded_file_is_not_pushed_and_neither_is_a_pointer_to_nothing() {
     forge.work(r#"info=$(git rev-parse --git-path info); mkdir -p "$info"; echo .env >"$info/exclude"; echo key >.env; echo a >a"#, "succeeded");
     assert_eq!(forge.remote("ls-tree --name-only hardcopy/issue-1"), "README.md\na");
     assert_has(
-        &forge.work("echo '*.bin filter=lfs' >.gitattributes; echo x >x.bin", "failed")["reason"],
-        "x.bin is in Git LFS",
+        &forge.work(r"echo '*.bin filter=lfs' >.gitattributes; printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 1\n' 1 >x.bin", "failed")["reason"],
+        "Git LFS",
     );
 }
 

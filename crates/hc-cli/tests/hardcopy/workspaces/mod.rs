@@ -1,0 +1,69 @@
+//! Workspaces with real git. GitHub's imitation has its repositories in a folder.
+
+mod commits;
+mod inherited_while;
+mod lifecycle;
+
+use hc_testkit::{GitHub, Issue, Project};
+
+use crate::support::*;
+
+/// The agent is the script `agent` in the project.
+const IMPLEMENT: &str = "workspace: true, status_comment: true, limit: none, while: { ticket.state: open },
+    steps: [{ run: 'sh -e \"$PROJECT/agent\"' }, { pull_request: {} }]";
+const EDIT: &str = "echo $HC_RUN_ID >>work";
+
+struct Forge {
+    github: GitHub,
+    issue: Issue,
+    project: Project,
+}
+
+impl Forge {
+    fn new() -> Self {
+        Self::with(&label_hook("go", IMPLEMENT))
+    }
+
+    fn with(hooks: &str) -> Self {
+        let (github, issue, project) = with_issue(hooks);
+        project.host_repositories(&github, &["acme/web"]);
+        project.write("agent", EDIT);
+        Self { github, issue, project }
+    }
+
+    /// Has the agent do this on issue 1, and returns the run.
+    #[track_caller]
+    fn work(&self, script: &str, state: &str) -> serde_json::Value {
+        self.project.write("agent", script);
+        let run = self.project.run("--json run go web#1 --wait").json()[0].take();
+        assert_eq!(run["state"], state, "{run}\n{}", self.project.run(&format!("logs {}", run["id"])).stdout);
+        run
+    }
+
+    #[track_caller]
+    fn remote(&self, arguments: &str) -> String {
+        self.project.shell(&format!("git -C remotes/acme/web.git {arguments}")).exits(0).stdout.trim().to_owned()
+    }
+
+    /// Runs a script in a person's clone.
+    #[track_caller]
+    fn person(&self, script: &str) {
+        let clone = "rm -rf person; git clone -q remotes/acme/web.git person; cd person";
+        let name = "git config user.name Ada; git config user.email ada@example.com";
+        self.project.shell(&format!("set -e; {clone}; {name}; {script}")).exits(0);
+    }
+
+    fn states(&self) -> Vec<String> {
+        self.project
+            .json("workspaces")
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|it| text(&it["state"]).to_owned())
+            .collect()
+    }
+
+    fn folder(&self) -> String {
+        text(&self.project.json("workspaces")[0]["path"]).to_owned()
+    }
+}

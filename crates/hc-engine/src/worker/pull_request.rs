@@ -1,0 +1,172 @@
+//! The step `pull_request`, and what ends a run on a pull request before it gets there.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hc_provider::Role;
+use hc_sync::{Cause, Selection, StoredNode};
+use hc_workspace::Workspace;
+
+use super::branch::Existing;
+use super::step_error::StepError;
+use super::supervisor::Supervisor;
+use super::ticket::Ticket;
+use super::workspace::{Location, checkout_of};
+use crate::command::Subject;
+use crate::config::{Action, Hook, Step, Steps};
+use crate::context::Context;
+use crate::text::{TrackerText, commit_message};
+
+/// How soon a command is stopped after a sync has seen its pull request closed.
+const REJECTION_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// As git abbreviates it.
+const SHORT_COMMIT_CHARS: usize = 7;
+
+impl Supervisor {
+    pub(super) async fn open_pull_request(
+        &self,
+        hook: &Hook,
+        steps: &Steps,
+        step: &Step,
+        subject: &Subject,
+    ) -> Result<(), StepError> {
+        let run = &self.run;
+        let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
+        let code_host = ticket.code_host()?;
+        let settings = steps.workspace.as_deref().ok_or_else(|| StepError::failed("the run has no workspace"))?;
+        let mut location = self.locate_workspace(settings).await?;
+        let existing = self.choose_branch(&mut location, hook, steps, subject).await?;
+        self.add_rules(&mut location, hook, &ticket).await?;
+        let mut workspace = location.open().await?;
+        let write = |workspace: &Workspace| {
+            self.invocation(hook, subject, Some(checkout_of(workspace))).write(step, Some(code_host))
+        };
+        // A template that fails does so before anything is pushed.
+        write(&workspace)?;
+
+        let summary = run.report.summary.as_deref().unwrap_or_default();
+        // Another store may have had a run with the same number.
+        let pusher = format!("run {} of {}", run.id, run.queued_at);
+        let pushed = async {
+            workspace.commit_all(&location.spec, |files| commit_message(summary, files, &run.hook, run.id)).await?;
+            workspace.push(&location.spec, &pusher, &settings.protect).await
+        };
+        let pushed = pushed.await;
+        self.log_notes(&mut workspace);
+        let pushed = pushed.map_err(|error| location.explain(error))?;
+        // An earlier run may have pushed, and then have failed to open the pull request.
+        let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
+        if !has_work_to_show {
+            return Err(StepError::failed("the run has changed nothing"));
+        }
+        // The push may have moved the work to another branch, or have found the base renamed.
+        let url = match (existing.filter(|existing| existing.is_the_ticket), write(&workspace)?) {
+            (Some(existing), _) => existing.pull.url,
+            (None, Some(write)) => self.send(&ticket, &ticket.stored, write).await?.url.unwrap_or_default(),
+            (None, None) => return Ok(()),
+        };
+        self.worker.record_pull_request(run, &url).await?;
+        self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
+        Ok(())
+    }
+
+    /// Says in whose name to commit, what no file may hold, and what no message may order.
+    async fn add_rules(&self, location: &mut Location<'_>, hook: &Hook, ticket: &Ticket<'_>) -> Result<(), StepError> {
+        location.spec.account = self.account(location).await?;
+        let node = &ticket.stored.node;
+        let own_issue = node.attr("number").as_u64().filter(|_| self.config.role_of(node) == Role::Item);
+        let secrets = self.config.secrets(Some(hook));
+        location.spec.rules.secrets = secrets.all().to_vec();
+        location.spec.rules.edit_message = Some(Arc::new(move |message| {
+            let mut text = TrackerText::new(&secrets);
+            text.push_value(message);
+            text.into_commit_message(own_issue)
+        }));
+        Ok(())
+    }
+
+    pub(super) fn has_yet_to_push(&self, steps: &Steps) -> bool {
+        let mut ahead = (self.step().max(1)..).map_while(|number| steps.get(number));
+        ahead.any(|step| matches!(step.action, Action::PullRequest { .. }))
+    }
+
+    /// Drops a run that is for an old head of the pull request. Otherwise notes that the run is on it, so that
+    /// closing it ends the run.
+    pub(super) async fn begin_on(
+        &self,
+        Existing { pull, .. }: &Existing,
+        workspace: &Workspace,
+        hook: &Hook,
+        steps: &Steps,
+        subject: &Subject,
+    ) -> Result<(), StepError> {
+        // A further attempt finds the head that the first has pushed, and a person who reruns knows what they ask for.
+        let may_be_outdated = self.run.attempt <= 1
+            && self.run.rerun_of.is_none()
+            && matches!(subject.cause, Cause::Change(_))
+            && self.config.works_on_each_head(hook);
+        if let Some(commit) = subject.commit(&self.config).filter(|_| may_be_outdated && pull.is_open) {
+            // A forge takes a moment to notice a push, which the fetch has seen.
+            if commit != pull.head_commit || workspace.has_moved_on_from(commit).await {
+                let commit: String = commit.chars().take(SHORT_COMMIT_CHARS).collect();
+                return Err(StepError::Cancelled(format!(
+                    "it is for the commit {commit}, and the pull request has a newer head by now"
+                )));
+            }
+        }
+        if pull.is_open && self.has_yet_to_push(steps) {
+            self.worker.record_pull_request(&self.run, &pull.url).await?;
+        }
+        Ok(())
+    }
+
+    /// Cancels the run once a sync has seen its pull request closed, so that no agent works on for nothing.
+    pub(super) async fn cancel_once_rejected(&self, steps: Option<&Steps>) -> Infallible {
+        let is_on_pull_request = self.run.pull_request.is_some() && self.run.outcome().is_none();
+        let Some((hook, steps)) =
+            self.hook().zip(steps).filter(|(_, steps)| is_on_pull_request && self.has_yet_to_push(steps))
+        else {
+            return std::future::pending().await;
+        };
+        let mut asked_about = None;
+        loop {
+            tokio::time::sleep(REJECTION_POLL_INTERVAL).await;
+            // The step `pull_request` asks again, so an error here costs only time.
+            if let Ok(Some(closed)) = self.closed_pull_request().await
+                && asked_about.replace(closed.changed_at) != Some(closed.changed_at)
+            {
+                let _ = Box::pin(self.cancel_if_rejected(hook, steps)).await;
+            }
+        }
+    }
+
+    /// The run's pull request, if the store has it as closed or merged.
+    async fn closed_pull_request(&self) -> Result<Option<StoredNode>, StepError> {
+        let Context { store, outbox, .. } = &self.context;
+        let ticket = Ticket::required(&self.run, store, &self.config).await?.stored;
+        let (scope, own_key) = store.keys_of(&ticket).await?;
+        for key in outbox.pull_requests(&ticket).await?.into_iter().map(|opened| opened.key).chain([own_key]) {
+            let Some(stored) = store.node_with_keys(&scope, &key).await? else { continue };
+            if stored.node.attr("url").as_str() == self.run.pull_request.as_deref() {
+                let is_closed = self.config.provider_of(&stored.node).is_some_and(|it| it.is_closed(&stored.node));
+                return Ok(is_closed.then_some(stored));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The store may be behind, or may not know a merge from a rejection, so the forge decides.
+    async fn cancel_if_rejected(&self, hook: &Hook, steps: &Steps) -> Result<(), StepError> {
+        let Some(settings) = &steps.workspace else { return Ok(()) };
+        let subject = Subject::of(&self.run, &self.context.queue).await?;
+        let mut location = self.locate_workspace(settings).await?;
+        if let Err(StepError::Cancelled(reason)) = self.choose_branch(&mut location, hook, steps, &subject).await {
+            let mut selection = Selection::default();
+            selection.run = Some(self.run.id);
+            self.context.queue.cancel(&selection, &reason).await?;
+            self.context.queue_changed.notify_one();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Committing what an agent has left in the files.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+
+use tempfile::TempPath;
+
+use crate::error::{AtPath, name_some};
+use crate::prepare::REBASING;
+use crate::repository::{Change, Scan};
+use crate::submodules::Submodule;
+use crate::{Error, Spec, Workspace};
+
+/// The commit that this crate made last, with what it takes to undo it.
+#[derive(Debug)]
+pub(crate) struct OwnCommit {
+    id: String,
+    parent: String,
+    earlier_index: TempPath,
+}
+
+impl Workspace {
+    /// Commits all that an agent has left, as the end of a merge if it has left one open. `describe` gives the message
+    /// for the names of some changed files. Where that could not be done whole, this fails and changes nothing.
+    pub async fn commit_all(&mut self, spec: &Spec, describe: impl FnOnce(&str) -> String) -> Result<(), Error> {
+        let path = self.path().display().to_string();
+        if !self.exists() {
+            return Err(Error::blocked(format!("{path} is gone; rerun to make it anew")));
+        }
+        self.repository.secure().await?;
+        self.repository.remove_stale_locks();
+        self.find_identity(spec).await;
+        self.configure(&self.repository, &spec.remote)?;
+        let is_rebasing = REBASING.iter().any(|name| self.repository.git_folder.join(name).exists());
+        if is_rebasing || !self.git().run(&["ls-files", "--unmerged"]).await?.is_empty() {
+            return Err(Error::refused(format!(
+                "{path} has a rebase or a conflict that was left half done; finish it there, and rerun"
+            )));
+        }
+        self.return_to_branch().await?;
+        self.forget_dissolved_repositories().await?;
+
+        let scan = self.repository.scan().await?;
+        self.refuse_uncommittable(&scan, spec).await?;
+        self.commit_scanned(scan, describe).await?;
+        self.forget_unfinished_operation();
+        Ok(())
+    }
+
+    /// Commits whatever is not committed, and returns whether there was anything.
+    pub async fn commit(&mut self, message: &str) -> Result<bool, Error> {
+        self.repository.secure().await?;
+        let scan = self.repository.scan().await?;
+        self.commit_scanned(scan, |_| message.to_owned()).await
+    }
+
+    async fn commit_scanned(&mut self, mut scan: Scan, describe: impl FnOnce(&str) -> String) -> Result<bool, Error> {
+        let parent = self.repository.head().await?;
+        let Some(id) = self.commit_aside(&mut scan, describe).await? else { return Ok(false) };
+        self.git().run(&["update-ref", "-m", "hardcopy: commit", "HEAD", &id, &parent]).await?;
+
+        let index = self.repository.git_folder.join("index");
+        let earlier_index = self.repository.private.join("earlier-index");
+        // The conclusion of a merge cannot be undone, since its other parent would be lost.
+        let can_be_undone = self.merged_commits().is_empty() && fs::rename(&index, &earlier_index).is_ok();
+        fs::rename(scan.index.path(), &index).at(&index)?;
+        let earlier_index = TempPath::try_from_path(earlier_index).at(&index)?;
+        self.own_commit = can_be_undone.then_some(OwnCommit { id, parent, earlier_index });
+        Ok(true)
+    }
+
+    /// Makes a commit on top of HEAD of all that is in the files, if that differs, and moves no ref.
+    pub(crate) async fn commit_aside(
+        &mut self,
+        scan: &mut Scan,
+        describe: impl FnOnce(&str) -> String,
+    ) -> Result<Option<String>, Error> {
+        let left_by_setup = self.repository.left_by_setup(scan).await?;
+        self.note_left_out(&left_by_setup);
+        scan.leave_out(&left_by_setup);
+        let git = &scan.index.git;
+        scan.stage(git, &[]).await?;
+        git.apply_to_index(&left_by_setup.iter().map(Change::undone).collect::<Vec<_>>()).await?;
+
+        let tree = git.run(&["write-tree"]).await?;
+        let changes = self.repository.diff("HEAD", &tree).await?;
+        let merged = self.merged_commits();
+        if merged.is_empty() && changes.is_empty() {
+            return Ok(None);
+        }
+        let message = describe(&name_some(changes.iter().map(|change| &change.path))).replace('\0', "");
+        let mut commit = vec!["commit-tree", &tree, "-p", "HEAD"];
+        commit.extend(merged.iter().flat_map(|parent| ["-p", parent]));
+        git.reading([message.trim_end()], b'\n').run(&commit).await.map(Some)
+    }
+
+    /// Leaves the work as the agent left it. A file that it then deletes or ignores is in no commit.
+    pub(crate) async fn undo_own_commit(&mut self) -> Result<(), Error> {
+        let head = self.repository.head().await?;
+        let Some(own) = self.own_commit.take().filter(|own| own.id == head) else { return Ok(()) };
+        self.git().run(&["update-ref", "-m", "hardcopy: refused", "HEAD", &own.parent, &own.id]).await?;
+        let index = self.repository.git_folder.join("index");
+        own.earlier_index.persist(&index).at(&index)
+    }
+
+    pub(crate) fn note_left_out(&mut self, changes: &[Change]) {
+        let paths = name_some(changes.iter().map(|change| &change.path));
+        let note = format!("left out, since the agent has not changed them: {paths}");
+        if !changes.is_empty() && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn merged_commits(&self) -> Vec<String> {
+        let merged = fs::read_to_string(self.repository.git_folder.join("MERGE_HEAD")).unwrap_or_default();
+        merged.lines().filter(|commit| hex::decode(commit).is_ok()).map(str::to_owned).collect()
+    }
+
+    /// This reads no file, so it is quick however much there is.
+    async fn refuse_uncommittable(&self, scan: &Scan, spec: &Spec) -> Result<(), Error> {
+        if !scan.nested.is_empty() {
+            return Err(Error::refused(stray_repository(&name_some(&scan.nested))));
+        }
+        let setup = self.repository.setup_record();
+        let of_setup: HashSet<&OsString> = setup.changes.iter().map(|change| &change.path).collect();
+        let written: Vec<&OsString> = scan.written.iter().filter(|path| !of_setup.contains(path)).collect();
+        let size = |path: &OsString| self.path().join(path).symlink_metadata().map_or(0, |file| file.len());
+        spec.rules.limits.check(written.iter().map(|path| (path.as_os_str(), size(path))).collect())?;
+
+        if setup.filters.is_empty() {
+            return Ok(());
+        }
+        let left_by_setup = self.repository.left_by_setup(scan).await?;
+        let written: Vec<&OsString> =
+            scan.written.iter().filter(|path| left_by_setup.iter().all(|change| change.path != **path)).collect();
+        match self.repository.behind_filters_of_setup(&written).await?.first() {
+            Some((path, filter)) => Err(Error::refused(format!(
+                "{} needs the filter `{}`, and hardcopy runs none of a workspace's; commit it with `git commit` there",
+                name_some([path]),
+                filter.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Once the `.git` of a nested repository is removed, its files are ordinary ones. Git would go on ignoring them.
+    async fn forget_dissolved_repositories(&self) -> Result<(), Error> {
+        let mut dissolved: Vec<OsString> =
+            self.repository.gitlinks().await?.into_iter().map(|(path, _)| path).collect();
+        dissolved.retain(|path| self.repository.has_loose_files_at(path));
+        if dissolved.is_empty() {
+            return Ok(());
+        }
+        let declared = Submodule::declared_in(&self.repository, "HEAD").await;
+        dissolved.retain(|path| declared.iter().all(|submodule| *submodule.path != *path));
+        self.git().reading(&dissolved, 0).run(&["update-index", "--force-remove", "-z", "--stdin"]).await.map(drop)
+    }
+}
+
+/// Why a repository that is no submodule is refused.
+pub(crate) fn stray_repository(folder: &str) -> String {
+    format!(
+        "the work has a repository of its own in {folder}/; delete that folder, or only its `.git` to keep its files"
+    )
+}

@@ -1,0 +1,71 @@
+//! Files that outlast a power cut.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+use crate::error::AtPath;
+
+/// Has all that was written to the file system of `folder` reach the disk. Git does not flush a workspace's files. So call
+/// this before recording that a command there is done, or a later commit could hold files that a power cut has emptied.
+pub async fn flush(folder: &Path) -> Result<(), Error> {
+    let opened = fs::File::open(folder).at(folder)?;
+    blocking(move || flush_file_system(&opened)).await.at(folder)
+}
+
+#[cfg(target_os = "linux")]
+fn flush_file_system(folder: &fs::File) -> std::io::Result<()> {
+    Ok(rustix::fs::syncfs(folder)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn flush_file_system(_folder: &fs::File) -> std::io::Result<()> {
+    rustix::fs::sync();
+    Ok(())
+}
+
+/// For work that takes longer the more files there are.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
+) -> std::io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// Replaces a file in one step, unless it has this content already. It never writes through a symbolic link.
+pub(crate) fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
+    if !path.is_symlink() && fs::read(path).is_ok_and(|present| present == content.as_ref()) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).at(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder).at(path)?;
+    draft.write_all(content.as_ref()).at(path)?;
+    draft.as_file().sync_data().at(path)?;
+    draft.persist(path).map(drop).at(path)
+}
+
+pub(crate) fn load<T: DeserializeOwned + Default>(path: &Path) -> T {
+    fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
+/// After a power cut, an older state could have a workspace with work in it taken for half made. So this flushes the folder too.
+pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    replace(path, serde_json::to_vec(value).at(path)?)?;
+    fs::File::open(path.parent().unwrap_or(path)).and_then(|folder| folder.sync_all()).at(path)
+}
+
+pub(crate) async fn remove_folder(folder: &Path) -> Result<(), Error> {
+    let owned = folder.to_owned();
+    match blocking(move || fs::remove_dir_all(owned)).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.at(folder),
+    }
+}
+
+pub(crate) fn has_files(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some())
+}
