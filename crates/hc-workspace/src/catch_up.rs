@@ -6,8 +6,9 @@ impl Workspace {
     /// Takes up the remote's side of the branch. A workspace with no commits of its own follows the base instead.
     pub(crate) async fn catch_up(&mut self, spec: &Spec) -> Result<(), Error> {
         let repository = self.repository.clone();
-        let head = repository.head().await?;
         let Some(theirs) = self.remote.refs.get(&spec.upstream()).cloned() else {
+            self.follow_rewritten_base().await?;
+            let head = repository.head().await?;
             let base = self.base_commit();
             if head != base && repository.is_ancestor(&head, &base).await? {
                 // Git refuses if that would overwrite a file that is not committed, and the work then goes on here.
@@ -24,11 +25,11 @@ impl Workspace {
         {
             // A person has rewritten the branch, perhaps to remove a secret. What they took out must stay out.
             self.replay_since(published, &theirs, &format!("someone has rewritten {}", spec.branch)).await?;
-        } else if !repository.is_ancestor(&theirs, &head).await? {
-            // If the remote has nothing new, the agent has rewritten pushed commits. Its result goes on top of them.
-            let is_our_rewrite = published.as_ref() == Some(&theirs) && !repository.is_ancestor(&head, &theirs).await?;
-            let message = format!("Merge what was pushed to {}", spec.branch);
-            if let Err(error) = self.merge(&theirs, &message, is_our_rewrite).await? {
+        } else if !repository.is_ancestor(&theirs, "HEAD").await? {
+            if let Some(published) = &published {
+                self.put_on_top_of(published).await?;
+            }
+            if let Err(error) = self.merge(&theirs, &format!("Merge what was pushed to {}", spec.branch)).await? {
                 return Err(Error::blocked(format!(
                     "what was pushed to {0} conflicts with unpushed work; run `git merge origin/{0}` in {1}, resolve, commit, and rerun ({error})",
                     spec.branch,
@@ -37,6 +38,34 @@ impl Workspace {
             }
         }
         self.state.published = Some(theirs);
+        Ok(())
+    }
+
+    /// If the agent has amended, rebased or dropped commits that were pushed, its result goes on top of them.
+    async fn put_on_top_of(&mut self, published: &str) -> Result<(), Error> {
+        if self.repository.is_ancestor(published, "HEAD").await? {
+            return Ok(());
+        }
+        let mut commit = vec!["commit-tree", "HEAD^{tree}", "-m", "Replace what was pushed with its rewritten version"];
+        if !self.repository.is_ancestor("HEAD", published).await? {
+            commit.extend(["-p", "HEAD"]);
+        }
+        commit.extend(["-p", published]);
+        self.move_branch(&self.git().run(&commit).await?).await
+    }
+
+    /// A person has rewritten the base, perhaps to remove a secret. Work that has yet to be pushed must not bring that back.
+    pub(crate) async fn follow_rewritten_base(&mut self) -> Result<(), Error> {
+        let base = self.base_commit();
+        let earlier = self.state.base_seen.clone().filter(|(name, _)| *name == self.state.base);
+        if let Some((name, earlier)) = earlier.filter(|(_, commit)| *commit != base)
+            && let Ok(fork_point) = self.git().run(&["merge-base", &earlier, "HEAD"]).await
+            && !self.repository.is_ancestor(&fork_point, &base).await?
+        {
+            self.replay_since(&fork_point, &base, &format!("someone has rewritten {name}")).await?;
+            self.state.published = Some(base.clone());
+        }
+        self.state.base_seen = Some((self.state.base.clone(), base));
         Ok(())
     }
 
@@ -82,7 +111,7 @@ impl Workspace {
         if self.repository.is_ancestor(&commit, "HEAD").await? {
             return Err(refusal);
         }
-        if self.merge(&commit, &format!("Merge {base}, whose workflows have changed"), false).await?.is_err() {
+        if self.merge(&commit, &format!("Merge {base}, whose workflows have changed")).await?.is_err() {
             return Err(Error::blocked(format!(
                 "{base} has changed a workflow, and the work conflicts with {base}; run `git merge origin/{base}` in {}, resolve, commit, and rerun ({refusal})",
                 self.path().display()
@@ -93,11 +122,9 @@ impl Workspace {
     }
 
     /// The inner error is a conflict, which has been aborted.
-    async fn merge(&mut self, commit: &str, message: &str, keeps_our_files: bool) -> Result<Result<(), Error>, Error> {
-        self.commit_leftovers().await?;
-        let mut merge = vec!["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "--no-gpg-sign", "-m", message];
-        merge.extend(keeps_our_files.then_some("--strategy=ours"));
-        merge.push(commit);
+    async fn merge(&mut self, commit: &str, message: &str) -> Result<Result<(), Error>, Error> {
+        self.commit_leftovers(Some(commit)).await?;
+        let merge = ["merge", "--quiet", "--ff", "--no-stat", "--no-verify", "--no-gpg-sign", "-m", message, commit];
         self.move_files(commit, &merge).await
     }
 
@@ -107,7 +134,7 @@ impl Workspace {
             // A person has done it by hand.
             return Ok(());
         }
-        self.commit_leftovers().await?;
+        self.commit_leftovers(Some(onto)).await?;
         let head = self.repository.head().await?;
         let rebase = ["rebase", "--quiet", "--no-verify", "--no-autostash", "--no-gpg-sign", "--onto", onto, since];
         if self.move_files(onto, &rebase).await?.is_err() {
@@ -120,9 +147,14 @@ impl Workspace {
         Ok(())
     }
 
-    /// Afterwards the commits hold all of the agent's work, and nothing of `setup`'s that could conflict.
-    pub(crate) async fn commit_leftovers(&mut self) -> Result<(), Error> {
-        self.commit("Keep what an earlier run left uncommitted").await?;
+    /// Commits what would be in the way of `incoming`, or else all of the agent's work. A new file is better left as it
+    /// is, since it may be one that a push would be refused for. Afterwards no commit has anything of `setup`'s.
+    pub(crate) async fn commit_leftovers(&mut self, incoming: Option<&str>) -> Result<(), Error> {
+        let mut scan = self.repository.scan().await?;
+        if let Some(incoming) = incoming {
+            scan.keep_new_files_only_at(&self.repository.diff("HEAD", incoming).await?);
+        }
+        self.commit_scanned(scan, |_| "Keep what an earlier run left uncommitted".to_owned()).await?;
         let cleaned = self.without_foreign_changes(&self.repository.setup_record().changes).await?;
         self.move_branch(&cleaned).await
     }

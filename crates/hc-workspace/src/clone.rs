@@ -5,6 +5,7 @@
 //! | `clone.git/objects` | All that was ever fetched, for submodules too. Nothing is dropped from it. | reads it |
 //! | `clone.git/repositories/NAME` | A workspace's own refs, config, index and objects. | writes its own |
 //! | `NAME` | That workspace's files. | writes its own |
+//! | `NAME.scratch` | What the caller keeps with it, such as a home. | writes its own |
 //! | `private.git` | The repository that fetches, with the remote's refs and the files of Git LFS. | needs neither |
 //! | `NAME.private`, `NAME.json`, `NAME.lock` | This crate's config for a workspace, what it knows of it, and its lock. | |
 

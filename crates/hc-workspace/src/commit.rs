@@ -1,14 +1,16 @@
 //! Committing what an agent has left in the files.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use tempfile::TempPath;
 
 use crate::error::{AtPath, name_some};
 use crate::prepare::REBASING;
-use crate::repository::{Change, Scan};
+use crate::repository::{Change, Scan, split_at_tab};
 use crate::submodules::Submodule;
 use crate::{Error, Spec, Workspace};
 
@@ -33,7 +35,7 @@ impl Workspace {
         self.find_identity(spec).await;
         self.configure(&self.repository, &spec.remote)?;
         let is_rebasing = REBASING.iter().any(|name| self.repository.git_folder.join(name).exists());
-        if is_rebasing || !self.git().run(&["ls-files", "--unmerged"]).await?.is_empty() {
+        if is_rebasing || self.has_open_conflict().await? {
             return Err(Error::refused(format!(
                 "{path} has a rebase or a conflict that was left half done; finish it there, and rerun"
             )));
@@ -55,7 +57,11 @@ impl Workspace {
         self.commit_scanned(scan, |_| message.to_owned()).await
     }
 
-    async fn commit_scanned(&mut self, mut scan: Scan, describe: impl FnOnce(&str) -> String) -> Result<bool, Error> {
+    pub(crate) async fn commit_scanned(
+        &mut self,
+        mut scan: Scan,
+        describe: impl FnOnce(&str) -> String,
+    ) -> Result<bool, Error> {
         let parent = self.repository.head().await?;
         let Some(id) = self.commit_aside(&mut scan, describe).await? else { return Ok(false) };
         self.git().run(&["update-ref", "-m", "hardcopy: commit", "HEAD", &id, &parent]).await?;
@@ -112,6 +118,26 @@ impl Workspace {
         }
     }
 
+    /// A text that both sides have changed counts as resolved once its markers are gone, as `git add -A` would have it.
+    /// Any other conflict leaves no sign in its file.
+    async fn has_open_conflict(&self) -> Result<bool, Error> {
+        let stages = self.git().fields(&["ls-files", "-z", "--unmerged"]).await?;
+        let stages: Vec<(&[u8], &[u8])> = stages.iter().filter_map(|line| split_at_tab(line.as_bytes())).collect();
+        let is_resolved = |stages: &[(&[u8], &[u8])]| {
+            let has_side =
+                |side: &[u8]| stages.iter().any(|(entry, _)| entry.starts_with(b"100") && entry.ends_with(side));
+            let file = self.path().join(OsStr::from_bytes(stages[0].1));
+            let is_clean = |text: Vec<u8>| {
+                !text.contains(&0) && !text.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"))
+            };
+            has_side(b" 2")
+                && has_side(b" 3")
+                && file.symlink_metadata().is_ok_and(|it| it.is_file())
+                && fs::read(file).is_ok_and(is_clean)
+        };
+        Ok(!stages.chunk_by(|(_, a), (_, b)| a == b).all(is_resolved))
+    }
+
     fn merged_commits(&self) -> Vec<String> {
         let merged = fs::read_to_string(self.repository.git_folder.join("MERGE_HEAD")).unwrap_or_default();
         merged.lines().filter(|commit| hex::decode(commit).is_ok()).map(str::to_owned).collect()
@@ -124,7 +150,17 @@ impl Workspace {
         }
         let setup = self.repository.setup_record();
         let of_setup: HashSet<&OsString> = setup.changes.iter().map(|change| &change.path).collect();
-        let written: Vec<&OsString> = scan.written.iter().filter(|path| !of_setup.contains(path)).collect();
+        // A file may only have been moved, which the push can tell exactly.
+        let mut removed: HashMap<Option<&OsStr>, usize> = HashMap::new();
+        scan.removed.iter().for_each(|path| *removed.entry(Path::new(path).file_name()).or_default() += 1);
+        let mut written: Vec<&OsString> = scan.written.iter().filter(|path| !of_setup.contains(path)).collect();
+        written.retain(|&path| match removed.get_mut(&Path::new(path).file_name()) {
+            Some(left @ 1..) => {
+                *left -= 1;
+                false
+            }
+            _ => true,
+        });
         let size = |path: &OsString| self.path().join(path).symlink_metadata().map_or(0, |file| file.len());
         spec.rules.limits.check(written.iter().map(|path| (path.as_os_str(), size(path))).collect())?;
 

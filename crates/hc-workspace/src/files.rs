@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde::Serialize;
@@ -60,10 +61,20 @@ pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<(), Error> {
 
 pub(crate) async fn remove_folder(folder: &Path) -> Result<(), Error> {
     let owned = folder.to_owned();
-    match blocking(move || fs::remove_dir_all(owned)).await {
+    // Go, for one, leaves folders that cannot be written to.
+    let remove =
+        move || fs::remove_dir_all(&owned).or_else(|_| make_writable(&owned).and_then(|()| fs::remove_dir_all(&owned)));
+    match blocking(remove).await {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.at(folder),
     }
+}
+
+fn make_writable(folder: &Path) -> std::io::Result<()> {
+    let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_dir())
+        .try_for_each(|it| fs::set_permissions(it.path(), fs::Permissions::from_mode(0o700)))
 }
 
 pub(crate) fn has_files(folder: &Path) -> bool {

@@ -31,7 +31,9 @@ impl Workspace {
         } else {
             workspace.create(spec).await?;
         }
-        if !is_new {
+        if is_new {
+            workspace.state.base_seen = Some((workspace.state.base.clone(), workspace.base_commit()));
+        } else {
             workspace.catch_up(spec).await?;
             crate::flush(workspace.path()).await?;
         }
@@ -175,6 +177,11 @@ impl Workspace {
         if has_branch && !self.repository.is_ancestor(&branch, "HEAD").await? {
             let path = self.path().display();
             let name = &self.state.branch;
+            let own_commits =
+                git.run(&["rev-list", "--max-count=1", "HEAD", "--not", &branch, "--remotes=origin"]).await?;
+            if own_commits.is_empty() && git.run(&["checkout", "--quiet", name, "--"]).await.is_ok() {
+                return Ok(());
+            }
             return Err(Error::blocked(format!(
                 "{path} has left its branch; run `git switch {name}` there, and rerun"
             )));
@@ -220,7 +227,7 @@ impl Workspace {
 
     /// The old branch stays in the repository, with anything that was not committed.
     async fn switch_branch(&mut self, spec: &Spec) -> Result<(), Error> {
-        self.commit_leftovers().await?;
+        self.commit_leftovers(None).await?;
         let start = self.starting_point(spec, true).await;
         self.move_files(&start, &["checkout", "--quiet", "--no-track", "-B", &spec.branch, &start, "--"]).await??;
         self.notes.push(format!("the work goes on in {}; the workspace keeps {}", spec.branch, self.state.branch));

@@ -19,6 +19,9 @@ impl Workspace {
             return Ok(None);
         }
         repository.secure().await?;
+        if has_files(&repository.git_folder.join("worktrees")) {
+            return Ok(Some("a further worktree".to_owned()));
+        }
         if self.exists() {
             if let Some(work) = repository.work_in_nested().await? {
                 return Ok(Some(work));
@@ -28,23 +31,22 @@ impl Workspace {
                 return Ok(Some(format!("changes to {}", name_some(paths))));
             }
         }
+        // The remote's tags need not be on any of its branches.
+        let tags = repository.clone.refs(&repository.lock, &["refs/tags/"]).await?;
         for (tips, words) in [
             ("--glob=refs/stash*", "a stash"),
             ("--glob=refs/saved", "what is kept under refs/saved"),
             ("--all", "commits"),
         ] {
-            let delivered = self.state.published.iter().chain(&self.state.delivered).map(|commit| format!("^{commit}"));
-            // The remote's tags need not be on any of its branches.
-            let unpushed = [
-                "rev-list",
-                "--max-count=1",
-                "--ignore-missing",
-                "--exclude=refs/tags/*",
-                tips,
-                "--stdin",
-                "--not",
-                "--remotes=origin",
-            ];
+            let delivered = self
+                .state
+                .published
+                .iter()
+                .chain(&self.state.delivered)
+                .chain(tags.values())
+                .map(|commit| format!("^{commit}"));
+            let unpushed =
+                ["rev-list", "--max-count=1", "--ignore-missing", tips, "--stdin", "--not", "--remotes=origin"];
             if !repository.bare_git().reading(delivered, b'\n').run(&unpushed).await?.is_empty() {
                 return Ok(Some(words.to_owned()));
             }
@@ -64,6 +66,7 @@ impl Workspace {
         let _ = fs::remove_file(self.repository.git_folder.join("HEAD"));
         remove_folder(&self.repository.git_folder).await?;
         remove_folder(&self.repository.private).await?;
+        remove_folder(&self.scratch_folder()).await?;
         fs::remove_file(self.state_file()).at(&self.state_file()).map(|()| true)
     }
 }

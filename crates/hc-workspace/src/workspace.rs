@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clone::{Fetched, SharedClone};
 use crate::commit::OwnCommit;
+use crate::error::name_some;
 use crate::git::Git;
 use crate::identity::Identity;
 use crate::lock::Lock;
@@ -40,6 +41,8 @@ pub(crate) struct State {
     pub(crate) is_set_up: bool,
     /// The last commit of its own that the remote was known to have.
     pub(crate) published: Option<String>,
+    /// The name and the commit of the base, as last seen while its branch was not pushed.
+    pub(crate) base_seen: Option<(String, String)>,
     /// Commits whose work the remote has had: on a branch that may be gone since, or as commits that were made anew.
     pub(crate) delivered: BTreeSet<String>,
     /// Who last pushed something new.
@@ -95,6 +98,21 @@ impl Workspace {
         &self.repository.files
     }
 
+    /// Its git folder, which whoever works in it has to write to.
+    pub fn git_folder(&self) -> &Path {
+        &self.repository.git_folder
+    }
+
+    /// The objects that it shares with other workspaces, which whoever works in it has to read.
+    pub fn shared_objects(&self) -> PathBuf {
+        self.repository.clone.objects()
+    }
+
+    /// A folder for the caller's own use, which is removed with it. It is not made here.
+    pub fn scratch_folder(&self) -> PathBuf {
+        self.path().with_extension("scratch")
+    }
+
     /// Its branch.
     pub fn branch(&self) -> &str {
         &self.state.branch
@@ -134,11 +152,26 @@ impl Workspace {
             self.repository.secure().await?;
             // The workspace's own record comes last, since it says whether this is still to do.
             for repository in self.repository.with_all_nested().await?.iter().rev() {
-                repository.end_setup().await?;
+                let ignored = repository.end_setup(repository.files != self.repository.files).await?;
+                if !ignored.is_empty() {
+                    self.notes.push(format!("git now ignores what `setup` has made in {}", name_some(ignored)));
+                }
             }
         }
         self.state.is_set_up |= has_succeeded;
         self.save()
+    }
+
+    /// Gives each file or folder with one of these names, at any depth, the content that the base has.
+    /// As with what setup leaves, that is never pushed. Call it after [`prepare`](Self::prepare).
+    pub async fn take_from_base(&mut self, names: &[String]) -> Result<(), Error> {
+        let is_meant =
+            |path: &OsStr| Path::new(path).iter().any(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)));
+        let taken = self.repository.overlay(&self.base_commit(), is_meant).await?;
+        if !taken.is_empty() {
+            self.notes.push(format!("these are as {} has them: {}", self.state.base, name_some(taken)));
+        }
+        Ok(())
     }
 
     /// The size of its files, in bytes.

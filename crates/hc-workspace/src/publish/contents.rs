@@ -97,31 +97,31 @@ impl Workspace {
         blobs.collect()
     }
 
-    /// Gives each blob that belongs in Git LFS its object there, and that object's size.
+    /// Gives each pointer its object in Git LFS, and that object's size. Attributes may have changed from
+    /// commit to commit, so a pointer is known by its content.
     async fn follow_lfs_pointers(&self, blobs: &mut [Blob<'_>]) -> Result<(), Error> {
         let repository = &self.repository;
-        let mut in_lfs: Vec<&mut Blob<'_>> =
-            blobs.iter_mut().filter(|blob| blob.has_lfs_filter && blob.size > 0).collect();
-        let refuse = |blob: &Blob<'_>, fault: &str| Err(Error::refused(format!("{} {fault}", name_some([blob.path]))));
-        let not_a_pointer =
-            "belongs in Git LFS, and is committed outside it; run `git add --renormalize` on it, and commit";
-        match in_lfs.iter().find(|blob| blob.size > MAX_POINTER_BYTES || !lfs::is_installed()) {
-            Some(blob) if lfs::is_installed() => return refuse(blob, not_a_pointer),
-            Some(blob) => return refuse(blob, "is in Git LFS, and git-lfs is not installed; install it, and rerun"),
-            None => {}
-        }
-        let pointers = self.read_blobs(&in_lfs.iter().map(|blob| &**blob).collect::<Vec<_>>()).await?;
-        for (blob, pointer) in in_lfs.iter_mut().zip(pointers) {
-            let Some(id) = lfs::pointed_to_by(&pointer) else { return refuse(blob, not_a_pointer) };
+        let mut small: Vec<&mut Blob<'_>> = blobs.iter_mut().filter(|blob| blob.size <= MAX_POINTER_BYTES).collect();
+        let contents = self.read_blobs(&small.iter().map(|blob| &**blob).collect::<Vec<_>>()).await?;
+        for (blob, content) in small.iter_mut().zip(contents) {
+            let Some(id) = lfs::pointed_to_by(&content) else { continue };
             for store in [repository.clone.private(), repository.clone.shared()] {
                 lfs::copy_objects(&store, &repository.git_folder, [id]).await?;
             }
-            let Ok(object) = repository.lfs_object(id).metadata() else {
-                return refuse(blob, "points to an object of Git LFS that is not here; write the file's real content");
-            };
-            (blob.size, blob.lfs_id) = (object.len(), Some(id.to_owned()));
+            if let Ok(object) = repository.lfs_object(id).metadata() {
+                (blob.size, blob.lfs_id) = (object.len(), Some(id.to_owned()));
+            }
         }
-        Ok(())
+        let Some(blob) = blobs.iter().find(|blob| blob.has_lfs_filter && blob.size > 0 && blob.lfs_id.is_none()) else {
+            return Ok(());
+        };
+        let fault = match lfs::is_installed() {
+            true => {
+                "belongs in Git LFS, and its content is not there; write the file anew, `git add --renormalize` it, and commit"
+            }
+            false => "is in Git LFS, and git-lfs is not installed; install it, and rerun",
+        };
+        Err(Error::refused(format!("{} {fault}", name_some([blob.path]))))
     }
 
     async fn refuse_secrets(&self, blobs: &[Blob<'_>], spec: &Spec) -> Result<(), Error> {
@@ -130,7 +130,8 @@ impl Workspace {
             .token
             .iter()
             .map(|(_, token)| Secret { name: "the forge's token".to_owned(), value: token.clone() });
-        let mut secrets: Vec<Secret> = spec.rules.secrets.iter().cloned().chain(token).collect();
+        let mut secrets: Vec<Secret> =
+            spec.rules.secrets.iter().cloned().chain(token).flat_map(Secret::with_its_parts).collect();
         secrets.retain(|secret| !secret.telltale().is_empty());
         if secrets.is_empty() {
             return Ok(());
@@ -166,7 +167,7 @@ impl Workspace {
             if !git.test(&["grep", "--quiet", "--fixed-strings", "-f", "-", &self.base_commit()]).await? {
                 let file = name_some([path]).replace(secret.telltale(), "***");
                 return Err(Error::refused(format!(
-                    "{file} holds the value of {}; take that out, or have git ignore the file",
+                    "{file} holds the value of {}; take that out, or have git ignore the file and `git rm --cached` it",
                     secret.name
                 )));
             }

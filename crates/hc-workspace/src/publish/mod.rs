@@ -26,7 +26,7 @@ const MAX_COMMITS: usize = 250;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Pushed {
-    /// Whether the branch changes any file of its base. If not, nothing was pushed.
+    /// Whether the branch changes any file of its base.
     pub has_changes: bool,
     /// Whether this pusher has given the remote a new commit, now or in an earlier call.
     pub is_new: bool,
@@ -81,6 +81,8 @@ impl Workspace {
         }
         if push.theirs.is_some() {
             self.catch_up(push.spec).await?;
+        } else {
+            self.follow_rewritten_base().await?;
         }
         self.update_submodules(push.spec).await?;
         match self.send(push).await {
@@ -108,7 +110,8 @@ impl Workspace {
             commits = self.squash(commits).await?;
         }
         self.refuse_protected(&commits, &changes, &cleaned, push).await?;
-        if is_pushed || changes.is_empty() {
+        // A branch that changes nothing is still pushed if that takes back what it has changed before.
+        if is_pushed || (changes.is_empty() && (push.theirs.is_none() || commits.is_empty())) {
             self.move_branch(&cleaned).await?;
             return Ok(!changes.is_empty());
         }
@@ -125,7 +128,7 @@ impl Workspace {
         };
         let head = self.finish(&commits, push.spec).await?.unwrap_or(cleaned);
         self.repository.upload_lfs(&push.spec.remote, &lfs_objects, &self.base_commit()).await?;
-        self.send_commit(&head, &original, push).await.map(|()| true)
+        self.send_commit(&head, &original, push).await.map(|()| !changes.is_empty())
     }
 
     /// The branch and the pusher are stored first, so that after a crash the push is known for what it was.

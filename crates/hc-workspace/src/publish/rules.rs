@@ -11,6 +11,9 @@ use glob::{MatchOptions, Pattern};
 use crate::Error;
 use crate::error::name_some;
 
+/// A shorter text within a secret would be found in other files by chance.
+const MIN_PART_BYTES: usize = 6;
+
 type EditMessage = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 /// What a push has to keep to.
@@ -41,6 +44,23 @@ pub struct Secret {
 }
 
 impl Secret {
+    /// One that is JSON, as a service account's key is, may be written anew in another layout.
+    pub(super) fn with_its_parts(self) -> Vec<Self> {
+        let Ok(serde_json::Value::Object(entries)) = serde_json::from_str(&self.value) else { return vec![self] };
+        let is_secret =
+            |key: &str| ["secret", "key", "token", "password"].iter().any(|word| key.to_lowercase().contains(word));
+        let part = |(key, value): (String, serde_json::Value)| match value {
+            serde_json::Value::String(text) if is_secret(&key) && text.len() >= MIN_PART_BYTES => Some(text),
+            serde_json::Value::Object(_) => Some(value.to_string()),
+            _ => None,
+        };
+        let parts = entries
+            .into_iter()
+            .filter_map(part)
+            .flat_map(|value| Self { name: self.name.clone(), value }.with_its_parts());
+        parts.chain(Some(self.clone()).filter(|whole| whole.value.len() >= MIN_PART_BYTES)).collect()
+    }
+
     /// One of several lines is known by its longest, however a file spells the line ends. The last of those
     /// is taken, since private keys begin alike.
     pub(super) fn telltale(&self) -> &str {

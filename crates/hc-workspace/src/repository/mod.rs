@@ -15,7 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::changes::{Change, Entry};
-pub(crate) use self::scan::Scan;
+pub(crate) use self::scan::{Scan, split_at_tab};
 use crate::Error;
 use crate::clone::{SharedClone, TRACKING_REFS};
 use crate::error::AtPath;

@@ -110,6 +110,8 @@ impl Repository {
         let looked_up =
             self.clone.git(&self.lock).reading(tips.lines(), b'\n').run(&["cat-file", "--batch-check"]).await?;
         let not_fetched = looked_up.lines().filter_map(|line| line.strip_suffix(" missing"));
+        let of_setup = self.setup_record().commit;
+        let not_fetched = not_fetched.filter(|tip| of_setup.as_deref() != Some(tip));
         let unpushed = ["rev-list", "--max-count=1", "--stdin", "--not", "--remotes"];
         let first = self.git().reading(not_fetched, b'\n').run(&unpushed).await?;
         Ok((!first.is_empty()).then(|| "commits".to_owned()))

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::changes::ScratchIndex;
@@ -22,11 +23,20 @@ pub(crate) struct Scan {
     pub(crate) removed: Vec<OsString>,
     /// New or changed, and not ignored.
     pub(crate) written: Vec<OsString>,
+    /// How many of those, from the first, the index knows.
+    tracked: usize,
     /// Folders that are repositories of their own, of which the index knows nothing.
     pub(crate) nested: Vec<OsString>,
 }
 
 impl Scan {
+    /// Leaves out the new files, except where one of these `changes` is. Call it before [`leave_out`](Self::leave_out).
+    pub(crate) fn keep_new_files_only_at(&mut self, changes: &[Change]) {
+        let paths: HashSet<&OsString> = changes.iter().map(|change| &change.path).collect();
+        let new_files = self.written.split_off(self.tracked);
+        self.written.extend(new_files.into_iter().filter(|path| paths.contains(path)));
+    }
+
     pub(crate) fn leave_out(&mut self, changes: &[Change]) {
         let paths: HashSet<&OsString> = changes.iter().map(|change| &change.path).collect();
         self.removed.retain(|path| !paths.contains(path));
@@ -65,11 +75,13 @@ impl Repository {
         let mut scan = Scan {
             removed: removed.into_iter().map(|change| change.path).collect(),
             written: written.into_iter().map(|change| change.path).collect(),
+            tracked: 0,
             nested: Vec::new(),
             index,
         };
         let unchanged = self.unchanged_behind_filters(&scan.written).await?;
         scan.written.retain(|path| !unchanged.contains(path));
+        scan.tracked = scan.written.len();
         for path in self.untracked(&scan.index.git, &[]).await? {
             match path.as_bytes().strip_suffix(b"/") {
                 Some(folder) => scan.nested.push(OsStr::from_bytes(folder).to_owned()),
@@ -111,9 +123,15 @@ impl Repository {
         let fixed = ["ls-files", "-z", "--others", "--exclude-standard"];
         let mut arguments: Vec<&OsStr> = fixed.iter().chain(flags).map(OsStr::new).collect();
         // A file that the agent or `setup` has excluded there, such as `.env`, must not be committed behind its back.
-        let excludes = self.git_folder.join("info/exclude");
-        if excludes.is_file() {
-            arguments.extend([OsStr::new("--exclude-from"), excludes.as_os_str()]);
+        let configured = git
+            .clone()
+            .env("GIT_CONFIG", self.git_folder.join("config"))
+            .config(&["--type=path", "--get-regexp", r"^core\.excludesfile$"])
+            .await;
+        let configured = configured.last().map(|(_, file)| self.files.join(file));
+        let excludes: Vec<PathBuf> = configured.into_iter().chain([self.git_folder.join("info/exclude")]).collect();
+        for file in excludes.iter().filter(|file| file.is_file()) {
+            arguments.extend([OsStr::new("--exclude-from"), file.as_os_str()]);
         }
         git.fields(&arguments).await
     }
@@ -149,10 +167,10 @@ impl Repository {
     /// The path and the commit of each repository that the index has within this one.
     pub(crate) async fn gitlinks(&self) -> Result<Vec<(OsString, String)>, Error> {
         let parse = |line: &OsString| {
-            let (stage, path) = line.as_bytes().split_at(line.as_bytes().iter().position(|byte| *byte == b'\t')?);
+            let (stage, path) = split_at_tab(line.as_bytes())?;
             let mut words = str::from_utf8(stage).ok()?.split(' ');
             let entry = Entry { mode: words.next()?.to_owned(), id: words.next()?.to_owned() };
-            entry.is_gitlink().then(|| (OsStr::from_bytes(&path[1..]).to_owned(), entry.id))
+            entry.is_gitlink().then(|| (OsStr::from_bytes(path).to_owned(), entry.id))
         };
         Ok(self.git().fields(&["ls-files", "-z", "--stage"]).await?.iter().filter_map(parse).collect())
     }
@@ -162,4 +180,10 @@ impl Repository {
         let fields = self.git().reading(paths, 0).fields(&["check-attr", "-z", "--stdin", "filter"]).await?;
         Ok(fields.into_iter().skip(2).step_by(3).collect())
     }
+}
+
+/// A line of `ls-files --stage` is `MODE ID STAGE`, a tab, and the path.
+pub(crate) fn split_at_tab(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let tab = line.iter().position(|byte| *byte == b'\t')?;
+    Some((&line[..tab], &line[tab + 1..]))
 }

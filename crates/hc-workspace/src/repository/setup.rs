@@ -1,9 +1,10 @@
 //! What `setup` has left in a repository, which is no part of the agent's work.
 //!
-//! A folder that it has made is ignored from then on. Any other file is its own for as long as that stays as it left it.
+//! A file is its own for as long as that stays as it left it. A folder of dependencies that it has made is ignored from
+//! then on, and so is all that git has ignored of its files, whatever becomes of that rule.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,11 +15,18 @@ use super::{Change, Repository, Scan};
 use crate::Error;
 use crate::files::{load, replace, save};
 
+/// A folder with one of these names holds nobody's work, and tests write their caches into it.
+const DEPENDENCY_FOLDERS: [&str; 5] = ["node_modules", ".venv", "venv", "__pycache__", "target"];
+/// Nor does one with more files than this, and to know each of them would make every commit slow.
+const MAX_FILES_IN_A_FOLDER: usize = 200;
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SetupRecord {
     /// Set while `setup` runs.
     earlier_work: Option<EarlierWork>,
     pub(crate) changes: Vec<Change>,
+    /// The commit that it has moved HEAD to, if it has.
+    pub(crate) commit: Option<String>,
     /// The filters that it has put into the repository's config, as `git-crypt unlock` does.
     pub(crate) filters: Vec<String>,
     /// The submodules that are not checked out, and into whose folders it has put files.
@@ -29,15 +37,16 @@ pub(crate) struct SetupRecord {
 #[derive(Default, Serialize, Deserialize)]
 struct EarlierWork {
     changes: Vec<Change>,
-    /// Files, and folders in which nothing is tracked.
+    head: String,
+    /// Files, and folders in which nothing is tracked, ignored or not.
     untracked: Vec<OsString>,
 }
 
 impl SetupRecord {
     /// Those of these `changes` that are `setup`'s.
     pub(crate) fn among(&self, changes: &[Change]) -> Vec<Change> {
-        let own: HashSet<_> = self.changes.iter().map(Change::result).collect();
-        changes.iter().filter(|change| own.contains(&change.result())).cloned().collect()
+        let own: HashSet<&Change> = self.changes.iter().collect();
+        changes.iter().filter(|change| own.contains(change)).cloned().collect()
     }
 }
 
@@ -56,20 +65,32 @@ impl Repository {
 
     /// A repository that `is_fresh` is known to have no work in it.
     pub(crate) async fn begin_setup(&self, is_fresh: bool) -> Result<(), Error> {
-        let mut earlier = EarlierWork::default();
+        let mut earlier = EarlierWork { head: self.head().await?, ..EarlierWork::default() };
         if !is_fresh {
             earlier.changes = self.uncommitted(&self.scan().await?).await?;
-            earlier.untracked = self.untracked_files_and_folders().await?;
+            earlier.untracked =
+                [self.untracked_files_and_folders().await?, self.ignored_files_and_folders().await?].concat();
         }
         save(&self.setup_file(), &SetupRecord { earlier_work: Some(earlier), ..self.setup_record() })
     }
 
-    pub(crate) async fn end_setup(&self) -> Result<(), Error> {
+    /// Returns the folders that git has not ignored, and does from now on. Unless this `keeps_commits`, what `setup` has
+    /// committed is left as changes to the files.
+    pub(crate) async fn end_setup(&self, keeps_commits: bool) -> Result<Vec<OsString>, Error> {
         let mut record = self.setup_record();
         let earlier = record.earlier_work.take().unwrap_or_default();
+        let head = self.head().await?;
+        if head != earlier.head && keeps_commits {
+            record.commit = Some(head);
+        } else if head != earlier.head {
+            self.git().run(&["update-ref", "-m", "hardcopy: undo the commits of setup", "HEAD", &earlier.head]).await?;
+        }
+        let known: HashSet<&OsString> = earlier.untracked.iter().collect();
+        let mut ignored = self.ignored_files_and_folders().await?;
+        ignored.retain(|path| !known.contains(path));
         let mut folders = self.untracked_files_and_folders().await?;
-        folders.retain(|path| path.as_bytes().ends_with(b"/") && !earlier.untracked.contains(path));
-        self.ignore(&folders)?;
+        folders.retain(|path| !known.contains(path) && self.holds_dependencies(path));
+        self.ignore(&[ignored, folders.clone()].concat())?;
 
         // A file with earlier work in it stays the agent's, whatever `setup` has added.
         let recorded = record.among(&earlier.changes);
@@ -84,7 +105,28 @@ impl Repository {
         let gitlinks = self.gitlinks().await?.into_iter().map(|(path, _)| path);
         record.filled_submodules = gitlinks.filter(|path| self.has_loose_files_at(path)).collect();
         record.filters = self.configured_filters().await;
-        save(&self.setup_file(), &record)
+        save(&self.setup_file(), &record).map(|()| folders)
+    }
+
+    fn holds_dependencies(&self, path: &OsStr) -> bool {
+        let is_telling = |name: &OsStr| name == ".git" || DEPENDENCY_FOLDERS.iter().any(|known| name == *known);
+        let entries = walkdir::WalkDir::new(self.files.join(path)).into_iter().flatten();
+        let mut counted = entries.enumerate();
+        path.as_bytes().ends_with(b"/")
+            && counted.any(|(count, entry)| count > MAX_FILES_IN_A_FOLDER || is_telling(entry.file_name()))
+    }
+
+    /// Git also lists a folder whose files are all ignored one by one. That is left out, since new work may go there.
+    async fn ignored_files_and_folders(&self) -> Result<Vec<OsString>, Error> {
+        let mut paths = self.untracked(&self.git(), &["--ignored", "--directory"]).await?;
+        paths.sort();
+        let has_listed_content = |pair: &&[OsString]| {
+            pair[0].as_bytes().ends_with(b"/") && pair[1].as_bytes().starts_with(pair[0].as_bytes())
+        };
+        let parents: HashSet<OsString> =
+            paths.windows(2).filter(has_listed_content).map(|pair| pair[0].clone()).collect();
+        paths.retain(|path| !parents.contains(path));
+        Ok(paths)
     }
 
     /// The changes of `setup` that are still in the files, and are not committed.
@@ -125,19 +167,43 @@ impl Repository {
         Ok(valid.len() == changes.len())
     }
 
+    /// Makes the files whose path `is_meant` as they are in `commit`, and records that as `setup`'s. Returns those paths.
+    pub(crate) async fn overlay(
+        &self,
+        commit: &str,
+        is_meant: impl Fn(&OsStr) -> bool,
+    ) -> Result<Vec<OsString>, Error> {
+        let mut changes = self.diff("HEAD", commit).await?;
+        changes.retain(|change| is_meant(&change.path));
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.git().test(&["update-index", "-q", "--ignore-submodules", "--refresh"]).await?;
+        let mut earlier = self.left_by_setup(&self.scan().await?).await?;
+        earlier.retain(|change| is_meant(&change.path));
+        self.put_aside(&earlier).await?;
+
+        let mut record = self.setup_record();
+        record.changes.retain(|change| !is_meant(&change.path));
+        record.changes.extend(changes.iter().cloned());
+        save(&self.setup_file(), &record)?;
+        self.put_back(&changes, "HEAD").await?;
+        Ok(changes.into_iter().map(|change| change.path).collect())
+    }
+
     async fn untracked_files_and_folders(&self) -> Result<Vec<OsString>, Error> {
         self.untracked(&self.git(), &["--directory", "--no-empty-directory"]).await
     }
 
     /// For the agent's git too, so that `git add -A` leaves them out and `git add -f` takes a file from them.
-    fn ignore(&self, folders: &[OsString]) -> Result<(), Error> {
-        if folders.is_empty() {
+    fn ignore(&self, paths: &[OsString]) -> Result<(), Error> {
+        if paths.is_empty() {
             return Ok(());
         }
         for file in [&self.private, &self.git_folder].map(|folder| folder.join("info/exclude")) {
             let mut patterns = fs::read(&file).unwrap_or_default();
             patterns.extend(b"\n# Made by `setup`.\n");
-            patterns.extend(folders.iter().flat_map(|folder| literal_pattern(folder.as_ref())));
+            patterns.extend(paths.iter().flat_map(|path| literal_pattern(path.as_ref())));
             replace(&file, patterns)?;
         }
         Ok(())
@@ -157,7 +223,7 @@ fn literal_pattern(path: &Path) -> Vec<u8> {
     let mut pattern = vec![b'/'];
     for byte in path.as_os_str().as_bytes() {
         match byte {
-            b'*' | b'?' | b'[' | b'\\' => pattern.extend([b'\\', *byte]),
+            b'*' | b'?' | b'[' | b'\\' | b' ' => pattern.extend([b'\\', *byte]),
             b'\n' | b'\r' => pattern.push(b'?'),
             _ => pattern.push(*byte),
         }

@@ -103,3 +103,51 @@ async fn an_empty_repository_is_said_to_be_empty_and_leaves_no_lock() {
     }
     assert_eq!(shell(folder.path(), "find root -name 'work*'"), "");
 }
+
+#[tokio::test]
+async fn what_the_agent_takes_back_of_pushed_work_is_taken_back() {
+    let meanwhile = "(cd ../../../person; git fetch -q; git checkout -q work; touch theirs; git add .; git commit -qm T; git push -q)";
+    for (agent, expected) in [
+        ("rm a b".to_owned(), ""),
+        ("git reset -q --hard HEAD~".to_owned(), "A a"),
+        (format!("git rm -q b; git commit -q --amend --allow-empty -m B; {meanwhile}"), "A a A theirs"),
+    ] {
+        let origin = Origin::new();
+        origin.pushes("", "echo 1 >a; git add a; git commit -qm A; echo 1 >b").await;
+        assert!(origin.run(&origin.spec("work"), "", &agent).await.unwrap().is_new, "{agent}");
+        assert_eq!(origin.git("diff --name-status main...work | xargs"), expected, "{agent}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_person_has_purged_from_the_base_is_not_pushed_again() {
+    let origin = Origin::new();
+    origin.person("echo key >leak");
+    shell(origin.prepare(&origin.spec("work")).await.path(), "echo 1 >a; git add a; git commit -qm A; echo 1 >b");
+    origin.git("update-ref refs/heads/main main~");
+    origin.pushes("", "true").await;
+    assert_eq!(origin.paths_in_history(), "a b");
+}
+
+#[tokio::test]
+async fn an_agent_that_has_only_looked_at_another_branch_blocks_nothing() {
+    let origin = Origin::new();
+    origin.pushes("", "echo 1 >a").await;
+    assert_eq!(origin.pushes("", "git checkout -q main; echo 1 >b").await, "A a A b");
+}
+
+#[tokio::test]
+async fn trusted_files_are_as_the_base_has_them_and_that_is_not_pushed() {
+    let origin = Origin::with("mkdir .host; echo base >.host/settings");
+    origin.person(
+        "git checkout -q -b work; echo theirs >.host/settings; mkdir -p sub/.Host; echo theirs >sub/.Host/hook",
+    );
+    for round in ["1", "2"] {
+        let mut workspace = origin.prepare(&origin.spec("work")).await;
+        workspace.take_from_base(&[".host".to_owned()]).await.unwrap();
+        assert_eq!(shell(workspace.path(), "cat .host/settings; test ! -e sub/.Host/hook"), "base");
+        drop(workspace);
+        origin.pushes("", &format!("echo {round} >a; git add -A; git commit -qm All")).await;
+        assert_eq!(origin.git("show work:.host/settings work:sub/.Host/hook"), "theirs\ntheirs");
+    }
+}

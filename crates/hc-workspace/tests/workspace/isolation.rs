@@ -44,6 +44,8 @@ async fn whatever_would_go_with_its_repository_keeps_a_workspace() {
         ("echo 1 >a", Some("changes to a")),
         ("echo 1 >a; git stash -qu", Some("a stash")),
         ("git switch -qc side; git commit -qm X --allow-empty; git switch -q work", Some("commits")),
+        ("git switch -qd; git commit -qm X --allow-empty; git tag backup; git switch -q work", Some("commits")),
+        ("git worktree add -q further.log", Some("a further worktree")),
         ("git init -q inner", Some("changes to inner")),
         ("echo 1 >build.log; touch readme; git branch side", None),
     ] {

@@ -31,5 +31,18 @@ async fn their_content_is_checked_and_a_pointer_to_nothing_is_refused() {
     let mut spec = origin.spec("work");
     spec.rules.secrets.push(Secret { name: "MY_KEY".into(), value: "hunter2".into() });
     origin.refuses(&spec, "echo hunter2 >a.bin", "a.bin holds the value of MY_KEY").await;
-    origin.refuses(&spec, "echo unknown | git lfs pointer --file=/dev/stdin >a.bin", "is not here").await;
+    origin.refuses(&spec, "echo unknown | git lfs pointer --file=/dev/stdin >a.bin", "its content is not there").await;
+}
+
+#[tokio::test]
+#[ignore = "needs git-lfs"]
+async fn an_object_that_only_an_earlier_commit_points_to_is_uploaded_too() {
+    let origin = with_lfs();
+    origin
+        .pushes(
+            "",
+            "echo new >n.bin; git add n.bin; git commit -qm One; : >.gitattributes; git add --renormalize n.bin",
+        )
+        .await;
+    assert_eq!(origin.shell("grep -rlx new origin/lfs/objects | wc -l"), "1");
 }

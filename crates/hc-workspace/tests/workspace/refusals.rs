@@ -15,6 +15,7 @@ fn strict(origin: &Origin) -> Spec {
         ("MY_API_KEY", "hunter2"),
         ("PEM_KEY", "-- BEGIN --\nfirst-long-line-0\nsecond-long-line1\n"),
         ("DB_PASSWORD", "postgres"),
+        ("JSON_KEY", "{\n \"url\": \"https://example.com/long\",\n \"client_secret\": \"in-json\"\n}"),
     ];
     spec.rules.secrets = secrets.map(|(name, value)| Secret { name: name.into(), value: value.into() }).into();
     spec
@@ -32,6 +33,7 @@ async fn each_fault_is_refused_committed_or_not_and_is_in_no_commit_once_it_is_m
         ("ln -s hunter2 link", "link holds the value", "rm link"),
         ("echo >hunter2.txt", "***.txt holds the value", "rm hunter2.txt"),
         ("echo 'first-long-line-0 second-long-line1' >key", "the value of PEM_KEY", "rm key"),
+        ("echo in-json >key", "the value of JSON_KEY", "rm key"),
         ("head -c 20000 /dev/zero >big", "`max_push_size` is 10.0 kB: big (20.0 kB)", "rm big"),
         ("mkdir many; for n in 1 2 3 4 5 6; do echo $n >many/$n; done", "6 in many/", "rm -r many"),
         ("git clone -q ../../../origin scratch", "a repository of its own in scratch/", "rm -rf scratch"),
@@ -58,6 +60,7 @@ async fn a_refused_file_can_be_ignored_and_a_nested_repository_can_become_files(
     let origin = Origin::new();
     let spec = strict(&origin);
     origin.refuses(&spec, "echo 1 >forced.log; git add -f forced.log; echo hunter2 >.env", ".env").await;
+    origin.person("git checkout -q -b work");
     assert_eq!(origin.pushes("", "echo .env >>.gitignore").await, "M .gitignore A forced.log");
 
     origin.refuses(&spec, &format!("git init -q app; (cd app; echo 1 >a; {COMMIT}); {COMMIT}"), "app").await;
@@ -83,9 +86,10 @@ async fn what_the_remote_has_anyway_is_no_obstacle() {
     let spec = strict(&origin);
     origin.person("git checkout -q -b work; mkdir .github; echo 1 >.github/ci");
     origin.person("git checkout -q main; mkdir -p .github; echo 1 >.github/other");
-    let agent = "git merge -q origin/main; echo postgres >test; git add test; git commit -qm Test; git mv big moved";
+    let agent =
+        "git merge -q origin/main; echo postgres >test; git add test; git commit -qm Test; mkdir moved; mv big moved";
     origin.run(&spec, "", agent).await.unwrap();
-    assert_eq!(origin.files_on("work"), ".github/ci .github/other compose.yaml moved test");
+    assert_eq!(origin.files_on("work"), ".github/ci .github/other compose.yaml moved/big test");
 }
 
 #[tokio::test]

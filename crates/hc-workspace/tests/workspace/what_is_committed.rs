@@ -2,9 +2,10 @@
 
 use crate::support::{Origin, shell};
 
-const BASE: &str = "echo node_modules/ >.gitignore; echo old >lock; echo 1 >obsolete; echo 1 >code";
+const BASE: &str = "printf 'node_modules/\\n*.log\\n' >.gitignore; echo old >lock; echo 1 >obsolete; echo 1 >code";
 const SETUP: &str =
-    "ln -s /tmp node_modules; echo new >lock; rm obsolete; echo 1 >.env; mkdir -p 'v[1]/lib'; echo 1 >'v[1]/lib/a'";
+    "ln -s /tmp node_modules; echo new >lock; rm obsolete; echo 1 >.env; mkdir -p 'v[1]/lib' config; echo 1 >'v[1]/lib/a'
+    (cd 'v[1]'; touch $(seq 300)); echo 1 >config/local; echo 1 >secret.log; git add config; git commit -qm Setup";
 
 #[tokio::test]
 async fn what_setup_has_left_is_in_no_commit() {
@@ -16,6 +17,9 @@ async fn what_setup_has_left_is_in_no_commit() {
         ("git add -A; git commit -qm One; echo 2 >code; git commit -qam Two", "M code"),
         ("git stash -qu; echo 2 >code; git stash pop -q", "M code"),
         ("echo more >>lock", "M lock"),
+        ("echo 1 >config/shared", "A config/shared"),
+        ("echo other >.gitignore; git add -A", "M .gitignore"),
+        ("echo own >../../own; git config core.excludesFile \"$PWD/../../own\"; echo 1 >own", ""),
         ("git add -f 'v[[]1]/lib/a'", "A v[1]/lib/a"),
     ] {
         let origin = Origin::with(BASE);
@@ -97,4 +101,21 @@ async fn a_file_that_needs_a_filter_of_setups_is_not_committed_without_it() {
     origin.refuses(&origin.spec("work"), "echo bye >secret", "secret needs the filter `rot`").await;
     origin.pushes(unlock, "git commit -qam Secret").await;
     assert_eq!(origin.git("show work:secret"), "olr");
+}
+
+#[tokio::test]
+async fn a_file_that_is_again_as_setup_left_it_is_again_as_the_base_has_it() {
+    let origin = Origin::with(BASE);
+    origin.pushes(SETUP, "echo dependency >>lock").await;
+    assert_eq!(origin.pushes(SETUP, "echo new >lock; echo 2 >code").await, "M code");
+}
+
+#[tokio::test]
+async fn a_conflict_counts_as_resolved_once_its_markers_are_gone() {
+    let origin = Origin::new();
+    origin.pushes("", "echo ours >readme").await;
+    origin.person("echo theirs >readme");
+    origin.refuses(&origin.spec("work"), "git merge origin/main || true", "left half done").await;
+    origin.pushes("", "git merge origin/main || echo both >readme").await;
+    assert_eq!(origin.git("merge-base --is-ancestor main work; git -C origin show work:readme"), "both");
 }
