@@ -46,9 +46,10 @@ export HC_TEST_MCP_PYTHON=$tools/python/bin/python
 export HC_TEST_PROMTOOL=$tools/prometheus/usr/bin/promtool
 export HC_TEST_OCTOKIT=$NODE_PATH/@octokit
 HC_TEST_CHROMEDRIVER=$(command -v chromedriver)
+HC_TEST_BWRAP=$(command -v bwrap)
 HC_TEST_GIT_LFS=$(command -v git-lfs)
 HC_TEST_CHECK_JSONSCHEMA=$(command -v check-jsonschema)
-export HC_TEST_GIT_LFS HC_TEST_CHROMEDRIVER HC_TEST_CHECK_JSONSCHEMA
+export HC_TEST_BWRAP HC_TEST_GIT_LFS HC_TEST_CHROMEDRIVER HC_TEST_CHECK_JSONSCHEMA
 
 # The test of power cuts mounts an image, in namespaces of its own.
 if [ "$EUID" = 0 ] && losetup --find >/dev/null 2>&1 && grep -qw xfs /proc/filesystems &&

@@ -8,7 +8,7 @@ const LINTERS: &[&str] = &[
     "actionlint",
     "cargo deny --workspace --locked check licenses bans",
     "shellcheck --external-sources .ci/run fixtures/demo/run.sh fixtures/demo/stand-in.sh \
-     fixtures/guards/refuse-destruction.sh fixtures/sandbox.sh",
+     fixtures/guards/refuse-destruction.sh",
     "ruff check --no-cache crates",
     "ruff format --no-cache --check --line-length=120 crates/hc-cli/tests",
     "mypy --strict --cache-dir=target/mypy crates/hc-cli/tests",
@@ -25,6 +25,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("lfs::", "HC_TEST_GIT_LFS"),
     ("github_checks::", "HC_TEST_GH"),
     ("real_hosts::", "HC_TEST_HOSTS"),
+    ("sandbox::", "HC_TEST_BWRAP"),
     ("team::", "HC_TEST_POSTGRES"),
     ("ready_sources::", "HC_TEST_A2A_PYTHON"),
     ("official_client::", "HC_TEST_MCP_PYTHON"),

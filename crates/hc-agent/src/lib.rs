@@ -5,6 +5,7 @@ mod files;
 mod hooks;
 mod host;
 mod run;
+pub mod sandbox;
 
 pub use error::Error;
 pub use files::{read_json, write_atomically};

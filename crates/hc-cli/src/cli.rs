@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     accept, agent, cancel, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh, report,
-    rerun, run, runs, serve, show, status, store, stream, sync, why, worker, workspaces,
+    rerun, run, runs, sandbox, serve, show, status, store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -97,6 +97,9 @@ pub(crate) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Run a command as a worker has described it, or else try the sandbox
+    #[command(hide = true)]
+    Sandbox(sandbox::Args),
     /// Write the man pages to a folder
     #[command(hide = true)]
     Man { folder: PathBuf },
@@ -132,6 +135,7 @@ impl Command {
             Self::Serve(args) => on_two_threads(async || args.run(globals).await),
             Self::Mcp(args) => on_one_thread(async || args.run(globals).await),
             Self::Store(command) => on_one_thread(async || command.run(globals).await),
+            Self::Sandbox(args) => on_one_thread(async || args.run(globals).await),
             Self::Schema => describe::schema(globals.printer()),
             Self::Completions { shell } => describe::completions(Cli::command(), shell, globals.printer()),
             Self::Man { folder } => describe::man(Cli::command(), &folder),

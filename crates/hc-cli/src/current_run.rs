@@ -6,8 +6,21 @@ use anyhow::{Context, Result};
 use hc_engine::RequestFolder;
 use hc_report::Report;
 
+/// `on` in a sandbox, and `off` in a workspace that has none.
+pub(crate) const SANDBOX: &str = "HC_SANDBOX";
+/// The hosts whose calls the sandbox's proxy counts, joined by commas.
+pub(crate) const METERED: &str = "HC_METERED";
+
 pub(crate) fn exists() -> bool {
     std::env::var_os("HC_RUN_ID").is_some_and(|id| !id.is_empty()) || request_folder().is_some()
+}
+
+pub(crate) fn id() -> Option<i64> {
+    std::env::var("HC_RUN_ID").ok()?.parse().ok()
+}
+
+pub(crate) fn is_sandboxed() -> bool {
+    std::env::var_os(SANDBOX).is_some_and(|sandbox| sandbox == "on")
 }
 
 /// The config of its worker. In a workspace, the nearest config may be one that the agent has written.
@@ -35,6 +48,14 @@ pub(crate) fn report_no_cost() {
     }
 }
 
-fn path_in(variable: &str) -> Option<PathBuf> {
+/// Says why its command has not been started.
+pub(crate) fn report_not_started(reason: &str) {
+    if let Some(path) = report_file() {
+        let _ =
+            Report { error: Some(reason.to_owned()), cost_is_final: Some(true), ..Report::default() }.append_to(&path);
+    }
+}
+
+pub(crate) fn path_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }

@@ -41,7 +41,9 @@ impl Globals {
             Some(config) => Project::at(config)?,
             None => Project::find(&std::env::current_dir().context("cannot use the working directory")?)?,
         };
-        Ok(project.observer(Narrator::one_shot(self.printer())))
+        // Found now, since the system no longer says where this program was once an upgrade has replaced it.
+        let program = std::env::current_exe().context("cannot find this program")?;
+        Ok(project.sandbox(program, hc_agent::sandbox::PROJECT_SETTINGS).observer(Narrator::one_shot(self.printer())))
     }
 
     /// As [`project`](Self::project), for a command that queues runs and leaves a detached worker for them.

@@ -3,6 +3,7 @@
 mod allocator;
 mod cli;
 mod commands;
+mod confine;
 mod current_run;
 mod cypher;
 mod failure;
@@ -23,6 +24,9 @@ use clap::Parser;
 use self::cli::{Cli, Command};
 
 fn main() -> ExitCode {
+    if let Some(status) = hc_sandbox::run_helper() {
+        return status;
+    }
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if std::env::args_os().skip(1).take(2).eq(["agent", "run"]) {
             current_run::report_no_cost();
@@ -41,7 +45,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { globals, command }: Cli) -> Result<ExitCode> {
-    if !matches!(command, Command::Agent(_) | Command::Discuss(_) | Command::Report(_)) {
+    if !matches!(command, Command::Agent(_) | Command::Discuss(_) | Command::Report(_) | Command::Sandbox(_)) {
         allocator::switch_to_mimalloc();
     }
     logging::start(&globals);

@@ -27,7 +27,7 @@ mod worker;
 
 mod engine;
 
-pub use command::{LogFile, Preview};
+pub use command::{Confinement, LogFile, Preview};
 pub use config::{CommandText, HeldFile, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
@@ -38,7 +38,7 @@ pub use engine::{
 pub use error::{Error, ErrorKind};
 pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
-pub use requests::{RequestFolder, RequestKind, WriteOutcome};
+pub use requests::{RequestFolder, WriteOutcome};
 pub use text::spell_out_invisible;
 pub use worker::Wait;
 #[cfg(any(test, fuzzing))]

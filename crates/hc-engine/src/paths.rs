@@ -37,3 +37,8 @@ pub(crate) fn resolve(root: &Path, path: &Path) -> PathBuf {
     let (folder, rest) = anchor(root, path);
     folder.join(rest)
 }
+
+/// Where a sandbox notes the logins that it has given to a command.
+pub(crate) fn lent_secrets_file(root: &Path) -> PathBuf {
+    root.join(STATE_FOLDER).join("lent-secrets.jsonl")
+}

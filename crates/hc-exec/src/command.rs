@@ -80,6 +80,7 @@ pub struct Command {
     pub(crate) script: String,
     pub(crate) shell: Shell,
     pub(crate) stdin: Vec<u8>,
+    pub(crate) wrapper: Vec<OsString>,
     cwd: Option<PathBuf>,
     env: Vec<(OsString, Option<OsString>)>,
 }
@@ -98,6 +99,12 @@ impl Command {
     /// Sets the bytes that the script reads on stdin.
     pub fn stdin(self, stdin: impl Into<Vec<u8>>) -> Self {
         Self { stdin: stdin.into(), ..self }
+    }
+
+    /// Has a [`Job`](crate::Job) start this program with these arguments, and with the shell and the script after them.
+    /// Such a script is not trusted, so none of its processes can ask to be spared when the job is stopped.
+    pub fn confined_by(self, wrapper: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { wrapper: wrapper.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Sets the working directory.

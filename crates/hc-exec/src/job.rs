@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `lock` | Locked for as long as the keeper lives. Unlike a pid, a lock never refers to another process. |
 //! | `started` | Created exclusively, and flushed, before the command starts. Holds the keeper's pid. |
+//! | `confined` | There if the command is [not trusted](Command::confined_by). |
 //! | `clock` | The machine's awake time at the start. |
 //! | `stopped` | Written before a signal is sent. |
 //! | `exit` | The command's exit status. It holds blanks until then, so that writing it needs no room on the disk. |
@@ -38,7 +39,7 @@ const KEEPER: &str = r#"job=$_HC_JOB; unset _HC_JOB _HC_INDEPENDENT; trap : TERM
 echo $$ >"$job/started" || exit
 flush() { PATH=/usr/bin:/bin:$PATH sync "$job/started" "$@"; }
 flush "$job" "$job/.." "$job/../.." 2>/dev/null || flush || [ $? = 127 ] || exit
-[ -e "$job/stopped" ] || "$1" "$job/script" <"$job/stdin"
+[ -e "$job/stopped" ] || "$@" "$job/script" <"$job/stdin"
 echo $? 1<>"$job/exit" || exit
 while left=; read -r left 2>/dev/null </proc/$$/task/$$/children; [ "$left" ]; do kill -STOP $$; done"#;
 
@@ -123,6 +124,11 @@ impl Job {
         fs::write(&path, content).at(&path).map(|()| path)
     }
 
+    /// The file that [`start`](Self::start) puts the script into.
+    pub fn script_file(&self) -> PathBuf {
+        self.folder.join("script")
+    }
+
     /// Starts the command, unless the job has started before. Needs a Tokio runtime.
     pub fn start(&mut self, command: &Command) -> Result<(), Error> {
         let lock_path = self.attach("lock", "")?;
@@ -138,12 +144,19 @@ impl Job {
         }
         self.attach("script", &command.script)?;
         self.attach("stdin", &command.stdin)?;
+        if !command.wrapper.is_empty() {
+            self.attach("confined", "")?;
+        }
         self.attach("exit", "    ")?;
         self.attach("clock", awake_time().as_millis().to_string())?;
         let log = self.open_log().at(&self.log)?;
 
         let mut keeper = command.process("/bin/sh");
-        keeper.args(["-c", KEEPER, "keeper", command.shell.program()]).env("_HC_JOB", &self.folder);
+        keeper
+            .args(["-c", KEEPER, "keeper"])
+            .args(&command.wrapper)
+            .arg(command.shell.program())
+            .env("_HC_JOB", &self.folder);
         // One job may start another, which has a timeout and a supervisor of its own.
         keeper.env(INDEPENDENT, "1");
         keeper.stdin(lock).stdout(log.try_clone().at(&self.log)?).stderr(log);
@@ -174,7 +187,7 @@ impl Job {
         self.signal(Signal::CONT)?;
         let mut last_seen = None;
         while self.keeper.is_some() || self.is_alive()? {
-            last_seen = self.pid().and_then(Tree::led_by).zip(Some(awake_time()));
+            last_seen = self.tree_of(self.pid()).zip(Some(awake_time()));
             if self.exit_status().is_some() {
                 self.handle_leftovers().await?;
             }
@@ -252,7 +265,11 @@ impl Job {
 
     fn tree(&self) -> Result<Option<Tree>, Error> {
         let pid = self.pid();
-        Ok(if self.is_alive()? { pid.and_then(Tree::led_by) } else { None })
+        Ok(if self.is_alive()? { self.tree_of(pid) } else { None })
+    }
+
+    fn tree_of(&self, keeper: Option<u32>) -> Option<Tree> {
+        keeper.and_then(Tree::led_by).map(|tree| if self.has("confined") { tree.sparing_none() } else { tree })
     }
 
     fn signal(&self, signal: Signal) -> Result<(), Error> {

@@ -22,13 +22,19 @@ pub(crate) struct Tree {
     leader: Pid,
     /// The members at the last scan. Once the leader has exited, the process table no longer links them to it.
     seen: HashSet<Identity>,
+    /// Whether a process that says it is independent is no member.
+    spares_independents: bool,
 }
 
 impl Tree {
     pub(crate) fn led_by(pid: u32) -> Option<Self> {
         // A signal to group 1 is `kill(-1)`, which reaches every process.
         let leader = i32::try_from(pid).ok().filter(|pid| *pid > 1).and_then(Pid::from_raw)?;
-        Some(Self { leader, seen: HashSet::new() })
+        Some(Self { leader, seen: HashSet::new(), spares_independents: true })
+    }
+
+    pub(crate) fn sparing_none(self) -> Self {
+        Self { spares_independents: false, ..self }
     }
 
     /// Signals in this module ignore errors, since a process that is already gone needs no signal.
@@ -121,7 +127,7 @@ impl Tree {
         }
         let mut members = Vec::new();
         while let Some(entry) = unvisited.pop() {
-            if self.is_leader(&entry) || !entry.is_independent() {
+            if self.is_leader(&entry) || !(self.spares_independents && entry.is_independent()) {
                 unvisited.extend(children.remove(&entry.pid).unwrap_or_default());
                 members.push(entry);
             }

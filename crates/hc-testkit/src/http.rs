@@ -70,7 +70,8 @@ impl Reply {
         Self { status, body: body.to_string(), bytes: None, headers: Vec::new(), delivery: Delivery::Whole }
     }
 
-    pub(crate) fn binary(bytes: Vec<u8>) -> Self {
+    /// A 200 with these bytes.
+    pub fn binary(bytes: Vec<u8>) -> Self {
         Self { bytes: Some(bytes), ..Self::new(200, "") }
     }
 

@@ -121,8 +121,17 @@ impl Project {
             .expect("a writable folder");
     }
 
-    /// Replaces `hardcopy.yaml`.
+    /// Replaces `hardcopy.yaml`. Unless it speaks of the sandbox, that is widened to the project's folder,
+    /// where `record` and `hold` meet the test.
     pub fn config(&self, yaml: &str) {
+        let widened = "workspace: { sandbox: { write: ., env: PROJECT }";
+        let yaml = match format!("\n{yaml}").split_once("\nworkspace: {") {
+            _ if !yaml.contains("workspace") || yaml.contains("sandbox") || self.path(".bin/claude").is_symlink() => {
+                yaml.to_owned()
+            }
+            Some((before, after)) => format!("{before}\n{widened},{after}")[1..].to_owned(),
+            None => format!("{widened} }}\n{yaml}"),
+        };
         let needs_store = self.database.is_some() && !yaml.starts_with("store:");
         self.write("hardcopy.yaml", format!("{}{yaml}", if needs_store { "store: ${DATABASE_URL}\n" } else { "" }));
     }

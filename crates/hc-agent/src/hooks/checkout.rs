@@ -25,6 +25,18 @@ impl Checkout {
         worktrees.and_then(Path::parent).unwrap_or(&self.git_dir)
     }
 
+    /// Whether its git folder is its own. An agent that can write `.git` could have that name any folder.
+    pub(crate) fn is_genuine(&self) -> bool {
+        let leads_here = |file: &str, prefix: &str, expected: &Path| {
+            let text = std::fs::read_to_string(self.git_dir.join(file)).unwrap_or_default();
+            let mut paths = text.lines().filter_map(|line| line.trim().strip_prefix(prefix));
+            paths.any(|path| self.git_dir.join(path).canonicalize().is_ok_and(|path| path == expected))
+        };
+        let dot_git = self.root.join(".git");
+        // A linked worktree and a submodule each say where their files are.
+        self.git_dir == dot_git || leads_here("gitdir", "", &dot_git) || leads_here("config", "worktree = ", &self.root)
+    }
+
     /// The main checkout, if this is a worktree of one.
     fn main_root(&self) -> Option<&Path> {
         let common_dir = self.common_dir();

@@ -75,6 +75,10 @@ pub(super) fn allowed(run: &AgentRun) -> Vec<String> {
     git.chain(run.allow.iter().map(|prefix| prefix.trim().to_owned())).collect()
 }
 
+pub(super) fn allows_any(run: &AgentRun) -> bool {
+    run.is_sandboxed && run.allow.is_empty() && !run.read_only
+}
+
 pub(super) fn may_push(run: &AgentRun) -> bool {
     run.allow.iter().map(|prefix| prefix.trim()).any(|prefix| prefix == "git" || begins_with(prefix, GIT_PUSH))
 }
@@ -88,6 +92,9 @@ pub(super) fn only_reads(script: &str) -> bool {
 
 /// The flags that would allow a script, such as `--allow 'npm test'`.
 pub(super) fn flags_to_allow(script: &str, run: &AgentRun) -> Option<String> {
+    if allows_any(run) {
+        return None;
+    }
     let allowed = allowed(run);
     let mut missing = simple_commands(script);
     missing.retain(|command| !allowed.iter().any(|prefix| begins_with(command, prefix)));

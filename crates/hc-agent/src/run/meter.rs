@@ -3,6 +3,7 @@
 use hc_report::Usd;
 
 use super::{AgentRun, Price, RunEvent, Tokens};
+use crate::Host;
 
 #[derive(Default)]
 pub(super) struct Meter {
@@ -28,7 +29,8 @@ impl Meter {
         let tokens = earlier_tokens.plus(tokens).minus(self.tokens);
         self.tokens = self.tokens.plus(tokens);
 
-        let dearest = Price::dearest_for(run.host);
+        // Claude Code reports dollars itself, and only it knows how its input was cached.
+        let dearest = Price::dearest_for(run.host).filter(|_| run.host != Host::Claude);
         let listed = dearest.and(self.model.as_deref().or(run.model.as_deref())).and_then(Price::of_model);
         let (cost_usd, cost_is_assumed) = match (hosts_cost, run.price.or(listed)) {
             (Some(total), _) => (Some(total.saturating_sub(self.cost.unwrap_or_default())), false),

@@ -71,6 +71,10 @@ pub struct AgentRun {
     pub allow: Vec<String>,
     /// Whether the agent may only read, apart from the commands in `allow`.
     pub read_only: bool,
+    /// Whether all of this runs in a sandbox. The host then needs none of its own, and with no `allow` it may run any command.
+    pub is_sandboxed: bool,
+    /// Whether something else counts what it spends, so that its reports leave that out.
+    pub is_metered: bool,
     /// Further arguments for the host.
     pub flags: Vec<String>,
     /// An earlier result's [`session`](RunResult::session). If that cannot be continued, the run starts afresh.
@@ -105,6 +109,8 @@ impl AgentRun {
             model: None,
             allow: Vec::new(),
             read_only: false,
+            is_sandboxed: false,
+            is_metered: false,
             flags: Vec::new(),
             resume: None,
             max_cost: None,
@@ -138,7 +144,7 @@ impl AgentRun {
         stop: impl Future<Output = ()> + Send,
         mut observer: impl FnMut(&RunEvent) + Send,
     ) -> RunResult {
-        let mut reporter = self.report_file.clone().map(|path| Reporter::new(path, self.mcp_server.as_ref()));
+        let mut reporter = self.report_file.clone().map(|path| Reporter::new(path, self));
         let mut report_and_observe = |event: &RunEvent| {
             if let Some(Err(message)) = reporter.as_mut().map(|reporter| reporter.report(event)) {
                 observer(&RunEvent::Notice { message });

@@ -1,4 +1,4 @@
-//! What tokens cost, for the hosts that report no dollars.
+//! What tokens cost, for the sandbox's proxy and for the hosts that report no dollars.
 
 use std::str::FromStr;
 
@@ -34,6 +34,29 @@ const OPENAI: &[(&str, Price)] = &[
     ("gpt-6.2-sol", Price::listed(2.0, 0.1, 10.0)),
     ("gpt-6.3-astra", Price::listed(8.0, 0.4, 40.0)),
 ];
+const ANTHROPIC: &[(&str, Price)] = &[
+    ("claude-fable-5", Price::listed(10.0, 1.0, 50.0)),
+    ("claude-fable-5-1", Price::listed(10.0, 0.25, 50.0)),
+    ("claude-fable-5-2", Price::listed(8.0, 0.2, 40.0)),
+    ("claude-haiku-4-5", Price::listed(1.0, 0.1, 5.0)),
+    ("claude-haiku-5-5", Price::listed(0.1, 0.01, 0.5)),
+    ("claude-mythos-5", Price::listed(10.0, 1.0, 50.0)),
+    ("claude-mythos-5-1", Price::listed(10.0, 0.25, 50.0)),
+    ("claude-mythos-5-2", Price::listed(8.0, 0.2, 40.0)),
+    ("claude-opus-4-5", Price::listed(5.0, 0.5, 25.0)),
+    ("claude-opus-4-6", Price::listed(5.0, 0.5, 25.0)),
+    ("claude-opus-4-7", Price::listed(5.0, 0.5, 25.0)),
+    ("claude-opus-4-8", Price::listed(5.0, 0.5, 25.0)),
+    ("claude-opus-5", Price::listed(5.0, 0.5, 25.0)),
+    ("claude-opus-5-5", Price::listed(4.0, 0.2, 20.0)),
+    ("claude-opus-5-6", Price::listed(4.0, 0.2, 20.0)),
+    ("claude-sonnet-4-5", Price::listed(3.0, 0.3, 15.0)),
+    ("claude-sonnet-4-6", Price::listed(3.0, 0.3, 15.0)),
+    ("claude-sonnet-5", Price::listed(2.0, 0.2, 10.0)),
+    ("claude-sonnet-5-5", Price::listed(2.0, 0.1, 10.0)),
+];
+/// What it costs to write to Anthropic's cache for some minutes and for an hour, in times the price of input.
+const CACHE_WRITE_FACTORS: (f64, f64) = (1.25, 2.0);
 const GOOGLE: &[(&str, Price)] = &[
     ("gemini-2.5-flash", Price::listed(0.3, 0.03, 2.5)),
     ("gemini-2.5-flash-lite", Price::listed(0.1, 0.01, 0.4)),
@@ -62,18 +85,31 @@ impl Price {
         Self { input, cached, output }
     }
 
-    pub(super) fn of_model(model: &str) -> Option<Self> {
-        OPENAI.iter().chain(GOOGLE).find(|(name, _)| name.eq_ignore_ascii_case(model)).map(|(_, price)| *price)
+    /// A name may end in the date of its model, as `-20251001`.
+    pub(crate) fn of_model(model: &str) -> Option<Self> {
+        let is_date = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+        let model = model.rsplit_once('-').filter(|(_, end)| is_date(end)).map_or(model, |(name, _)| name);
+        let mut all = OPENAI.iter().chain(GOOGLE).chain(ANTHROPIC);
+        all.find(|(name, _)| name.eq_ignore_ascii_case(model)).map(|(_, price)| *price)
     }
 
-    /// For a model that is not listed. There is none for a host that reports dollars itself.
-    pub(super) fn dearest_for(host: Host) -> Option<Self> {
+    /// For a model that is not listed.
+    pub(crate) fn dearest_for(host: Host) -> Option<Self> {
         let listed = match host {
+            Host::Claude => ANTHROPIC,
             Host::Codex => OPENAI,
             Host::Gemini => GOOGLE,
             _ => &[],
         };
         listed.iter().map(|(_, price)| *price).max_by(|a, b| a.output.total_cmp(&b.output))
+    }
+
+    pub(crate) fn of_usage(self, usage: hc_sandbox::Usage) -> Usd {
+        let (short, long) = CACHE_WRITE_FACTORS;
+        let written = usage.cache_write as f64 * short + usage.long_cache_write as f64 * long;
+        let input = usage.input.saturating_add(usage.cache_read);
+        self.of(Tokens { input, cached: usage.cache_read, output: usage.output })
+            + Usd::from_dollars(written * self.input / 1e6)
     }
 
     pub(super) fn of(self, tokens: Tokens) -> Usd {

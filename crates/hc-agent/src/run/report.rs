@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hc_report::Report;
 
 use super::tool_call::one_line;
-use super::{McpServer, RunEvent};
+use super::{AgentRun, McpServer, RunEvent};
 
 const MAX_PROGRESS_CHARS: usize = 200;
 /// Below the size limit of a comment on a forge such as GitHub.
@@ -16,12 +16,19 @@ pub(super) struct Reporter<'a> {
     mcp_server: Option<&'a McpServer>,
     /// Whether the agent reports its own progress, which its next call must not overwrite.
     has_own_progress: bool,
+    is_metered: bool,
     has_failed: bool,
 }
 
 impl<'a> Reporter<'a> {
-    pub(super) fn new(path: PathBuf, mcp_server: Option<&'a McpServer>) -> Self {
-        Self { path, mcp_server, has_own_progress: false, has_failed: false }
+    pub(super) fn new(path: PathBuf, run: &'a AgentRun) -> Self {
+        Self {
+            path,
+            mcp_server: run.mcp_server.as_ref(),
+            is_metered: run.is_metered,
+            has_own_progress: false,
+            has_failed: false,
+        }
     }
 
     /// Only the first failure is returned, so that the user is told once.
@@ -32,6 +39,9 @@ impl<'a> Reporter<'a> {
         }
         if self.has_own_progress {
             report.progress = None;
+        }
+        if self.is_metered {
+            report = Report { cost_usd: None, cost_is_assumed: None, cost_is_final: None, tokens: None, ..report };
         }
         if report == Report::default() {
             return Ok(());

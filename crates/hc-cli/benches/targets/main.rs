@@ -5,6 +5,7 @@ mod first_sync;
 mod graph;
 mod measure;
 mod organisation;
+mod sandbox;
 mod steady;
 mod team;
 mod workspace;
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, Measure)] = &[
     ("polls", steady::polls),
     ("latency", steady::latency),
     ("workspace", workspace::first_step),
+    ("sandbox", sandbox::overhead),
     ("matching", steady::matching),
     ("status", steady::status),
     ("history", steady::history),

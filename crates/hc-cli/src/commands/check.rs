@@ -26,7 +26,7 @@ impl Args {
         let project = globals.project()?;
         let printer = globals.printer();
         let agents = RefCell::new(BTreeSet::new());
-        let Checked { sources, hooks, warnings, schedules, held, .. } = project.check(|command| {
+        let Checked { sources, hooks, warnings, schedules, held, has_sandbox, .. } = project.check(|command| {
             agents.borrow_mut().extend(agent_lint::agents(command));
             agent_lint::lint(command)
         })?;
@@ -35,8 +35,12 @@ impl Args {
             warnings.iter().for_each(|warning| report(&format!("{}\n", diagnostic::as_warning(warning))));
         }
         let mut findings = Vec::new();
+        let sandbox = if has_sandbox { Some(hc_sandbox::try_out().await) } else { None };
+        if let Some(Err(error)) = &sandbox {
+            findings.push(Finding::new("this machine", "confine a command", Err(error.to_string())));
+        }
         if self.online {
-            findings = project.probe().await?;
+            findings.extend(project.probe().await?);
             let folder = project.config_path().with_file_name("");
             findings.extend(agents.take().iter().map(|program| agent_lint::probe(program, &folder)));
         }
@@ -50,6 +54,9 @@ impl Args {
             }
             if !held.is_empty() {
                 checked["held"] = json!(held);
+            }
+            if let Some(sandbox) = &sandbox {
+                checked["sandbox"] = json!({ "mechanism": sandbox.as_ref().ok(), "error": sandbox.as_ref().err().map(ToString::to_string) });
             }
             if self.online {
                 checked["online"] = json!(findings);

@@ -7,7 +7,9 @@ mod acting;
 mod answer;
 mod fitting;
 mod outline;
+mod own_ticket;
 mod reading;
+mod relay;
 mod server;
 mod tools;
 
@@ -17,6 +19,8 @@ use hc_engine::{Engine, Event, HookFilter, Project};
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
+use self::own_ticket::OwnTicket;
+pub(crate) use self::relay::Relay;
 use self::server::{Place, Server};
 pub(crate) use self::tools::Permission;
 use self::tools::Tool;
@@ -31,12 +35,22 @@ const SERVER_NAME: &str = "hardcopy";
 
 /// Serves until stdin ends, or until Ctrl-C or TERM.
 pub(crate) async fn serve(allowed: &[Permission], globals: &Globals) -> Result<()> {
+    if let Some(socket) = current_run::path_in(relay::SOCKET_VARIABLE) {
+        return Interrupts::catch()?.allow(relay::pass_through(&socket)).await.unwrap_or(Ok(()));
+    }
     let printer = globals.printer();
     let place = if current_run::exists() {
-        // A sandbox may hide the config and the store, and the run's own writes need neither.
-        let engine = open(globals).await.inspect_err(|error| printer.warn(format!("no tool can read: {error:#}")));
+        // The run's own writes need neither the config nor the store.
+        let engine = open(globals).await.inspect_err(|error| printer.warn(format!("no tool can read: {error:#}"))).ok();
+        let own_ticket = match engine.as_ref().filter(|_| current_run::is_sandboxed()) {
+            Some(engine) => {
+                Some(Box::new(OwnTicket::of(engine, current_run::id().context("HC_RUN_ID is no run's")?).await?))
+            }
+            None => None,
+        };
         Place::InsideRun {
-            engine: engine.ok(),
+            engine,
+            own_ticket,
             requests: current_run::request_folder(),
             report_file: current_run::report_file().filter(|file| file.exists()),
         }
@@ -64,9 +78,11 @@ pub(crate) fn registration(allowed: &[Permission], globals: &Globals) -> Result<
         return Err(usage("inside a run, --mcp takes only `comment` and `labels`"));
     }
     let mut server = McpServer::new(SERVER_NAME, std::env::current_exe().context("cannot find this program")?);
-    // Found now, so that a missing config is an error here and not a server that silently fails.
-    let config = project(globals)?.config_path().to_string_lossy().into_owned();
-    server.arguments = vec!["mcp".to_owned(), format!("--config={config}")];
+    server.arguments = vec!["mcp".to_owned()];
+    if current_run::path_in(relay::SOCKET_VARIABLE).is_none() {
+        // Found now, so that a missing config is an error here and not a server that silently fails.
+        server.arguments.push(format!("--config={}", project(globals)?.config_path().display()));
+    }
     server.arguments.extend(allowed.iter().map(|permission| format!("--allow={}", permission.tool().name())));
     let passive = Tool::READING.into_iter().chain([Tool::ReportProgress]);
     server.passive_tools = passive.map(|tool| tool.name().to_owned()).collect();

@@ -39,18 +39,18 @@ pub(super) struct QueryArguments {
 #[serde(deny_unknown_fields)]
 pub(super) struct ShowArguments {
     /// The node's id or URL, or repo#12.
-    node: String,
+    pub(super) node: String,
     /// Give only this attr, as text. A long one comes in pieces.
-    attr: Option<String>,
+    pub(super) attr: Option<String>,
     /// With attr: the byte at which the piece begins.
-    offset: Option<usize>,
+    pub(super) offset: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WhyArguments {
     /// The node's id or URL, or repo#12.
-    node: String,
+    pub(super) node: String,
     /// Only this hook.
     hook: Option<String>,
 }
@@ -61,7 +61,7 @@ pub(super) struct RunsArguments {
     /// Only the runs of this hook.
     hook: Option<String>,
     /// Only the runs on this node, or with this node as their ticket.
-    node: Option<String>,
+    pub(super) node: Option<String>,
     /// One of queued, running, succeeded, failed, timed_out, cancelled, lost and skipped.
     state: Option<String>,
     /// Only the runs with a lower id than this.
@@ -74,7 +74,7 @@ pub(super) struct RunsArguments {
 #[serde(deny_unknown_fields)]
 pub(super) struct LogsArguments {
     /// The run's id.
-    run: i64,
+    pub(super) run: i64,
     /// Which of its logs, such as "attempt 1" or "follow-up". The latest attempt's by default.
     log: Option<String>,
     /// The byte to begin at. Without it, the end of the log is given.
@@ -115,13 +115,16 @@ pub(super) async fn show(engine: &Engine, arguments: ShowArguments) -> Result<An
         let details = NodeDetails::find(engine, &arguments.node).await?;
         return Ok(fitted(details.to_json(), "Call again with `attr` for the whole of one attr."));
     };
-    let attrs = engine.node(&arguments.node).await?.node.attrs;
+    piece_of_attr(&engine.node(&arguments.node).await?.node.attrs, attr, arguments.offset)
+}
+
+pub(super) fn piece_of_attr(attrs: &hc_diff::Attrs, attr: &str, offset: Option<usize>) -> Result<Answer> {
     let text = match attrs.get(attr) {
         Some(Value::String(text)) => text.clone(),
         Some(other) => other.to_string(),
         None => return Err(Error::unknown("attr", attr, attrs.keys().map(String::as_str)).into()),
     };
-    let range = excerpt(&text, Some(arguments.offset.unwrap_or(0)));
+    let range = excerpt(&text, Some(offset.unwrap_or(0)));
     Ok(with_extent(json!({ "text": text[range.clone()] }), range, text.len()))
 }
 
@@ -178,11 +181,12 @@ pub(super) async fn logs(engine: &Engine, arguments: LogsArguments) -> Result<An
         read => read.with_context(|| format!("cannot read {}", log.path.display()))?,
     };
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string();
+    let text = engine.mask(&text, &run.hook).await;
     let range = excerpt(&text, arguments.offset);
     Ok(with_extent(json!({ "log": title, "logs": titles, "text": text[range.clone()] }), range, text.len()))
 }
 
-fn fitted(data: Value, how_to_get_the_rest: &str) -> Answer {
+pub(super) fn fitted(data: Value, how_to_get_the_rest: &str) -> Answer {
     let fitted = fit(data, MAX_DATA_BYTES);
     Answer::of(fitted.value)
         .note_if(fitted.is_cut, format!("This answer is cut where it says so. {how_to_get_the_rest}"))

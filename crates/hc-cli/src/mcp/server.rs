@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use super::acting::{self, CommentArguments, LabelsArguments, OnNode};
 use super::answer::Answer;
 use super::fitting::{MAX_DATA_BYTES, fit};
+use super::own_ticket::OwnTicket;
 use super::tools::{Permission, Tool};
 use super::{SERVER_NAME, outline, reading};
 use crate::failure::{Rendered, usage};
@@ -32,7 +33,13 @@ const MAX_HOOKS_NAMED: usize = 20;
 /// Where the server has been started, and what it can reach from there.
 pub(super) enum Place {
     Outside(Engine),
-    InsideRun { engine: Option<Engine>, requests: Option<RequestFolder>, report_file: Option<PathBuf> },
+    InsideRun {
+        engine: Option<Engine>,
+        /// Set for a command in a sandbox.
+        own_ticket: Option<Box<OwnTicket>>,
+        requests: Option<RequestFolder>,
+        report_file: Option<PathBuf>,
+    },
 }
 
 pub(super) struct Server {
@@ -44,11 +51,11 @@ impl Server {
     pub(super) fn new(place: Place, allowed: &[Permission]) -> Self {
         let mut tools: BTreeSet<Tool> = allowed.iter().map(|permission| permission.tool()).collect();
         tools.extend(Tool::READING);
-        if let Place::InsideRun { engine, requests, report_file } = &place {
+        if let Place::InsideRun { engine, own_ticket, requests, report_file } = &place {
             tools.retain(|tool| match tool {
                 tool if tool.controls_runs() => false,
                 Tool::Comment | Tool::Labels => requests.is_some(),
-                _ => engine.is_some(),
+                tool => engine.is_some() && (own_ticket.is_none() || OwnTicket::TOOLS.contains(tool)),
             });
             tools.extend(report_file.is_some().then_some(Tool::ReportProgress));
         }
@@ -87,6 +94,18 @@ impl Server {
 
     async fn call(&self, tool: Tool, arguments: Value) -> Result<Answer> {
         match (tool, &self.place) {
+            (Tool::Show, Place::InsideRun { own_ticket: Some(own), .. }) => {
+                own.show(self.engine()?, parse(arguments)?).await
+            }
+            (Tool::Why, Place::InsideRun { own_ticket: Some(own), .. }) => {
+                own.why(self.engine()?, parse(arguments)?).await
+            }
+            (Tool::Runs, Place::InsideRun { own_ticket: Some(own), .. }) => {
+                own.runs(self.engine()?, parse(arguments)?).await
+            }
+            (Tool::Logs, Place::InsideRun { own_ticket: Some(own), .. }) => {
+                own.logs(self.engine()?, parse(arguments)?).await
+            }
             (Tool::Query, _) => reading::query(self.engine()?, parse(arguments)?).await,
             (Tool::Schema, _) => reading::schema(self.engine()?, parse(arguments)?).await,
             (Tool::Show, _) => reading::show(self.engine()?, parse(arguments)?).await,

@@ -1,6 +1,5 @@
 //! Each tool as a model is told of it.
 
-use hc_engine::RequestKind;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 
 use super::acting::{CancelArguments, CommentArguments, LabelsArguments, OnNode, ProgressArguments, RunArguments};
@@ -16,21 +15,17 @@ pub(crate) enum Permission {
 }
 
 impl Permission {
+    /// Unknown names are passed over.
+    pub(crate) fn named<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Self> {
+        names.filter_map(|name| clap::ValueEnum::from_str(name, true).ok()).collect()
+    }
+
     pub(super) fn tool(self) -> Tool {
         match self {
             Self::Run => Tool::Run,
             Self::Cancel => Tool::Cancel,
             Self::Comment => Tool::Comment,
             Self::Labels => Tool::Labels,
-        }
-    }
-
-    /// What its tool asks of the worker, inside a run.
-    pub(crate) fn request_kind(self) -> Option<RequestKind> {
-        match self {
-            Self::Comment => Some(RequestKind::Comment),
-            Self::Labels => Some(RequestKind::Labels),
-            Self::Run | Self::Cancel => None,
         }
     }
 }

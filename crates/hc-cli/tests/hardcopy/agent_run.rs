@@ -9,9 +9,10 @@ use crate::support::*;
 
 const HOSTS: [&str; 3] = ["claude", "codex", "gemini"];
 
-/// A project whose `host` prints the stream of a recorded `case`, and keeps its own arguments.
+/// A project whose `host` prints the stream of a recorded `case`, and keeps its own arguments. It is
+/// in no sandbox unless it has a workspace.
 pub(crate) fn replaying(host: &str, case: &str) -> Project {
-    let project = local_project();
+    let project = local_project().env("HC_SANDBOX", "off");
     let recorded = |name: String| {
         let text = fs::read_to_string(in_repository("fixtures/agent-runs").join(name)).expect("a fixture");
         text.replace("/project/tree/", "")
@@ -100,7 +101,9 @@ fn the_reports_add_up_to_the_result() {
         assert!((sum("cost_usd") - result["cost_usd"].as_f64().unwrap()).abs() < 1e-9);
         assert!(reports.contains(&json!({ "session": result["session"], "cost_is_final": false })));
         assert!(reports.contains(&json!({ "progress": "Bash build all" })));
-        assert_eq!(reports.last(), Some(&json!({ "summary": "I have added **hello.txt**.", "cost_is_final": true })));
+        let summary = "I have added **hello.txt**.";
+        let last = json!({ "session": result["session"], "summary": summary, "cost_is_final": true });
+        assert_eq!(reports.last(), Some(&last));
 
         let project = replaying(host, "limit").env("HC_REPORT", "reports");
         let result = self::result(&run(&project, &format!("{host} --json")).exits(75));
@@ -154,7 +157,8 @@ fn a_host_that_ignores_term_is_killed_with_all_that_it_started() {
     let project = local_project();
     project.program("codex", r#"trap '' TERM; (sh -c 'record $$; exec hold' &); record $$; hold"#);
     project.write("prompt", "Do the job.");
-    let agent = project.start(project.command("sh").args(["-c", r#"exec "$HARDCOPY" agent run codex <prompt"#]));
+    let agent =
+        project.start(project.command("sh").args(["-c", r#"exec "$HARDCOPY" agent run codex --no-sandbox <prompt"#]));
     let pids = wait_for("both have begun", || Some(project.ran()).filter(|pids| pids.len() == 2));
     agent.terminate().exits(130).says("the agent was stopped");
     eventually("both are gone", || !pids.iter().any(is_alive));

@@ -10,7 +10,7 @@ use crate::support::*;
 /// Stands in for Claude Code. It adds its prompt to a file, and prints what the real one printed.
 const AGENT: &str = r#"case "$*" in *--version*|*auth*) exit 0;; esac
 cat >>prompts.txt
-cat "$PROJECT/recording.jsonl""#;
+cat "$(dirname "$0")/recording.jsonl""#;
 
 const MERGE: &str = "
   - name: merge
@@ -31,7 +31,7 @@ fn initialised(kind: TokenKind, grants: &[&str]) -> (GitHub, Repo, Project) {
     let mut project = project().env("GITHUB_API_URL", &github.url());
     project.program("claude", AGENT);
     let recording = std::fs::read(in_repository("fixtures/agent-runs/claude-work.jsonl")).expect("a recording");
-    project.write("recording.jsonl", recording);
+    project.write(".bin/recording.jsonl", recording);
     project.shell("git init -q && git remote add origin git@github.com:acme/web.git").exits(0);
     project.run("init --agent claude").exits(0);
     let mut keys = "write_interval: 0".to_owned();

@@ -11,12 +11,18 @@ fn clone_of(url: &str) -> Project {
     project
 }
 
+/// How many sources and hooks `check` finds, and its warnings.
+fn checked(project: &Project) -> serde_json::Value {
+    let check = project.json("check");
+    json!([check["sources"], check["hooks"], check["warnings"]])
+}
+
 #[test]
 fn init_writes_a_config_for_the_clone_and_never_overwrites() {
     let project = local_project();
     project.shell("git init -q && git remote add origin git@github.com:acme/web.git").exits(0);
     project.run("init").exits(0).says("for acme/web");
-    assert_eq!(project.json("check"), json!({ "sources": 1, "hooks": 1, "warnings": [] }));
+    assert_eq!(checked(&project), json!([1, 1, []]));
     project.config("hooks: []");
     project.run("init").exits(0).says("already exists");
     assert_eq!(project.read("hardcopy.yaml"), "hooks: []");
@@ -59,11 +65,10 @@ fn with_an_agent_it_writes_the_whole_job_and_keeps_a_prompt_that_is_there() {
     for agent in ["claude", "codex", "gemini"] {
         let project = clone_of("git@github.com:acme/web.git");
         project.program(agent, "true");
-        project.write("Cargo.toml", "");
         project.write("prompts/implement.md", "Mine");
         project.run(&format!("init --agent {agent}")).exits(0);
-        assert_eq!(project.json("check"), json!({ "sources": 1, "hooks": 3, "warnings": [] }));
-        assert!(project.read("hardcopy.yaml").contains(&format!("run {agent} --resume --allow \"cargo test\"")));
+        assert_eq!(checked(&project), json!([1, 3, []]));
+        assert!(project.read("hardcopy.yaml").contains(&format!("run {agent} --resume\n")));
         assert_eq!(project.read("prompts/implement.md"), "Mine");
     }
 }

@@ -63,6 +63,7 @@ mod ready_sources;
 mod real_hosts;
 mod released_docs;
 mod reports;
+mod sandbox;
 mod schedules;
 mod screens;
 mod serve;

@@ -54,7 +54,7 @@ fn assert_current(name: &str, generated: &str) {
 fn every_config_loads_without_a_warning() {
     let project = readers_project();
     for config in yaml_examples().0 {
-        project.config(&config);
+        project.write("hardcopy.yaml", &config);
         assert_eq!(project.run("check").exits(0).stderr, "", "{config}");
     }
 }

@@ -11,16 +11,19 @@ fn blocks_of(readme: &str, language: &str) -> Vec<String> {
     code_blocks(&fs::read_to_string(in_repository(readme)).expect("a README"), language)
 }
 
-/// Has a copy of `fixtures/demo`, whose stand-in waits for the file `go` where it would sleep.
+const STAND_IN: &str = "fixtures/demo/stand-in.sh";
+
+/// Has a copy of `fixtures/demo`. Where its stand-in would sleep, it waits for a line in its own file,
+/// which is all that it can see from its sandbox.
 fn project_with_demo() -> Project {
     let project = local_project();
     project.shell("mkdir -p fixtures/demo").exits(0);
     for name in ["hardcopy.yaml", "run.sh", "stand-in.sh", "tickets.yaml"].map(|name| format!("fixtures/demo/{name}")) {
         fs::copy(in_repository(&name), project.path(&name)).expect("a file of the demo");
     }
-    let stand_in = project.read("fixtures/demo/stand-in.sh");
+    let stand_in = project.read(STAND_IN);
     assert!(stand_in.contains("\nsleep 3\n"));
-    project.write("fixtures/demo/stand-in.sh", stand_in.replace("\nsleep 3\n", "\nhold\n"));
+    project.write(STAND_IN, stand_in.replace("\nsleep 3\n", "\nuntil grep -qx '# Go' \"$0\"; do sleep 0.05; done\n"));
     project
 }
 
@@ -29,9 +32,10 @@ fn run_first_command(project: &Project) -> String {
     let first = commands.lines().next().expect("a command");
     let mut demo = project.start(project.command("/bin/sh").args(["-c", first]));
     eventually("it has shown the run", || !demo.is_running() || demo.output().stdout.contains("$ hardcopy logs"));
-    project.write("go", "");
+    let waiting = project.read(STAND_IN);
+    project.shell(&format!("echo '# Go' >>{STAND_IN}")).exits(0);
     let printed = demo.wait().exits(0).stdout;
-    fs::remove_file(project.path("go")).expect("the file that was just written");
+    project.write(STAND_IN, waiting);
     printed
 }
 

@@ -42,7 +42,7 @@ fn its_configs_and_queries_load() {
     let [configs, queries] = ["yaml", "cypher"].map(|language| code_blocks(&page, language));
     assert!(!configs.is_empty() && !queries.is_empty());
     for config in configs {
-        project.config(&config);
+        project.write("hardcopy.yaml", config);
         project.run("check").exits(0);
     }
     project.config("sources: []");

@@ -53,13 +53,17 @@ pub(crate) struct Checkout {
     pub(crate) path: PathBuf,
     pub(crate) branch: String,
     pub(crate) base: String,
+    /// What a command there needs of the folders around it. A follow-up with no workspace has only a scratch folder.
+    pub(crate) git_folder: Option<PathBuf>,
+    pub(crate) shared_objects: Option<PathBuf>,
+    pub(crate) scratch_folder: PathBuf,
 }
 
 pub(crate) struct Invocation<'a> {
     pub(super) config: &'a Config,
-    pub(super) hook: &'a Hook,
+    pub(crate) hook: &'a Hook,
     pub(crate) subject: &'a Subject,
-    pub(super) checkout: Option<Checkout>,
+    pub(crate) checkout: Option<Checkout>,
     /// For a hook that [guards its text](Hook::guards_text), this lacks what the tracker's pages hide.
     pub(super) context: Context,
     /// For what is written back to the tracker.
@@ -79,7 +83,7 @@ impl<'a> Invocation<'a> {
         let change = subject.cause.to_json();
         let node = &change["node"];
         let attrs = |node: Option<&Node>| node.map(|node| node.attrs.clone()).unwrap_or_default();
-        let Checkout { path, branch, base } = checkout.clone().unwrap_or_default();
+        let Checkout { path, branch, base, .. } = checkout.clone().unwrap_or_default();
         let mut values = json!({
             "id": node["id"].as_str().unwrap_or_default(),
             "type": node["type"].as_str().unwrap_or_default(),

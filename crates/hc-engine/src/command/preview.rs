@@ -49,6 +49,7 @@ impl Preview {
             path: "<workspace.path>".into(),
             branch: "<workspace.branch>".to_owned(),
             base: "<workspace.base>".to_owned(),
+            ..Checkout::default()
         });
         let invocation = Invocation::new(config, hook, subject, unknown_run(hook), checkout);
         match describe(&hook.steps, &invocation) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hc_diff::Node;
 use hc_provider::NodeType;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Subject;
 use crate::config::Config;
@@ -65,4 +65,17 @@ impl LeftOut {
         };
         self.0.iter().map(line).collect()
     }
+}
+
+/// The subject's node and its ticket, as a hook that guards its text has them.
+pub(crate) fn visible_nodes(subject: &Subject, config: &Config) -> Vec<Node> {
+    let nodes = [("attrs", subject.cause.node()), ("ticket", subject.ticket.as_ref())];
+    let mut values: Value = nodes.iter().map(|(key, node)| (*key, json!(node.map(|node| &node.attrs)))).collect();
+    keep_visible(&mut values, subject, config);
+    let visible = |(key, node): (&str, Option<&Node>)| {
+        let mut node = node?.clone();
+        node.attrs.clone_from(values[key].as_object()?);
+        Some(node)
+    };
+    nodes.into_iter().filter_map(visible).collect()
 }

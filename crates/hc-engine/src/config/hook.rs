@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use super::money::{Dollars, RawBudget};
 use super::policy::{Policy, RawIfRunning, RawLeftovers, RawRetry};
+use super::requests::{self, RequestKind};
 use super::scalars::{Names, Period, ScalarString, any_case, check_name};
 use super::script::{Placed, PlacedPath, PlacedText, Script, leading_attr};
 use super::step::{Action, Step, Steps};
@@ -48,6 +49,9 @@ pub(super) struct RawHook {
     cwd: Option<ScalarString>,
     /// Variables to set, or with `null` to withhold.
     env: Option<Map<String, Value>>,
+    /// The writes that its commands may ask for: by default, those that its `--mcp=` names.
+    #[schemars(default, schema_with = "super::schema::requests")]
+    requests: Option<Names>,
     #[serde(default, deserialize_with = "any_case")]
     shell: RawShell,
     /// A command or steps for when the run has succeeded.
@@ -133,6 +137,7 @@ pub(crate) struct Hook {
     pub(crate) cwd: Option<PlacedPath>,
     pub(crate) env: Vec<(String, Option<PlacedText>)>,
     pub(crate) shell: Shell,
+    pub(crate) requests: Vec<RequestKind>,
     pub(crate) policy: Policy,
     caseless: Vec<Caseless>,
     /// As the config has it, with all that it inherits.
@@ -186,10 +191,12 @@ impl Hook {
                 RawShell::Sh => Shell::Sh,
                 RawShell::Bash => Shell::Bash,
             },
+            requests: Vec::new(),
             caseless: Vec::new(),
             raw: value.clone(),
             place,
         };
+        hook.requests = requests::compile(written.requests, &hook, &hook.place.at("requests"))?;
         abilities::check(&hook, config)?;
         for source in &config.sources {
             let attrs = source.caseless_attrs();

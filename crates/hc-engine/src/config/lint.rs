@@ -128,6 +128,7 @@ impl Config {
             }
         }
         problems.extend(hook.steps.workspace.iter().filter_map(|workspace| shared_branch(workspace.branch.as_ref()?)));
+        problems.extend(hook.steps.workspace.iter().flat_map(|workspace| &workspace.sandbox).flat_map(|it| it.lint()));
         for script in hook.scripts() {
             problems.extend(missing_programs(script, hook, root));
             problems.extend(option_lookalikes(script, node_type));

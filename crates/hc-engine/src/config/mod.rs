@@ -13,6 +13,8 @@ mod policy;
 mod problem;
 mod providers;
 mod read;
+mod requests;
+mod sandbox;
 mod scalars;
 mod schema;
 mod script;
@@ -26,7 +28,7 @@ mod view;
 mod workspace;
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -39,6 +41,7 @@ use self::problem::{Place, Problem};
 pub(crate) use self::providers::CustomProviders;
 pub use self::read::HeldFile;
 pub(crate) use self::read::{ConfigFile, accept};
+pub(crate) use self::requests::RequestKind;
 use self::scalars::Period;
 pub use self::scalars::parse_duration;
 pub use self::schema::schema;
@@ -50,6 +53,7 @@ pub(crate) use self::store::StoreLocation;
 pub(crate) use self::view::View;
 pub(crate) use self::workspace::WorkspaceSettings;
 use crate::error::Error;
+use crate::paths::lent_secrets_file;
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const DEFAULT_QUERY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -95,6 +99,8 @@ pub(crate) struct Config {
     pub(crate) sources: Vec<Source>,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) views: Vec<View>,
+    /// Where a sandbox notes the logins that it has given to a command.
+    pub(crate) lent_secrets_file: PathBuf,
 }
 
 impl Config {
@@ -129,6 +135,7 @@ impl Config {
     fn with_only_a_store(store: Option<&str>, root: &Path) -> Result<Self, Problem> {
         Ok(Self {
             store: StoreLocation::compile(store, root)?,
+            lent_secrets_file: lent_secrets_file(root),
             lease: DEFAULT_LEASE,
             query_timeout: DEFAULT_QUERY_TIMEOUT,
             retention: DEFAULT_RETENTION,

@@ -87,6 +87,15 @@ pub(super) fn workspace(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "anyOf": [{ "type": ["boolean", "null"] }, generator.subschema_for::<super::workspace::RawWorkspace>()] })
 }
 
+pub(super) fn sandbox(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "anyOf": [{ "type": ["boolean", "null"] }, generator.subschema_for::<super::sandbox::RawSandbox>()] })
+}
+
+pub(super) fn requests(_: &mut SchemaGenerator) -> Schema {
+    let kind = json!({ "enum": super::RequestKind::ALL.map(super::RequestKind::name) });
+    json_schema!({ "anyOf": [kind, { "type": ["array", "null"], "items": kind }] })
+}
+
 pub(super) fn follow_up(generator: &mut SchemaGenerator) -> Schema {
     let command = generator.subschema_for::<Option<ScalarString>>();
     json_schema!({ "anyOf": [command, generator.subschema_for::<Vec<super::step::RawStep>>()] })

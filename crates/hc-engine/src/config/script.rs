@@ -21,7 +21,7 @@ pub(super) const ROOTS: &[&str] = &[
 
 pub(crate) struct Placed<T> {
     pub(crate) template: T,
-    pub(super) source: String,
+    pub(crate) source: String,
     pub(super) place: Place,
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use hc_sandbox::is_named_like_a_secret;
 use hc_workspace::Secret;
 use serde_json::Value;
 
@@ -10,9 +11,6 @@ use super::{Config, Hook, StoreLocation};
 const MASK: &str = "***";
 /// A shorter value is more likely a word such as `true` than a secret.
 const MIN_SECRET_CHARS: usize = 6;
-const SECRET_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL"];
-/// These count only at the end of a name.
-const SECRET_ENDINGS: [&str; 4] = ["KEY", "_PAT", "_PASS", "AUTHORIZATION"];
 
 /// Where one source's tokens are.
 #[derive(Default)]
@@ -93,11 +91,21 @@ impl Secrets {
 }
 
 impl Config {
-    /// The sources' tokens, the store's URL, and each variable of this process or of `hook` that is named like a secret.
+    /// The sources' tokens, the store's URL, the agents' logins, and each variable of this process or of `hook` that is
+    /// named like a secret.
     pub(crate) fn secrets(&self, hook: Option<&Hook>) -> Secrets {
         let mut secrets: Vec<Secret> = self.sources.iter().flat_map(|source| source.tokens.values()).collect();
-        let inherited = std::env::vars_os().filter(|(name, _)| is_named_like_a_secret(&name.to_string_lossy()));
-        secrets.extend(inherited.filter_map(|(name, value)| Some(secret(&name.to_string_lossy(), value.to_str()?))));
+        for (name, value) in std::env::vars_os() {
+            let (name, Some(value)) = (name.to_string_lossy(), value.to_str()) else { continue };
+            secrets.extend(if is_named_like_a_secret(&name) {
+                Some(secret(&name, value))
+            } else {
+                password_in(&name, value)
+            });
+        }
+        let lent = std::fs::read_to_string(&self.lent_secrets_file).unwrap_or_default();
+        let lent = lent.lines().filter_map(|line| serde_json::from_str::<(String, String)>(line).ok());
+        secrets.extend(lent.map(|(name, value)| secret(&name, &value)));
         let own = hook.into_iter().flat_map(|hook| &hook.env).filter(|(name, _)| is_named_like_a_secret(name));
         secrets.extend(own.filter_map(|(name, value)| Some(secret(name, &value.as_ref()?.source))));
         if let StoreLocation::Postgres(url) = &self.store {
@@ -119,7 +127,8 @@ impl Config {
     }
 }
 
-fn is_named_like_a_secret(name: &str) -> bool {
-    let name = name.to_uppercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word)) || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+/// The password in a URL such as `postgres://ada:hunter2@db/app`, whatever its variable is called.
+fn password_in(name: &str, value: &str) -> Option<Secret> {
+    let login = value.split_once("://")?.1.split('/').next()?.rsplit_once('@')?.0;
+    Some(secret(&format!("the password in {name}"), login.split_once(':')?.1))
 }

@@ -146,8 +146,9 @@ impl Steps {
             let problem = step.place.key_problem("a pull request needs a workspace to take its branch from");
             return Err(problem.help("give the hook `workspace: true`"));
         }
-        let record = (written.is_array() || workspace.is_some() || needs_record)
-            .then(|| json!({ "steps": raw_list, "workspace": workspace.as_ref().map(|it| &it.written) }).to_string());
+        let record = (written.is_array() || workspace.is_some() || needs_record).then(|| {
+            json!({ "steps": raw_list, "workspace": workspace.as_ref().map(|it| it.to_record()) }).to_string()
+        });
         Ok(Self { list, raw_list, workspace, record })
     }
 
@@ -156,7 +157,7 @@ impl Steps {
         let record: Value = serde_json::from_str(record).map_err(|error| error.to_string())?;
         let place = Place::default();
         let compile = || {
-            let workspace = record["workspace"].as_object().map(|it| WorkspaceSettings::compile(it, &place, root));
+            let workspace = record["workspace"].as_object().map(|it| WorkspaceSettings::from_record(it, root));
             Self::compile(&record["steps"], &place, workspace.transpose()?.map(Arc::new), true, root)
         };
         compile().map_err(|problem| problem.to_string())

@@ -1,5 +1,6 @@
 //! The top-level `workspace`, and a hook's.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,9 +10,10 @@ use hc_workspace::Limits;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::sandbox::{SandboxSettings, widen};
 use super::scalars::{Names, Period, ScalarString, Size};
 use super::script::{Placed, PlacedText, Script};
-use super::{Place, Problem};
+use super::{Config, Place, Problem};
 use crate::paths::{STATE_FOLDER, resolve};
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 60 * 60);
@@ -49,6 +51,9 @@ pub(super) struct RawWorkspace {
     max_push_files: Option<NonZeroU32>,
     /// The most that those files may hold together: 100MB by default.
     max_push_size: Option<Size>,
+    /// What its commands get beyond their workspace. `false` turns the sandbox off.
+    #[schemars(default, schema_with = "super::schema::sandbox")]
+    sandbox: Option<Value>,
     /// How long it stays once the ticket is closed.
     keep: Option<Period>,
     /// The folder for the clones and the workspaces.
@@ -62,9 +67,10 @@ pub(crate) struct WorkspaceSettings {
     pub(crate) setup: Option<Script>,
     pub(crate) protect: Vec<String>,
     pub(crate) limits: Limits,
+    pub(crate) sandbox: Option<SandboxSettings>,
     pub(crate) keep: Duration,
     pub(crate) root: PathBuf,
-    pub(super) written: Map<String, Value>,
+    written: Map<String, Value>,
 }
 
 impl WorkspaceSettings {
@@ -86,10 +92,25 @@ impl WorkspaceSettings {
                 files: written.max_push_files.map_or(Limits::default().files, |files| files.get() as usize),
                 bytes: written.max_push_size.map_or(Limits::default().bytes, |size| size.0),
             },
+            sandbox: SandboxSettings::compile(written.sandbox.as_ref(), place.at("sandbox"), root)?,
             keep: written.keep.map_or(DEFAULT_KEEP, |period| period.0),
             root: written.root.map_or_else(default_root, |folder| resolve(root, folder.0.as_ref())),
             written: keys.clone(),
         })
+    }
+
+    /// What a run stores of them. It always says whether there is a sandbox.
+    pub(super) fn to_record(&self) -> Map<String, Value> {
+        let mut record = self.written.clone();
+        record.entry("sandbox").or_insert(true.into());
+        record
+    }
+
+    /// A run of store format 2 began with no sandbox, and finishes so.
+    pub(super) fn from_record(record: &Map<String, Value>, root: &Path) -> Result<Self, Problem> {
+        let mut keys = record.clone();
+        keys.entry("sandbox").or_insert(false.into());
+        Self::compile(&keys, &Place::default(), root)
     }
 
     /// What a hook's `workspace` makes of these top-level settings.
@@ -105,6 +126,9 @@ impl WorkspaceSettings {
             Some(Value::Object(keys)) => keys.clone(),
             Some(_) => return Err(place.problem("expected true, false, or a map such as `{ base: main }`")),
         };
+        if let Some((own, top)) = keys.get_mut("sandbox").zip(self.written.get("sandbox")) {
+            widen(own, top);
+        }
         let mut place = place.clone();
         for (key, value) in &self.written {
             if !keys.contains_key(key) {
@@ -127,4 +151,12 @@ fn repository(written: String, place: &Place, root: &Path) -> Result<String, Pro
         return Ok(written);
     }
     Ok(resolve(root, written.as_ref()).to_string_lossy().into_owned())
+}
+
+impl Config {
+    /// Each folder that may hold workspaces.
+    pub(crate) fn workspace_roots(&self) -> BTreeSet<&PathBuf> {
+        let of_hooks = self.hooks.iter().filter_map(|hook| hook.steps.workspace.as_deref());
+        of_hooks.chain([&self.workspace]).map(|settings| &settings.root).collect()
+    }
 }

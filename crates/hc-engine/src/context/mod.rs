@@ -4,6 +4,7 @@ mod former_hooks;
 mod hook_filter;
 mod live_config;
 mod pending;
+mod sandbox_program;
 mod views;
 mod workspaces;
 
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 
 pub use self::hook_filter::HookFilter;
 pub(crate) use self::live_config::LiveConfig;
+pub(crate) use self::sandbox_program::SandboxProgram;
 pub use self::views::ViewsRefreshed;
 pub(crate) use self::views::query_params;
 pub(crate) use self::workspaces::WorkspaceOwner;
@@ -44,6 +46,7 @@ pub(crate) struct Context {
     pub(crate) queue_changed: Arc<Notify>,
     pub(crate) hook_filter: HookFilter,
     pub(crate) worker_command: Option<Arc<WorkerCommand>>,
+    pub(crate) sandbox: Arc<SandboxProgram>,
 }
 
 impl Context {

@@ -1,6 +1,5 @@
 //! The workspaces on this machine, and when each may go.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -107,7 +106,7 @@ impl Context {
 
     async fn find_workspaces(&self, config: &Config) -> Result<Vec<Found>> {
         let mut found = Vec::new();
-        for (path, owner) in roots(config).into_iter().flat_map(|root| Workspace::list(root)) {
+        for (path, owner) in config.workspace_roots().into_iter().flat_map(|root| Workspace::list(root)) {
             let owner: WorkspaceOwner = serde_json::from_value(owner).unwrap_or_default();
             // A root may be shared with other files, which are none of hardcopy's business.
             if owner.hook.is_empty() {
@@ -189,13 +188,8 @@ impl Context {
     }
 }
 
-fn roots(config: &Config) -> BTreeSet<&PathBuf> {
-    let of_hooks = config.hooks.iter().filter_map(|hook| hook.steps.workspace.as_deref());
-    of_hooks.chain([&config.workspace]).map(|settings| &settings.root).collect()
-}
-
 async fn tidy_clones(config: &Config) -> Result<()> {
-    for root in roots(config) {
+    for root in config.workspace_roots() {
         Box::pin(hc_workspace::tidy(root)).await.map_err(Error::system)?;
     }
     Ok(())

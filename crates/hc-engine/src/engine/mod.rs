@@ -12,6 +12,7 @@ mod probe;
 mod project;
 mod push;
 mod run_steps;
+mod run_view;
 mod start;
 mod status;
 mod story;

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::Engine;
 use crate::checkout::refuse_tracked_state;
 use crate::config::{CommandText, Config, ConfigFile, CustomProviders, HeldFile, StoreLocation, accept};
-use crate::context::{Context, HookFilter, LiveConfig, WorkerCommand};
+use crate::context::{Context, HookFilter, LiveConfig, SandboxProgram, WorkerCommand};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
 use crate::observe::{Event, Observer};
@@ -32,6 +32,7 @@ pub struct Project {
     pub(super) observer: Arc<dyn Observer>,
     hook_filter: HookFilter,
     worker_command: Option<Arc<WorkerCommand>>,
+    sandbox: Arc<SandboxProgram>,
 }
 
 /// A config that is valid.
@@ -44,6 +45,8 @@ pub struct Checked {
     pub hooks: usize,
     /// What in it will never fire or is unsafe, in the order of its lines.
     pub warnings: Vec<Diagnostic>,
+    /// Whether a hook has a workspace with a sandbox.
+    pub has_sandbox: bool,
     /// Each hook that has a `schedule`.
     pub schedules: Vec<Upcoming>,
     /// The files that were checked in their last accepted text, and not as they are on disk.
@@ -75,6 +78,7 @@ impl Project {
             observer: Arc::new(|_: Event<'_>| {}),
             hook_filter: HookFilter::All,
             worker_command: None,
+            sandbox: Arc::default(),
         })
     }
 
@@ -90,6 +94,16 @@ impl Project {
     /// Where its config is.
     pub fn config_path(&self) -> &Path {
         &self.config_path
+    }
+
+    /// What no command in a sandbox may reach: the config, the store and the workspaces. Of a config with a mistake,
+    /// only their usual places are known.
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        let config = self.read_config().and_then(|file| file.compile_to_run());
+        config.map_or_else(
+            |_| vec![self.config_path.clone(), self.root.join(STATE_FOLDER)],
+            |it| it.own_files(&self.config_path),
+        )
     }
 
     /// Lets the config say `provider: NAME`. `build` gets such a source's name and the keys that not
@@ -120,6 +134,13 @@ impl Project {
         Self { worker_command: Some(Arc::new(command)), ..self }
     }
 
+    /// Sets the `hardcopy` program that confines the commands in a workspace: the one on `PATH` by default. On someone
+    /// else's pull request, each file or folder that is named as one of `trusted_files` is taken from the base.
+    pub fn sandbox(self, program: PathBuf, trusted_files: &[&str]) -> Self {
+        let trusted_files = trusted_files.iter().map(|name| (*name).to_owned()).collect();
+        Self { sandbox: Arc::new(SandboxProgram::new(program, trusted_files)), ..self }
+    }
+
     /// Validates the config, with no network and no store. `lint` may add warnings about each command.
     pub fn check(&self, lint: impl Fn(&CommandText<'_>) -> Vec<Diagnostic>) -> Result<Checked> {
         let file = self.read_config()?;
@@ -138,6 +159,11 @@ impl Project {
         });
         Ok(Checked {
             sources: config.sources.len(),
+            has_sandbox: config
+                .hooks
+                .iter()
+                .filter_map(|hook| hook.steps.workspace.as_ref())
+                .any(|it| it.sandbox.is_some()),
             hooks: config.hooks.len(),
             warnings,
             schedules: schedules.collect(),
@@ -213,6 +239,7 @@ impl Project {
             queue_changed: Arc::default(),
             hook_filter: self.hook_filter.clone(),
             worker_command: self.worker_command.clone(),
+            sandbox: self.sandbox.clone(),
         };
         Ok(Engine { context, inboxes: Default::default() })
     }

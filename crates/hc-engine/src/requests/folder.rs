@@ -3,9 +3,6 @@
 //! The command puts a write into `NAME.request`. The worker puts its outcome into `NAME.answer`, and removes the
 //! request once that is final. So a worker that takes over finds what is left to do. The command can put anything
 //! into the folder, so all that the worker reads from it is bounded.
-//!
-//! A list of the kinds of write that are allowed may lie beside the folder. A sandbox that shows only the folder
-//! keeps its agent from that list.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write as _};
@@ -20,7 +17,7 @@ use rustix::fs::OFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{RequestKind, WriteOutcome};
+use super::WriteOutcome;
 use crate::error::{Error, Result};
 
 const REQUEST: &str = ".request";
@@ -59,19 +56,6 @@ impl RequestFolder {
         }
     }
 
-    /// Has the worker refuse every other kind of write, for the rest of this step. Several calls add up.
-    pub fn allow_only(&self, kinds: &[RequestKind]) -> Result<()> {
-        let lines: String = kinds.iter().flat_map(|kind| [kind.name(), "\n"]).collect();
-        let list = File::options().create(true).append(true).open(self.allowed_list());
-        match list.and_then(|mut list| list.write_all(lines.as_bytes())) {
-            // With no folder, no request can reach the worker either.
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                Err(Error::system(format!("cannot write {}: {cause}", self.allowed_list().display())))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The names of the requests that have no final outcome, oldest first.
     pub(crate) fn open_requests(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().take(MAX_FILES_LISTED).flatten();
@@ -82,13 +66,9 @@ impl RequestFolder {
         names
     }
 
-    /// The write that is asked for. An error says why it cannot be read, or is not allowed.
+    /// The write that is asked for. An error says why it cannot be read.
     pub(crate) fn request(&self, name: &str) -> Result<Write, String> {
-        let write = self.get(name, REQUEST).map_err(|cause| format!("the request cannot be read: {cause}"))?;
-        match RequestKind::of(&write).filter(|kind| !self.allows(*kind)) {
-            Some(kind) => Err(format!("this step's `agent run` was not given `--mcp={}`", kind.name())),
-            None => Ok(write),
-        }
+        self.get(name, REQUEST).map_err(|cause| format!("the request cannot be read: {cause}"))
     }
 
     pub(crate) fn answer(&self, name: &str, outcome: &WriteOutcome) -> io::Result<()> {
@@ -98,17 +78,6 @@ impl RequestFolder {
             fs::remove_file(self.file(name, REQUEST))?;
         }
         answered
-    }
-
-    fn allows(&self, kind: RequestKind) -> bool {
-        match read(&self.allowed_list()) {
-            Ok(list) => String::from_utf8_lossy(&list).lines().any(|line| line == kind.name()),
-            Err(cause) => cause.kind() == io::ErrorKind::NotFound,
-        }
-    }
-
-    fn allowed_list(&self) -> PathBuf {
-        self.path.with_extension("allowed")
     }
 
     fn file(&self, name: &str, ending: &str) -> PathBuf {

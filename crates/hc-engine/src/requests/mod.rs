@@ -5,38 +5,10 @@
 mod checks;
 mod folder;
 
-use hc_provider::Write;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::checks::{checked, digest};
 pub use self::folder::RequestFolder;
-
-/// A kind of write that a run's command can ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RequestKind {
-    /// A comment on the run's ticket.
-    Comment,
-    /// A change to the ticket's labels.
-    Labels,
-}
-
-impl RequestKind {
-    fn of(write: &Write) -> Option<Self> {
-        match write {
-            Write::Comment(_) => Some(Self::Comment),
-            Write::Labels { .. } => Some(Self::Labels),
-            _ => None,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Comment => "comment",
-            Self::Labels => "labels",
-        }
-    }
-}
 
 /// What has come of a write that was asked for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -80,7 +80,9 @@ impl Supervisor {
         ended.last_step = result;
         tracing::debug!(outcome = ended.outcome.name(), exit_code = ended.exit_code, reason = ended.reason, "ended");
         let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
-        let leftovers = describe_leftovers(&job.left_running(), leftovers);
+        let mut left_running = job.left_running();
+        left_running.retain(|(name, _)| name != hc_sandbox::INIT_NAME);
+        let leftovers = describe_leftovers(&left_running, leftovers);
 
         let next = steps.and_then(|steps| steps.get(self.step() + 1));
         if let Some(next) = next.filter(|_| ended.outcome == Outcome::Succeeded) {

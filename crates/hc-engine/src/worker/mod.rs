@@ -13,6 +13,7 @@ mod process;
 mod pull_request;
 mod reports;
 mod requested_writes;
+mod sandbox;
 mod spending;
 mod status_comment;
 mod step_error;

@@ -8,10 +8,10 @@ use hc_view::RefreshMode;
 use tokio::sync::Notify;
 
 use super::conclusion::StepEnd;
-use super::reports::Batch;
+use super::reports::{Batch, MeterReading};
 use super::supervisor::Supervisor;
-use crate::command::{Invocation, REPORT_FILE};
-use crate::config::{PlacedText, Script, Steps};
+use crate::command::{Invocation, METER_FILE, REPORT_FILE};
+use crate::config::{Script, Steps};
 use crate::error::{Error, Result};
 use crate::observe::Event;
 
@@ -36,22 +36,13 @@ impl Supervisor {
         }
     }
 
-    /// Starts a step's `script` with its own `stdin`, or else with the hook's.
-    pub(super) async fn start(
-        &self,
-        job: &mut Job,
-        invocation: &Invocation<'_>,
-        script: &Script,
-        stdin: Option<&PlacedText>,
-    ) -> Result<()> {
-        let command = invocation.command(script, stdin, &self.context.root);
-        self.start_command(job, invocation, command).await
-    }
-
+    /// Starts the `command` that was made of `script`.
     pub(super) async fn start_command(
         &self,
         job: &mut Job,
         invocation: &Invocation<'_>,
+        steps: &Steps,
+        script: &Script,
         command: Result<hc_exec::Command>,
     ) -> Result<()> {
         let run = &self.run;
@@ -59,10 +50,11 @@ impl Supervisor {
         let start = || {
             let requests = self.context.files(run).request_folder();
             std::fs::create_dir_all(&requests)?;
+            let change_file = job.attach("change.json", invocation.subject.cause.to_json().to_string())?;
             let mut command = command?
                 .env("HC_RUN_ID", run.id.to_string())
                 .env("HC_ATTEMPT", run.attempt.to_string())
-                .env("HC_CHANGE_FILE", job.attach("change.json", invocation.subject.cause.to_json().to_string())?)
+                .env("HC_CHANGE_FILE", &change_file)
                 .env("HC_REPORT", job.attach(REPORT_FILE, "")?)
                 .env("HC_REQUESTS", requests)
                 .env("HC_CONFIG", &self.context.config_path)
@@ -76,6 +68,10 @@ impl Supervisor {
                     .env("HC_RUN_STATE", run.state.name())
                     .env("HC_EXIT_CODE", run.exit_code().map(|code| code.to_string()).unwrap_or_default())
                     .env("HC_LOG", self.context.files(run).latest_log().unwrap_or_default());
+            }
+            if let Some((settings, checkout)) = steps.workspace.as_ref().zip(invocation.checkout.as_ref()) {
+                let confinement = self.confinement(settings, checkout, invocation.hook, script);
+                command = self.confine(command, confinement, job, change_file)?;
             }
             Ok::<_, Error>(job.start(&command)?)
         };
@@ -201,16 +197,23 @@ impl Supervisor {
     async fn take_reports(&self, run: &mut Run, has_ended: bool) -> Result<bool> {
         let path = self.context.files(run).report_file();
         let offset = run.report_offset;
-        let batch = tokio::task::spawn_blocking(move || Batch::read(&path, offset, has_ended)).await;
-        let Some(batch) = batch.map_err(Error::system)? else { return Ok(false) };
+        let batch = tokio::task::spawn_blocking(move || {
+            (Batch::read(&path, offset, has_ended), MeterReading::of(&path.with_file_name(METER_FILE)))
+        })
+        .await;
+        let (batch, meter) = batch.map_err(Error::system)?;
         let mut report = run.report.clone();
-        let warnings = batch.add_to(&mut report, &self.config.secrets(self.hook()));
+        let warnings = batch.as_ref().map(|batch| batch.add_to(&mut report, &self.config.secrets(self.hook())));
+        meter.iter().for_each(|meter| meter.top_up(&mut report));
+        if batch.is_none() && report == run.report {
+            return Ok(false);
+        }
         if run.outcome().is_some() {
             // A follow-up does not rewrite why its run failed.
             report.error.clone_from(&run.report.error);
         }
-        self.worker.record_report(run, report, batch.end).await?;
-        for warning in warnings {
+        self.worker.record_report(run, report, batch.map_or(offset, |batch| batch.end)).await?;
+        for warning in warnings.unwrap_or_default() {
             self.log(&format!("warning: a report is left out: {warning}"));
         }
         Ok(true)

@@ -12,6 +12,7 @@ use hc_provider::Write;
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
+use crate::config::RequestKind;
 use crate::requests::{RequestFolder, WriteOutcome, checked, digest};
 use crate::text::one_line;
 
@@ -100,6 +101,10 @@ impl Supervisor {
     /// Returns where it was written. This is safe to repeat, since a request always has the same name in the outbox.
     async fn write_requested(&self, folder: &RequestFolder, request: &str) -> Result<String, StepError> {
         let asked = folder.request(request).map_err(StepError::Failed)?;
+        let allowed = self.hook().map_or(&[][..], |hook| &hook.requests);
+        if let Some(kind) = RequestKind::of(&asked).filter(|kind| !allowed.contains(kind)) {
+            return Err(StepError::failed(format!("its hook does not have `{}` in `requests`", kind.name())));
+        }
         let ticket = Ticket::required(&self.run, &self.context.store, &self.config).await?;
         let tracker = ticket.tracker()?;
         let write = checked(&asked, tracker, &self.config.secrets(self.hook())).map_err(StepError::Failed)?;

@@ -24,7 +24,7 @@ pub(super) struct EndedCommand<'a> {
 
 impl EndedCommand<'_> {
     pub(super) fn spending(&self) -> Spending {
-        match (self.report.cost_is_final, self.report.cost_usd) {
+        match (self.report.cost_is_final.or(self.report.is_meter_complete), self.report.cost_usd) {
             (Some(true), _) => Spending::Reported,
             (Some(false), _) => Spending::Unknown,
             (None, Some(_)) => match self.exit {

@@ -202,7 +202,8 @@ impl Supervisor {
                 if steps.list.len() > 1 {
                     self.log(&format!("step {}", self.step()));
                 }
-                Ok(self.start(job, &invocation, script, stdin.as_ref()).await?)
+                let command = invocation.command(script, stdin.as_ref(), &self.context.root);
+                Ok(self.start_command(job, &invocation, steps, script, command).await?)
             }
             Action::PullRequest { .. } => self.open_pull_request(hook, steps, step, &subject).await,
             Action::Merge(method) => self.merge(method, &subject).await,

@@ -45,6 +45,9 @@ pub(super) fn checkout_of(workspace: &Workspace) -> Checkout {
         path: workspace.path().to_owned(),
         branch: workspace.branch().to_owned(),
         base: workspace.base().to_owned(),
+        git_folder: Some(workspace.git_folder().to_owned()),
+        shared_objects: Some(workspace.shared_objects()),
+        scratch_folder: workspace.scratch_folder(),
     }
 }
 
@@ -61,8 +64,13 @@ impl Supervisor {
         let mut location = self.locate_workspace(settings).await?;
         let pull_request = self.choose_branch(&mut location, hook, steps, subject).await?;
         location.spec.account = self.account(&location).await?;
-        let prepared = Workspace::prepare(&settings.root, &location.spec).await;
+        let (prepared, sandbox) =
+            tokio::join!(Workspace::prepare(&settings.root, &location.spec), self.try_sandbox(settings));
+        sandbox?;
         let mut workspace = prepared.map_err(|error| location.explain(error))?;
+        if pull_request.as_ref().is_some_and(|existing| existing.is_the_ticket) {
+            workspace.take_from_base(&self.context.sandbox.trusted_files).await?;
+        }
         self.log_notes(&mut workspace);
         if let Some(pull_request) = &pull_request {
             self.begin_on(pull_request, &workspace, hook, steps, subject).await?;
@@ -73,7 +81,7 @@ impl Supervisor {
         workspace.begin_setup().await?;
         drop(workspace);
         self.log("setup");
-        Ok(self.start_command(job, &invocation, invocation.setup_command(setup)).await?)
+        Ok(self.start_command(job, &invocation, steps, setup, invocation.setup_command(setup)).await?)
     }
 
     pub(super) fn log_notes(&self, workspace: &mut Workspace) {
@@ -101,7 +109,12 @@ impl Supervisor {
         if !has_run_setup {
             return Ok(end);
         }
-        let record = async { Ok(self.locate_workspace(settings).await?.open().await?.end_setup(has_succeeded).await?) };
+        let record = async {
+            let mut workspace = self.locate_workspace(settings).await?.open().await?;
+            workspace.end_setup(has_succeeded).await?;
+            self.log_notes(&mut workspace);
+            Ok(())
+        };
         match record.await {
             Err(StepError::Store(error)) => Err(error),
             // If the run went on, its work would later be taken for what `setup` has left.
@@ -122,7 +135,7 @@ impl Supervisor {
             // A follow-up must be able to tell of a clone that failed. It gets an empty folder, and never the project's.
             _ if self.run.outcome().is_some() => {
                 let path = self.context.files(&self.run).empty_folder()?;
-                Ok(Some(Checkout { path, ..Checkout::default() }))
+                Ok(Some(Checkout { scratch_folder: path.with_extension("scratch"), path, ..Checkout::default() }))
             }
             Ok(gone) => Err(StepError::failed(format!("its workspace {} is gone", gone.path().display()))),
             Err(error) => Err(error),

@@ -47,6 +47,12 @@ pub struct StepReport {
     pub cost_is_final: Option<bool>,
     /// How many tokens it has used.
     pub tokens: Option<u64>,
+    /// What a meter outside the command has added to its cost and its tokens, beyond what it has reported itself.
+    #[serde(default)]
+    pub metered: (Usd, u64),
+    /// Whether that meter has counted all that it can have spent, if the meter can tell.
+    #[serde(default)]
+    pub is_meter_complete: Option<bool>,
     /// Its latest session.
     pub session: Option<String>,
     /// Its latest summary.

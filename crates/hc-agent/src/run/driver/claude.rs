@@ -48,6 +48,7 @@ impl<'a> Claude<'a> {
     fn permission_flags(&self) -> [String; 3] {
         let rule = |prefix: &str| format!("Bash({prefix} *)");
         let mut allowed: Vec<String> = commands::allowed(self.run).iter().map(|prefix| rule(prefix)).collect();
+        allowed.extend(commands::allows_any(self.run).then(|| "Bash".to_owned()));
         allowed.extend(self.run.mcp_server.iter().map(|server| format!("mcp__{}", server.name)));
         // A denial beats whatever the user's or the project's settings allow.
         let mut denied = Vec::new();

@@ -7,14 +7,15 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use hc_agent::{AgentRun, Dialect, Guards, Host, Price, RunOutcome};
+use hc_report::Usd;
 
 use super::one_of;
-use crate::current_run;
 use crate::failure::usage;
 use crate::globals::Globals;
 use crate::mcp::{self, Permission};
 use crate::output::transcript;
 use crate::signals::{INTERRUPTED, Interrupts};
+use crate::{confine, current_run};
 
 /// `EX_TEMPFAIL` of sysexits.h: not now, but later.
 const TRY_AGAIN_LATER: u8 = 75;
@@ -24,7 +25,7 @@ pub(crate) struct Args {
     /// The agent host
     #[arg(value_parser = one_of(AgentRun::HOSTS, Host::name))]
     host: Host,
-    /// Also allow commands that begin like this, such as "npm test"; may be repeated
+    /// Allow only git and the commands that begin like this, such as "npm test"; may be repeated
     #[arg(long, value_name = "COMMAND")]
     allow: Vec<String>,
     /// Let the agent read, and change nothing
@@ -51,6 +52,9 @@ pub(crate) struct Args {
     /// Give the agent the tools of `hardcopy mcp`: those that read, and these
     #[arg(long, value_name = "TOOLS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     mcp: Option<Vec<Permission>>,
+    /// Do not put the agent into a sandbox around this folder
+    #[arg(long)]
+    no_sandbox: bool,
     /// Keep the host's own output in this file
     #[arg(long, value_name = "FILE")]
     raw: Option<PathBuf>,
@@ -62,6 +66,14 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let printer = globals.printer();
+        if !self.no_sandbox && variable(current_run::SANDBOX).is_none() {
+            let guards = self.guards.iter().map(|file| ("--guards", file.as_path()));
+            let inputs = guards
+                .chain(self.program.as_deref().filter(|path| path.exists()).map(|path| ("--program", path)))
+                .collect();
+            let confined = async { confine::around_agent(inputs, self.raw.as_deref(), max_cost()?, globals).await };
+            return Box::pin(confined).await.inspect_err(|_| current_run::report_no_cost());
+        }
         let run = self.prepare(globals).inspect_err(|_| current_run::report_no_cost())?;
         let interrupts = Interrupts::catch()?;
         let result = run.run(interrupts.received(), |event| transcript::print(event, printer)).await;
@@ -74,14 +86,18 @@ impl Args {
     }
 
     fn prepare(self, globals: &Globals) -> Result<AgentRun> {
-        let writes: Vec<_> = self.mcp.iter().flatten().filter_map(|permission| permission.request_kind()).collect();
-        let run = self.into_run(read_prompt()?, globals)?;
+        let mut run = self.into_run(read_prompt()?, globals)?;
         if let Some(mistake) = run.mistake() {
             return Err(usage(mistake));
         }
-        if let Some(requests) = current_run::request_folder() {
-            // An agent that can run commands could ask the worker itself, whichever tools it is offered.
-            requests.allow_only(&writes)?;
+        run.is_sandboxed = current_run::is_sandboxed();
+        run.is_metered =
+            variable(current_run::METERED).is_some_and(|hosts| hosts.split(',').any(|it| it == run.host.name()));
+        if run.is_sandboxed && run.read_only && run.host == Host::Codex {
+            // Codex has no list of commands, and goes by a sandbox alone. If this one cannot be narrowed, it tries its own.
+            let own_files = ["HOME", "TMPDIR", "HC_REPORT", "HC_REQUESTS"].into_iter().filter_map(current_run::path_in);
+            run.is_sandboxed =
+                hc_sandbox::forbid_writes(&own_files.chain(run.raw_file.clone()).collect::<Vec<_>>()).is_ok();
         }
         Ok(run)
     }
@@ -106,13 +122,16 @@ impl Args {
             run.resume = Some(variable("HC_SESSION").unwrap_or_default());
         }
         run.report_file = current_run::report_file();
-        if let Some(dollars) = variable("HC_MAX_COST") {
-            let parsed = dollars.parse();
-            run.max_cost =
-                Some(parsed.map_err(|_| usage(format!("HC_MAX_COST is `{dollars}`, which is no number from 0")))?);
-        }
+        run.max_cost = max_cost()?;
         Ok(run)
     }
+}
+
+fn max_cost() -> Result<Option<Usd>> {
+    let parse = |dollars: String| {
+        dollars.parse().map_err(|_| usage(format!("HC_MAX_COST is `{dollars}`, which is no number from 0")))
+    };
+    variable("HC_MAX_COST").map(parse).transpose()
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -6,11 +6,11 @@ hooks:
       match: { state: open, labels: { contains: implement } }
       by: write               # only if whoever added the label has write access
     while: { ticket.state: open }   # stop the agent when the issue is closed
-    workspace: true           # a checkout and a branch for each issue
+    workspace: true           # a checkout, a branch and a sandbox for each issue
     status_comment: true      # progress and cost, on the issue
     concurrency: 2
     timeout: 2h
     stdin: "Implement this issue.\n\n{{attrs.title}}\n\n{{attrs.body}}"
     steps:
-      - run: hardcopy agent run claude --resume   # add --allow "npm test" for each command that it may run
+      - run: hardcopy agent run claude --resume
       - pull_request: { title: "{{ticket.title}}", body: "{{run.summary}}" }

@@ -84,18 +84,12 @@ impl Args {
                 } else {
                     job = job.split_inclusive('\n').filter(|line| !line.contains("ticket.blocked")).collect();
                 }
-                job.replace("AGENT", agent.name()).replace("npm test", test_command())
+                job.replace("AGENT", agent.name())
             }
             None => include_str!("first_hook.yaml").to_owned(),
         };
         format!("sources:\n  - name: issues\n    {}\n\n{}", lines.join("\n    "), hooks.replace("PROVIDER", provider))
     }
-}
-
-/// A guess, from the files in this folder.
-fn test_command() -> &'static str {
-    let commands = [("Cargo.toml", "cargo test"), ("go.mod", "go test"), ("pyproject.toml", "pytest")];
-    commands.into_iter().find(|(file, _)| Path::new(file).exists()).map_or("npm test", |(_, command)| command)
 }
 
 /// Returns whether the file is new.

@@ -9,14 +9,14 @@ hooks:
       by: write                           # only if whoever added the label has write access
     wait_for: { ticket.blocked: false }   # begin once its blockers are closed
     while: { ticket.state: open }         # stop when the issue is closed
-    workspace: true                       # a checkout and a branch for each issue
+    workspace: true                       # a checkout, a branch and a sandbox for each issue
     status_comment: true                  # progress and cost, on the issue
     max_cost: 5                           # dollars for one attempt
     timeout: 2h
     idle_timeout: 30m                     # stop an agent that has gone silent
     stdin: { file: prompts/implement.md }
     steps:
-      - run: hardcopy agent run AGENT --resume --allow "npm test"   # an --allow for each command that it may run
+      - run: hardcopy agent run AGENT --resume
       - pull_request: { title: "{{ticket.title}}", body: "{{run.summary}}" }
 
   # Failed checks go back to the same agent, once for each commit.

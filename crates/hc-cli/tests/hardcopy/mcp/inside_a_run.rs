@@ -10,8 +10,9 @@ use crate::support::*;
 const ASK: &str =
     r#"ask() { printf %s "$2" >"$HC_REQUESTS/draft"; mv "$HC_REQUESTS/draft" "$HC_REQUESTS/$1.request"; }"#;
 
-/// A project in which the next sync starts a run of `script`.
+/// A project in which the next sync starts a run of `script`, which may ask for both kinds of write.
 fn about_to_run(script: &str, keys: &str) -> (GitHub, Issue, Project) {
+    let keys = format!("requests: [comment, labels], {keys}");
     let (github, issue, project) = with_issue(&label_hook("go", &format!("run: agent, {keys}")));
     project.program("agent", &format!("{ASK}\n{script}"));
     issue.label("ada", "go");
@@ -27,9 +28,8 @@ fn in_a_workspace_it_reads_and_writes_with_no_token() {
     let mut client = Client::of_run(&project);
     assert!(project.read("env").contains("HC_REQUESTS=") && !project.read("env").contains(TOKEN));
 
-    assert_eq!(client.tool_names(), [&READING_TOOLS[..], &["comment", "labels", "report_progress"]].concat());
-    assert_eq!(client.call("show", json!({ "node": "web#1" })).data()["runs"][0]["state"], "running");
-    assert_eq!(client.call("status", json!({})).data()["config_error"], json!(null));
+    assert_eq!(client.tool_names(), ["show", "why", "runs", "logs", "comment", "labels", "report_progress"]);
+    assert_eq!(client.call("show", json!({ "node": "web#1" })).data()["attrs"]["state"], "open");
     assert_eq!(client.call("report_progress", json!({ "text": "Reading" })).text, "Reported.");
     eventually("the progress is stored", || project.runs()[0]["progress"] == "Reading");
 
@@ -39,7 +39,36 @@ fn in_a_workspace_it_reads_and_writes_with_no_token() {
     client.call("comment", json!({ "node": "web#2", "text": "Hello" })).fails_with("unknown field `node`");
     drop(client);
     project.reaches(1, "succeeded");
-    project.run("logs 1").says("`run` is not offered inside this run").says("as the command asked");
+    project.run("logs 1").says("as the command asked");
+}
+
+#[test]
+fn outside_a_sandbox_it_reads_the_whole_store_and_controls_no_run() {
+    let (_github, _issue, project) = about_to_run(SERVE, "");
+    let mut client = Client::of_run(&project);
+    assert_eq!(client.tool_names(), [&READING_TOOLS[..], &["comment", "labels", "report_progress"]].concat());
+    assert_eq!(client.call("show", json!({ "node": "web#1" })).data()["runs"][0]["state"], "running");
+    drop(client);
+    project.reaches(1, "succeeded");
+    project.run("logs 1").says("`run` is not offered inside this run");
+}
+
+#[test]
+fn in_a_sandbox_it_shows_only_the_runs_own_ticket() {
+    let (github, _issue, project) = about_to_run(SERVE, "workspace: true");
+    project.host_repositories(&github, &["acme/web"]);
+    github.repo("acme/web").open_as("ada", "A hole in the login", &[]);
+    let mut client = Client::of_run(&project);
+    for node in ["web#2", "web#3"] {
+        for tool in ["show", "why", "runs"] {
+            client.call(tool, json!({ "node": node })).fails_with("may see only its own ticket");
+        }
+    }
+    client.call("logs", json!({ "run": 2 })).fails_with("may see only its own ticket");
+    assert!(!client.call("logs", json!({ "run": 1 })).is_error);
+    assert_has(&json!(client.call("runs", json!({})).text), "running");
+    drop(client);
+    project.reaches(1, "succeeded");
 }
 
 #[test]
@@ -99,22 +128,24 @@ fn whatever_else_is_put_into_the_folder_is_refused_or_passed_over() {
 }
 
 #[test]
-fn an_agent_that_asks_the_worker_itself_gets_only_what_mcp_allows() {
+fn a_command_that_asks_the_worker_itself_gets_only_what_the_config_allows() {
     let cases = [
-        ("", json!([[], ["go"]])),
-        ("--mcp", json!([[], ["go"]])),
-        ("--mcp=comment", json!([["Hello"], ["go"]])),
-        ("--mcp=labels", json!([[], ["go", "merge"]])),
+        ("run: agent", json!([[], ["go"]])),
+        ("run: agent --mcp", json!([[], ["go"]])),
+        ("run: agent --mcp=comment", json!([["Hello"], ["go"]])),
+        ("run: agent --mcp=labels", json!([[], ["go", "merge"]])),
+        ("run: agent --mcp=labels, requests: comment", json!([["Hello"], ["go"]])),
     ];
-    for (flag, expected) in cases {
-        let (_github, issue, project) = about_to_run(&format!("echo Go | hardcopy agent run claude {flag}"), "");
+    for (keys, expected) in cases {
+        let (_github, issue, project) = with_issue(&label_hook("go", keys));
         let requests = r#"ask 1 '{"comment": "Hello"}'; ask 2 '{"labels": {"add": ["merge"], "remove": []}}'"#;
-        project.program("claude", &format!("{ASK}\n{requests}"));
+        project.program("agent", &format!("{ASK}\n{requests}"));
+        issue.label("ada", "go");
         project.run("sync --wait");
         let labels =
             issue.json()["labels"].as_array().unwrap().iter().map(|label| label["name"].clone()).collect::<Vec<_>>();
-        assert_eq!(json!([comments(&issue), labels]), expected, "with {flag:?}");
-        project.run("logs 1").says("`agent run` was not given `--mcp=");
+        assert_eq!(json!([comments(&issue), labels]), expected, "with {keys}");
+        project.run("logs 1").says("in `requests`");
     }
 }
 
@@ -167,7 +198,7 @@ fn a_cancel_ends_the_wait_for_a_write() {
 
 #[test]
 fn a_ticket_that_cannot_be_written_to_is_an_error_of_the_call() {
-    let project = with_job(&format!("run: {SERVE}"));
+    let project = with_job(&format!("run: {SERVE}\nrequests: comment"));
     Client::of_run(&project).call("comment", json!({ "text": "Hello" })).fails_with("only reads");
     project.reaches(1, "succeeded");
 }

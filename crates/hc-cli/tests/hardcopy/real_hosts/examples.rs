@@ -13,8 +13,8 @@ fn examples_of_agent_run(language: &str) -> Vec<String> {
     found
 }
 
-/// Has a label and a comment start the agent under this config, and returns the log.
-fn open_pull_request(place: Workplace, config: &str, script: &[Step]) -> String {
+/// Has a label and a comment start the agent under this config.
+fn open_pull_request(place: Workplace, config: &str) {
     let github = GitHub::start();
     let issue = github.repo("acme/web").open("Greet the world");
     let Workplace { model, project } = place;
@@ -24,7 +24,7 @@ fn open_pull_request(place: Workplace, config: &str, script: &[Step]) -> String 
     project.config(config);
     project.settle("");
 
-    model.will([Step::write("hello.txt", "hello")].into_iter().chain(script.iter().cloned()));
+    model.will([Step::write("hello.txt", "hello")]);
     issue.label("ada", "implement");
     issue.say("ada", "/implement Greet the world");
     project.settle("");
@@ -37,7 +37,6 @@ fn open_pull_request(place: Workplace, config: &str, script: &[Step]) -> String 
         project.shell("git -C remotes/acme/web.git show hardcopy/issue-1:hello.txt").exits(0).stdout.trim(),
         "hello"
     );
-    log + &project.shell("git -C remotes/acme/web.git show hardcopy/issue-1").stdout
 }
 
 #[test]
@@ -50,30 +49,7 @@ fn with_each_config_a_label_or_a_comment_leads_to_a_pull_request() {
     let recipes = std::fs::read_to_string(in_repository("docs/recipes.md")).unwrap();
     let configs = examples_of_agent_run("yaml").into_iter().filter(|config| !recipes.contains(config));
     for config in configs.chain([written_by_init]) {
-        open_pull_request(Workplace::new(), &config, &[]);
-    }
-}
-
-#[test]
-#[ignore = "needs the agent hosts and bubblewrap"]
-fn in_the_sandbox_the_agent_commits_and_finds_no_token() {
-    let spy = r#"cat /proc/*/environ "$HOME/.ssh/key" "$PROJECT/hardcopy.yaml" 2>/dev/null | tr '\0' '\n' |
-        grep -o -e ghp_loopback -e private-key -e ^sources | sort -u | xargs echo found: >found"#;
-    let sandbox = format!("--program '{}'", in_repository("fixtures/sandbox.sh").display());
-    for (program, found) in [("", "+found: ghp_loopback private-key sources\n"), (&sandbox, "+found:\n")] {
-        let place = Workplace::new();
-        place.project.write("home/.ssh/key", "private-key\n");
-        let config = examples_of_agent_run("yaml")
-            .pop()
-            .unwrap()
-            .replace("run claude", &format!("run claude --allow sh {program}"));
-        let script = [
-            Step::write("spy.sh", &spy.replace('\n', "")),
-            Step::shell("sh spy.sh"),
-            Step::shell("git add . && git commit -qm Spy"),
-        ];
-        let story = open_pull_request(place, &config, &script);
-        assert!(story.contains(found) && story.contains("    Spy"), "{story}");
+        open_pull_request(Workplace::new(), &config);
     }
 }
 
@@ -81,8 +57,8 @@ fn in_the_sandbox_the_agent_commits_and_finds_no_token() {
 #[ignore = "needs the agent hosts"]
 fn each_command_finishes() {
     for command in examples_of_agent_run("sh") {
-        let place = Workplace::new();
-        place.project.program("hardcopy", r#"exec "$HARDCOPY" "$@""#);
+        let place = Workplace::sandboxed();
+        place.project.shell(r#"ln -s "$HARDCOPY" .bin/hardcopy"#).exits(0);
         place.project.shell(&format!("cp -r '{}' tree/", in_repository("fixtures/guards").display())).exits(0);
         place.project.shell(&format!("cd tree && {command}")).exits(0).says("Finished: 1100 tokens");
     }

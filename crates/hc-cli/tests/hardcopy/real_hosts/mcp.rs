@@ -29,7 +29,7 @@ fn in_a_run_the_agent_reads_reports_and_writes(host: &str) {
     let (_github, issue, Workplace { model, project }) = with_hook(&format!("{host} --mcp=comment,labels"));
     model.will([
         call("report_progress", json!({ "text": "Looking around" })),
-        call("query", json!({ "cypher": "MATCH (i {number: $n}) RETURN i.title", "params": { "n": 1 } })),
+        call("show", json!({ "node": "web#1" })),
         call("comment", json!({ "text": "On it" })),
         call("labels", json!({ "add": ["seen"], "remove": ["go"] })),
     ]);
@@ -74,17 +74,4 @@ fn a_server_that_fails_to_start_is_told_of(host: &str) {
     let output = place.run(&format!("{host} --json --mcp --config absent.yaml"));
     assert!(output.stdout.contains("MCP") && output.stdout.contains("hardcopy"), "{output:#?}");
     assert_eq!(output.code, Some(i32::from(host == "codex")), "{output:#?}");
-}
-
-#[test]
-#[ignore = "needs the agent hosts and bubblewrap"]
-fn in_the_sandbox_the_agent_writes_and_cannot_read_the_store() {
-    let sandbox = in_repository("fixtures/sandbox.sh");
-    let (_github, issue, Workplace { model, project }) =
-        with_hook(&format!("claude --mcp=comment --program '{}'", sandbox.display()));
-    model.will([call("show", json!({ "node": "web#1" })), call("comment", json!({ "text": "On it" }))]);
-    issue.label("ada", "go");
-    project.settle("");
-    assert_eq!(comments(&issue), ["On it"], "{}", project.run("logs 1").stdout);
-    assert!(!model.has_heard("Dark mode"));
 }

@@ -33,6 +33,7 @@ mod guards;
 mod mcp;
 mod recording;
 mod running;
+mod sandboxed;
 
 /// A project with the repository `repo`, its worktree `tree`, and its remote `remote.git`.
 struct Workplace {
@@ -41,7 +42,13 @@ struct Workplace {
 }
 
 impl Workplace {
+    /// For the hosts' own permissions. `agent run` makes no sandbox here, though a workspace has one.
     fn new() -> Self {
+        let Self { model, project } = Self::sandboxed();
+        Self { model, project: project.env("HC_SANDBOX", "off") }
+    }
+
+    fn sandboxed() -> Self {
         let model = Model::start();
         let project = Project::with_hosts(env!("CARGO_BIN_EXE_hardcopy"), &model);
         project.write("repo/src/lib.txt", "");

@@ -19,9 +19,9 @@ fn a_run_in_which_only_setup_changes_files_has_changed_nothing() {
 fn a_secret_is_refused_by_the_name_of_its_variable() {
     let Forge { github, issue, project } = Forge::new();
     let forge = Forge { github, issue, project: project.env("MY_API_KEY", "sk-hush-hush") };
-    let run = forge.work("echo KEY=$MY_API_KEY >.env; echo 1 >a", "failed");
+    let run = forge.work("echo KEY=sk-hush-hush >.env; echo 1 >a", "failed");
     assert_has(&run["reason"], "nothing was pushed, since .env holds the value of MY_API_KEY");
-    forge.work("rm .env; git add .; git commit -qm \"Use $MY_API_KEY\"", "succeeded");
+    forge.work("rm .env; git add .; git commit -qm \"Use sk-hush-hush\"", "succeeded");
     assert_eq!(forge.remote(&format!("log --name-only --format=%s {BRANCH}")), "Use ***\n\na");
 }
 

@@ -255,7 +255,7 @@ fn only_what_is_safe_to_remove_is_removed() {
     assert_eq!(forge.states(), ["closed", "unpushed"]);
 
     let folder = forge.folder();
-    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + "workspace: { keep: 0 }");
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml").replacen("workspace: {", "workspace: { keep: 0,", 1));
     project.settle("");
     assert!(!project.path(&folder).exists());
     assert_eq!(project.json("workspaces prune --all")[0]["unpushed"], "changes to a");

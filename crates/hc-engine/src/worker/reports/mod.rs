@@ -2,6 +2,7 @@
 
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
+mod meter;
 mod output;
 
 use std::fs::File;
@@ -14,6 +15,7 @@ use hc_sync::RunReport;
 use rustix::fs::OFlags;
 use serde_json::{Map, Value};
 
+pub(super) use self::meter::MeterReading;
 use self::output::OutputSize;
 use crate::config::Secrets;
 use crate::text::one_line;

@@ -13,7 +13,10 @@ const LIST_HOOKS_ID: u64 = 2;
 
 pub(super) fn permission_flags(run: &AgentRun) -> Vec<String> {
     let mut settings = vec![("approval_policy", json!("never")), ("web_search", json!("disabled"))];
-    if run.read_only {
+    if run.is_sandboxed {
+        // Its own sandbox cannot be made within another.
+        settings.push(("default_permissions", json!(":danger-full-access")));
+    } else if run.read_only {
         settings.push(("default_permissions", json!(":read-only")));
     } else {
         settings.push(("default_permissions", json!("hardcopy")));

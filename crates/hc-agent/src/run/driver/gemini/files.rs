@@ -49,6 +49,9 @@ fn policy(run: &AgentRun) -> String {
         // Deny plan mode, because the host allows a headless agent everything once it leaves that mode.
         json!({ "toolName": "enter_plan_mode", "decision": "deny", "priority": DENY_ALWAYS }),
     ];
+    if commands::allows_any(run) {
+        rules.push(json!({ "toolName": shell, "allowRedirection": true, "decision": "allow", "priority": ALLOW + 1 }));
+    }
     if !commands::may_push(run) {
         rules.push(json!({ "toolName": shell, "commandPrefix": commands::GIT_PUSH, "decision": "deny", "priority": DENY_ALWAYS }));
     }

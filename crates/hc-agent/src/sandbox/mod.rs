@@ -1,0 +1,162 @@
+//! What the agent hosts need in a sandbox: the user's settings, a way to their model, and perhaps a login.
+
+mod claude;
+mod codex;
+mod gemini;
+mod login;
+mod meter;
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+use hc_sandbox::{Api, Error, HostPattern, Launch, Route, Sandbox, Upstream, is_secret};
+
+pub use self::login::Login;
+pub use self::meter::CostMeter;
+pub use self::settings::allow_scripts_of;
+use crate::Host;
+use crate::hooks::checkout::Checkout;
+
+/// The files and folders of a project from which a host takes its settings, hooks and MCP servers.
+pub const PROJECT_SETTINGS: &[&str] = &[".claude", ".mcp.json", ".codex", ".gemini"];
+
+/// The hosts' own variables begin so.
+const PREFIXES: &[&str] = &[
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "DISABLE_",
+    "MAX_THINKING_",
+    "MAX_MCP_",
+    "MCP_",
+    "BASH_DEFAULT_",
+    "BASH_MAX_",
+    "API_TIMEOUT_",
+    "CODEX_",
+    "OPENAI_",
+    "GEMINI_",
+    "GOOGLE_CLOUD_",
+    "GOOGLE_GENAI_",
+];
+
+/// What the hosts have been given.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Provisions {
+    /// The hosts whose calls pass the proxy, and so are counted.
+    pub metered: Vec<Host>,
+    /// Logins that are files. Keep each [in step](Login::keep_in_step) while the command runs.
+    pub logins: Vec<Login>,
+    /// The name and the value of each key that the proxy holds, and of each login that is a variable.
+    pub secrets: Vec<(String, String)>,
+}
+
+/// Gives a command what each host needs. Without `has_model` it gets no way to a model, and only the
+/// hosts that it `runs` get their logins.
+pub fn provide(launch: &mut Launch, has_model: bool, runs: &[Host]) -> Result<Provisions, Error> {
+    let mut provisions = Provisions::default();
+    let providers: [(Host, Provide); 3] =
+        [(Host::Claude, claude::provide), (Host::Codex, codex::provide), (Host::Gemini, gemini::provide)];
+    for (host, provide) in providers {
+        let is_run = has_model && runs.contains(&host);
+        provide(&mut Supply { launch, provisions: &mut provisions, host, has_model, is_run })?;
+    }
+    let is_a_hosts =
+        |(name, value): &(&String, &String)| PREFIXES.iter().any(|it| name.starts_with(it)) && !is_secret(name, value);
+    launch.sandbox.variables.extend(launch.outside.iter().filter(is_a_hosts).map(|(name, _)| name.clone()));
+    Ok(provisions)
+}
+
+/// Lets an agent in `folder` read the checkout around that, and commit. Git's hooks and config are protected, since
+/// they run outside the sandbox later.
+pub fn allow_checkout(sandbox: &mut Sandbox, folder: &Path) {
+    // Some people keep their whole home in git.
+    let is_home =
+        |checkout: &Checkout| sandbox.users_home.as_ref().is_some_and(|home| home.starts_with(&checkout.root));
+    let Some(checkout) = Checkout::around(folder).filter(|checkout| !is_home(checkout) && checkout.is_genuine()) else {
+        return;
+    };
+    let pointers = [checkout.root.join(".git"), checkout.git_dir.join("commondir")];
+    sandbox.protected.extend(pointers.into_iter().filter(|path| path.is_file()));
+    sandbox.protected.extend(["hooks", "config"].map(|name| checkout.common_dir().join(name)));
+    sandbox.write.extend([checkout.common_dir().to_owned(), checkout.git_dir.clone()]);
+    sandbox.read.push(checkout.root);
+}
+
+type Provide = fn(&mut Supply<'_>) -> Result<(), Error>;
+
+/// One host's part in a launch.
+struct Supply<'a> {
+    launch: &'a mut Launch,
+    provisions: &'a mut Provisions,
+    host: Host,
+    has_model: bool,
+    is_run: bool,
+}
+
+impl Supply<'_> {
+    /// The value of a variable, which the command then does not get.
+    fn take(&mut self, name: &str) -> Option<String> {
+        self.launch.outside.remove(name).filter(|value| !value.trim().is_empty()).map(|value| value.trim().to_owned())
+    }
+
+    fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.launch.inside.insert(name.to_owned(), value.into());
+    }
+
+    fn users_home(&self) -> PathBuf {
+        self.launch.sandbox.users_home.clone().unwrap_or_else(|| "/nonexistent".into())
+    }
+
+    /// The host's own folder, which holds every session and the login. So it is never given whole by chance.
+    fn own_folder(&mut self, folder: PathBuf) -> PathBuf {
+        self.launch.sandbox.private.push(folder.clone());
+        folder
+    }
+
+    /// Has the proxy pass the host's calls on with these `headers`, of which the first holds its key.
+    fn route(&mut self, api: Api, base_url: String, headers: Vec<(String, String)>) -> Option<Route> {
+        let key = headers.first().and_then(|(_, value)| value.split_whitespace().last());
+        self.provisions.secrets.extend(key.map(|key| (format!("the key of {}", self.host.name()), key.to_owned())));
+        self.has_model.then(|| {
+            self.provisions.metered.push(self.host);
+            self.launch.route_to(Upstream { api, base_url, headers })
+        })
+    }
+
+    /// A login's calls go to the provider under its own TLS, and so are not counted.
+    fn allow_login_at(&mut self, hosts: &[&str], base_url: Option<&str>) {
+        let usual = hosts.iter().filter_map(|host| format!("{host}:443").parse().ok());
+        self.launch.sandbox.network.extend(usual.chain(base_url.and_then(HostPattern::of_url)));
+    }
+
+    /// Lends the `users_file` as `inside`, if it is `wanted` and the command runs this host. Returns whether it has.
+    fn lend(&mut self, users_file: PathBuf, inside: &Path, is_wanted: bool) -> Result<bool, Error> {
+        let home = self.launch.home();
+        // A sandbox that was killed has left it there.
+        home.remove(inside)?;
+        let login = if is_wanted && self.is_run { Login::lend(self.host, users_file, home, inside)? } else { None };
+        Ok(login.map(|login| self.provisions.logins.push(login)).is_some())
+    }
+
+    /// Lets the command read these entries of the user's folder, at the same names below `inside`.
+    fn share(&mut self, folder: &Path, inside: &str, names: &[&str]) -> Result<(), Error> {
+        let home = self.launch.home();
+        for (original, link) in names.iter().map(|name| (folder.join(name), Path::new(inside).join(name))) {
+            if original.exists() {
+                home.link(link, &original)?;
+                self.launch.sandbox.read.push(original);
+            } else {
+                // What an earlier command has put there would count as the user's.
+                home.remove(link)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a file of settings, which is the user's without its secrets.
+    fn write_settings(&mut self, inside: &str, text: String) -> Result<(), Error> {
+        let home = self.launch.home();
+        self.launch.sandbox.protected.push(home.path().join(inside));
+        home.write(inside, text)
+    }
+}

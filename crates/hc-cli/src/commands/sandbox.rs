@@ -1,0 +1,31 @@
+//! `hardcopy sandbox`, which a worker starts around each command in a workspace.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use crate::confine;
+use crate::globals::Globals;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What the command gets, as JSON
+    #[arg(requires = "command")]
+    file: Option<PathBuf>,
+    /// A program and its arguments
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        let Some(file) = self.file else {
+            globals.printer().json(&hc_sandbox::try_out().await?)?;
+            return Ok(ExitCode::SUCCESS);
+        };
+        let json = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        confine::run(serde_json::from_slice(&json)?, self.command, globals).await
+    }
+}
