@@ -126,7 +126,7 @@ impl Project {
     pub fn config(&self, yaml: &str) {
         let widened = "workspace: { sandbox: { write: ., env: PROJECT }";
         let yaml = match format!("\n{yaml}").split_once("\nworkspace: {") {
-            _ if !yaml.contains("workspace") || yaml.contains("sandbox") || self.path(".bin/claude").is_symlink() => {
+            _ if !yaml.contains("workspace") || yaml.contains("sandbox:") || self.path(".bin/claude").is_symlink() => {
                 yaml.to_owned()
             }
             Some((before, after)) => format!("{before}\n{widened},{after}")[1..].to_owned(),

@@ -112,3 +112,12 @@ fn a_branch_cannot_bring_a_config_under_another_name_or_a_store() {
     git(&project, "touch .hardcopy/theirs && git add -f .hardcopy/theirs");
     project.run("sync").exits(2).says("a checkout may have replaced hardcopy's state");
 }
+
+#[test]
+fn an_empty_git_folder_makes_no_checkout() {
+    let project = with_job("run: 'true'");
+    project.shell("mkdir .git").exits(0);
+    project.run("check").exits(0);
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml").replace("name: job", "name: task"));
+    assert_eq!(project.json("status")["hooks"][0]["name"], "task");
+}

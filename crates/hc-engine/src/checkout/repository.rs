@@ -17,7 +17,9 @@ pub(super) struct Repository {
 impl Repository {
     /// This starts no process, since it is asked each time that the config is read.
     pub(super) fn around(path: &Path) -> Option<Self> {
-        let work_tree = path.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
+        // Git passes over a `.git` with no HEAD, such as the empty one that Codex's sandbox makes in `/tmp`.
+        let has_repository = |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
+        let work_tree = path.ancestors().skip(1).find(has_repository)?;
         let dot_git = work_tree.join(".git");
         // In a linked worktree or a submodule, that is a file which names the folder.
         let git_folder = match std::fs::read_to_string(&dot_git) {

@@ -126,7 +126,7 @@ fn from_nothing_to_a_merged_pull_request() {
     eventually("the baseline is taken", || watch.output().stdout.contains("baseline"));
 
     // The project's own test command, which here never ends.
-    project.program("npm", "record testing; hold");
+    project.program("npm", "sleep 600");
     model.will_on("Dark mode", [Step::shell("npm test")]);
     model.will_on("Greet the world", [Step::write("hello.txt", "Helo"), Step::say("It now greets the world.")]);
     model.will_on("expected Hello", [Step::write("first-fix.txt", "Hello"), Step::say("Fixed the spelling.")]);
@@ -141,9 +141,7 @@ fn from_nothing_to_a_merged_pull_request() {
     }
     api("POST", "/issues/1/labels", label);
     project.reaches(4, "queued");
-    eventually("the second agent is testing", || {
-        project.ran() == ["testing"] && project.runs()[1]["progress"].is_string()
-    });
+    eventually("the second agent is testing", || project.runs()[1]["progress"] == "Bash npm test");
     team.show("status").says("ticket.blocked");
     team.show("logs 1");
     gitea.call("PATCH", "/issues/2", json!({ "state": "closed" }));

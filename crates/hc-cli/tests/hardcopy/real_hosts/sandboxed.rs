@@ -38,7 +38,8 @@ fn works_with_sessions_guards_and_mcp(host: &str, system: System) {
     let (run, log) = machine.run(1);
     assert_eq!(json!([run["state"], run["tokens"], run["cost_usd"]]), json!(["succeeded", 5500, 0.015]), "{log}");
     assert!(log.contains("a guard says") && !log.contains("the sandbox refused"), "{log}");
-    assert!(model.has_heard("Always say walrus.") && model.has_heard("First") && !model.has_heard("Second"), "{log}");
+    let heard = ["Always say walrus.", "First", "The second item"].map(|words| model.has_heard(words));
+    assert_eq!(heard, [true, true, false], "{log}");
     let found = machine
         .project
         .shell("cd .hardcopy/workspaces/*/items-1-????????????; git show HEAD:found; ls ..")

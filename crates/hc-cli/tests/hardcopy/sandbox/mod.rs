@@ -77,7 +77,7 @@ pub(crate) struct Machine {
 impl Machine {
     pub(crate) fn new(system: System, project: Project) -> Self {
         project.host_repositories(&GitHub::start(), &["acme/web"]);
-        project.write("items.json", r#"[{ "id": 1, "title": "First" }, { "id": 2, "title": "Second" }]"#);
+        project.write("items.json", r#"[{ "id": 1, "title": "First" }, { "id": 2, "title": "The second item" }]"#);
         // The ordinary user may not be able to reach where the binary was built.
         project.shell(r#"mkdir -p programs; ln "$HARDCOPY" programs/ || cp "$HARDCOPY" programs/"#).exits(0);
         let machine = Self { project, system };
@@ -104,7 +104,8 @@ hooks:
 
     pub(crate) fn start(&self, arguments: &str) -> hc_testkit::Process {
         if self.system.prefix().contains("setpriv") {
-            self.project.shell("chown -R -h nobody ..").exits(0);
+            // The binary may be a link to the one that was built.
+            self.project.shell("find .. ! -path '*/programs/hardcopy' -exec chown -h nobody {} +").exits(0);
         }
         let script = format!("exec {} programs/hardcopy {arguments}", self.system.prefix());
         self.project.start(self.project.command("sh").args(["-c", &script]))
