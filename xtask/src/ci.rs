@@ -8,7 +8,7 @@ const LINTERS: &[&str] = &[
     "actionlint",
     "cargo deny --workspace --locked check licenses bans",
     "shellcheck --external-sources .ci/run fixtures/demo/run.sh fixtures/demo/stand-in.sh \
-     fixtures/guards/refuse-destruction.sh",
+     fixtures/guards/refuse-destruction.sh fixtures/projects/node.sh fixtures/projects/python.sh fixtures/projects/rust.sh",
     "ruff check --no-cache crates",
     "ruff format --no-cache --check --line-length=120 crates/hc-cli/tests",
     "mypy --strict --cache-dir=target/mypy crates/hc-cli/tests",

@@ -20,4 +20,4 @@ pub use hooks::verdict::{HookResult, Permission, Verdict};
 pub use host::{Answer, Host};
 #[cfg(any(test, fuzzing))]
 pub use run::check_stream;
-pub use run::{AgentRun, Guards, McpServer, Price, RunEvent, RunOutcome, RunResult, Tokens};
+pub use run::{AgentRun, Guards, McpServer, Price, ReviewVerdict, RunEvent, RunOutcome, RunResult, Tokens};

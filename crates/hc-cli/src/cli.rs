@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    accept, agent, cancel, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh, report,
-    rerun, run, runs, sandbox, serve, show, status, store, stream, sync, why, worker, workspaces,
+    accept, agent, cancel, changes, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh,
+    report, rerun, run, runs, sandbox, serve, show, status, store, stream, sync, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -42,6 +42,8 @@ pub(crate) enum Command {
     Runs(runs::Args),
     /// Print a run's output
     Logs(logs::Args),
+    /// Show what a ticket's workspace has changed, pushed or not
+    Changes(changes::Args),
     /// Start a hook by hand
     Run(run::Args),
     /// Queue a run's change again, under today's config; this approves a skipped run
@@ -115,6 +117,7 @@ impl Command {
             Self::Status(args) => on_one_thread(async || args.run(globals).await),
             Self::Runs(args) => on_one_thread(async || args.run(globals).await),
             Self::Logs(args) => on_one_thread(async || args.run(globals).await),
+            Self::Changes(args) => on_one_thread(async || args.run(globals).await),
             Self::Run(args) => on_one_thread(async || args.run(globals).await),
             Self::Rerun(args) => on_one_thread(async || args.run(globals).await),
             Self::Cancel(args) => on_one_thread(async || args.run(globals).await),

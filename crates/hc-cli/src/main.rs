@@ -28,8 +28,11 @@ fn main() -> ExitCode {
         return status;
     }
     let cli = Cli::try_parse().unwrap_or_else(|error| {
-        if std::env::args_os().skip(1).take(2).eq(["agent", "run"]) {
+        let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+        if words == ["agent", "run"] {
             current_run::report_no_cost();
+        } else if words == ["agent", "review"] && error.use_stderr() {
+            current_run::report_not_started("the flags of `agent review` are wrong");
         }
         error.exit()
     });

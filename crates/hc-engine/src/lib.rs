@@ -13,6 +13,8 @@ mod config;
 
 mod text;
 
+mod verify;
+
 mod command;
 
 mod requests;
@@ -32,10 +34,11 @@ pub use config::{CommandText, HeldFile, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
-    BudgetStatus, Checked, Delivery, DryRun, EditCounts, Engine, Explanation, Happening, HookStatus, Moment, Project,
-    PushSummary, RunStep, SeenChange, SourceStatus, Status, Story, Target, Upcoming, Verdict,
+    BudgetStatus, Changes, Checked, Delivery, DryRun, EditCounts, Engine, Explanation, Happening, HookStatus, Moment,
+    Probed, Project, PushSummary, RunStep, SeenChange, SourceStatus, Status, Story, Target, Upcoming, Verdict,
 };
 pub use error::{Error, ErrorKind};
+pub use hc_workspace::{ChangedFile, Difference, FileStatus};
 pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
 pub use requests::{RequestFolder, WriteOutcome};

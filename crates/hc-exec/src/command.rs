@@ -1,4 +1,4 @@
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -121,6 +121,14 @@ impl Command {
     /// Removes an environment variable.
     pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
         self.env.push((name.into(), None));
+        self
+    }
+
+    /// Puts `prefix` before the name of each variable that has been set and that `is_meant`, for a wrapper to take off again.
+    pub fn prefix_env(mut self, prefix: &str, is_meant: impl Fn(&OsStr) -> bool) -> Self {
+        for (name, _) in self.env.iter_mut().filter(|(name, value)| value.is_some() && is_meant(name)) {
+            *name = OsString::from_iter([prefix.as_ref(), name.as_os_str()]);
+        }
         self
     }
 

@@ -9,6 +9,7 @@ mod memory;
 mod node_type;
 mod probe;
 mod provider;
+mod section;
 mod variables;
 mod webhook;
 mod write;
@@ -25,6 +26,7 @@ pub use probe::{Finding, FindingStatus, Needs};
 pub use provider::{
     Act, Coverage, Ending, Fate, Follower, Incomplete, LastEdit, Mode, Page, Pages, People, Provider, Record, Scope,
 };
+pub use section::ChecksSection;
 pub use variables::{expand_variables, expand_variables_with};
 pub use webhook::{Hint, Webhook};
 pub use write::{

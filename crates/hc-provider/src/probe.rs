@@ -17,6 +17,8 @@ pub struct Needs {
     pub bases: Vec<String>,
     /// To have these labels.
     pub labels: Vec<String>,
+    /// Whether to create those that are missing. Nothing else is ever changed.
+    pub creates_labels: bool,
 }
 
 /// Whether one thing works.
@@ -32,6 +34,9 @@ pub struct Finding {
     pub problem: Option<String>,
     /// What the user should know of a warning, or why the result is unknown.
     pub note: Option<String>,
+    /// Whether it has failed for a label that could be [created](Needs::creates_labels).
+    #[serde(skip)]
+    pub is_missing_label: bool,
 }
 
 /// How the try behind a [`Finding`] went.
@@ -53,7 +58,7 @@ impl Finding {
     pub fn new(subject: impl Into<String>, ability: impl Into<String>, result: Result<(), impl ToString>) -> Self {
         let status = if result.is_ok() { FindingStatus::Ok } else { FindingStatus::Failed };
         let problem = result.err().map(|error| error.to_string());
-        Self { subject: subject.into(), ability: ability.into(), status, problem, note: None }
+        Self { subject: subject.into(), ability: ability.into(), status, problem, note: None, is_missing_label: false }
     }
 
     /// A finding that is neither a plain success nor a failure.
@@ -63,6 +68,6 @@ impl Finding {
         status: FindingStatus,
         note: impl Into<String>,
     ) -> Self {
-        Self { subject: subject.into(), ability: ability.into(), status, problem: None, note: Some(note.into()) }
+        Self { status, note: Some(note.into()), ..Self::new(subject, ability, Ok::<(), &str>(())) }
     }
 }

@@ -47,6 +47,15 @@ pub enum Write {
         /// The branch to merge that into.
         base: String,
     },
+    /// Rewrites the [section on checks](crate::ChecksSection) of a pull request that was opened for the node.
+    Checks {
+        /// Its [key](crate::Record::key).
+        key: String,
+        /// The section's text.
+        text: String,
+        /// A failure makes it a draft, and a later pass undoes that. If nothing was checked, no section is added.
+        passed: Option<bool>,
+    },
     /// Merges a pull request, or adds it to the merge queue: the node, or one that was opened for it.
     Merge {
         /// Its [key](crate::Record::key).
@@ -198,6 +207,11 @@ pub trait Tracker: Writer {
 pub trait CodeHost: Writer {
     /// The git repository that a node belongs to, if it has one.
     async fn repository(&self, context: &Context, node: &Node) -> Result<Option<Repository>, WriteError>;
+
+    /// The git repository with this name, such as `acme/web`, if it has such names.
+    async fn repository_named(&self, _context: &Context, _name: &str) -> Result<Option<Repository>, WriteError> {
+        Ok(None)
+    }
 
     /// The pull request with this key, in the repository of `node`.
     async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError>;

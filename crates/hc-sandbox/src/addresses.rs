@@ -1,6 +1,6 @@
 //! Which hosts and addresses a command may connect to.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use ipnet::{Ipv4Net, Ipv6Net};
@@ -27,6 +27,11 @@ const SPECIAL_V4: [Ipv4Net; 15] = [
     v4([203, 0, 113, 0], 24),
     v4([224, 0, 0, 0], 3),
 ];
+/// These of them are set aside for examples and benchmarks, and are no private networks. A VPN client or a gateway
+/// answers with one in place of a public host's own address, and passes the connection on.
+const STAND_INS: [Ipv4Net; 4] =
+    [v4([192, 0, 2, 0], 24), v4([198, 18, 0, 0], 15), v4([198, 51, 100, 0], 24), v4([203, 0, 113, 0], 24)];
+const HTTPS_PORT: u16 = 443;
 const GLOBAL_V6: Ipv6Net = v6(0x2000, 0, 3);
 /// Within that: protocols such as Teredo, documentation, and 6to4, which holds any IPv4 address.
 const SPECIAL_V6: [Ipv6Net; 4] = [v6(0x2001, 0, 23), v6(0x2001, 0xdb8, 32), v6(0x2002, 0, 16), v6(0x3fff, 0, 20)];
@@ -49,6 +54,12 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
         }
         IpAddr::V6(address) => GLOBAL_V6.contains(&address) && !SPECIAL_V6.iter().any(|block| block.contains(&address)),
     }
+}
+
+/// Only for HTTPS and for a name, so that no other service at such an address can be reached.
+fn stands_in_for(host: &url::Host, address: SocketAddr) -> bool {
+    let is_in_block = matches!(address.ip(), IpAddr::V4(ip) if STAND_INS.iter().any(|block| block.contains(&ip)));
+    is_in_block && address.port() == HTTPS_PORT && matches!(host, url::Host::Domain(_))
 }
 
 /// Whether it is this machine, or a cloud's service for this machine.
@@ -112,10 +123,12 @@ impl HostPattern {
     }
 
     /// Whether a host that it matches may turn out to be at this address. Anyone can point a name of theirs anywhere.
-    pub(crate) fn admits(&self, address: IpAddr, is_of_this_machine: bool) -> bool {
+    pub(crate) fn admits(&self, host: &url::Host, address: SocketAddr, is_of_this_machine: bool) -> bool {
         match self.hosts {
-            Hosts::Public | Hosts::Below(_) => is_public(address) && !is_of_this_machine,
-            Hosts::Named(_) => !is_local(address) && (!is_of_this_machine || self.port.is_some()),
+            Hosts::Public | Hosts::Below(_) => {
+                (is_public(address.ip()) || stands_in_for(host, address)) && !is_of_this_machine
+            }
+            Hosts::Named(_) => !is_local(address.ip()) && (!is_of_this_machine || self.port.is_some()),
             Hosts::Address(_) | Hosts::Loopback => true,
         }
     }
@@ -191,6 +204,9 @@ mod tests {
         for (pattern, host, port, address, expected) in [
             ("*", "example.com", 443, "1.1.1.1", true),
             ("*", "example.com", 443, "10.0.0.1", false),
+            ("*", "example.com", 443, "198.18.0.7", true),
+            ("*", "example.com", 80, "198.18.0.7", false),
+            ("*", "198.18.0.7", 443, "198.18.0.7", false),
             ("*", "localhost", 80, "127.0.0.1", false),
             ("*", "2130706434", 80, "127.0.0.2", false),
             ("*.Example.com", "a.b.example.com.", 443, "1.1.1.1", true),
@@ -206,11 +222,12 @@ mod tests {
             ("127.0.0.1:5432", "localhost", 5433, "127.0.0.1", false),
         ] {
             let parsed: HostPattern = pattern.parse().unwrap();
-            let is_allowed = parsed.matches(&url::Host::parse(host).unwrap(), port)
-                && parsed.admits(address.parse().unwrap(), false);
+            let (host, at) = (url::Host::parse(host).unwrap(), SocketAddr::new(address.parse().unwrap(), port));
+            let is_allowed = parsed.matches(&host, port) && parsed.admits(&host, at, false);
             assert_eq!(is_allowed, expected, "{pattern}: {host}:{port} at {address}");
         }
-        assert!(!HostPattern::PUBLIC.admits("1.1.1.1".parse().unwrap(), true));
+        let host = url::Host::parse("example.com").unwrap();
+        assert!(!HostPattern::PUBLIC.admits(&host, "1.1.1.1:443".parse().unwrap(), true));
         for mistake in
             ["", "localhost", "https://example.com", "a*.com", "*.*.com", "example.com:0", "example.com:x", "a b"]
         {

@@ -92,8 +92,16 @@ fn a_profile_has_no_path_in_its_text_and_its_denials_follow_the_folder_around_th
     let grants =
         crate::grants::Grants { paths: paths.map(|(path, access)| (path.into(), access)).into(), ..Default::default() };
     let (folder, tmp) = Default::default();
-    let plan =
-        Plan { command: vec![], variables: [].into(), folder, tmp, grants, proxy_port: 7, local_ports: vec![5432] };
+    let plan = Plan {
+        command: vec![],
+        variables: [].into(),
+        folder,
+        tmp,
+        grants,
+        logs_refusals: true,
+        proxy_port: 7,
+        local_ports: vec![5432],
+    };
     let (profile, parameters) = profile(&plan);
     let rules: Vec<&str> = profile.strip_prefix(BASE).unwrap().lines().collect();
     assert!(rules[0].starts_with("(allow") && rules[1].starts_with("(deny") && rules[1].contains("\"P1\""));

@@ -24,9 +24,9 @@ pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};
 pub use queue::{
-    Approval, Cause, Ended, HookHold, IfRunning, Lane, Limit, Next, Obstacle, Outcome, Pauses, Position, Postponement,
-    Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Spending, Starter, State, StepRecord,
-    StepReport, StepResult, Stop, Subscriber, Wait, WaitCause, Worker,
+    Approval, Cause, Ended, HookHold, IfRunning, Lane, Limit, Next, NextStep, Obstacle, Outcome, Pauses, Position,
+    Postponement, Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Spending, Starter,
+    State, StepRecord, StepReport, StepResult, Stop, Subscriber, Wait, WaitCause, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{

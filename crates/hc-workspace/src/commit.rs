@@ -12,7 +12,7 @@ use crate::error::{AtPath, name_some};
 use crate::prepare::REBASING;
 use crate::repository::{Change, Scan, split_at_tab};
 use crate::submodules::Submodule;
-use crate::{Error, Spec, Workspace};
+use crate::{Error, Limits, Spec, Workspace};
 
 /// The commit that this crate made last, with what it takes to undo it.
 #[derive(Debug)]
@@ -26,14 +26,23 @@ impl Workspace {
     /// Commits all that an agent has left, as the end of a merge if it has left one open. `describe` gives the message
     /// for the names of some changed files. Where that could not be done whole, this fails and changes nothing.
     pub async fn commit_all(&mut self, spec: &Spec, describe: impl FnOnce(&str) -> String) -> Result<(), Error> {
+        self.restore().await?;
+        let scan = self.scan_for_commit(spec.rules.limits).await?;
+        self.find_identity(spec).await;
+        self.configure(&self.repository, &spec.remote)?;
+        self.commit_scanned(scan, describe).await?;
+        self.forget_unfinished_operation();
+        Ok(())
+    }
+
+    /// Refuses what could not be committed whole.
+    pub(crate) async fn scan_for_commit(&mut self, limits: Limits) -> Result<Scan, Error> {
         let path = self.path().display().to_string();
         if !self.exists() {
             return Err(Error::blocked(format!("{path} is gone; rerun to make it anew")));
         }
         self.repository.secure().await?;
         self.repository.remove_stale_locks();
-        self.find_identity(spec).await;
-        self.configure(&self.repository, &spec.remote)?;
         let is_rebasing = REBASING.iter().any(|name| self.repository.git_folder.join(name).exists());
         if is_rebasing || self.has_open_conflict().await? {
             return Err(Error::refused(format!(
@@ -44,10 +53,11 @@ impl Workspace {
         self.forget_dissolved_repositories().await?;
 
         let scan = self.repository.scan().await?;
-        self.refuse_uncommittable(&scan, spec).await?;
-        self.commit_scanned(scan, describe).await?;
-        self.forget_unfinished_operation();
-        Ok(())
+        if !scan.nested.is_empty() {
+            return Err(Error::refused(stray_repository(&name_some(&scan.nested))));
+        }
+        self.refuse_too_much(&scan, limits)?;
+        self.refuse_filtered(&scan).await.map(|()| scan)
     }
 
     /// Commits whatever is not committed, and returns whether there was anything.
@@ -144,10 +154,7 @@ impl Workspace {
     }
 
     /// This reads no file, so it is quick however much there is.
-    async fn refuse_uncommittable(&self, scan: &Scan, spec: &Spec) -> Result<(), Error> {
-        if !scan.nested.is_empty() {
-            return Err(Error::refused(stray_repository(&name_some(&scan.nested))));
-        }
+    pub(crate) fn refuse_too_much(&self, scan: &Scan, limits: Limits) -> Result<(), Error> {
         let setup = self.repository.setup_record();
         let of_setup: HashSet<&OsString> = setup.changes.iter().map(|change| &change.path).collect();
         // A file may only have been moved, which the push can tell exactly.
@@ -161,10 +168,11 @@ impl Workspace {
             }
             _ => true,
         });
-        let size = |path: &OsString| self.path().join(path).symlink_metadata().map_or(0, |file| file.len());
-        spec.rules.limits.check(written.iter().map(|path| (path.as_os_str(), size(path))).collect())?;
+        limits.check(written.iter().map(|path| (path.as_os_str(), self.size_of(path))).collect())
+    }
 
-        if setup.filters.is_empty() {
+    async fn refuse_filtered(&self, scan: &Scan) -> Result<(), Error> {
+        if self.repository.setup_record().filters.is_empty() {
             return Ok(());
         }
         let left_by_setup = self.repository.left_by_setup(scan).await?;

@@ -24,6 +24,8 @@ pub enum ErrorKind {
     WorkflowDenied,
     /// The work holds something that may not be pushed, such as a secret. Whoever did the work can mend that.
     Refused,
+    /// The files are not those that were checked, as after someone's commits were taken up.
+    Unchecked,
     /// A person has to decide, as after a conflict.
     Blocked,
     /// Git or the file system failed.

@@ -18,6 +18,7 @@ impl Workspace {
     pub async fn prepare(root: &Path, spec: &Spec) -> Result<Self, Error> {
         check_branch_name(&spec.branch)?;
         let mut workspace = Self::open(root, spec).await?;
+        workspace.restore().await?;
         let spec = &workspace.fetch(spec, None).await?;
         workspace.state.owner = spec.owner.clone();
         let is_new = !workspace.repository.has_git_folder();

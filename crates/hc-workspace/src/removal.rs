@@ -18,6 +18,9 @@ impl Workspace {
         if !repository.has_git_folder() {
             return Ok(None);
         }
+        if self.work_put_aside().is_some() {
+            return Ok(Some("work that was put aside for a check".to_owned()));
+        }
         repository.secure().await?;
         if has_files(&repository.git_folder.join("worktrees")) {
             return Ok(Some("a further worktree".to_owned()));

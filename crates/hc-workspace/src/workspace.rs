@@ -5,9 +5,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::clone::{Fetched, SharedClone};
+use crate::clone::{Fetched, SharedClone, tracking_ref};
 use crate::commit::OwnCommit;
 use crate::error::name_some;
 use crate::git::Git;
@@ -70,6 +72,7 @@ impl Workspace {
             lock: Lock::take(&files.with_extension("lock")).await?,
             git_folder: clone.shared().join("repositories").join(name),
             private: files.with_extension("private"),
+            new_objects: None,
             files,
             clone,
         };
@@ -174,11 +177,29 @@ impl Workspace {
         Ok(())
     }
 
+    /// What any workspace of its repository has been given to [`remember`](Self::remember) under this key.
+    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        files::load(&self.memo_file(key))
+    }
+
+    /// Keeps a small value for all workspaces of its repository, where no agent can reach it.
+    pub fn remember(&self, key: &str, value: &impl Serialize) -> Result<(), Error> {
+        files::save(&self.memo_file(key), value)
+    }
+
+    fn memo_file(&self, key: &str) -> PathBuf {
+        self.repository.clone.private().join("memos").join(hex::encode(Sha256::digest(key)))
+    }
+
     /// The size of its files, in bytes.
     pub fn size(&self) -> u64 {
         let files =
             walkdir::WalkDir::new(self.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
         files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+    }
+
+    pub(crate) fn size_of(&self, path: &OsStr) -> u64 {
+        self.path().join(path).symlink_metadata().map_or(0, |file| file.len())
     }
 
     pub(crate) fn git(&self) -> Git {
@@ -192,6 +213,15 @@ impl Workspace {
     /// The commit that the last fetch found the base at.
     pub(crate) fn base_commit(&self) -> String {
         self.remote.commit_of(&self.state.base).cloned().unwrap_or_default()
+    }
+
+    /// With no fetch of its own, the clone's last one counts. An agent could have moved the workspace's own ref.
+    pub(crate) async fn known_base(&self) -> Result<String, Error> {
+        if let Some(commit) = self.remote.commit_of(&self.state.base) {
+            return Ok(commit.clone());
+        }
+        let name = tracking_ref(&self.state.base);
+        Ok(self.repository.clone.refs(&self.repository.lock, &[&name]).await?.remove(&name).unwrap_or(name))
     }
 
     pub(crate) async fn find_identity(&mut self, spec: &Spec) {

@@ -52,6 +52,29 @@ const READING_PROGRAMS: &[&str] = &[
     "[", "cat", "cd", "cut", "diff", "du", "echo", "file", "find", "grep", "head", "jq", "ls", "nl", "printf", "pwd",
     "rg", "sed -n", "sleep", "sort", "stat", "tail", "test", "tr", "tree", "true", "uniq", "wc", "which",
 ];
+/// These run the program or the script that is named next. Alone, they would allow any.
+const LAUNCHERS: &[&str] = &[
+    "bundle exec",
+    "bunx",
+    "go run",
+    "hatch run",
+    "npm exec",
+    "npm run",
+    "npx",
+    "pdm run",
+    "pipenv run",
+    "pipx run",
+    "pnpm dlx",
+    "pnpm exec",
+    "pnpm run",
+    "poetry run",
+    "uv run",
+    "uvx",
+    "yarn run",
+];
+/// So do these, unless a flag gives them code to run. A version may follow the name.
+const INTERPRETERS: &[&str] = &["bash", "env", "node", "perl", "php", "python", "ruby", "sh", "sudo", "xargs", "zsh"];
+const MAX_PREFIX_WORDS: usize = 12;
 const HARMLESS_REDIRECTIONS: &[&str] = &["2>&1", ">&2", ">/dev/null", "> /dev/null"];
 
 /// Refuses `,`, `(`, `)`, `*` and control characters. Hosts read them as rule syntax, so the rule would allow
@@ -103,8 +126,8 @@ pub(super) fn flags_to_allow(script: &str, run: &AgentRun) -> Option<String> {
         missing.retain(|command| !is_reading(command));
     }
     let mut flags: Vec<String> = Vec::new();
-    for prefix in missing.iter().map(|command| prefix_of(command)).filter(|prefix| check_prefix(prefix).is_ok()) {
-        let flag = format!("--allow {}", quote(prefix));
+    for prefix in missing.iter().filter_map(|command| prefix_of(command)).filter(|it| check_prefix(it).is_ok()) {
+        let flag = format!("--allow {}", quote(&prefix));
         if !flags.contains(&flag) {
             flags.push(flag);
         }
@@ -125,19 +148,30 @@ fn is_reading(command: &str) -> bool {
     }
 }
 
-/// The program, and its first argument if that looks like a subcommand.
-fn prefix_of(command: &str) -> &str {
-    let mut words = command.split(' ');
-    let program = words.next().unwrap_or_default();
+/// The fewest first words that say what a command does. There are none if any such words would allow all code.
+fn prefix_of(command: &str) -> Option<String> {
+    let command = command.match_indices(' ').nth(MAX_PREFIX_WORDS - 1).map_or(command, |(end, _)| &command[..end]);
+    let (program, arguments) = command.split_once(' ').unwrap_or((command, ""));
+    let name = program.rsplit('/').next().unwrap_or(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let launcher = match LAUNCHERS.iter().find(|launcher| begins_with(command, launcher)) {
+        Some(launcher) => Some((*launcher).to_owned()),
+        None if name == "python" && begins_with(arguments, "-m") => Some(format!("{program} -m")),
+        None => INTERPRETERS.contains(&name).then(|| program.to_owned()),
+    };
+    if let Some(launcher) = launcher {
+        let launched = command[launcher.len()..].trim_start();
+        let is_named = !launched.is_empty() && !launched.starts_with('-');
+        return is_named.then(|| Some(format!("{launcher} {}", prefix_of(launched)?)))?;
+    }
     let is_subcommand = |word: &&str| {
         word.starts_with(|c: char| c.is_ascii_lowercase()) && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
     };
-    match words.next().filter(is_subcommand) {
-        Some(subcommand) => &command[..program.len() + 1 + subcommand.len()],
+    Some(match arguments.split(' ').next().filter(is_subcommand) {
+        Some(subcommand) => format!("{program} {subcommand}"),
         // Never suggest `git` alone, which would allow a push.
-        None if program == "git" => command,
-        None => program,
-    }
+        None if program == "git" => command.to_owned(),
+        None => program.to_owned(),
+    })
 }
 
 fn begins_with(command: &str, words: &str) -> bool {

@@ -4,7 +4,7 @@ use hc_report::Usd;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Tokens;
+use super::{ReviewVerdict, Tokens};
 
 /// Something that has happened in a run. As JSON, the variant's name is in the key `event`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,6 +34,18 @@ pub enum RunEvent {
         tool: String,
         /// Its command, file or other main argument.
         input: String,
+    },
+    /// A call was made, and has failed.
+    #[non_exhaustive]
+    Failure {
+        /// As in the call's [`Tool`](Self::Tool) event.
+        tool: String,
+        /// As in the call's [`Tool`](Self::Tool) event.
+        input: String,
+        /// That of a command.
+        exit_code: Option<i32>,
+        /// The last lines of what it has printed.
+        output: String,
     },
     /// The host or a guard has refused a call.
     #[non_exhaustive]
@@ -77,6 +89,9 @@ pub struct RunResult {
     pub error: Option<String>,
     /// The agent's last words, as Markdown.
     pub summary: Option<String>,
+    /// That of a review which has finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<ReviewVerdict>,
     /// The host's name, a colon, and the host's id for the session.
     pub session: Option<String>,
     /// The tokens of this run, without the earlier runs of a resumed session.

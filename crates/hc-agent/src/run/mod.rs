@@ -16,6 +16,7 @@ mod mcp_server;
 mod meter;
 mod price;
 mod report;
+mod review;
 mod tokens;
 mod tool_call;
 mod transcript;
@@ -35,6 +36,7 @@ pub use self::guards::Guards;
 pub use self::mcp_server::McpServer;
 pub use self::price::Price;
 use self::report::Reporter;
+pub use self::review::ReviewVerdict;
 pub use self::tokens::Tokens;
 use self::transcript::{Ending, Transcript};
 use crate::Host;
@@ -79,6 +81,8 @@ pub struct AgentRun {
     pub flags: Vec<String>,
     /// An earlier result's [`session`](RunResult::session). If that cannot be continued, the run starts afresh.
     pub resume: Option<String>,
+    /// What that session was first asked to do. A run that starts afresh gets this before its prompt.
+    pub task: Option<String>,
     /// The agent is stopped when it has spent this much.
     pub max_cost: Option<Usd>,
     /// What tokens cost, for a host that reports no dollars, in place of the built-in prices.
@@ -91,6 +95,7 @@ pub struct AgentRun {
     pub raw_file: Option<PathBuf>,
     /// A file to which progress, cost and the result are appended, one JSON object to a line.
     pub report_file: Option<PathBuf>,
+    is_review: bool,
 }
 
 impl AgentRun {
@@ -113,12 +118,14 @@ impl AgentRun {
             is_metered: false,
             flags: Vec::new(),
             resume: None,
+            task: None,
             max_cost: None,
             price: None,
             guards: None,
             mcp_server: None,
             raw_file: None,
             report_file: None,
+            is_review: false,
         }
     }
 
@@ -173,14 +180,23 @@ impl AgentRun {
             hooks = guards::prepare(run, &program, transcript) => hooks?,
             () = &mut stop => return Ok(Ending::Stopped),
         };
+        let afresh = &run.with_its_task();
         let mut attempt = Attempt { run, program: &program, hooks: hooks.as_ref(), raw_file, stop };
-        let Some(session) = transcript.session_to_resume() else { return attempt.run(None, transcript).await };
-        match attempt.run(Some(&session), transcript).await? {
-            // No model has answered yet, so starting again repeats no work.
-            Ending::Failed(cause) if !transcript.has_started() => transcript.start_afresh(&session, &cause),
-            Ending::BadRequest(cause) if !transcript.has_answer() => transcript.start_afresh(&session, &cause),
-            ending => return Ok(ending),
+        if let Some(session) = transcript.session_to_resume() {
+            match attempt.run(Some(&session), transcript).await? {
+                // No model has answered yet, so starting again repeats no work.
+                Ending::Failed(cause) if !transcript.has_started() => transcript.start_afresh(&session, &cause),
+                Ending::BadRequest(cause) if !transcript.has_answer() => transcript.start_afresh(&session, &cause),
+                ending => return Ok(ending),
+            }
         }
+        attempt.run = afresh;
         attempt.run(None, transcript).await
+    }
+
+    fn with_its_task(&self) -> Self {
+        let Some(task) = self.task.as_deref().filter(|task| !task.trim().is_empty()) else { return self.clone() };
+        let prompt = format!("{}\n\nYou have begun this already, in this folder.\n\n{}", task.trim_end(), self.prompt);
+        Self { prompt, ..self.clone() }
     }
 }

@@ -78,7 +78,7 @@ fn report_of(event: &RunEvent) -> Report {
             retry_at: result.retry_at,
             ..Report::default()
         },
-        RunEvent::Refusal { .. } | RunEvent::Notice { .. } => Report::default(),
+        RunEvent::Failure { .. } | RunEvent::Refusal { .. } | RunEvent::Notice { .. } => Report::default(),
     }
 }
 

@@ -11,6 +11,8 @@ use crate::Aliases;
 const MAIN_ARGUMENTS: &[&str] =
     &["command", "file_path", "notebook_path", "pattern", "dir_path", "path", "url", "query", "description", "prompt"];
 const MAX_OTHER_INPUT_CHARS: usize = 500;
+const MAX_OUTPUT_LINES: usize = 5;
+const MAX_OUTPUT_LINE_CHARS: usize = 200;
 
 #[derive(Clone, Debug)]
 pub(super) struct ToolCall {
@@ -65,4 +67,13 @@ pub(super) fn one_line(text: &str, max_chars: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// The end of a tool's output, with no colours and no blank lines.
+pub(super) fn last_lines(output: &str) -> String {
+    let plain = output.lines().rev().map(|line| anstream::adapter::strip_str(line).to_string());
+    let shortened = plain.map(|line| one_line(&line, MAX_OUTPUT_LINE_CHARS));
+    let mut lines: Vec<String> = shortened.filter(|line| !line.is_empty()).take(MAX_OUTPUT_LINES).collect();
+    lines.reverse();
+    lines.join("\n")
 }

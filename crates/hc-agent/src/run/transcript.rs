@@ -7,8 +7,8 @@ use hc_report::Usd;
 use jiff::{SignedDuration, Timestamp};
 
 use super::meter::Meter;
-use super::tool_call::{ToolCall, one_line};
-use super::{AgentRun, RunEvent, RunOutcome, RunResult, Tokens};
+use super::tool_call::{ToolCall, last_lines, one_line};
+use super::{AgentRun, ReviewVerdict, RunEvent, RunOutcome, RunResult, Tokens};
 
 /// How long to wait after a usage limit whose end the host does not name.
 const DEFAULT_USAGE_LIMIT_WAIT: SignedDuration = SignedDuration::from_hours(1);
@@ -167,13 +167,17 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// Closes a call, so that its end can be passed to [`ran`](Self::ran) or [`refused`](Self::refused).
+    /// Closes a call, so that its end can be passed to `succeeded`, `failed` or `refused`.
     pub(super) fn take_call(&mut self, id: &str) -> Option<ToolCall> {
         self.open_calls.remove(id)
     }
 
-    pub(super) fn ran(&mut self, call: &ToolCall, has_succeeded: bool) {
-        self.has_changed_something |= has_succeeded && self.may_change_something(call);
+    pub(super) fn succeeded(&mut self, call: &ToolCall) {
+        self.has_changed_something |= self.may_change_something(call);
+    }
+
+    pub(super) fn failed(&mut self, ToolCall { tool, input }: ToolCall, exit_code: Option<i32>, output: &str) {
+        (self.observer)(&RunEvent::Failure { tool, input, exit_code, output: last_lines(output) });
     }
 
     fn may_change_something(&self, call: &ToolCall) -> bool {
@@ -208,7 +212,13 @@ impl<'a> Transcript<'a> {
     pub(super) fn finish(self, ending: Ending) -> RunResult {
         let mut retry_at = None;
         let mut retry_at_is_guess = false;
+        let mut verdict = None;
         let (outcome, error) = match ending {
+            Ending::Finished if self.run.is_review => {
+                let read = ReviewVerdict::read(self.last_words.as_deref().unwrap_or_default());
+                verdict = read.ok();
+                read.map_or_else(|cause| (RunOutcome::Failed, Some(cause.to_owned())), |_| (RunOutcome::Finished, None))
+            }
             Ending::Finished => match self.why_nothing_was_done() {
                 Some(cause) => (RunOutcome::Failed, Some(cause)),
                 None => (RunOutcome::Finished, None),
@@ -230,6 +240,7 @@ impl<'a> Transcript<'a> {
             outcome,
             error: error.map(|error| one_line(&error, MAX_MESSAGE_CHARS)),
             summary: self.last_words,
+            verdict,
             tokens: self.meter.tokens,
             cost_usd: self.meter.cost,
             cost_is_assumed: self.meter.is_cost_assumed,

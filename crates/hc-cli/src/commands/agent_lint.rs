@@ -4,6 +4,9 @@ use std::path::Path;
 
 use hc_engine::{CommandText, Diagnostic};
 use hc_provider::Finding;
+use hc_template::ShellTemplate;
+
+use super::agent::arguments_of_agent;
 
 struct BareHost {
     program: &'static str,
@@ -57,10 +60,11 @@ pub(super) fn lint(command: &CommandText<'_>) -> Vec<Diagnostic> {
                 &format!("use `hardcopy agent run {program}`, with the prompt in `stdin`"),
             );
         }
-        if program != "hardcopy" || !arguments.windows(2).any(|pair| pair == ["agent", "run"]) {
+        if program != "hardcopy" || arguments_of_agent(&arguments).is_none() {
             continue;
         }
-        if !command.has_stdin && !command.text.contains(['|', '<']) {
+        let needs_prompt = arguments.windows(2).any(|pair| pair == ["agent", "run"]);
+        if needs_prompt && !command.has_stdin && !command.text.contains(['|', '<']) {
             warn("the agent has no prompt", "give the hook a `stdin`");
         }
         let names_program = arguments.iter().any(|argument| argument.starts_with("--program"));
@@ -83,17 +87,17 @@ fn headless_without_permissions<'a>(program: &str, arguments: &[&'a str]) -> Opt
     arguments.iter().copied().find(is_headless).filter(|_| !arguments.iter().any(is_permission))
 }
 
-/// The program of each agent that the command starts with `hardcopy agent run`.
-pub(super) fn agents(command: &CommandText<'_>) -> Vec<String> {
+/// The program of each agent that the command starts with `hardcopy agent`.
+pub(super) fn agents(command: &ShellTemplate) -> Vec<String> {
     let agent = |words: Vec<Option<String>>| {
         let words: Vec<String> = words.into_iter().flatten().collect();
-        let arguments = &words[words.windows(2).position(|pair| pair == ["agent", "run"])? + 2..];
+        let arguments = arguments_of_agent(&words)?;
         let wrapper = arguments.windows(2).find(|pair| pair[0] == "--program").map(|pair| pair[1].as_str());
         let wrapper = wrapper.or(arguments.iter().find_map(|argument| argument.strip_prefix("--program=")));
         let host = HOSTS.iter().find(|host| arguments.iter().any(|argument| argument == host.program));
         wrapper.or(host.map(|host| host.program)).map(str::to_owned)
     };
-    command.template.commands().into_iter().filter_map(agent).collect()
+    command.commands().into_iter().filter_map(agent).collect()
 }
 
 pub(super) fn probe(program: &str, folder: &Path) -> Finding {

@@ -2,23 +2,29 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::io::{IsTerminal, Write, stderr, stdin};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hc_engine::{Checked, Upcoming};
+use hc_engine::{Checked, Probed, Project, Upcoming};
 use hc_provider::{Finding, FindingStatus};
+use hc_template::ShellTemplate;
 use serde_json::json;
 
 use super::agent_lint;
 use crate::failure;
 use crate::globals::Globals;
-use crate::output::{Printer, bad, caution, diagnostic, good, plural, report};
+use crate::output::{Printer, Text, bad, caution, diagnostic, good, plural, report};
+use crate::signals::Interrupts;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Also try each token, label and agent that the hooks need, and exit with 1 if one fails
+    /// Also try each token, label, agent, `setup` and `verify` that the hooks need, and exit with 1 if one fails
     #[arg(long)]
     online: bool,
+    /// Create the labels that are missing, without asking
+    #[arg(long, requires = "online")]
+    create_labels: bool,
 }
 
 impl Args {
@@ -27,22 +33,41 @@ impl Args {
         let printer = globals.printer();
         let agents = RefCell::new(BTreeSet::new());
         let Checked { sources, hooks, warnings, schedules, held, has_sandbox, .. } = project.check(|command| {
-            agents.borrow_mut().extend(agent_lint::agents(command));
+            agents.borrow_mut().extend(agent_lint::agents(command.template));
             agent_lint::lint(command)
         })?;
         if !printer.json {
             held.iter().for_each(|file| printer.warn(file));
             warnings.iter().for_each(|warning| report(&format!("{}\n", diagnostic::as_warning(warning))));
         }
+        let path = diagnostic::short_path(project.config_path());
+        let counts = format!("{} and {}", plural(sources, "source"), plural(hooks, "hook"));
+        let doubts =
+            if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
+        printer.remark(format!("{path} is valid: {counts}{doubts}"));
+        for schedule in &schedules {
+            printer.remark(format!("{} fires next at {}", schedule.hook, times(schedule, "%a %F %T %Z").join(", ")));
+        }
+
+        // Each is printed as it is found, since a `setup` may take minutes.
         let mut findings = Vec::new();
+        let mut found = |finding| {
+            print_finding(printer, &finding);
+            findings.push(finding);
+        };
         let sandbox = if has_sandbox { Some(hc_sandbox::try_out().await) } else { None };
         if let Some(Err(error)) = &sandbox {
-            findings.push(Finding::new("this machine", "confine a command", Err(error.to_string())));
+            found(Finding::new("this machine", "confine a command", Err(error.to_string())));
         }
         if self.online {
-            findings.extend(project.probe().await?);
+            let probed = self.probe(&project, printer).await?;
+            probed.findings.iter().cloned().for_each(&mut found);
             let folder = project.config_path().with_file_name("");
-            findings.extend(agents.take().iter().map(|program| agent_lint::probe(program, &folder)));
+            agents.take().iter().for_each(|program| found(agent_lint::probe(program, &folder)));
+            if !matches!(sandbox, Some(Err(_))) {
+                let is_agent = |command: &ShellTemplate| !agent_lint::agents(command).is_empty();
+                project.rehearse(&probed, is_agent, Interrupts::catch()?.received(), found).await?;
+            }
         }
         if printer.json {
             let warnings =
@@ -63,17 +88,25 @@ impl Args {
             }
             printer.json(&checked)?;
         }
-        let path = diagnostic::short_path(project.config_path());
-        let sources = plural(sources, "source");
-        let hooks = plural(hooks, "hook");
-        let warnings =
-            if warnings.is_empty() { String::new() } else { format!(", with {}", plural(warnings.len(), "warning")) };
-        printer.remark(format!("{path} is valid: {sources} and {hooks}{warnings}"));
-        for schedule in &schedules {
-            printer.remark(format!("{} fires next at {}", schedule.hook, times(schedule, "%a %F %T %Z").join(", ")));
-        }
-        findings.iter().for_each(|finding| print_finding(printer, finding));
         Ok(failure::unless(findings.iter().any(|finding| finding.status == FindingStatus::Failed)))
+    }
+
+    /// Offers a person to create the missing labels.
+    async fn probe(&self, project: &Project, printer: Printer) -> Result<Probed> {
+        let probed = project.probe(self.create_labels).await?;
+        let missing: Vec<&Finding> = probed.findings.iter().filter(|finding| finding.is_missing_label).collect();
+        let has_person = stdin().is_terminal() && stderr().is_terminal() && !printer.json;
+        if missing.is_empty() || self.create_labels || !has_person {
+            return Ok(probed);
+        }
+        for Finding { subject, ability, .. } in missing {
+            report(&Text::from(format!("{subject} has no {ability}.")).painted());
+        }
+        write!(stderr(), "Create what is missing? [y/N] ")?;
+        let mut answer = String::new();
+        stdin().read_line(&mut answer)?;
+        let agrees = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+        Ok(if agrees { project.probe(true).await? } else { probed })
     }
 }
 
@@ -91,6 +124,7 @@ fn print_finding(printer: Printer, Finding { subject, ability, status, problem, 
     let line = label.then(format!("{subject}: {ability}"));
     match problem.as_ref().or(note.as_ref()) {
         None => printer.remark(line),
+        Some(reason) if *status == FindingStatus::Ok => printer.remark(line.then(format!(": {reason}"))),
         Some(reason) if !printer.json => printer.line(line.then(format!(": {reason}"))),
         Some(_) => {}
     }

@@ -3,6 +3,7 @@
 pub(crate) mod accept;
 pub(crate) mod agent;
 pub(crate) mod cancel;
+pub(crate) mod changes;
 pub(crate) mod check;
 pub(crate) mod cost;
 pub(crate) mod describe;

@@ -9,6 +9,9 @@ use anyhow::{Context, Result};
 use crate::confine;
 use crate::globals::Globals;
 
+/// As `env` and `timeout` have it. An exit with 1 would be taken for a check that fails.
+const NOT_STARTED: u8 = 125;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// What the command gets, as JSON
@@ -26,6 +29,10 @@ impl Args {
             return Ok(ExitCode::SUCCESS);
         };
         let json = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        confine::run(serde_json::from_slice(&json)?, self.command, globals).await
+        let status = confine::run(serde_json::from_slice(&json)?, self.command, globals).await;
+        Ok(status.unwrap_or_else(|error| {
+            globals.printer().error(error);
+            ExitCode::from(NOT_STARTED)
+        }))
     }
 }

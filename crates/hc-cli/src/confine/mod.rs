@@ -38,6 +38,10 @@ pub(crate) async fn run(confinement: Confinement, command: Vec<OsString>, global
 async fn launch(confinement: Confinement, command: Vec<OsString>, globals: &Globals) -> Result<ExitCode> {
     let printer = globals.printer();
     let mut launch = Launch::new(confinement.sandbox.clone())?;
+    let hooks_own = launch.outside.extract_if(.., |name, _| name.starts_with(Confinement::PREFIX_OF_OWN_VARIABLES));
+    for (name, value) in hooks_own.collect::<Vec<_>>() {
+        launch.outside.insert(name[Confinement::PREFIX_OF_OWN_VARIABLES.len()..].to_owned(), value);
+    }
     // A worker signals the command's whole group, and a person may signal this process alone.
     launch.forwards_signals = confinement.log.is_none();
     launch.inside.insert(current_run::SANDBOX.to_owned(), "on".to_owned());

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use hc_agent::{AgentRun, Host, Price};
 
+use crate::commands::agent;
 use crate::mcp::Permission;
 
 #[derive(Default)]
 pub(super) struct Needs {
-    /// The hosts that it runs, by `agent run` or by their own names.
+    /// The hosts that it runs, by `agent run`, by `agent review` or by their own names.
     pub(super) hosts: Vec<Host>,
     pub(super) prices: Vec<(Host, Price)>,
     pub(super) guards: Vec<PathBuf>,
@@ -34,7 +35,7 @@ impl Needs {
             if program == "hardcopy" && own.iter().any(|word| word == "mcp") {
                 needs.allow_mcp(values(own, "--allow"));
             }
-            if !words.windows(2).any(|pair| pair == ["agent", "run"]) {
+            if agent::arguments_of_agent(words).is_none() {
                 continue;
             }
             let host = own.iter().find_map(|word| host_named(word));

@@ -55,7 +55,7 @@ impl Text {
         self
     }
 
-    pub(super) fn on_one_line(self) -> Self {
+    pub(crate) fn on_one_line(self) -> Self {
         Self(self.0.into_iter().map(|(style, text)| (style, text.replace(['\n', '\t'], " "))).collect())
     }
 

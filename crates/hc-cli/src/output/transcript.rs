@@ -21,6 +21,11 @@ pub(crate) fn print(event: &RunEvent, printer: Printer) {
         }
         RunEvent::Text { text, .. } => printer.remark(text),
         RunEvent::Tool { tool, input, .. } => printer.remark(dim("> ").then(call(tool, input))),
+        RunEvent::Failure { tool, input, exit_code, output, .. } => {
+            let exit = exit_code.map(|code| format!(": exit code {code}")).unwrap_or_default();
+            printer.remark(caution("! Failed ").then(call(tool, input)).then(exit));
+            output.lines().for_each(|line| printer.remark(dim("  | ").then(line)));
+        }
         RunEvent::Refusal { tool, input, reason, flag, .. } => {
             let advice = flag.as_ref().map(|flag| format!("; to allow it, add {flag}")).unwrap_or_default();
             let line = caution("! Refused ").then(call(tool, input)).then(format!(": {reason}{advice}"));

@@ -193,3 +193,32 @@ fn check_warns_of_an_agent_that_could_do_nothing() {
         assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{command}: {said}");
     }
 }
+
+#[test]
+fn the_hint_for_a_refused_command_allows_no_more_than_that() {
+    for (command, flag) in [
+        ("python -m pytest -x tests", json!("--allow 'python -m pytest'")),
+        (".venv/bin/python3.12 manage.py test", json!("--allow '.venv/bin/python3.12 manage.py test'")),
+        ("uv run python -m pytest", json!("--allow 'uv run python -m pytest'")),
+        ("npm run build -- --fast", json!("--allow 'npm run build'")),
+        ("npx jest --ci", json!("--allow 'npx jest'")),
+        ("python -c 'print(1)'", json!(null)),
+        ("bash", json!(null)),
+    ] {
+        let project = replaying("claude", "work");
+        project.write("stream", project.read("stream").replace("deploy now", command));
+        let events = json_lines(&run(&project, "claude --json").stdout);
+        assert_eq!(events.iter().find(|event| event["event"] == "refusal").unwrap()["flag"], flag, "{command}");
+    }
+}
+
+#[test]
+fn a_repair_resumes_by_itself_and_brings_its_task_to_a_new_session() {
+    let project = replaying("claude", "work").env("HC_TASK_FILE", "task");
+    project.write("task", "Add a walrus.");
+    run(&project, "claude").exits(0);
+    assert!(project.read("stdin").contains("Add a walrus.") && project.read("stdin").contains("Do the job."));
+    let project = project.env("HC_SESSION", "claude:00000000-0000-4000-8000-000000000000");
+    run(&project, "claude").exits(0);
+    assert!(project.read("arguments").contains("--resume=") && !project.read("stdin").contains("walrus"));
+}

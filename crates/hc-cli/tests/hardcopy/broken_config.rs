@@ -66,7 +66,7 @@ fn check_warns_of_what_is_not_expanded_and_of_a_config_with_no_source() {
     for (keys, words) in [
         ("env: { KEY: 'a ${SECRET}' }", "`${SECRET}` is not expanded in `env`"),
         ("env: { KEY: '${SECRET:-none}' }", "`${SECRET:-none}` is not expanded"),
-        ("env: { PATH: '/opt/bin:$PATH' }", "`$PATH` is not expanded"),
+        ("env: { PATH: '$HOME/bin:$PATH' }", "`$HOME` is not expanded"),
         ("group: 'issue-{{ attrs.id }}'", "`{{ attrs.id }}` is not expanded in `group`"),
         ("while: { owner: '${USER}' }", "`${USER}` is not expanded in `while`"),
     ] {

@@ -119,3 +119,80 @@ fn it_waits_for_blockers_only_on_a_server_that_has_them() {
         assert_eq!(project.json("check")["warnings"], json!([]));
     }
 }
+
+/// The config of `init`, for a clone that tracks these files.
+fn config_for(files: &[(&str, &str)]) -> (Project, serde_json::Value) {
+    let project = clone_of("git@github.com:acme/web.git");
+    files.iter().for_each(|(path, text)| project.write(path, text));
+    project.shell("git add -A -- . ':!.bin'; touch package-lock.json; mkdir sub").exits(0);
+    ["npm", "pnpm", "yarn", "uv", "poetry", "go"].iter().for_each(|name| project.program(name, "exit 1"));
+    project.run("-C sub --config ../hardcopy.yaml init --agent claude").exits(0);
+    assert_eq!(checked(&project), json!([1, 3, []]), "{}", project.read("hardcopy.yaml"));
+    let config = hc_yaml::parse(&project.read("hardcopy.yaml")).expect("YAML");
+    (project, config)
+}
+
+#[test]
+fn it_writes_the_setup_and_the_checks_that_the_tracked_files_call_for() {
+    let package = ("package.json", "\u{feff}{ \"scripts\": { \"test\": \"jest\" } }\r\n");
+    let tests = ("tests/test_a.py", "");
+    let extras = ("pyproject.toml", "\u{feff}[project.optional-dependencies]\r\ndocs = []\r\ntest = []\r\n");
+    let pip = |rest| format!("python3 -m venv .venv && .venv/bin/pip install {rest} pytest");
+    let pytest = "python -m pytest";
+    let cases: &[(&[_], &str, &[&str])] = &[
+        (&[package], "npm install --no-package-lock", &["npm test"]),
+        (&[package, ("package-lock.json", "")], "npm ci", &["npm test"]),
+        (&[package, ("pnpm-lock.yaml", "")], "pnpm install", &["pnpm test"]),
+        (&[package, ("yarn.lock", "")], "yarn install", &["yarn test"]),
+        (&[extras, tests], &pip("-e '.[test]'"), &[pytest]),
+        (&[("setup.py", "extras_require={'dev': []}"), tests], &pip("-e '.[dev]'"), &[pytest]),
+        (
+            &[("requirements.txt", ""), ("requirements-dev.txt", ""), tests],
+            &pip("-r requirements.txt -r requirements-dev.txt"),
+            &[pytest],
+        ),
+        (&[("requirements.txt", ""), ("manage.py", "")], &pip("-r requirements.txt"), &["python manage.py test"]),
+        (&[extras, tests, ("uv.lock", "name = \"pytest\"\r\n")], "uv sync --frozen --extra test", &[pytest]),
+        (&[("pyproject.toml", "[tool.poetry]"), tests], "poetry install && poetry run pip install pytest", &[pytest]),
+        (&[("Cargo.toml", "[workspace]"), ("package.json", "{}")], "cargo fetch", &["cargo test --workspace"]),
+        (
+            &[("go.mod", ""), package, ("yarn.lock", "")],
+            "yarn install && go mod download",
+            &["yarn test", "go test ./..."],
+        ),
+        (&[("Makefile", "test := 1\r\n.PHONY: test\r\nall check: a\r\n\ttest: no\r\n")], "", &["make check"]),
+    ];
+    for (files, setup, checks) in cases {
+        let (project, config) = config_for(files);
+        let steps = config["hooks"][0]["steps"].as_array().unwrap();
+        let written: Vec<&str> = steps.iter().filter_map(|step| step["verify"].as_str()).collect();
+        assert_eq!((config["workspace"]["setup"].as_str().unwrap_or_default(), &*written), (*setup, *checks));
+        assert!(checks.iter().all(|check| project.read("prompts/implement.md").contains(check)));
+    }
+}
+
+#[test]
+fn where_it_cannot_tell_it_says_so_and_marks_one_line() {
+    let (project, _) =
+        config_for(&[("package.json", r#"{ "scripts": { "test": "echo \"Error: no test specified\"" } }"#)]);
+    let config = project.read("hardcopy.yaml");
+    assert_eq!(config.matches("TODO").count(), 1);
+    project.write("hardcopy.yaml", config.replace("# - verify: COMMAND", "- verify: npm run check"));
+    assert_eq!(checked(&project), json!([1, 3, []]));
+    project.run("--config other.yaml init").exits(0).says("fill in the line marked TODO");
+}
+
+#[test]
+fn check_online_runs_setup_and_each_check_on_the_base_with_no_agent() {
+    let steps = "{ run: 'record agent' }, { verify: '. ./activate && own-test' }, { verify: 'echo No luck; false' },
+        { verify: hardcopy agent review claude }";
+    let setup = "echo 'own-test() { record $HC_SANDBOX $(cat README.md); }' | tr - _ >activate";
+    let hook =
+        label_hook("go", &format!("workspace: {{ setup: \"{setup}\" }}, steps: [{}]", steps.replace("own-", "own_")));
+    let (github, _, project) = on_github(&format!("hooks:\n{hook}  - {{ name: again, extends: go }}"));
+    project.host_repositories(&github, &["acme/web"]);
+    let output = project.run("check --online").exits(1).says("ok      acme/web: setup `echo").says("own_test`: took ");
+    let output = output.says("failed  acme/web: verify `echo No luck; false`: it fails on the base").says("| No luck");
+    assert_eq!((project.ran(), output.stderr), (vec!["on acme/web".to_owned()], String::new()));
+    assert!(!project.path(".hardcopy").exists());
+}

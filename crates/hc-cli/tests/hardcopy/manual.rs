@@ -28,14 +28,16 @@ pub(crate) fn examples(language: &str) -> Vec<String> {
     examples
 }
 
-/// Those that are a `hardcopy.yaml`, and those that are a discussion's `meta.yaml`.
+/// Those that are a `hardcopy.yaml`, and those that are a discussion's `meta.yaml`. A recipe comes after the README's job.
 pub(crate) fn yaml_examples() -> (Vec<String>, Vec<String>) {
-    examples("yaml").into_iter().partition(|example| !example.starts_with("topic:"))
+    let job = code_blocks(&fs::read_to_string(in_repository("README.md")).expect("a README"), "yaml").remove(0);
+    let whole = |example: String| if example.starts_with("  - name:") { format!("{job}{example}") } else { example };
+    examples("yaml").into_iter().map(whole).partition(|example| !example.starts_with("topic:"))
 }
 
 pub(crate) fn readers_project() -> Project {
     let project = local_project().env("DATABASE_URL", "postgres://127.0.0.1:1/none");
-    ["kubectl", "ssh"].iter().for_each(|name| project.program(name, "exit 1"));
+    ["codex", "kubectl", "npm", "ssh"].iter().for_each(|name| project.program(name, "exit 1"));
     project.write("home/src/web/README.md", "");
     project.env("WEBHOOK_SECRET", "hush").env("TRACKER_TOKEN", "hush")
 }

@@ -13,6 +13,7 @@ const LOGS: &str = "hooks";
 const JOBS: &str = "jobs";
 /// In a job's folder.
 pub(crate) const REPORT_FILE: &str = "report.jsonl";
+pub(crate) const TASK_FILE: &str = "task";
 
 /// Where a run's logs and jobs are. Each name follows from the run, so none has to be stored.
 pub(crate) struct RunFiles<'a> {
@@ -70,6 +71,11 @@ impl<'a> RunFiles<'a> {
         (self.run.attempt > 0).then(|| self.log(Part::Attempt(self.run.attempt)))
     }
 
+    /// What a workspace calls it. Another store may have had a run with the same number.
+    pub(crate) fn lasting_name(&self) -> String {
+        format!("run {} of {}", self.run.id, self.run.queued_at)
+    }
+
     /// The job of the current step.
     pub(crate) fn job(&self) -> Job {
         Job::new(self.current_job_folder(), self.own_log(self.current()))
@@ -77,6 +83,11 @@ impl<'a> RunFiles<'a> {
 
     pub(crate) fn report_file(&self) -> PathBuf {
         self.current_job_folder().join(REPORT_FILE)
+    }
+
+    /// In a repair, this has what the step was first given on stdin.
+    pub(crate) fn task_file(&self) -> PathBuf {
+        self.current_job_folder().join(TASK_FILE)
     }
 
     /// Where the current step's command asks for writes.

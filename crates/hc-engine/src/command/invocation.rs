@@ -7,10 +7,11 @@ use hc_diff::Node;
 use hc_exec::Command;
 use hc_sync::{Cause, Queue, Run};
 use hc_template::{Context, TextTemplate};
+use hc_workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::visible::{LeftOut, keep_visible};
-use crate::config::{Config, Hook, PlacedText, Script};
+use crate::config::{Config, Hook, PlacedText, Script, WORKERS_PATH};
 use crate::error::{Error, Result};
 use crate::paths::resolve;
 
@@ -57,6 +58,19 @@ pub(crate) struct Checkout {
     pub(crate) git_folder: Option<PathBuf>,
     pub(crate) shared_objects: Option<PathBuf>,
     pub(crate) scratch_folder: PathBuf,
+}
+
+impl Checkout {
+    pub(crate) fn of(workspace: &Workspace) -> Self {
+        Self {
+            path: workspace.path().to_owned(),
+            branch: workspace.branch().to_owned(),
+            base: workspace.base().to_owned(),
+            git_folder: Some(workspace.git_folder().to_owned()),
+            shared_objects: Some(workspace.shared_objects()),
+            scratch_folder: workspace.scratch_folder(),
+        }
+    }
 }
 
 pub(crate) struct Invocation<'a> {
@@ -110,12 +124,12 @@ impl<'a> Invocation<'a> {
     }
 
     /// A command for people to read.
-    pub(super) fn preview(&self, script: &Script) -> Result<String> {
+    pub(crate) fn preview(&self, script: &Script) -> Result<String> {
         Ok(script.template.preview(&self.context)?.trim_end().to_owned())
     }
 
     /// A step's `own` stdin, or else the hook's.
-    pub(super) fn stdin(&self, own: Option<&PlacedText>) -> Result<Option<String>> {
+    pub(crate) fn stdin(&self, own: Option<&PlacedText>) -> Result<Option<String>> {
         Ok(own.or(self.hook.stdin.as_ref()).map(|stdin| stdin.template.render(&self.context)).transpose()?)
     }
 
@@ -152,9 +166,10 @@ impl<'a> Invocation<'a> {
         }
         let mut search_path = std::env::var_os("PATH");
         for (name, value) in &self.hook.env {
-            let value =
+            let mut value =
                 value.as_ref().map(|value| variable(name, value.template.render(&self.context)?)).transpose()?;
             if name == "PATH" {
+                value = value.map(|written| self.search_path(&written));
                 search_path = value.clone().map(OsString::from);
             }
             command = match value {
@@ -173,6 +188,16 @@ impl<'a> Invocation<'a> {
             .env("HC_TICKET", self.subject.ticket().map_or("", |ticket| &ticket.id))
             .env("HC_SOURCE", self.subject.source.as_deref().unwrap_or_default())
             .env("HC_HOOK", &self.hook.name))
+    }
+
+    /// In a workspace, a relative folder begins at its top, and so holds wherever a command goes.
+    fn search_path(&self, written: &str) -> String {
+        let folder = |part: &str| match &self.checkout {
+            _ if WORKERS_PATH.contains(&part) => std::env::var("PATH").unwrap_or_else(|_| DEFAULT_PATH.to_owned()),
+            Some(checkout) => checkout.path.join(part).to_string_lossy().into_owned(),
+            None => part.to_owned(),
+        };
+        written.split(':').map(folder).collect::<Vec<_>>().join(":")
     }
 
     fn cwd(&self, root: &Path) -> Result<PathBuf> {

@@ -107,6 +107,9 @@ fn describe_step(step: &Step, invocation: &Invocation<'_>) -> Result<Vec<(&'stat
         let stdin = if stdin.is_some() { invocation.stdin(stdin.as_ref())? } else { None };
         return Ok([("run", invocation.preview(script)?)].into_iter().chain(stdin.map(|it| ("  stdin", it))).collect());
     }
+    if let Action::Verify(verify) = &step.action {
+        return Ok(vec![("verify", invocation.preview(&verify.script)?)]);
+    }
     let text = match invocation.write(step, writer_of(invocation.config, invocation.subject)) {
         Ok(Some(Write::Comment(text))) => text,
         Ok(Some(Write::Labels { add, remove })) => json!({ "add": add, "remove": remove }).to_string(),

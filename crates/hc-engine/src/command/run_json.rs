@@ -2,6 +2,7 @@ use hc_sync::{Outcome, State};
 use serde_json::{Value, json};
 
 use super::RunFiles;
+use crate::verify::Verification;
 
 impl RunFiles<'_> {
     /// The run as `--json` prints it, and as templates see it.
@@ -31,6 +32,7 @@ impl RunFiles<'_> {
             "tokens": run.report.tokens,
             "output": run.report.output,
             "pull_request": run.pull_request,
+            "verified": Verification::of(run).to_json(),
             "worker": run.worker,
             "pid": run.pid,
             "exit_code": run.exit_code(),

@@ -22,7 +22,7 @@ impl Invocation<'_> {
             if matches!(step.action, Action::PullRequest { .. }) { &self.context } else { &self.exact_context };
         let text = |placed: &PlacedText| TrackerText::from_template(&placed.template, context, &secrets);
         Ok(match &step.action {
-            Action::Run { .. } => None,
+            Action::Run { .. } | Action::Verify(_) => None,
             Action::Merge(method) => self.subject.commit(self.config).map(|commit| Write::Merge {
                 // The worker knows which pull request it is.
                 key: String::new(),

@@ -165,7 +165,8 @@ impl Hook {
         let steps_at = |key: &str, needs_record| {
             Steps::compile(&value[key], &place.at(key), workspace.clone(), needs_record, root).map(Arc::new)
         };
-        let follow_up = |key, written: &Option<Value>| written.as_ref().map(|_| steps_at(key, false)).transpose();
+        let follow_up =
+            |key, written: &Option<Value>| written.as_ref().map(|_| steps_at(key, false)?.refuse_verify()).transpose();
         let steps = steps_at(key_of_steps(&written, &place)?, written.on_cancel.is_some())?;
         let by = written.on.as_mut().and_then(Value::as_object_mut).and_then(|on| on.shift_remove("by"));
         let (occasion, trigger) = Occasion::compile(written.on.as_ref(), &place.at("on"))?;
@@ -267,13 +268,18 @@ impl Hook {
         }
     }
 
+    /// Its `cwd` and `env` as they are written, by which the same command may give another result.
+    pub(crate) fn surroundings(&self) -> [&Value; 2] {
+        [&self.raw["cwd"], &self.raw["env"]]
+    }
+
     pub(crate) fn has_on_cancel(&self) -> bool {
         self.on_cancel.is_some()
     }
 
     /// Whether it writes something that could fire another hook.
     pub(crate) fn changes_tickets(&self) -> bool {
-        self.all_steps().any(|step| !matches!(step.action, Action::Run { .. } | Action::Comment(_)))
+        self.all_steps().any(|step| !step.is_command() && !matches!(step.action, Action::Comment(_)))
     }
 
     /// Each follow-up that it has, with its key.
@@ -292,6 +298,7 @@ impl Hook {
         let setup = self.steps.workspace.iter().filter_map(|workspace| Some((workspace.setup.as_ref()?, false)));
         setup.chain(self.all_steps().filter_map(|step| match &step.action {
             Action::Run { script, stdin } => Some((script, stdin.is_some() || self.stdin.is_some())),
+            Action::Verify(verify) => Some((&verify.script, true)),
             _ => None,
         }))
     }

@@ -47,7 +47,8 @@ impl Config {
                 text: &script.source,
                 template: &script.template,
                 has_stdin,
-                sets_path: hook.env.iter().any(|(name, _)| name == "PATH"),
+                sets_path: may_change_path(script)
+                    || hook.env.iter().any(|(name, value)| name == "PATH" && !keeps_workers_path(value.as_ref())),
                 place: &script.place,
                 file,
             })
@@ -242,7 +243,7 @@ fn missing_programs(script: &Script, hook: &Hook, root: &Path) -> Vec<Problem> {
     let cwd_varies = hook.steps.workspace.is_some()
         || hook.cwd.as_ref().is_some_and(|cwd| cwd.template.as_text().expressions().next().is_some());
     let cwd = hook.cwd.as_ref().map_or_else(|| root.to_owned(), |cwd| resolve(root, cwd.template.folder()));
-    let sets_path = hook.env.iter().any(|(name, _)| name == "PATH");
+    let sets_path = hook.env.iter().any(|(name, _)| name == "PATH") || may_change_path(script);
 
     let mut programs = script.template.programs();
     programs.sort();
@@ -257,6 +258,16 @@ fn missing_programs(script: &Script, hook: &Hook, root: &Path) -> Vec<Problem> {
         script.place.problem_in(&script.source, span, format!("`{program}` {fault}"))
     });
     problems.collect()
+}
+
+fn keeps_workers_path(path: Option<&PlacedText>) -> bool {
+    path.is_some_and(|path| path.source.split(':').any(|part| unexpanded::WORKERS_PATH.contains(&part)))
+}
+
+/// By an assignment, or by a file that it reads, such as a virtual environment's `activate`.
+fn may_change_path(script: &Script) -> bool {
+    let reads_script = |words: &Vec<Option<String>>| matches!(words[0].as_deref(), Some("." | "source" | "eval"));
+    script.source.contains("PATH=") || script.template.commands().iter().any(reads_script)
 }
 
 fn resolve_home(program: &str) -> std::path::PathBuf {

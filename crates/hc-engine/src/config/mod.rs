@@ -24,6 +24,7 @@ mod stdin;
 mod step;
 mod store;
 mod unexpanded;
+mod verify;
 mod view;
 mod workspace;
 
@@ -50,6 +51,8 @@ pub(crate) use self::secrets::Secrets;
 pub(crate) use self::source::Source;
 pub(crate) use self::step::{Action, Setting, Step, Steps};
 pub(crate) use self::store::StoreLocation;
+pub(crate) use self::unexpanded::WORKERS_PATH;
+pub(crate) use self::verify::{Otherwise, Verify};
 pub(crate) use self::view::View;
 pub(crate) use self::workspace::WorkspaceSettings;
 use crate::error::Error;

@@ -91,6 +91,11 @@ pub(super) fn sandbox(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "anyOf": [{ "type": ["boolean", "null"] }, generator.subschema_for::<super::sandbox::RawSandbox>()] })
 }
 
+pub(super) fn verify(generator: &mut SchemaGenerator) -> Schema {
+    let command = generator.subschema_for::<ScalarString>();
+    json_schema!({ "anyOf": [command, generator.subschema_for::<super::verify::RawVerify>()] })
+}
+
 pub(super) fn requests(_: &mut SchemaGenerator) -> Schema {
     let kind = json!({ "enum": super::RequestKind::ALL.map(super::RequestKind::name) });
     json_schema!({ "anyOf": [kind, { "type": ["array", "null"], "items": kind }] })

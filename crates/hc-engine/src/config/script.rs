@@ -14,7 +14,7 @@ pub(super) const ROOTS: &[&str] = &[
     "ticket.",
     "run.id", "run.hook", "run.node", "run.ticket", "run.change", "run.state", "run.reason", "run.error", "run.attempt",
     "run.step", "run.step_name", "run.progress", "run.summary", "run.session", "run.cost_usd", "run.tokens",
-    "run.pull_request", "run.output", "run.worker", "run.pid", "run.exit_code", "run.log", "run.queued_at",
+    "run.pull_request", "run.verified", "run.output", "run.worker", "run.pid", "run.exit_code", "run.log", "run.queued_at",
     "run.started_at", "run.finished_at", "run.rerun_of", "run.rerun_as",
     "workspace.path", "workspace.branch", "workspace.base",
 ];

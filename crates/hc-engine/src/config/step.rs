@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::scalars::{Names, ScalarString, any_case};
 use super::script::{Placed, PlacedText, Script};
+use super::verify::{Otherwise, Verify};
 use super::workspace::WorkspaceSettings;
 use super::{Place, Problem, stdin};
 
@@ -17,14 +18,17 @@ const MAX_STEPS: usize = 100;
 const DEFAULT_TITLE: &str = "{{ticket.title}}";
 const DEFAULT_BODY: &str = "{{run.summary}}";
 
-/// One thing to do. It has one of these keys, and `stdin` only beside `run`.
+/// One thing to do. It has one of these keys, and `stdin` only beside `run` or `verify`.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Step")]
 #[serde(deny_unknown_fields, expecting = "a step, such as `run: make` or `comment: Done`")]
 pub(super) struct RawStep {
     /// A shell command.
     run: Option<ScalarString>,
-    /// What that command reads, in place of the hook's `stdin`.
+    /// A command that checks the work. If it fails, its output goes back to the `run` step before it.
+    #[schemars(default, schema_with = "super::schema::verify")]
+    verify: Option<Value>,
+    /// What the command reads, in place of the hook's `stdin` for `run`, and of the ticket's text for `verify`.
     #[schemars(default, schema_with = "super::schema::stdin")]
     stdin: Option<Value>,
     /// A comment on the ticket, or on the pull request if the change was on one.
@@ -82,6 +86,7 @@ pub(crate) enum Action {
         script: Script,
         stdin: Option<PlacedText>,
     },
+    Verify(Box<Verify>),
     Comment(PlacedText),
     Labels {
         add: Vec<PlacedText>,
@@ -141,15 +146,19 @@ impl Steps {
                 (vec![step], vec![json!({ "run": command })])
             }
         };
-        let pull_request = list.iter().find(|step| matches!(step.action, Action::PullRequest { .. }));
-        if let Some(step) = pull_request.filter(|_| workspace.is_none()) {
-            let problem = step.place.key_problem("a pull request needs a workspace to take its branch from");
-            return Err(problem.help("give the hook `workspace: true`"));
-        }
+        check_order(&list, workspace.is_some())?;
         let record = (written.is_array() || workspace.is_some() || needs_record).then(|| {
             json!({ "steps": raw_list, "workspace": workspace.as_ref().map(|it| it.to_record()) }).to_string()
         });
         Ok(Self { list, raw_list, workspace, record })
+    }
+
+    /// A follow-up has no attempt to repair.
+    pub(super) fn refuse_verify(self: Arc<Self>) -> Result<Arc<Self>, Problem> {
+        match self.list.iter().find(|step| matches!(step.action, Action::Verify(_))) {
+            Some(step) => Err(step.place.key_problem("a follow-up cannot have `verify`").help("use `run`")),
+            None => Ok(self),
+        }
     }
 
     /// The steps that a [`record`](Self::record) stands for.
@@ -167,6 +176,47 @@ impl Steps {
     pub(crate) fn get(&self, number: u32) -> Option<&Step> {
         self.list.get((number as usize).checked_sub(1)?)
     }
+
+    /// Each `verify` step, with its number.
+    pub(crate) fn verifies(&self) -> impl Iterator<Item = (u32, &Verify)> {
+        (1..=self.list.len() as u32).filter_map(|number| Some((number, self.verify_at(number)?)))
+    }
+
+    pub(crate) fn verify_at(&self, number: u32) -> Option<&Verify> {
+        if let Action::Verify(verify) = &self.get(number)?.action { Some(verify) } else { None }
+    }
+
+    /// The number of the nearest `run` step before this one.
+    pub(crate) fn run_before(&self, number: u32) -> Option<u32> {
+        (1..number).rfind(|earlier| self.get(*earlier).is_some_and(|step| matches!(step.action, Action::Run { .. })))
+    }
+
+    /// Whether a `pull_request` comes after the step with this number.
+    pub(crate) fn pushes_after(&self, number: u32) -> bool {
+        self.list.iter().skip(number as usize).any(Step::is_push)
+    }
+}
+
+fn check_order(steps: &[Step], has_workspace: bool) -> Result<(), Problem> {
+    let push = steps.iter().position(Step::is_push);
+    for (index, step) in steps.iter().enumerate() {
+        let refuse = |message: &str, help: &str| Err(step.place.key_problem(message).help(help));
+        let add_workspace = "give the hook `workspace: true`";
+        match &step.action {
+            Action::PullRequest { .. } if !has_workspace => {
+                return refuse("a pull request needs a workspace to take its branch from", add_workspace);
+            }
+            Action::Verify(_) if !has_workspace => return refuse("`verify` needs a workspace to check", add_workspace),
+            Action::Verify(_) if push.is_some_and(|push| push < index) => {
+                return refuse("this would check what has been pushed already", "put it before `pull_request`");
+            }
+            Action::Verify(verify) if verify.otherwise == Otherwise::Draft && push.is_none() => {
+                return refuse("there is no pull request to make a draft of", "add `- pull_request: {}` after this");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 impl Step {
@@ -175,15 +225,15 @@ impl Step {
         let mut written: RawStep = place.read(value, &[])?;
         let mut keys = value.as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| *key != "stdin");
         let Some(key) = keys.next() else {
-            let help = "give it `run`, `comment`, `labels`, `set`, `pull_request` or `merge`";
+            let help = "give it `run`, `verify`, `comment`, `labels`, `set`, `pull_request` or `merge`";
             return Err(place.problem("this step does nothing").help(help));
         };
         if let Some(second) = keys.next() {
             let message = format!("a step does one thing, and this has both `{key}` and `{second}`");
             return Err(place.at(second).key_problem(message).help(format!("put `- ` before `{second}`")));
         }
-        if written.stdin.is_some() && written.run.is_none() {
-            return Err(place.at("stdin").key_problem("only a `run` step has a `stdin`"));
+        if written.stdin.is_some() && written.run.is_none() && written.verify.is_none() {
+            return Err(place.at("stdin").key_problem("only a `run` or a `verify` step has a `stdin`"));
         }
         // These two need no settings.
         match key.as_str() {
@@ -194,20 +244,25 @@ impl Step {
         let action = Action::compile(written, &place, root)?;
         let action = action.ok_or_else(|| place.at(key).key_problem(format!("`{key}` is empty")))?;
         let mut value = value.clone();
-        if let Action::Run { stdin: Some(stdin), .. } = &action {
+        if let Some(stdin) = action.own_stdin() {
             value["stdin"] = stdin.source.as_str().into();
         }
         Ok((Self { action, place: place.at(key) }, value))
     }
 
     pub(crate) fn is_command(&self) -> bool {
-        matches!(self.action, Action::Run { .. })
+        matches!(self.action, Action::Run { .. } | Action::Verify(_))
+    }
+
+    fn is_push(&self) -> bool {
+        matches!(self.action, Action::PullRequest { .. })
     }
 
     /// Its key in the config.
     pub(crate) fn name(&self) -> &'static str {
         match self.action {
             Action::Run { .. } => "run",
+            Action::Verify(_) => "verify",
             Action::Comment(_) => "comment",
             Action::Labels { .. } => "labels",
             Action::Set(_) => "set",
@@ -219,7 +274,7 @@ impl Step {
     /// Each of its templates but a command.
     pub(super) fn texts(&self) -> Vec<&PlacedText> {
         match &self.action {
-            Action::Run { stdin, .. } => stdin.iter().collect(),
+            Action::Run { .. } | Action::Verify(_) => self.action.own_stdin().into_iter().collect(),
             Action::Comment(text) => vec![text],
             Action::Labels { add, remove } => add.iter().chain(remove).collect(),
             Action::Set(settings) => settings.iter().flat_map(|(_, setting)| setting.texts()).collect(),
@@ -231,7 +286,7 @@ impl Step {
     /// A write of its kind with no text, to ask a source whether it can make one.
     pub(super) fn sample_write(&self) -> Option<Write> {
         Some(match &self.action {
-            Action::Run { .. } => return None,
+            Action::Run { .. } | Action::Verify(_) => return None,
             Action::Comment(_) => Write::Comment(String::new()),
             Action::Labels { .. } => Write::Labels { add: Vec::new(), remove: Vec::new() },
             Action::Set(settings) => Write::Set(settings.iter().map(|(attr, _)| (attr.clone(), Value::Null)).collect()),
@@ -247,12 +302,24 @@ pub(super) fn sample_pull_request() -> Write {
 }
 
 impl Action {
+    pub(crate) fn own_stdin(&self) -> Option<&PlacedText> {
+        match self {
+            Self::Run { stdin, .. } => stdin.as_ref(),
+            Self::Verify(verify) => verify.own_stdin(),
+            _ => None,
+        }
+    }
+
     fn compile(written: RawStep, step: &Place, root: &Path) -> Result<Option<Self>, Problem> {
         Ok(Some(match written {
             RawStep { run: Some(command), stdin, .. } if !command.0.trim().is_empty() => Self::Run {
                 script: Placed::compile(command, step.at("run"), ShellTemplate::parse)?,
                 stdin: stdin.map(|written| stdin::compile(&written, step.at("stdin"), root)).transpose()?,
             },
+            RawStep { verify: Some(verify), stdin, .. } => {
+                let verify = Verify::compile(&verify, stdin.as_ref(), step, root)?;
+                return Ok(verify.map(|verify| Self::Verify(Box::new(verify))));
+            }
             RawStep { comment: Some(comment), .. } => Self::Comment(text(comment.0, step.at("comment"))?),
             RawStep { labels: Some(RawLabels { add, remove }), .. } if add.is_some() || remove.is_some() => {
                 let place = step.at("labels");

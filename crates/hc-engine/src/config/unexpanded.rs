@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::script::ROOTS;
 use super::{Place, Problem};
 
+/// In a hook's own `PATH`, each of these stands for the worker's.
+pub(crate) const WORKERS_PATH: [&str; 2] = ["$PATH", "${PATH}"];
+
 /// What a key does with the two kinds of reference.
 struct Expansion {
     /// Whether hardcopy, or else the shell that gets the text, replaces `${VAR}`.
@@ -18,7 +21,7 @@ struct Expansion {
 fn expansion(keys: &[&str]) -> Expansion {
     let (variables, placeholders) = match keys {
         ["hooks", "env", ..] => (false, true),
-        ["hooks", "on_success" | "on_failure" | "on_cancel"] | ["hooks", .., "run"] => (true, true),
+        ["hooks", "on_success" | "on_failure" | "on_cancel"] | ["hooks", .., "run" | "verify"] => (true, true),
         [.., "workspace", "setup"] | ["sources", "writes", ..] | ["views", "description"] => (true, true),
         ["store"] | ["sources", "api_url" | "url" | "headers" | "body" | "run" | "webhook", ..] => (true, false),
         ["sources", "token" | "write_token" | "app", ..] => (true, false),
@@ -48,6 +51,12 @@ fn visit(value: &Value, place: &Place, keys: &[&str], problems: &mut Vec<Problem
             for (key, entry) in entries {
                 visit(entry, &place.at(key), &[keys, &[key]].concat(), problems);
             }
+        }
+        // Blanks keep the places of all else.
+        Value::String(text) if keys == ["hooks", "env", "PATH"] => {
+            let blank =
+                |part: &str| if WORKERS_PATH.contains(&part) { " ".repeat(part.len()) } else { part.to_owned() };
+            problems.extend(lint_text(&text.split(':').map(blank).collect::<Vec<_>>().join(":"), place, keys));
         }
         Value::String(text) => problems.extend(lint_text(text, place, keys)),
         _ => {}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hc_template::{ShellTemplate, TextTemplate};
-use hc_workspace::Limits;
+use hc_workspace::{Globs, Limits};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -78,9 +78,7 @@ impl WorkspaceSettings {
         let written: RawWorkspace = place.read(&keys.clone().into(), &[])?;
         let default_protect = || DEFAULT_PROTECT.iter().map(|glob| (*glob).to_owned()).collect();
         let protect: Vec<String> = written.protect.map_or_else(default_protect, |globs| globs.0);
-        for (index, glob) in protect.iter().enumerate() {
-            hc_workspace::check_glob(glob).map_err(|error| place.at("protect").at(index).problem(error.to_string()))?;
-        }
+        globs(&protect, &place.at("protect"))?;
         let default_root = || root.join(STATE_FOLDER).join("workspaces");
         Ok(Self {
             repository: written.repository.map(|it| repository(it.0, &place.at("repository"), root)).transpose()?,
@@ -100,7 +98,7 @@ impl WorkspaceSettings {
     }
 
     /// What a run stores of them. It always says whether there is a sandbox.
-    pub(super) fn to_record(&self) -> Map<String, Value> {
+    pub(crate) fn to_record(&self) -> Map<String, Value> {
         let mut record = self.written.clone();
         record.entry("sandbox").or_insert(true.into());
         record
@@ -138,6 +136,13 @@ impl WorkspaceSettings {
         }
         Self::compile(&keys, &place, root).map(Some)
     }
+}
+
+pub(super) fn globs(written: &[String], place: &Place) -> Result<Globs, Problem> {
+    for (index, glob) in written.iter().enumerate() {
+        Globs::new(&[glob]).map_err(|error| place.at(index).problem(error.to_string()))?;
+    }
+    Globs::new(written).map_err(|error| place.problem(error.to_string()))
 }
 
 /// As git does, this takes anything with a colon before its first slash for a URL.

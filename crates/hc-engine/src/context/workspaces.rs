@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hc_sync::{RunFilter, StoredNode};
-use hc_workspace::Workspace;
+use hc_sync::{NodeRef, RunFilter, StoredNode};
+use hc_workspace::{Limits, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::views::on_own_thread;
-use crate::config::Config;
+use crate::config::{Config, WorkspaceSettings};
 use crate::error::{Error, Result};
 
 /// What is kept with a workspace, so that it can be traced to its ticket.
@@ -77,6 +77,12 @@ struct Found {
     ticket: Option<StoredNode>,
 }
 
+impl Found {
+    fn settings<'a>(&self, config: &'a Config) -> &'a WorkspaceSettings {
+        config.hook(&self.owner.hook).and_then(|hook| hook.steps.workspace.as_deref()).unwrap_or(&config.workspace)
+    }
+}
+
 impl Context {
     /// Each workspace as it is once those that `prune` means are removed.
     pub(crate) async fn workspaces(&self, config: &Config, prune: Prune) -> Result<Vec<WorkspaceInfo>> {
@@ -95,13 +101,23 @@ impl Context {
     /// Removes those whose ticket has been closed for as long as `keep` says, and packs the clones.
     pub(super) async fn remove_expired_workspaces(&self, config: &Config) -> Result<()> {
         for found in self.find_workspaces(config).await? {
-            let of_hook = config.hook(&found.owner.hook).and_then(|hook| hook.steps.workspace.as_deref());
-            let keep = of_hook.unwrap_or(&config.workspace).keep;
+            let keep = found.settings(config).keep;
             if self.closed_for(&found, config).is_some_and(|time| time >= keep) && !self.is_in_use(&found).await? {
                 self.inspect(found, true, true, false).await?;
             }
         }
         tidy_clones(config).await
+    }
+
+    /// The path and the limits of each workspace of this ticket, or of no ticket.
+    pub(crate) async fn workspaces_of(
+        &self,
+        ticket: Option<NodeRef>,
+        config: &Config,
+    ) -> Result<Vec<(PathBuf, Limits)>> {
+        let mut all = self.find_workspaces(config).await?;
+        all.retain(|found| found.ticket.as_ref().map(|stored| stored.node_ref) == ticket);
+        Ok(all.into_iter().map(|found| (found.path.clone(), found.settings(config).limits)).collect())
     }
 
     async fn find_workspaces(&self, config: &Config) -> Result<Vec<Found>> {

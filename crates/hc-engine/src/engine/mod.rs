@@ -1,6 +1,7 @@
 //! The public face. Each module adds its methods to [`Engine`].
 
 mod attention;
+mod changes;
 mod dry_run;
 mod edits;
 mod find;
@@ -11,6 +12,7 @@ mod poll;
 mod probe;
 mod project;
 mod push;
+mod rehearsal;
 mod run_steps;
 mod run_view;
 mod start;
@@ -24,10 +26,12 @@ mod why_queued;
 
 use hc_sync::{Ledger, Queue, Run, Selection, Store};
 
+pub use self::changes::Changes;
 pub use self::dry_run::{DryRun, SeenChange};
 pub use self::edits::EditCounts;
 pub use self::inbox::Delivery;
 use self::inbox::Inboxes;
+pub use self::probe::Probed;
 pub use self::project::{Checked, Project, Upcoming};
 pub use self::push::PushSummary;
 pub use self::run_steps::RunStep;

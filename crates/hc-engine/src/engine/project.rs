@@ -26,13 +26,13 @@ const TIMES_SHOWN: usize = 3;
 #[derive(Clone)]
 #[must_use]
 pub struct Project {
-    config_path: PathBuf,
-    root: PathBuf,
+    pub(super) config_path: PathBuf,
+    pub(super) root: PathBuf,
     providers: CustomProviders,
     pub(super) observer: Arc<dyn Observer>,
     hook_filter: HookFilter,
     worker_command: Option<Arc<WorkerCommand>>,
-    sandbox: Arc<SandboxProgram>,
+    pub(super) sandbox: Arc<SandboxProgram>,
 }
 
 /// A config that is valid.

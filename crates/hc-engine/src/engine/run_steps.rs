@@ -56,7 +56,7 @@ impl Engine {
         };
         let workspace = steps.workspace.is_some().then(|| step(0, "workspace", None));
         let listed = steps.list.iter().zip(&steps.raw_list).zip(1..).map(|((listed, raw), number)| {
-            let command = raw["run"].as_str();
+            let command = raw["run"].as_str().or(raw["verify"].as_str()).or(raw["verify"]["run"].as_str());
             step(number, listed.name(), command.map(|command| one_line(command, MAX_COMMAND_CHARS)))
         });
         Ok(workspace.into_iter().chain(listed).collect())

@@ -8,6 +8,8 @@ use regex::Regex;
 
 use super::html;
 
+const MAX_SPAN_CHARS: usize = 200;
+
 const GITHUB: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)
     .union(Options::ENABLE_STRIKETHROUGH)
@@ -89,4 +91,22 @@ pub(super) fn fence_closer(text: &str) -> String {
     let block = followed[range].trim_start();
     let fence: String = block.chars().take_while(|c| block.starts_with(*c)).collect();
     format!("\n{fence}\n")
+}
+
+/// `text` as a block of code that nothing in it can end.
+pub(crate) fn code_block(text: &str) -> String {
+    let fence = "`".repeat(longest_run_of_backticks(text).max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// The start of `text`, as code within a line.
+pub(crate) fn code_span(text: &str) -> String {
+    let line = super::one_line(text, MAX_SPAN_CHARS);
+    let ticks = "`".repeat(longest_run_of_backticks(&line) + 1);
+    let padding = if ticks.len() > 1 { " " } else { "" };
+    format!("{ticks}{padding}{line}{padding}{ticks}")
+}
+
+fn longest_run_of_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
 }

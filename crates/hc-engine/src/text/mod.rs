@@ -12,10 +12,10 @@ use regex::Regex;
 pub(crate) use self::commit_message::commit_message;
 pub(crate) use self::hidden::{Hidden, Visible};
 pub use self::invisible::spell_out_invisible;
-pub(crate) use self::markdown::Dialect;
+pub(crate) use self::markdown::{Dialect, code_block, code_span};
 pub(crate) use self::outgoing::{Destination, TrackerText};
 
-fn regex(pattern: &str) -> Regex {
+pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a pattern in the source is valid")
 }
 
@@ -27,4 +27,9 @@ pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,
     }
+}
+
+/// `1 repair`, or `2 repairs`.
+pub(crate) fn plural(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -46,6 +46,8 @@ static ORDERS: LazyLock<Vec<(Regex, InCode)>> = LazyLock::new(|| {
         (r"(?m)^[\s>]*(?<at>/)[[:alpha:]]", InCode::Nowhere),
         // An HTML comment, as a marker is.
         (r"(?<target><)(?<at>!)--", InCode::Nowhere),
+        // The marker of hardcopy's own section of a pull request.
+        (r"(?<target>hardcopy-)(?<at>checks)", InCode::InCommits),
         // The words that skip the CI, or that make a draft.
         (r"(?i)(?<target>\[)(?<at>(?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)", InCode::InCommits),
         (r"(?im)^\s*s(?<at>kip-checks)\s*:", InCode::InCommits),
@@ -92,6 +94,10 @@ impl Destination {
     /// A squash can make a pull request's body its commit's message.
     pub(crate) fn in_a_pull_request(self) -> Self {
         Self { may_become_a_commit: true, ..self }
+    }
+
+    pub(crate) fn cut_to(self, max_chars: usize) -> Self {
+        Self { max_chars: self.max_chars.min(max_chars), ..self }
     }
 
     fn acts_on(self, in_code: InCode) -> bool {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use hc_exec::{Job, Leftovers, Outcome as Exit};
-use hc_sync::{Ended, Next, Outcome, Run, Spending, StepResult, Stop};
+use hc_sync::{Ended, Next, NextStep, Outcome, Run, Spending, StepResult, Stop};
 use jiff::{SignedDuration, Timestamp};
 
 use super::postponing::GaveUp;
@@ -12,6 +12,7 @@ use super::spending::EndedCommand;
 use super::supervisor::{Supervisor, WORKSPACE_STEP};
 use crate::config::{Steps, follow_up_key};
 use crate::error::Result;
+use crate::verify::{Stage, Turn, Verification};
 
 /// `EX_TEMPFAIL` of sysexits.h: not now, but later.
 const TRY_AGAIN_LATER: i32 = 75;
@@ -27,6 +28,12 @@ pub(super) enum StepEnd {
         silence: Duration,
         code: Option<i32>,
     },
+    /// It has pushed this commit.
+    Pushed(String),
+    /// The work holds something that may not be pushed, which an agent can mend.
+    Refused(String),
+    /// The files are no longer those that were checked.
+    Unchecked,
     Failed(String),
     Cancelled(String),
     NotNow {
@@ -46,6 +53,16 @@ impl Supervisor {
     ) -> Result<Option<Run>> {
         let asked_for_retry = self.run.report.retry_at.filter(|_| self.run.outcome().is_none());
         let mut result = self.result_of(&end, job, took);
+        let (turn, verification) = match steps {
+            Some(steps) => self.turn_after(&end, steps, took).await?.unzip(),
+            None => (None, None),
+        };
+        let (end, detour) = match turn {
+            None => (end, None),
+            Some(Turn::Onward) => (StepEnd::Done, None),
+            Some(Turn::To(step, name)) => (StepEnd::Done, Some((step, name))),
+            Some(Turn::Fail(reason)) => (StepEnd::Failed(reason), None),
+        };
         let mut ended = match end {
             StepEnd::NotNow { reason, until } => match self.wait_for_service(reason, until, steps) {
                 Ok(postponement) => return self.postpone(postponement, steps, result).await,
@@ -66,9 +83,10 @@ impl Supervisor {
                 code,
                 Some(format!("stalled: no output or report for {}", in_words(silence))),
             ),
-            StepEnd::Done => Ended::new(Outcome::Succeeded, Some(0), None),
+            StepEnd::Done | StepEnd::Pushed(_) => Ended::new(Outcome::Succeeded, Some(0), None),
             StepEnd::Exited(exit) => self.interpret(exit).await?,
-            StepEnd::Failed(reason) => {
+            StepEnd::Unchecked => Ended::new(Outcome::Failed, None, Some("its files were not checked".to_owned())),
+            StepEnd::Failed(reason) | StepEnd::Refused(reason) => {
                 let reason = self.config.secrets(self.hook()).mask(&reason);
                 if self.run.position().step.is_some() {
                     self.log(&reason);
@@ -78,18 +96,25 @@ impl Supervisor {
             StepEnd::Cancelled(reason) => Ended::new(Outcome::Cancelled, None, Some(reason)),
         };
         ended.last_step = result;
+        ended.memo = verification.as_ref().map(Verification::to_memo);
         tracing::debug!(outcome = ended.outcome.name(), exit_code = ended.exit_code, reason = ended.reason, "ended");
         let leftovers = self.hook().map(|hook| hook.policy.leftovers).unwrap_or_default();
         let mut left_running = job.left_running();
         left_running.retain(|(name, _)| name != hc_sandbox::INIT_NAME);
         let leftovers = describe_leftovers(&left_running, leftovers);
 
-        let next = steps.and_then(|steps| steps.get(self.step() + 1));
-        if let Some(next) = next.filter(|_| ended.outcome == Outcome::Succeeded) {
+        let following = steps.and_then(|steps| steps.get(self.step() + 1));
+        let next = detour.or(following.map(|step| (self.step() + 1, step.name().to_owned())));
+        if let Some((number, name)) = next.filter(|_| ended.outcome == Outcome::Succeeded) {
             leftovers.iter().for_each(|leftovers| self.log(leftovers));
             self.send_log(true).await?;
             self.take_error().await?;
-            return Ok(self.worker.finish_step(self.run.id, Some(result), (self.step() + 1, next.name())).await?);
+            let next = NextStep { number, name: &name, memo: ended.memo.as_deref() };
+            return Ok(self.worker.finish_step(self.run.id, Some(result), next).await?);
+        }
+        if ended.outcome == Outcome::Succeeded && self.run.outcome().is_none() {
+            let why_draft = verification.unwrap_or_else(|| Verification::of(&self.run)).why_draft();
+            ended.reason = why_draft.or(ended.reason);
         }
         if let Some(step) = steps.and_then(|steps| self.name_of_step(steps)).filter(|_| ended.outcome.is_failure()) {
             ended.reason = ended.reason.map(|reason| format!("{step}: {reason}"));
@@ -118,7 +143,9 @@ impl Supervisor {
             Exit::Exited(code) | Exit::Stopped(Some(code)) => Some(code),
             _ => None,
         };
-        let is_free_by_default = self.run.outcome().is_some() || self.step() == WORKSPACE_STEP;
+        // Only a command that has asked no model is run there.
+        let is_on_the_base = matches!(Verification::of(&self.run).stage, Stage::Base | Stage::Proof);
+        let is_free_by_default = self.run.outcome().is_some() || self.step() == WORKSPACE_STEP || is_on_the_base;
         let command = EndedCommand { report: &self.run.report.of_step, exit, took, is_free_by_default };
         let has_started = job.pid().or(self.run.pid).is_some();
         StepResult { took, exit_code, spending: if has_started { command.spending() } else { Spending::Nothing } }

@@ -4,6 +4,7 @@
 //! A step is a `process`, one of the `writes`, or making a `workspace` ready. `conclusion` records its end.
 
 mod branch;
+mod checks_section;
 mod conclusion;
 mod dispatcher;
 mod foreground;
@@ -20,6 +21,7 @@ mod step_error;
 mod supervisor;
 mod tasks;
 mod ticket;
+mod verify;
 mod workspace;
 mod writes;
 

@@ -10,10 +10,11 @@ use tokio::sync::Notify;
 use super::conclusion::StepEnd;
 use super::reports::{Batch, MeterReading};
 use super::supervisor::Supervisor;
-use crate::command::{Invocation, METER_FILE, REPORT_FILE};
-use crate::config::{Script, Steps};
+use crate::command::{Invocation, METER_FILE, REPORT_FILE, TASK_FILE};
+use crate::config::{PlacedText, Script, Steps};
 use crate::error::{Error, Result};
 use crate::observe::Event;
+use crate::verify::Verification;
 
 /// From TERM to KILL.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
@@ -36,6 +37,28 @@ impl Supervisor {
         }
     }
 
+    /// Starts the command of a `run` step. In a repair, it reads what has failed in place of its own stdin.
+    pub(super) async fn begin_run(
+        &self,
+        job: &mut Job,
+        invocation: &Invocation<'_>,
+        steps: &Steps,
+        (script, own_stdin): (&Script, Option<&PlacedText>),
+    ) -> Result<()> {
+        let verification = Verification::of_current_steps(&self.run);
+        let command = || {
+            let command = invocation.command(script, own_stdin, &self.context.root)?;
+            let task = || Ok::<_, Error>(invocation.stdin(own_stdin)?.unwrap_or_default());
+            Ok(match (verification.repair_for(self.step()), verification.earlier_failure_for(self.step())) {
+                (Some(repair), _) => command.stdin(repair).env("HC_TASK_FILE", job.attach(TASK_FILE, task()?)?),
+                (None, Some(failure)) => command.stdin(format!("{}\n\n{failure}\n", task()?.trim_end())),
+                (None, None) => command,
+            })
+        };
+        let command = command();
+        self.start_command(job, invocation, steps, script, command).await
+    }
+
     /// Starts the `command` that was made of `script`.
     pub(super) async fn start_command(
         &self,
@@ -48,7 +71,8 @@ impl Supervisor {
         let run = &self.run;
         let session = self.context.queue.session_for(run).await?;
         let start = || {
-            let requests = self.context.files(run).request_folder();
+            let files = self.context.files(run);
+            let requests = files.request_folder();
             std::fs::create_dir_all(&requests)?;
             let change_file = job.attach("change.json", invocation.subject.cause.to_json().to_string())?;
             let mut command = command?
@@ -67,11 +91,11 @@ impl Supervisor {
                 command = command
                     .env("HC_RUN_STATE", run.state.name())
                     .env("HC_EXIT_CODE", run.exit_code().map(|code| code.to_string()).unwrap_or_default())
-                    .env("HC_LOG", self.context.files(run).latest_log().unwrap_or_default());
+                    .env("HC_LOG", files.latest_log().unwrap_or_default());
             }
-            if let Some((settings, checkout)) = steps.workspace.as_ref().zip(invocation.checkout.as_ref()) {
-                let confinement = self.confinement(settings, checkout, invocation.hook, script);
-                command = self.confine(command, confinement, job, change_file)?;
+            if let Some(settings) = &steps.workspace {
+                command =
+                    self.confine(command, invocation, (settings, script), job, vec![change_file, files.task_file()])?;
             }
             Ok::<_, Error>(job.start(&command)?)
         };
@@ -90,6 +114,7 @@ impl Supervisor {
         let mut run = self.run.clone();
         let pid = job.pid().filter(|_| run.pid.is_none());
         let signals = Signals::default();
+        let is_check = steps.is_some_and(|steps| steps.verify_at(self.step()).is_some());
         let wait = async {
             let end = tokio::select! {
                 biased;
@@ -101,10 +126,10 @@ impl Supervisor {
             end
         };
         // Neither is dropped halfway, or a write to the store could land after the one that ends the step.
-        let (end, ()) = tokio::join!(wait, self.keep_uploading(&mut run, pid, &signals));
+        let (end, ()) = tokio::join!(wait, self.keep_uploading(&mut run, pid, is_check, &signals));
         let end = end?;
         self.warn_of_unmade_writes();
-        while self.take_reports(&mut run, true).await? {}
+        while self.take_reports(&mut run, is_check, true).await? {}
         let overspending = self.overspending(&run);
         self.run = run;
         // It fails even if it has ended by itself, or the result would depend on which of the two was quicker.
@@ -137,6 +162,7 @@ impl Supervisor {
             () = self.must_stop(stop, elapsed) => None,
             () = has_overspent.notified() => None,
             silence = self.falls_silent(elapsed) => Some(silence),
+            limit = self.outlasts_its_limit(elapsed) => Some(limit),
         };
         Ok(match (job.stop(GRACE_PERIOD).await?, silence) {
             (Exit::Stopped(code), Some(silence)) if !self.is_cancelled().await? => StepEnd::Stalled { silence, code },
@@ -173,9 +199,16 @@ impl Supervisor {
         }
     }
 
+    async fn outlasts_its_limit(&self, elapsed: Duration) -> Duration {
+        let limit = Verification::of_current_steps(&self.run).time_limit(self.step());
+        let Some(limit) = limit else { return std::future::pending().await };
+        tokio::time::sleep(limit.saturating_sub(elapsed)).await;
+        limit
+    }
+
     /// This goes on beside the command, so that a store that is down does not hold up the timeout.
     /// Each round makes up for what the one before could not store.
-    async fn keep_uploading(&self, run: &mut Run, mut unrecorded_pid: Option<u32>, signals: &Signals) {
+    async fn keep_uploading(&self, run: &mut Run, mut unrecorded_pid: Option<u32>, is_check: bool, signals: &Signals) {
         loop {
             if let Some(pid) = unrecorded_pid
                 && self.worker.record_pid(run.id, pid).await.is_ok()
@@ -185,7 +218,7 @@ impl Supervisor {
             if tokio::time::timeout(UPLOAD_INTERVAL, signals.has_exited.notified()).await.is_ok() {
                 return;
             }
-            let _ = self.take_reports(run, false).await;
+            let _ = self.take_reports(run, is_check, false).await;
             if self.overspending(run).is_some() {
                 signals.has_overspent.notify_one();
             }
@@ -194,7 +227,7 @@ impl Supervisor {
     }
 
     /// Stores the next reports, and returns whether there were any.
-    async fn take_reports(&self, run: &mut Run, has_ended: bool) -> Result<bool> {
+    async fn take_reports(&self, run: &mut Run, is_check: bool, has_ended: bool) -> Result<bool> {
         let path = self.context.files(run).report_file();
         let offset = run.report_offset;
         let batch = tokio::task::spawn_blocking(move || {
@@ -211,6 +244,11 @@ impl Supervisor {
         if run.outcome().is_some() {
             // A follow-up does not rewrite why its run failed.
             report.error.clone_from(&run.report.error);
+        }
+        if is_check {
+            // A reviewer has a session and last words of its own, which only its step's record keeps.
+            report.session.clone_from(&run.report.session);
+            report.summary.clone_from(&run.report.summary);
         }
         self.worker.record_report(run, report, batch.map_or(offset, |batch| batch.end)).await?;
         for warning in warnings.unwrap_or_default() {

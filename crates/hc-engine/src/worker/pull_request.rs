@@ -6,17 +6,19 @@ use std::time::Duration;
 
 use hc_provider::Role;
 use hc_sync::{Cause, Selection, StoredNode};
-use hc_workspace::Workspace;
+use hc_workspace::{ErrorKind, Workspace};
 
 use super::branch::Existing;
+use super::conclusion::StepEnd;
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
-use super::workspace::{Location, checkout_of};
-use crate::command::Subject;
-use crate::config::{Action, Hook, Step, Steps};
+use super::workspace::Location;
+use crate::command::{Checkout, Subject};
+use crate::config::{Hook, Step, Steps};
 use crate::context::Context;
 use crate::text::{TrackerText, commit_message};
+use crate::verify::Verification;
 
 /// How soon a command is stopped after a sync has seen its pull request closed.
 const REJECTION_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -30,7 +32,7 @@ impl Supervisor {
         steps: &Steps,
         step: &Step,
         subject: &Subject,
-    ) -> Result<(), StepError> {
+    ) -> Result<StepEnd, StepError> {
         let run = &self.run;
         let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
         let code_host = ticket.code_host()?;
@@ -40,43 +42,53 @@ impl Supervisor {
         self.add_rules(&mut location, hook, &ticket).await?;
         let mut workspace = location.open().await?;
         let write = |workspace: &Workspace| {
-            self.invocation(hook, subject, Some(checkout_of(workspace))).write(step, Some(code_host))
+            self.invocation(hook, subject, Some(Checkout::of(workspace))).write(step, Some(code_host))
         };
         // A template that fails does so before anything is pushed.
         write(&workspace)?;
 
         let summary = run.report.summary.as_deref().unwrap_or_default();
-        // Another store may have had a run with the same number.
-        let pusher = format!("run {} of {}", run.id, run.queued_at);
+        let pusher = self.context.files(run).lasting_name();
         let pushed = async {
             workspace.commit_all(&location.spec, |files| commit_message(summary, files, &run.hook, run.id)).await?;
             workspace.push(&location.spec, &pusher, &settings.protect).await
         };
         let pushed = pushed.await;
         self.log_notes(&mut workspace);
-        let pushed = pushed.map_err(|error| location.explain(error))?;
+        let pushed = match pushed {
+            Err(error) if error.kind() == ErrorKind::Unchecked => return Ok(StepEnd::Unchecked),
+            Err(error) if error.kind() == ErrorKind::Refused => return Ok(StepEnd::Refused(error.to_string())),
+            pushed => pushed.map_err(|error| location.explain(error))?,
+        };
         // An earlier run may have pushed, and then have failed to open the pull request.
         let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
         if !has_work_to_show {
             return Err(StepError::failed("the run has changed nothing"));
         }
+        let section = self.section_for(&pushed.commit, &ticket).await?;
         // The push may have moved the work to another branch, or have found the base renamed.
         let url = match (existing.filter(|existing| existing.is_the_ticket), write(&workspace)?) {
-            (Some(existing), _) => existing.pull.url,
-            (None, Some(write)) => self.send(&ticket, &ticket.stored, write).await?.url.unwrap_or_default(),
-            (None, None) => return Ok(()),
+            (Some(existing), _) => self.comment_with_section(section, &ticket).await.map(|()| existing.pull.url)?,
+            (None, Some(mut write)) => {
+                section.add_to(&mut write);
+                let opened = self.send(&ticket, &ticket.stored, write).await?;
+                self.update_section(section, &ticket, opened.key.unwrap_or_default()).await?;
+                opened.url.unwrap_or_default()
+            }
+            (None, None) => return Ok(StepEnd::Done),
         };
         self.worker.record_pull_request(run, &url).await?;
         self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
-        Ok(())
+        Ok(StepEnd::Pushed(pushed.commit))
     }
 
-    /// Says in whose name to commit, what no file may hold, and what no message may order.
+    /// Says in whose name to commit, which files have been checked, what no file may hold, and what no message may order.
     async fn add_rules(&self, location: &mut Location<'_>, hook: &Hook, ticket: &Ticket<'_>) -> Result<(), StepError> {
         location.spec.account = self.account(location).await?;
         let node = &ticket.stored.node;
         let own_issue = node.attr("number").as_u64().filter(|_| self.config.role_of(node) == Role::Item);
         let secrets = self.config.secrets(Some(hook));
+        location.spec.rules.checked_files = Verification::of_current_steps(&self.run).checked_files();
         location.spec.rules.secrets = secrets.all().to_vec();
         location.spec.rules.edit_message = Some(Arc::new(move |message| {
             let mut text = TrackerText::new(&secrets);
@@ -87,8 +99,7 @@ impl Supervisor {
     }
 
     pub(super) fn has_yet_to_push(&self, steps: &Steps) -> bool {
-        let mut ahead = (self.step().max(1)..).map_while(|number| steps.get(number));
-        ahead.any(|step| matches!(step.action, Action::PullRequest { .. }))
+        steps.pushes_after(self.step().saturating_sub(1))
     }
 
     /// Drops a run that is for an old head of the pull request. Otherwise notes that the run is on it, so that

@@ -17,6 +17,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::observe::Event;
 use crate::text::{Destination, TrackerText};
+use crate::verify::Verification;
 
 const RUNS_SEARCHED: u32 = 50;
 const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(2);
@@ -100,6 +101,7 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
 
 fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, root: &Path) -> TrackerText<'a> {
     let mut text = TrackerText::new(secrets);
+    let verification = Verification::of(run);
     let waits_for = run.wait().map(|wait| wait.reason.as_str());
     // The size of the budget is no business of the ticket's readers.
     let waits_for = waits_for.or(obstacle.map(|obstacle| match obstacle {
@@ -111,6 +113,9 @@ fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, ro
         State::Queued { .. } if waits_for.is_some() => ("is waiting", waits_for),
         State::Queued { .. } => ("is queued", run.reason.as_deref().filter(|_| run.attempt > 0)),
         State::Running => ("is running", run.report.progress.as_deref()),
+        State::Ended { outcome: Outcome::Succeeded, .. } if verification.has_passed() == Some(false) => {
+            ("has pushed work that fails a check", None)
+        }
         State::Ended { outcome: Outcome::Succeeded, .. } => ("succeeded", None),
         State::Ended { outcome: Outcome::Cancelled, .. } => ("was cancelled", run.reason.as_deref()),
         State::Ended { outcome: Outcome::TimedOut, .. } => ("timed out", run.reason.as_deref()),
@@ -122,6 +127,11 @@ fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, ro
         text.push_fixed(": ");
         // Where the project is on this machine is no business of the ticket's readers.
         text.push_value(&detail.replace(&format!("{}/", root.display()), ""));
+    }
+    if verification.has_passed().is_some() {
+        let step = run.position().step_name.filter(|_| run.state == State::Running);
+        text.push_fixed(&step.map_or("\n".to_owned(), |step| format!("\n\nIt is at: {step}. So far:\n")));
+        verification.describe(&mut text);
     }
     if let Some(url) = &run.pull_request {
         text.push_fixed("\n\nPull request: ");

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hc_exec::{Job, Outcome as Exit, StopRequest};
-use hc_sync::{Run, Worker};
+use hc_sync::{NextStep, Run, Worker};
 
 use super::conclusion::StepEnd;
 use super::step_error::StepError;
@@ -54,7 +54,7 @@ impl Supervisor {
         let mut job = self.context.files(&self.run).job().leftovers(leftovers);
 
         let ended_at_once =
-            if job.has_started()? { None } else { self.begin(&mut job, steps.as_deref(), &mut stop).await? };
+            if job.has_started()? { None } else { Box::pin(self.begin(&mut job, steps.as_deref(), &mut stop)).await? };
         let end = match ended_at_once {
             Some(end) => end,
             None => Box::pin(self.follow(&mut job, steps.as_deref(), &mut stop)).await?,
@@ -144,7 +144,8 @@ impl Supervisor {
         }
         let prepares_workspace = steps.workspace.is_some() && self.run.outcome().is_none();
         if let Some(first) = steps.get(1).filter(|_| self.step() == WORKSPACE_STEP && !prepares_workspace) {
-            self.run = self.worker.finish_step(self.run.id, None, (1, first.name())).await?.ok_or_else(not_held)?;
+            let next = NextStep { number: 1, name: first.name(), memo: None };
+            self.run = self.worker.finish_step(self.run.id, None, next).await?.ok_or_else(not_held)?;
         }
         Ok(Some(steps.clone()))
     }
@@ -179,7 +180,7 @@ impl Supervisor {
             () = self.must_stop(stop, Duration::ZERO), if !is_command => return Ok(Some(StepEnd::Exited(Exit::Stopped(None)))),
         };
         match done {
-            Ok(()) => Ok((!job.has_started()?).then_some(StepEnd::Done)),
+            Ok(end) => Ok((!job.has_started()?).then_some(end)),
             Err(StepError::Failed(reason)) => Ok(Some(StepEnd::Failed(reason))),
             Err(StepError::Cancelled(reason)) => Ok(Some(StepEnd::Cancelled(reason))),
             Err(StepError::NotNow { reason, until }) => Ok(Some(StepEnd::NotNow { reason, until })),
@@ -187,27 +188,37 @@ impl Supervisor {
         }
     }
 
-    async fn act(&self, job: &mut Job, hook: &Hook, steps: &Steps) -> Result<(), StepError> {
+    /// What this returns counts only if it has started no command.
+    async fn act(&self, job: &mut Job, hook: &Hook, steps: &Steps) -> Result<StepEnd, StepError> {
         let subject = Subject::of(&self.run, &self.context.queue).await?;
-        let step = steps.get(self.step());
-        let Some(step) = step else { return self.prepare_workspace(job, hook, steps, &subject).await };
+        let Some(step) = steps.get(self.step()) else {
+            return self.prepare_workspace(job, hook, steps, &subject).await.map(|()| StepEnd::Done);
+        };
         match &step.action {
             Action::Run { script, stdin } => {
                 let invocation = self.invocation(hook, &subject, self.checkout(steps).await?);
-                let is_first_command =
-                    steps.list.iter().find(|step| step.is_command()).is_some_and(|first| std::ptr::eq(first, step));
+                let is_first_command = steps.run_before(self.step()).is_none() && self.run.position().round == 1;
                 if is_first_command && self.run.outcome().is_none() {
                     self.log_withheld_text(hook, &invocation).await?;
                 }
                 if steps.list.len() > 1 {
-                    self.log(&format!("step {}", self.step()));
+                    self.log_step();
                 }
-                let command = invocation.command(script, stdin.as_ref(), &self.context.root);
-                Ok(self.start_command(job, &invocation, steps, script, command).await?)
+                self.begin_run(job, &invocation, steps, (script, stdin.as_ref())).await?;
             }
-            Action::PullRequest { .. } => self.open_pull_request(hook, steps, step, &subject).await,
-            Action::Merge(method) => self.merge(method, &subject).await,
-            _ => self.write(&self.invocation(hook, &subject, self.checkout(steps).await?), step).await,
+            Action::Verify(verify) => return Box::pin(self.begin_check(job, hook, (steps, verify), &subject)).await,
+            Action::PullRequest { .. } => return Box::pin(self.open_pull_request(hook, steps, step, &subject)).await,
+            Action::Merge(method) => self.merge(method, &subject).await?,
+            _ => self.write(&self.invocation(hook, &subject, self.checkout(steps).await?), step).await?,
+        }
+        Ok(StepEnd::Done)
+    }
+
+    /// Says that the current step's command begins.
+    pub(super) fn log_step(&self) {
+        match self.run.position().step_name.filter(|name| *name != "run") {
+            Some(name) => self.log(&format!("step {}: {name}", self.step())),
+            None => self.log(&format!("step {}", self.step())),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use hc_exec::{Job, Outcome as Exit};
 use hc_provider::Repository;
-use hc_workspace::{Account, ErrorKind, Remote, Spec, Workspace, safe_name};
+use hc_workspace::{Account, ErrorKind, Limits, Remote, Spec, Workspace, safe_name};
 
 use super::conclusion::StepEnd;
 use super::step_error::StepError;
@@ -40,17 +40,6 @@ impl Location<'_> {
     }
 }
 
-pub(super) fn checkout_of(workspace: &Workspace) -> Checkout {
-    Checkout {
-        path: workspace.path().to_owned(),
-        branch: workspace.branch().to_owned(),
-        base: workspace.base().to_owned(),
-        git_folder: Some(workspace.git_folder().to_owned()),
-        shared_objects: Some(workspace.shared_objects()),
-        scratch_folder: workspace.scratch_folder(),
-    }
-}
-
 impl Supervisor {
     /// Makes the workspace ready, and starts `setup` if that has yet to succeed there.
     pub(super) async fn prepare_workspace(
@@ -76,12 +65,21 @@ impl Supervisor {
             self.begin_on(pull_request, &workspace, hook, steps, subject).await?;
         }
 
+        self.mark(&mut workspace, settings.limits).await;
+
         let Some(setup) = settings.setup.as_ref().filter(|_| !workspace.is_set_up()) else { return Ok(()) };
-        let invocation = self.invocation(hook, subject, Some(checkout_of(&workspace)));
+        let invocation = self.invocation(hook, subject, Some(Checkout::of(&workspace)));
         workspace.begin_setup().await?;
         drop(workspace);
         self.log("setup");
         Ok(self.start_command(job, &invocation, steps, setup, invocation.setup_command(setup)).await?)
+    }
+
+    /// Notes how far the run has come, for `hardcopy changes`. That is no reason to fail a run.
+    async fn mark(&self, workspace: &mut Workspace, limits: Limits) {
+        if let Err(error) = workspace.mark(&self.context.files(&self.run).lasting_name(), limits).await {
+            tracing::debug!(%error, "cannot note what the run has changed");
+        }
     }
 
     pub(super) fn log_notes(&self, workspace: &mut Workspace) {
@@ -105,20 +103,28 @@ impl Supervisor {
         if has_succeeded && let Err(error) = hc_workspace::flush(&settings.root).await {
             self.log(&format!("cannot flush the workspace: {error}"));
         }
-        let has_run_setup = self.step() == WORKSPACE_STEP && self.context.files(&self.run).job().has_started()?;
-        if !has_run_setup {
+        let is_check = steps.verify_at(self.step()).is_some();
+        if !is_check && (self.run.outcome().is_some() || !self.context.files(&self.run).job().has_started()?) {
             return Ok(end);
         }
         let record = async {
-            let mut workspace = self.locate_workspace(settings).await?.open().await?;
-            workspace.end_setup(has_succeeded).await?;
+            let (mut workspace, limits) = self.open_workspace(steps).await?;
+            if is_check {
+                workspace.restore().await?;
+            } else if self.step() == WORKSPACE_STEP {
+                workspace.end_setup(has_succeeded).await?;
+            } else {
+                self.mark(&mut workspace, limits).await;
+            }
             self.log_notes(&mut workspace);
             Ok(())
         };
         match record.await {
             Err(StepError::Store(error)) => Err(error),
-            // If the run went on, its work would later be taken for what `setup` has left.
-            Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) if has_succeeded => {
+            // If the run went on, its work would be mixed up with what `setup` or the check has left.
+            Err(StepError::Failed(reason) | StepError::NotNow { reason, .. })
+                if is_check || (has_succeeded && self.step() == WORKSPACE_STEP) =>
+            {
                 Ok(StepEnd::Failed(reason))
             }
             _ => Ok(end),
@@ -130,7 +136,7 @@ impl Supervisor {
         let Some(settings) = &steps.workspace else { return Ok(None) };
         let workspace = async { self.locate_workspace(settings).await?.open().await }.await;
         match workspace {
-            Ok(workspace) if workspace.exists() => Ok(Some(checkout_of(&workspace))),
+            Ok(workspace) if workspace.exists() => Ok(Some(Checkout::of(&workspace))),
             Err(StepError::Store(error)) => Err(StepError::Store(error)),
             // A follow-up must be able to tell of a clone that failed. It gets an empty folder, and never the project's.
             _ if self.run.outcome().is_some() => {
@@ -140,6 +146,11 @@ impl Supervisor {
             Ok(gone) => Err(StepError::failed(format!("its workspace {} is gone", gone.path().display()))),
             Err(error) => Err(error),
         }
+    }
+
+    pub(super) async fn open_workspace(&self, steps: &Steps) -> Result<(Workspace, Limits), StepError> {
+        let settings = steps.workspace.as_deref().ok_or_else(|| StepError::failed("the run has no workspace"))?;
+        Ok((self.locate_workspace(settings).await?.open().await?, settings.limits))
     }
 
     /// This asks no server. The branch is the ticket's first, until [`choose_branch`](Self::choose_branch) has been called.

@@ -53,6 +53,10 @@ impl Supervisor {
         let writer = ticket.writer_for(&write)?;
         // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
         let name = match (self.run.outcome(), &write) {
+            (outcome, Write::Checks { .. }) => {
+                let part = outcome.map_or(format!("attempt-{}", self.run.attempt), |_| "follow-up".to_owned());
+                format!("{part}/{}/checks-of-round-{}", self.step(), self.run.position().round)
+            }
             (Some(_), _) => format!("follow-up/{}", self.step()),
             (None, Write::Labels { .. } | Write::Set(_) | Write::Merge { .. }) => {
                 format!("attempt-{}/{}", self.run.attempt, self.step())

@@ -63,8 +63,12 @@ pub trait Provider: Send + Sync {
     fn writer_for(&self, write: &Write) -> Result<&dyn Writer, String> {
         match (write, self.tracker(), self.code_host()) {
             (_, None, None) => Err("its provider only reads".to_owned()),
-            (Write::PullRequest { .. } | Write::Merge { .. }, _, Some(code_host)) => Ok(code_host),
-            (Write::PullRequest { .. } | Write::Merge { .. }, _, None) => Err("it has no pull requests".to_owned()),
+            (Write::PullRequest { .. } | Write::Checks { .. } | Write::Merge { .. }, _, Some(code_host)) => {
+                Ok(code_host)
+            }
+            (Write::PullRequest { .. } | Write::Checks { .. } | Write::Merge { .. }, _, None) => {
+                Err("it has no pull requests".to_owned())
+            }
             (_, Some(tracker), _) => tracker.refusal(write).map_or(Ok(tracker), Err),
             (_, None, _) => Err("it has no tickets".to_owned()),
         }

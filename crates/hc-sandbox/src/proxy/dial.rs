@@ -52,8 +52,9 @@ impl Proxy {
             return Err(refused());
         }
         let found = tokio::net::lookup_host(format!("{host}:{port}")).await.map(Iterator::collect::<Vec<SocketAddr>>);
-        let is_admitted =
-            |address: &SocketAddr| patterns.iter().any(|it| it.admits(address.ip(), is_of_this_machine(address.ip())));
+        let is_admitted = |address: &SocketAddr| {
+            patterns.iter().any(|it| it.admits(&host, *address, is_of_this_machine(address.ip())))
+        };
         if found.iter().flatten().any(|address| !is_admitted(address)) {
             return Err(refused());
         }

@@ -35,6 +35,7 @@ CREATE TABLE step_records (
 ALTER TABLE runs
     ADD COLUMN step_report TEXT,
     ADD COLUMN repeats BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN step_memo TEXT,
     ADD COLUMN uses_workspace BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN wait TEXT,
     ADD COLUMN waiting TEXT,

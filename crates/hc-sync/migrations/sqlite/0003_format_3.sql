@@ -42,6 +42,8 @@ CREATE TABLE step_records (
 ALTER TABLE runs ADD COLUMN step_report TEXT;
 -- How many times it has gone back to an earlier step.
 ALTER TABLE runs ADD COLUMN repeats INTEGER NOT NULL DEFAULT 0;
+-- What its worker has noted for later steps, such as which checks have passed.
+ALTER TABLE runs ADD COLUMN step_memo TEXT;
 
 -- 1 if its attempt works in its ticket's workspace.
 ALTER TABLE runs ADD COLUMN uses_workspace INTEGER NOT NULL DEFAULT 0;

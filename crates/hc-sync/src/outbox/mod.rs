@@ -194,6 +194,7 @@ fn kind_of(write: &Write) -> &'static str {
         Write::Labels { .. } => "labels",
         Write::Set(_) => "set",
         Write::PullRequest { .. } => "pull_request",
+        Write::Checks { .. } => "checks",
         Write::Merge { .. } => "merge",
     }
 }

@@ -2,7 +2,7 @@
 
 use hc_report::Usd;
 
-use super::{Ended, Next, Postponement, StepResult};
+use super::{Ended, Next, NextStep, Postponement, StepResult};
 
 /// Something that happens to a run.
 #[derive(Clone, Copy, Debug)]
@@ -20,9 +20,9 @@ pub(super) enum Event<'a> {
     StepsBegan {
         has_on_cancel: bool,
     },
-    /// A step has ended with this result, or had nothing to do. The step with this number and name comes next.
+    /// A step has ended with this result, or had nothing to do.
     StepEnded {
-        next: (u32, &'a str),
+        next: NextStep<'a>,
         result: Option<StepResult>,
     },
     Postponed {

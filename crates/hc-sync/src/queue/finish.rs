@@ -17,12 +17,14 @@ pub struct Ended {
     pub reason: Option<String>,
     /// How the step went that it ended at.
     pub last_step: StepResult,
+    /// A new [memo](crate::Position::memo), if there is one.
+    pub memo: Option<String>,
 }
 
 impl Ended {
     /// An end with these details.
     pub fn new(outcome: Outcome, exit_code: Option<i32>, reason: Option<String>) -> Self {
-        Self { outcome, exit_code, reason, last_step: StepResult::default() }
+        Self { outcome, exit_code, reason, last_step: StepResult::default(), memo: None }
     }
 }
 

@@ -59,6 +59,7 @@ pub(super) struct Steps {
     pub(super) spent: i64,
     /// How many times its attempt or its follow-up has gone back to an earlier step.
     pub(super) repeats: u32,
+    pub(super) memo: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -176,10 +177,11 @@ impl Lifecycle {
                 run.steps.has_on_cancel = has_on_cancel;
                 stage
             }
-            (stage @ Stage::Active { phase, .. }, Event::StepEnded { next: (number, name), result }) => {
-                let ended = run.steps.of(phase).replace(number)?;
-                run.steps.repeats += u32::from(number <= ended);
-                run.steps.name = Some(name.to_owned());
+            (stage @ Stage::Active { phase, .. }, Event::StepEnded { next, result }) => {
+                let ended = run.steps.of(phase).replace(next.number)?;
+                run.steps.repeats += u32::from(next.number < ended);
+                run.steps.name = Some(next.name.to_owned());
+                run.steps.note(next.memo);
                 run.steps.end_job(result.unwrap_or_default());
                 run.waiting = Waiting::No;
                 stage
@@ -271,6 +273,7 @@ impl Lifecycle {
         self.waiting = Waiting::No;
         self.exit_code = ended.exit_code;
         self.reason.clone_from(&ended.reason);
+        self.steps.note(ended.memo.as_deref());
         let end = End { outcome: ended.outcome, at: now };
         let may_retry = !supervision.is_cancelled();
         // A command that ended before the cancel reached it keeps its follow-up. But once a run was
@@ -317,6 +320,10 @@ impl Steps {
         self.name = None;
         self.spent = 0;
         self.repeats = 0;
+    }
+
+    fn note(&mut self, memo: Option<&str>) {
+        self.memo = memo.map(str::to_owned).or(self.memo.take());
     }
 
     fn end_job(&mut self, result: StepResult) {

@@ -51,7 +51,7 @@ pub use pause::Pauses;
 pub use report::{RunReport, StepReport};
 pub use run::{Outcome, Run, Starter, State, Stop};
 pub use step_record::StepRecord;
-pub use steps::{Position, StepResult};
+pub use steps::{NextStep, Position, StepResult};
 pub use subscriber::Subscriber;
 pub(crate) use subscriber::{Occurrence, publish};
 pub use wait::{Postponement, Wait, WaitCause};

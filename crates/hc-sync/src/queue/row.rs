@@ -15,7 +15,7 @@ use crate::store::{ChangeId, Db, NodeRef, Param, Sql, from_json, sql, time};
 pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, change_id, state, live, silent, holder, \
     worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
     end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
-    spent_ms, repeats, waiting, wait, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
+    spent_ms, repeats, step_memo, waiting, wait, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
     pull_request, status_due, step_report, spending, max_cost, charged, reserves, probes, uses_workspace, rank";
 
 /// The conditions by which queries and indexes pick runs at some stage.
@@ -103,6 +103,7 @@ struct RunRow {
     jobs: i64,
     spent_ms: i64,
     repeats: i64,
+    step_memo: Option<String>,
     waiting: Option<String>,
     wait: Option<String>,
     site: Option<String>,
@@ -153,6 +154,7 @@ impl RunRow {
                 jobs: self.jobs as u32,
                 spent: self.spent_ms,
                 repeats: self.repeats as u32,
+                memo: self.step_memo,
             },
         };
         let report = RunReport {
@@ -264,6 +266,7 @@ impl Lifecycle {
             ("jobs", self.steps.jobs.into()),
             ("spent_ms", self.steps.spent.into()),
             ("repeats", self.steps.repeats.into()),
+            ("step_memo", (&self.steps.memo).into()),
             ("waiting", self.waiting.current().map(|wait| wait.cause.name()).into()),
             ("wait", Param::Text(self.waiting.latest().map(|wait| json!(wait).to_string()))),
             ("site", site.into()),

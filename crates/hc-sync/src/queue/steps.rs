@@ -24,6 +24,19 @@ pub struct Position<'a> {
     pub spent: Duration,
     /// 1, and one more for each time that it has gone back to an earlier step.
     pub round: u32,
+    /// What the worker has last noted, in a form of its own. It is stored together with the end of a step.
+    pub memo: Option<&'a str>,
+}
+
+/// What follows a step.
+#[derive(Clone, Copy, Debug)]
+pub struct NextStep<'a> {
+    /// Its number. The same step may go on, and an earlier one begins a new round.
+    pub number: u32,
+    /// What people call it.
+    pub name: &'a str,
+    /// A new [memo](Position::memo), if there is one.
+    pub memo: Option<&'a str>,
 }
 
 /// How one step went.
@@ -48,6 +61,7 @@ impl Run {
             jobs: steps.jobs,
             spent: Duration::from_millis(steps.spent.unsigned_abs()),
             round: steps.repeats + 1,
+            memo: steps.memo.as_deref(),
         }
     }
 }
@@ -63,13 +77,12 @@ impl Worker {
         self.record(run, Event::StepsBegan { has_on_cancel }).await
     }
 
-    /// Records the end of a step, with no `result` if it had nothing to do. `next` is the number and the name of the
-    /// step that follows. If that is not a later one, a new round begins.
+    /// Records the end of a step, with no `result` if it had nothing to do.
     pub async fn finish_step(
         &self,
         run: RunId,
         result: Option<StepResult>,
-        next: (u32, &str),
+        next: NextStep<'_>,
     ) -> Result<Option<Run>, Error> {
         self.record(run, Event::StepEnded { next, result }).await
     }

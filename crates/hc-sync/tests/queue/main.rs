@@ -219,10 +219,11 @@ impl World {
         run.hear_from_worker();
         run.end_step(result);
         let next = if self.random.usize(..4) == 0 { self.random.u32(..=run.step) } else { run.step + 1 };
-        run.round += u32::from(next <= run.step);
+        run.round += u32::from(next < run.step);
         run.step = next;
         self.lift_hold_if_past_its_step(index);
-        self.processes[worker].worker.finish_step(id(index), Some(result), (next, "run")).await.map(drop)
+        let next = hc_sync::NextStep { number: next, name: "run", memo: None };
+        self.processes[worker].worker.finish_step(id(index), Some(result), next).await.map(drop)
     }
 
     async fn report_a_dollar(&mut self, index: usize) -> Result<(), hc_provider::Error> {

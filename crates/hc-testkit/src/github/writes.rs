@@ -27,6 +27,13 @@ pub(super) fn answer(
     match (request.method.as_str(), path) {
         ("POST", ["issues"]) => open_issue(repo, &sent, login, now),
         ("POST", ["pulls"]) => open_pull_request(id, repo, &sent, login, now),
+        ("PATCH", ["pulls", number]) => match number_within(number, repo.issues.len()) {
+            Some(number) => {
+                change_issue(repo, number, ("PATCH", &[]), &sent, login, now);
+                Reply::new(200, render::pull_request(id, repo, number, repo.issues[number - 1].newest()))
+            }
+            None => routes::not_found(),
+        },
         ("PUT", ["pulls", number, "merge"]) => match number_within(number, repo.issues.len()) {
             Some(number) => merging::merge(repo, number, &sent, caller, now),
             None => routes::not_found(),

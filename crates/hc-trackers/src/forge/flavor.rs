@@ -21,6 +21,7 @@ use super::repository::Repository;
 use super::token::Issuer;
 use super::writing::Session;
 use super::writing::account::Profile;
+use super::writing::checks::Description;
 use super::writing::comments::Comment;
 use super::writing::issues::Label;
 use super::writing::merge::Merge;
@@ -138,6 +139,15 @@ pub(crate) trait Writes {
 
     /// Makes the request for a pull request one for a draft.
     fn make_draft(&self, request: &mut Value);
+
+    /// Makes an open pull request a draft, or marks it as ready.
+    async fn set_draft(
+        &self,
+        session: &Session,
+        number: &str,
+        pull: &Description,
+        is_draft: bool,
+    ) -> Result<(), WriteError>;
 
     /// Merges a pull request that is open and at the right commit, or leaves it to a merge queue.
     async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<WriteResult, WriteError>;

@@ -14,6 +14,7 @@ use crate::forge::User;
 use crate::forge::flavor::Writes;
 use crate::forge::writing::Session;
 use crate::forge::writing::account::Profile;
+use crate::forge::writing::checks::Description;
 use crate::forge::writing::comments::Comment;
 use crate::forge::writing::issues::{Label, named, names};
 use crate::forge::writing::merge::Merge;
@@ -21,6 +22,8 @@ use crate::forge::writing::pulls::Pull;
 
 /// The number that takes an issue out of its milestone, where null would change nothing.
 const NO_MILESTONE: u64 = 0;
+/// Gitea knows a draft by its title.
+const DRAFT_PREFIX: &str = "WIP: ";
 
 #[async_trait]
 impl Writes for Gitea {
@@ -96,7 +99,21 @@ impl Writes for Gitea {
     }
 
     fn make_draft(&self, request: &mut Value) {
-        request["title"] = format!("WIP: {}", request["title"].as_str().unwrap_or_default()).into();
+        request["title"] = format!("{DRAFT_PREFIX}{}", request["title"].as_str().unwrap_or_default()).into();
+    }
+
+    async fn set_draft(
+        &self,
+        session: &Session,
+        number: &str,
+        pull: &Description,
+        is_draft: bool,
+    ) -> Result<(), WriteError> {
+        let mut request = json!({ "title": pull.title.strip_prefix(DRAFT_PREFIX).unwrap_or(&pull.title) });
+        if is_draft {
+            self.make_draft(&mut request);
+        }
+        session.edit_pull_request(number, request).await
     }
 
     /// Its auto-merge is never used, since that also merges commits that come later.

@@ -3,7 +3,7 @@
 use hc_provider::http::Method;
 use hc_provider::{Error, WriteError, WriteResult};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::graphql::{Answer, Hole, variables_for};
 use crate::forge::writing::Session;
@@ -23,7 +23,7 @@ const ENQUEUE: &str = "mutation Enqueue($id: ID!, $commit: GitObjectID!) {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Standing {
-    id: String,
+    pub(super) id: String,
     head_ref_oid: String,
     merge_state_status: String,
     is_merge_queue_enabled: bool,
@@ -79,22 +79,31 @@ impl Session {
         if let Some(hole) = answer.holes.first() {
             return Err(self.write_error(hole));
         }
-        let standing = answer.data.pointer_mut("/repository/pullRequest").map(serde_json::Value::take);
+        let standing = answer.data.pointer_mut("/repository/pullRequest").map(Value::take);
         let unreadable = |_| Error::Source(format!("GitHub does not say whether #{number} may be merged"));
         Ok(serde_json::from_value(standing.unwrap_or_default()).map_err(unreadable)?)
     }
 
     /// Adds it to the merge queue, unless its head has left `commit`. The queue itself holds everyone to the rules.
     async fn enqueue(&self, standing: &Standing, commit: &str) -> Result<(), WriteError> {
-        let request = json!({ "query": ENQUEUE, "variables": { "id": standing.id, "commit": commit } });
+        let answer =
+            self.mutate(ENQUEUE, json!({ "id": standing.id, "commit": commit }), self.terms.push_permission).await?;
+        if !answer["enqueuePullRequest"]["mergeQueueEntry"].is_object() {
+            return Err(WriteError::InDoubt("the pull request does not show in the merge queue yet".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// Returns the data of the answer. A refusal names the `permission`.
+    pub(super) async fn mutate(&self, mutation: &str, variables: Value, permission: &str) -> Result<Value, WriteError> {
+        let request = json!({ "query": mutation, "variables": variables });
         let client = self.api.client.clone().for_graphql().await?;
         let response = self.send_by(&client, Method::POST, &self.api.graphql_url(), Some(request)).await?;
-        let answer: Answer = self.parse(self.value(response, self.terms.push_permission)?)?;
+        let answer: Answer = self.parse(self.value(response, permission)?)?;
         match answer.holes.first() {
             Some(hole) if hole.is_timeout() => Err(WriteError::InDoubt(self.api.hole_error(hole).to_string())),
             Some(hole) => Err(self.write_error(hole)),
-            None if answer.data["enqueuePullRequest"]["mergeQueueEntry"].is_object() => Ok(()),
-            None => Err(WriteError::InDoubt("the pull request does not show in the merge queue yet".to_owned())),
+            None => Ok(answer.data),
         }
     }
 

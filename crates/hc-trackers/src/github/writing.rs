@@ -11,6 +11,7 @@ use crate::forge::Site;
 use crate::forge::flavor::Writes;
 use crate::forge::writing::Session;
 use crate::forge::writing::account::Profile;
+use crate::forge::writing::checks::Description;
 use crate::forge::writing::comments::Comment;
 use crate::forge::writing::issues::Label;
 use crate::forge::writing::merge::Merge;
@@ -69,6 +70,21 @@ impl Writes for GitHub {
 
     fn make_draft(&self, request: &mut Value) {
         request["draft"] = true.into();
+    }
+
+    /// Only GraphQL can do this.
+    async fn set_draft(
+        &self,
+        session: &Session,
+        number: &str,
+        _: &Description,
+        is_draft: bool,
+    ) -> Result<(), WriteError> {
+        let name = if is_draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
+        let mutation =
+            format!("mutation Draft($id: ID!) {{ {name}(input: {{ pullRequestId: $id }}) {{ clientMutationId }} }}");
+        let variables = json!({ "id": session.standing(number).await?.id });
+        session.mutate(&mutation, variables, session.terms.pull_request_permission).await.map(drop)
     }
 
     async fn merge(&self, session: &Session, merge: &Merge<'_>) -> Result<WriteResult, WriteError> {

@@ -153,7 +153,7 @@ impl Workspace {
 
     /// The last commit of the base that `commit` has.
     pub(crate) async fn fork_point(&self, commit: &str) -> Result<String, Error> {
-        let found = self.git().run(&["merge-base", &self.base_commit(), commit]).await;
+        let found = self.git().run(&["merge-base", &self.known_base().await?, commit]).await;
         found.map_err(|_| {
             let base = &self.state.base;
             Error::refused(format!("the work has no commit in common with {base}; put it on top of origin/{base}"))

@@ -12,20 +12,21 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use self::history::Commit;
-use self::rules::first_match;
-pub use self::rules::{Limits, Rules, Secret, check_glob};
+pub use self::rules::{Limits, Rules, Secret};
 use crate::error::name_some;
 use crate::repository::Change;
-use crate::{Error, ErrorKind, Spec, Workspace};
+use crate::{Error, ErrorKind, Globs, Spec, Workspace};
 
 const WORKFLOWS: &str = ".github/workflows";
 /// More than these are pushed as one, since each costs several calls of git.
 const MAX_COMMITS: usize = 250;
 
 /// What a push came to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pushed {
+    /// The commit that the branch is at.
+    pub commit: String,
     /// Whether the branch changes any file of its base.
     pub has_changes: bool,
     /// Whether this pusher has given the remote a new commit, now or in an earlier call.
@@ -36,7 +37,7 @@ pub struct Pushed {
 struct Push<'a> {
     spec: &'a Spec,
     pusher: &'a str,
-    protect: &'a [String],
+    protect: Globs,
     /// The commit that the remote has the branch at.
     theirs: Option<String>,
 }
@@ -54,7 +55,12 @@ impl Workspace {
         let spec = &self.fetch(spec, Some(self.state.base.clone())).await?;
         self.take_up_fetch(spec).await?;
         self.follow_renamed_branch(spec).await?;
-        let push = Push { spec, pusher, protect, theirs: self.remote.refs.get(&spec.upstream()).cloned() };
+        let push = Push {
+            spec,
+            pusher,
+            protect: Globs::new(protect)?,
+            theirs: self.remote.refs.get(&spec.upstream()).cloned(),
+        };
         let has_changes = match self.catch_up_and_send(&push).await {
             Err(refusal) if matches!(refusal.kind(), ErrorKind::Refused | ErrorKind::WorkflowDenied) => {
                 self.state.was_refused = true;
@@ -65,7 +71,8 @@ impl Workspace {
             sent => sent?,
         };
         self.save()?;
-        Ok(Pushed { has_changes, is_new: self.state.pushed_by.as_deref() == Some(pusher) })
+        let commit = self.repository.head().await?;
+        Ok(Pushed { commit, has_changes, is_new: self.state.pushed_by.as_deref() == Some(pusher) })
     }
 
     /// Returns whether the branch changes any file of its base.
@@ -96,6 +103,7 @@ impl Workspace {
     }
 
     async fn send(&mut self, push: &Push<'_>) -> Result<bool, Error> {
+        self.refuse_unchecked(&push.spec.rules.checked_files).await?;
         let original = self.repository.head().await?;
         let foreign = self.foreign_changes().await?;
         let cleaned = self.without_foreign_changes(&foreign).await?;
@@ -129,6 +137,17 @@ impl Workspace {
         let head = self.finish(&commits, push.spec).await?.unwrap_or(cleaned);
         self.repository.upload_lfs(&push.spec.remote, &lfs_objects, &self.base_commit()).await?;
         self.send_commit(&head, &original, push).await.map(|()| !changes.is_empty())
+    }
+
+    async fn refuse_unchecked(&self, checked_files: &[String]) -> Result<(), Error> {
+        if checked_files.is_empty() {
+            return Ok(());
+        }
+        let files = self.files_tree().await?;
+        if checked_files.iter().any(|checked| *checked != files) {
+            return Err(Error::new(ErrorKind::Unchecked, "the files have changed since they were checked"));
+        }
+        Ok(())
     }
 
     /// The branch and the pusher are stored first, so that after a crash the push is known for what it was.
@@ -199,14 +218,14 @@ impl Workspace {
             paths.retain(|path| since_theirs.contains(*path));
         }
         let folder = self.path().display();
-        if let Some(file) = first_match(paths.into_iter().map(OsString::as_os_str), push.protect)? {
+        if let Some(file) = paths.into_iter().find(|path| push.protect.cover(path)) {
             let file = name_some([file]);
             return Err(Error::refused(format!(
                 "the work changes {file}, which `protect` covers; undo that in {folder}, or push it yourself"
             )));
         }
         let in_history = self.changes_in(commits, push).await?;
-        match first_match(in_history.iter().map(|change| change.path.as_os_str()), push.protect)? {
+        match in_history.iter().map(|change| &change.path).find(|path| push.protect.cover(path)) {
             Some(file) => Err(Error::refused(format!(
                 "a commit changes {}, which `protect` covers, though a later one undoes that; rerun to push them as one commit",
                 name_some([file])

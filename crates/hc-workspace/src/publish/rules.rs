@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytesize::ByteSize;
-use glob::{MatchOptions, Pattern};
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::error::name_some;
@@ -26,6 +26,8 @@ pub struct Rules {
     pub secrets: Vec<Secret>,
     /// Gives the message that a commit is pushed with.
     pub edit_message: Option<EditMessage>,
+    /// The [files](crate::Snapshot::files) of each snapshot that has been checked. Nothing else may be pushed.
+    pub checked_files: Vec<String>,
 }
 
 impl std::fmt::Debug for Rules {
@@ -69,7 +71,7 @@ impl Secret {
 }
 
 /// How much one push may add or change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     /// The number of files.
     pub files: usize,
@@ -122,30 +124,4 @@ fn fullest_folders(paths: &HashSet<&OsStr>) -> impl Iterator<Item = String> {
     let mut counts: Vec<(&OsStr, usize)> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     counts.into_iter().map(|(folder, count)| format!("{count} in {}/", folder.display()))
-}
-
-/// Fails if [`Workspace::push`](crate::Workspace::push) could not use this glob.
-pub fn check_glob(glob: &str) -> Result<(), Error> {
-    pattern(glob).map(drop)
-}
-
-/// A glob begins at the top of the repository, with or without a `/` before it.
-fn pattern(glob: &str) -> Result<Pattern, Error> {
-    let relative = glob.trim_start_matches("./").trim_matches('/');
-    Pattern::new(relative).map_err(|error| Error::blocked(format!("`{glob}` is no glob: {}", error.msg)))
-}
-
-/// The first of these `paths` that one of the `globs` matches, or that lies in a folder which one matches.
-pub(super) fn first_match<'a>(
-    mut paths: impl Iterator<Item = &'a OsStr>,
-    globs: &[String],
-) -> Result<Option<&'a OsStr>, Error> {
-    let patterns = globs.iter().map(|glob| pattern(glob)).collect::<Result<Vec<_>, _>>()?;
-    let options =
-        MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
-    Ok(paths.find(|path| {
-        let file = path.to_string_lossy();
-        let folders = file.match_indices('/').map(|(end, _)| &file[..end]);
-        folders.chain([&*file]).any(|path| patterns.iter().any(|pattern| pattern.matches_with(path, options)))
-    }))
 }

@@ -14,6 +14,7 @@ use crate::error::AtPath;
 use crate::git::Git;
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 const NO_OBJECT: &str = "0000000000000000000000000000000000000000";
 
 /// What a tree has at a path.
@@ -42,6 +43,10 @@ pub(crate) struct Change {
 }
 
 impl Change {
+    pub(crate) fn adding_empty(path: OsString) -> Self {
+        Self { path, before: None, after: Some(Entry { mode: "100644".to_owned(), id: EMPTY_BLOB.to_owned() }) }
+    }
+
     pub(crate) fn undone(&self) -> Self {
         Self { path: self.path.clone(), before: self.after.clone(), after: self.before.clone() }
     }

@@ -14,7 +14,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::changes::{Change, Entry};
+pub(crate) use self::changes::{Change, Entry, ScratchIndex};
 pub(crate) use self::scan::{Scan, split_at_tab};
 use crate::Error;
 use crate::clone::{SharedClone, TRACKING_REFS};
@@ -36,6 +36,8 @@ pub(crate) struct Repository {
     pub(crate) git_folder: PathBuf,
     /// What only this crate reads and writes.
     pub(crate) private: PathBuf,
+    /// Where git puts new objects, if they are not to be kept.
+    pub(crate) new_objects: Option<PathBuf>,
     pub(crate) clone: SharedClone,
     pub(crate) lock: Lock,
 }
@@ -44,7 +46,12 @@ impl Repository {
     /// Call [`secure`](Self::secure) first, if anyone else may have written to it.
     pub(crate) fn git(&self) -> Git {
         let git = Git::new(&self.lock, &self.files, &self.git_folder);
-        let git = git.env("GIT_COMMON_DIR", &self.private).env("GIT_WORK_TREE", &self.files);
+        let mut git = git.env("GIT_COMMON_DIR", &self.private).env("GIT_WORK_TREE", &self.files);
+        if let Some(folder) = &self.new_objects {
+            // It is in quotes, since a `:` would otherwise end the path.
+            let known = quote(&self.git_folder.join("objects").to_string_lossy());
+            git = git.env("GIT_OBJECT_DIRECTORY", folder).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", known);
+        }
         crate::lfs::without_network(git, &self.git_folder)
     }
 

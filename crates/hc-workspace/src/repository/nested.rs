@@ -15,7 +15,7 @@ impl Repository {
     /// The repository with its files at `path`, whether or not it has been made.
     pub(crate) fn nested(&self, path: &OsStr, git_folder: PathBuf) -> Self {
         let private = self.private.join("modules").join(short_digest(&path.to_string_lossy()));
-        Self { files: self.files.join(path), git_folder, private, clone: self.clone.clone(), lock: self.lock.clone() }
+        Self { files: self.files.join(path), git_folder, private, ..self.clone() }
     }
 
     /// Whether `path` is a folder, and no link leads there. Through a link, git would write outside the workspace.

@@ -60,6 +60,10 @@ impl Repository {
     pub(crate) async fn scan(&self) -> Result<Scan, Error> {
         let own_index = self.git_folder.join("index");
         let index = if own_index.exists() { self.copy_index(&own_index)? } else { self.index_of("HEAD").await? };
+        self.scan_against(index).await
+    }
+
+    pub(crate) async fn scan_against(&self, index: ScratchIndex) -> Result<Scan, Error> {
         index.git.test(&["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"]).await?;
         let tracked = Change::parse_all(&index.git.fields(&["diff-files", "-z", "--ignore-submodules=dirty"]).await?);
         let is_removed = |change: &Change| change.after.is_none();
@@ -119,7 +123,7 @@ impl Repository {
     }
 
     /// A folder ends in `/`.
-    pub(super) async fn untracked(&self, git: &Git, flags: &[&str]) -> Result<Vec<OsString>, Error> {
+    pub(crate) async fn untracked(&self, git: &Git, flags: &[&str]) -> Result<Vec<OsString>, Error> {
         let fixed = ["ls-files", "-z", "--others", "--exclude-standard"];
         let mut arguments: Vec<&OsStr> = fixed.iter().chain(flags).map(OsStr::new).collect();
         // A file that the agent or `setup` has excluded there, such as `.env`, must not be committed behind its back.

@@ -127,8 +127,11 @@ impl<'a> Claude<'a> {
             {
                 let refusal = self.refusal(&call, &denial.unwrap_or_default(), words);
                 transcript.refused(call, refusal);
+            } else if result["is_error"] == true {
+                let (exit_code, output) = failure_in(&result["content"]);
+                transcript.failed(call, exit_code, output);
             } else {
-                transcript.ran(&call, result["is_error"] != true);
+                transcript.succeeded(&call);
             }
         }
     }
@@ -252,5 +255,16 @@ impl Driver for Claude<'_> {
 
     fn ending(&self) -> Option<Ending> {
         self.ending.clone()
+    }
+}
+
+/// A command's result begins with the line `Exit code 1`. An MCP server's is a list of blocks.
+fn failure_in(content: &Value) -> (Option<i32>, &str) {
+    let words = content.as_str().unwrap_or_else(|| text(&content[0]["text"]));
+    let words = words.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
+    let (first_line, rest) = words.split_once('\n').unwrap_or((words, ""));
+    match first_line.strip_prefix("Exit code ").and_then(|code| code.parse().ok()) {
+        Some(code) => (Some(code), rest),
+        None => (None, words),
     }
 }

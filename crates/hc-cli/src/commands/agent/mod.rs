@@ -3,6 +3,8 @@
 mod check;
 mod hook;
 pub(super) mod install;
+mod options;
+mod review;
 mod run;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +21,8 @@ use crate::globals::Globals;
 pub(crate) enum Command {
     /// Run an agent host headless, with the prompt on stdin
     Run(run::Args),
+    /// Have an agent judge a change against the task on stdin, and exit with 1 if it finds faults
+    Review(review::Args),
     /// Run the hooks for one event, which is JSON on stdin
     Hook(hook::Args),
     /// List what would run for each event, and warn of what never will
@@ -45,6 +49,7 @@ impl Command {
         let printer = globals.printer();
         match self {
             Self::Run(args) => args.run(globals).await,
+            Self::Review(args) => Ok(args.run(globals).await),
             Self::Hook(args) => args.run(printer).await,
             Self::Check(hooks) => check::run(&hooks, printer),
             Self::Install(args) => args.run(printer),
@@ -68,6 +73,12 @@ impl Hooks {
     fn engine(&self, project: &Path) -> Result<HookEngine, hc_agent::Error> {
         HookEngine::from_files(self.dialect(), self.files(project))
     }
+}
+
+/// What follows `agent run` or `agent review` in the words of a command.
+pub(crate) fn arguments_of_agent<T: AsRef<str>>(words: &[T]) -> Option<&[T]> {
+    let starts_agent = |pair: &[T]| pair[0].as_ref() == "agent" && ["run", "review"].contains(&pair[1].as_ref());
+    Some(&words[words.windows(2).position(starts_agent)? + 2..])
 }
 
 /// Reads one of `all` by its name.

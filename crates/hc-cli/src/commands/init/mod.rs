@@ -1,25 +1,23 @@
 //! `hardcopy init`, which never overwrites.
 
+mod config;
 mod remote;
+mod toolchain;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
 use hc_agent::{AgentRun, Host};
 use hc_engine::CONFIG_NAME;
+use serde_json::json;
 
+use self::config::Config;
 use self::remote::Remote;
 use super::agent::one_of;
 use crate::globals::Globals;
-
-const PROMPTS: [(&str, &str); 3] = [
-    ("prompts/implement.md", include_str!("prompts/implement.md")),
-    ("prompts/fix-checks.md", include_str!("prompts/fix-checks.md")),
-    ("prompts/address-review.md", include_str!("prompts/address-review.md")),
-];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -33,62 +31,40 @@ impl Args {
         let path = globals.config.as_deref().unwrap_or(Path::new(CONFIG_NAME));
         let printer = globals.printer();
         let remote = if path.exists() { None } else { Remote::of_this_clone().await };
-        let is_new = create(path, &self.config(remote.as_ref()))?;
+        let toolchains = if remote.is_some() { toolchain::of_this_clone() } else { Vec::new() };
+        let config = Config { remote: remote.as_ref(), toolchains: &toolchains, agent: self.agent };
+        let is_new = create(path, &config.text())?;
         let mut prompts = Vec::new();
-        for (name, text) in PROMPTS.iter().filter(|_| is_new && self.agent.is_some()) {
+        for (name, text) in config.prompts().into_iter().filter(|_| is_new) {
             let prompt = path.with_file_name(name);
             fs::create_dir_all(prompt.with_file_name("")).with_context(|| format!("cannot write {name}"))?;
-            prompts.extend(create(&prompt, text)?.then_some(prompt));
+            prompts.extend(create(&prompt, &text)?.then_some(prompt));
         }
+        let names: Vec<&str> = toolchains.iter().map(|toolchain| toolchain.name).collect();
+        let checks = config.checks();
         if printer.json {
-            printer.json(&serde_json::json!({ "path": path, "created": is_new, "prompts": prompts }))?;
+            printer.json(
+                &json!({ "path": path, "created": is_new, "prompts": prompts, "toolchains": names, "verify": checks }),
+            )?;
         }
+
         let written = format!("{}{}", path.display(), if prompts.is_empty() { "" } else { " and prompts/" });
-        printer.remark(match remote {
-            _ if !is_new => format!("{} already exists, and is left as it is.", path.display()),
-            Some(Remote { repository, .. }) => format!(
-                "Wrote {written} for {repository}. Read it, then run `hardcopy check --online` and `hardcopy sync --watch`."
-            ),
-            None => format!(
+        match &remote {
+            _ if !is_new => printer.remark(format!("{} already exists, and is left as it is.", path.display())),
+            None => printer.remark(format!(
                 "Wrote {written}. This is no clone of a repository on GitHub or Gitea, so name one there, then run `hardcopy check`."
-            ),
-        });
-        Ok(ExitCode::SUCCESS)
-    }
-
-    fn config(&self, remote: Option<&Remote>) -> String {
-        if let Some(remote) = remote {
-            return format!("# `hardcopy check` validates this file.\n\n{}", self.config_for(remote));
-        }
-        let comment_out = |line: &str| if line.starts_with(' ') { format!("#{line}\n") } else { format!("{line}\n") };
-        let example: String = self.config_for(&Remote::example()).lines().map(comment_out).collect();
-        format!("# Name a repository in place of OWNER/REPO, and remove the first # of each line below.\n\n{example}")
-    }
-
-    fn config_for(&self, Remote { provider, api_url, repository, has_dependencies }: &Remote) -> String {
-        let token = match (*provider, api_url) {
-            ("gitea", _) => "GITEA_TOKEN",
-            (_, Some(url)) if url.ends_with("/v3") => "GH_ENTERPRISE_TOKEN, or that of `gh auth login`",
-            _ => "GH_TOKEN, GITHUB_TOKEN, or that of `gh auth login`",
-        };
-        let mut lines = vec![format!("{:28}# the token is {token}", format!("provider: {provider}"))];
-        lines.extend(api_url.iter().map(|url| format!("api_url: {url}")));
-        lines.push(format!("repos: [{repository}]"));
-        lines.push("sync: { interval: 60s }     # for `sync --watch`; under cron, make it the job's period".to_owned());
-        let hooks = match self.agent {
-            Some(agent) => {
-                lines.push("follow_pull_requests: ours  # their checks and reviews".to_owned());
-                let mut job = include_str!("whole_job.yaml").to_owned();
-                if *has_dependencies {
-                    lines.push("dependencies: true          # which issues block which".to_owned());
+            )),
+            Some(Remote { repository, .. }) => {
+                printer.remark(format!("Wrote {written} for {repository}."));
+                printer.remark(if checks.is_empty() {
+                    "Its files do not tell how it is tested, so fill in the line marked TODO. Until then, no work is checked.".to_owned()
                 } else {
-                    job = job.split_inclusive('\n').filter(|line| !line.contains("ticket.blocked")).collect();
-                }
-                job.replace("AGENT", agent.name())
+                    format!("It uses {}, so the work is checked with `{}`.", names.join(" and "), checks.join("` and `"))
+                });
+                printer.remark("Read it, then run `hardcopy check --online` and `hardcopy sync --watch`.");
             }
-            None => include_str!("first_hook.yaml").to_owned(),
-        };
-        format!("sources:\n  - name: issues\n    {}\n\n{}", lines.join("\n    "), hooks.replace("PROVIDER", provider))
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -98,4 +74,10 @@ fn create(path: &Path, text: &str) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
         written => written.map(|()| true).with_context(|| format!("cannot write {}", path.display())),
     }
+}
+
+/// What it prints, if it succeeds.
+fn git(arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
 }

@@ -21,8 +21,7 @@ impl Remote {
 
     /// That of the remote `origin`.
     pub(super) async fn of_this_clone() -> Option<Self> {
-        let output = Command::new("git").args(["remote", "get-url", "origin"]).stdin(Stdio::null()).output().ok()?;
-        let (site, repository) = split(String::from_utf8_lossy(&output.stdout).trim())?;
+        let (site, repository) = split(super::git(&["remote", "get-url", "origin"])?.trim())?;
         // Only plain names, so that a remote's URL cannot write config.
         Forge::github(None).and_then(|github| github.repo(&repository)).ok()?;
         if !site.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c)) {

@@ -1,5 +1,10 @@
+sources:
+  - name: issues
+    SOURCE
+
 budget: { usd: 50, per: 24h }             # runs wait while this is spent
 
+SETUP
 hooks:
   # Label an issue `implement`, and a pull request opens.
   - name: implement
@@ -8,16 +13,20 @@ hooks:
       match: { state: open, labels: { contains: implement } }
       by: write                           # only if whoever added the label has write access
     wait_for: { ticket.blocked: false }   # begin once its blockers are closed
-    while: { ticket.state: open }         # stop when the issue is closed
+    while:                                # stop when the issue is closed, or loses the label
+      ticket.state: open
+      ticket.labels: { contains: implement }
     workspace: true                       # a checkout, a branch and a sandbox for each issue
+    ENV
     status_comment: true                  # progress and cost, on the issue
-    max_cost: 5                           # dollars for one attempt
+    max_cost: 5                           # dollars for one attempt, with its repairs
     timeout: 2h
-    idle_timeout: 30m                     # stop an agent that has gone silent
+    idle_timeout: 30m                     # stop a command that prints nothing for so long
     stdin: { file: prompts/implement.md }
     steps:
       - run: hardcopy agent run AGENT --resume
-      - pull_request: { title: "{{ticket.title}}", body: "{{run.summary}}" }
+      VERIFY
+      - pull_request: {}
 
   # Failed checks go back to the same agent, once for each commit.
   - name: fix-checks

@@ -1,6 +1,7 @@
 //! A real Gitea, which `HC_TEST_GITEA` names. `HC_TEST_GITEA_TOKEN` is that of its administrator, `ada`.
 
 mod actions;
+mod projects;
 mod pushing;
 mod repositories;
 mod text;

@@ -7,15 +7,15 @@ use super::{Gitea, call, user};
 use crate::manual::examples;
 use crate::support::*;
 
-struct Team {
-    gitea: Gitea,
-    model: Model,
-    project: Project,
+pub(super) struct Team {
+    pub(super) gitea: Gitea,
+    pub(super) model: Model,
+    pub(super) project: Project,
     reviewer: String,
 }
 
 impl Team {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         let (gitea, _) = Gitea::new();
         let model = Model::start();
         let project = Project::with_hosts(env!("CARGO_BIN_EXE_hardcopy"), &model)
@@ -25,22 +25,44 @@ impl Team {
         Self { gitea, model, project, reviewer }
     }
 
-    /// Has issue 1, and a baseline under the recipe with this hook.
+    /// Makes the project a clone of the repository, with this project of `fixtures/projects` in it.
+    pub(super) fn clone_with(&self, name: &str) {
+        let server = needed("HC_TEST_GITEA");
+        let with_login = server.replace("://", &format!("://ada:{}@", needed("HC_TEST_GITEA_TOKEN")));
+        let (org, files) = (&self.gitea.org, in_repository("fixtures/projects").join(name));
+        let script = format!(
+            "set -e; git init -q; git remote add origin {server}/{org}/web.git; git pull -q origin main
+            sh -e '{}.sh'; printf '%s\n' .bin home tmp >.git/info/exclude
+            git add .; git commit -qm Begin; git push -q {with_login}/{org}/web.git main",
+            files.display()
+        );
+        self.project.shell(&script).exits(0);
+    }
+
+    /// Has issue 1, and a baseline under the config of `init` with the recipe of this name.
     fn with_recipe(hook: &str) -> Self {
         let mut team = Self::new();
         team.gitea.open("Greet the world");
+        team.clone_with("node");
+        team.project.run("init --agent claude").exits(0);
         let recipe =
-            examples("yaml").into_iter().find(|it| it.contains(&format!("- name: {hook}\n"))).expect("a recipe");
-        let source = format!("gitea, api_url: '{}', settle_time: 1s", needed("HC_TEST_GITEA"));
-        let recipe = recipe.replace("provider: github", &format!("provider: {source}")).replace("github.", "gitea.");
-        let opener =
-            "  - { name: open, workspace: true, steps: [{ run: 'echo hello >README.md' }, pull_request: {}] }\n";
-        team.project.config(&(recipe.replace("acme/", &format!("{}/", team.gitea.org)) + opener));
+            examples("yaml").into_iter().find(|it| it.starts_with(&format!("  - name: {hook}\n"))).expect("a recipe");
+        let followed = if hook == "review" { "all" } else { "ours" };
+        let source = format!("settle_time: 1s\n    follow_pull_requests: {followed}");
+        let config = team.project.read("hardcopy.yaml").replace("follow_pull_requests: ours", &source);
+        team.project.config(&(config + &recipe.replace("github.", "gitea.")));
         team.project.settle("");
         team
     }
 
-    fn pull(&self, number: usize) -> Value {
+    /// Has the agent change the README, in pull request 2.
+    fn implement(&self) {
+        self.model.will([Step::shell("echo hello >README.md")]);
+        self.gitea.call("POST", "/issues/1/labels", json!({ "labels": ["implement"] }));
+        assert_eq!(self.sync_until(1), ["succeeded"]);
+    }
+
+    pub(super) fn pull(&self, number: usize) -> Value {
         self.gitea.call("GET", &format!("/pulls/{number}"), json!({}))
     }
 
@@ -76,7 +98,7 @@ impl Team {
     }
 
     #[track_caller]
-    fn sync_until(&self, runs: usize) -> Vec<String> {
+    pub(super) fn sync_until(&self, runs: usize) -> Vec<String> {
         eventually("the runs have been queued", || {
             self.project.settle("");
             self.project.runs().len() >= runs
@@ -86,7 +108,7 @@ impl Team {
 
     /// With `--nocapture`, this prints what the tutorial quotes.
     #[track_caller]
-    fn show(&self, command: &str) -> hc_testkit::Output {
+    pub(super) fn show(&self, command: &str) -> hc_testkit::Output {
         let output = self.project.run(command).exits(0);
         println!("$ hardcopy {command}\n{}", output.stdout.replace(&self.gitea.org, "acme"));
         output
@@ -103,13 +125,14 @@ fn from_nothing_to_a_merged_pull_request() {
     let api = |method, path: &str, body| call(method, &format!("/repos/{org}/api{path}"), body);
     call("POST", &format!("/orgs/{org}/repos"), json!({ "name": "api", "auto_init": true }));
 
-    project.shell(&format!("git init -q && git remote add origin {}/{org}/web.git", needed("HC_TEST_GITEA"))).exits(0);
+    let package = "eyAic2NyaXB0cyI6IHsgInRlc3QiOiAidHJ1ZSIgfSB9";
+    api("POST", "/contents/package.json", json!({ "content": package }));
+    team.clone_with("node");
     team.show("init --agent claude");
     let config = project.read("hardcopy.yaml").replace("/web]", &format!("/web, {org}/api]")).replace("60s", "200ms");
-    project.config(&format!("workspace: {{ keep: 0 }}\n{config}"));
+    project.config(&config.replace("\nworkspace:\n", "\nworkspace:\n  keep: 0\n"));
     project.run("check --online").exits(1).says("api: label `implement`: there is no such label");
-    api("POST", "/labels", json!({ "name": "implement", "color": "#cccccc" }));
-    team.show("check --online");
+    team.show("check --online --create-labels").says("api: verify `npm test`: took");
 
     gitea.call(
         "POST",
@@ -125,9 +148,7 @@ fn from_nothing_to_a_merged_pull_request() {
     let mut watch = project.spawn("sync --watch");
     eventually("the baseline is taken", || watch.output().stdout.contains("baseline"));
 
-    // The project's own test command, which here never ends.
-    project.program("npm", "sleep 600");
-    model.will_on("Dark mode", [Step::shell("npm test")]);
+    model.will_on("Dark mode", [Step::shell("npm test -- --watch")]);
     model.will_on("Greet the world", [Step::write("hello.txt", "Helo"), Step::say("It now greets the world.")]);
     model.will_on("expected Hello", [Step::write("first-fix.txt", "Hello"), Step::say("Fixed the spelling.")]);
     model.will_on("expected a comma", [Step::write("second-fix.txt", "Hello,"), Step::say("Added the comma.")]);
@@ -141,7 +162,7 @@ fn from_nothing_to_a_merged_pull_request() {
     }
     api("POST", "/issues/1/labels", label);
     project.reaches(4, "queued");
-    eventually("the second agent is testing", || project.runs()[1]["progress"] == "Bash npm test");
+    eventually("the second agent is testing", || project.runs()[1]["progress"] == "Bash npm test -- --watch");
     team.show("status").says("ticket.blocked");
     team.show("logs 1");
     gitea.call("PATCH", "/issues/2", json!({ "state": "closed" }));
@@ -199,6 +220,21 @@ fn plan_before_implementing() {
 
 #[test]
 #[ignore = "needs Gitea and the agent hosts"]
+fn a_second_agent_as_reviewer() {
+    let team = Team::with_recipe("careful");
+    team.model
+        .will_on("Review a change", [Step::say("hello.txt:1: a typo\nVERDICT: FAIL"), Step::say("VERDICT: PASS")]);
+    team.model.will([Step::write("hello.txt", "helo"), Step::say("Done."), Step::shell("echo hello >hello.txt")]);
+    team.project.run("check --online --create-labels").exits(0);
+    team.gitea.call("POST", "/issues/1/labels", json!({ "labels": ["careful"] }));
+    assert_eq!(team.sync_until(1), ["succeeded"]);
+    assert!(team.model.has_heard("+hello") && !team.model.has_heard("a typo"));
+    assert_has(&team.project.runs()[0]["session"], "claude:");
+    assert_has(&team.pull(2)["body"], "`hardcopy agent review codex` passes, after 1 repair.");
+}
+
+#[test]
+#[ignore = "needs Gitea and the agent hosts"]
 fn review_each_new_commit() {
     let team = Team::with_recipe("review");
     team.gitea.call("POST", "/contents/a", json!({ "content": "YQ==", "new_branch": "patch" }));
@@ -213,12 +249,12 @@ fn review_each_new_commit() {
 #[ignore = "needs Gitea and the agent hosts"]
 fn resolve_conflicts() {
     let team = Team::with_recipe("resolve");
-    team.project.run("run open web#1 --wait").exits(0);
+    team.implement();
     team.project.settle("");
-    team.model.will([Step::shell("git checkout --ours README.md && git add README.md")]);
+    team.model.will([Step::shell("git merge origin/main; git checkout --ours README.md && git add README.md")]);
     team.push("main", "README.md");
     assert_eq!(team.sync_until(2), ["succeeded"; 2]);
-    team.head(2);
+    assert_eq!(team.project.runs()[1]["verified"][0]["commit"], team.head(2));
     team.gitea.merge(2);
 }
 
@@ -227,7 +263,7 @@ fn resolve_conflicts() {
 fn merge_when_approved_and_green_and_never_a_later_commit() {
     let team = Team::with_recipe("merge");
     let config = team.project.read("hardcopy.yaml");
-    team.project.run("run open web#1 --wait").exits(0);
+    team.implement();
     team.project.config(&config.replace("- name: merge", "- paused: true\n    name: merge"));
     let approve = || {
         team.set_check(2, "success", "");

@@ -40,6 +40,7 @@ fn with_the_readmes_config_a_label_has_the_real_claude_code_open_a_pull_request(
     let project = Project::with_hosts(env!("CARGO_BIN_EXE_hardcopy"), &model)
         .env("GITEA_TOKEN", &needed("HC_TEST_GITEA_TOKEN"))
         .env("GITEA_URL", &needed("HC_TEST_GITEA"));
+    project.program("npm", "true");
     // The README is the last of the pages.
     let readmes_config = examples("yaml").pop().unwrap().replace("github.", "gitea.");
     let source = gitea.source("follow_pull_requests: ours");

@@ -196,3 +196,43 @@ fn a_turn_limit_is_a_failure() {
     place.project.write("tree/.gemini/settings.json", r#"{"model": {"maxSessionTurns": 2}}"#);
     place.run("gemini").exits(1).says("max session turns");
 }
+
+for_each_host!(a_call_that_fails_shows_its_exit_code_and_last_lines);
+fn a_call_that_fails_shows_its_exit_code_and_last_lines(host: &str) {
+    let place = Workplace::sandboxed();
+    let file = place.project.path("tree/none.txt");
+    let edit = json!({ "file_path": file, "instruction": "Edit", "old_string": "a", "new_string": "b" });
+    let edit = match host {
+        "claude" => Step::Tool("Edit".to_owned(), edit),
+        "gemini" => Step::Tool("replace".to_owned(), edit),
+        _ => Step::shell(
+            "apply_patch <<'END'\n*** Begin Patch\n*** Update File: none.txt\n@@\n-a\n+b\n*** End Patch\nEND",
+        ),
+    };
+    place.model.will([Step::shell("seq 9; no-such-program"), Step::shell("touch made"), edit]);
+    let output = place.run(&format!("{host} --json")).exits(0);
+    let failures = events(&output, "failure");
+    assert_eq!(failures.len(), 2, "{output:#?}");
+    assert_eq!(json!([failures[0]["input"], failures[0]["exit_code"]]), json!(["seq 9; no-such-program", 127]));
+    let lines = text(&failures[0]["output"]);
+    assert!(lines.starts_with("6\n7\n8\n9\n") && lines.ends_with("command not found"), "{lines}");
+    assert_has(&failures[1]["input"], "none.txt");
+    assert_ne!(failures[1]["output"], "");
+}
+
+for_each_host!(a_review_by_hand_reads_the_change_and_changes_nothing);
+fn a_review_by_hand_reads_the_change_and_changes_nothing(host: &str) {
+    let place = Workplace::sandboxed();
+    place.project.write("tree/src/lib.txt", "A walrus\n");
+    place.project.write("tree/new.txt", "");
+    let review = || place.start_in("tree", &format!("\"$HARDCOPY\" agent review {host} --base main")).wait();
+    place
+        .model
+        .will([Step::write(place.project.path("tree/notes"), "x"), Step::say("src/lib.txt:1: wrong\nVERDICT: FAIL")]);
+    review().exits(1).says("src/lib.txt:1: wrong");
+    assert!(["Do the job.", "+A walrus", "new.txt"].iter().all(|words| place.model.has_heard(words)));
+    assert!(!place.project.path("tree/notes").exists());
+    place.model.will([Step::say("VERDICT: PASS")]);
+    review().exits(0);
+    review().exits(3).says("does not end with a verdict");
+}

@@ -1,8 +1,10 @@
 //! Workspaces with real git. GitHub's imitation has its repositories in a folder.
 
+mod changes;
 mod commits;
 mod inherited_while;
 mod lifecycle;
+mod verify;
 
 use hc_testkit::{GitHub, Issue, Project};
 

@@ -72,6 +72,12 @@ fn resolve(world: &mut World, caller: &Caller, parent: &Value, field: &str, argu
                 Err(message) => error("UNPROCESSABLE", message),
             }
         }
+        ("Mutation", "convertPullRequestToDraft" | "markPullRequestReadyForReview") => {
+            let (_, repo, number) = parse_id(&arguments["input"]["pullRequestId"]).expect("an id");
+            let now = world.now;
+            world.repos[repo].issues[number - 1].edit(now, |pull| pull.is_draft = field.ends_with("Draft"));
+            json!({ "clientMutationId": null })
+        }
         (kind, _) => panic!("the imitation has no field `{field}` on {kind} {parent}"),
     }
 }

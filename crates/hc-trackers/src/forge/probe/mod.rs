@@ -1,4 +1,4 @@
-//! Finds out what a forge's tokens may do, and changes nothing.
+//! Finds out what a forge's tokens may do. It changes nothing, unless it is to create labels.
 
 mod reading;
 mod writing;
@@ -50,6 +50,11 @@ impl Findings<'_> {
             Ok(Outcome::Unknown(note)) => Finding::noted(self.subject, ability, FindingStatus::Unknown, note),
             result => Finding::new(self.subject, ability, result.map(drop)),
         });
+    }
+
+    fn lack_label(&mut self, ability: String) {
+        let finding = Finding::new(self.subject, ability, Err("there is no such label; --create-labels creates it"));
+        self.all.push(Finding { is_missing_label: true, ..finding });
     }
 
     pub(crate) fn warn(&mut self, ability: &str, note: impl Into<String>) {

@@ -1,4 +1,4 @@
-//! What the token for writes may do. Each request here is one that cannot succeed, and so changes nothing.
+//! What the token for writes may do. Each request that tries this is one that cannot succeed, and so changes nothing.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -10,6 +10,8 @@ use super::{Findings, Outcome, Overview};
 use crate::forge::Forge;
 use crate::forge::api::Api;
 use crate::forge::writing::Session;
+
+const LABEL_COLOUR: &str = "1d76db";
 
 impl Forge {
     pub(crate) async fn probe_writing(&self, session: &Session, needs: &Needs, findings: &mut Findings<'_>) {
@@ -25,7 +27,7 @@ impl Forge {
             session.warn_of_pull_requests(login.as_deref(), &needs.bases, findings).await;
         }
         if !needs.labels.is_empty() {
-            session.probe_labels(&needs.labels, findings).await;
+            session.probe_labels(needs, findings).await;
         }
     }
 
@@ -84,17 +86,25 @@ impl Session {
         self.api.site.flavor.warn_of_pull_requests(self, login, bases, findings).await;
     }
 
-    async fn probe_labels(&self, labels: &[String], findings: &mut Findings<'_>) {
+    async fn probe_labels(&self, needs: &Needs, findings: &mut Findings<'_>) {
         let known = self.api.site.flavor.known_labels(self).await;
         let known = known.map(|known| known.into_iter().map(|label| label.name.to_lowercase()).collect::<Vec<_>>());
-        for label in labels {
-            let result = match &known {
-                Ok(known) if known.contains(&label.to_lowercase()) => Ok(Outcome::Ok),
-                Ok(_) => Err("there is no such label; create it".to_owned()),
-                Err(error) => Err(error.to_string()),
-            };
-            findings.add(format!("label `{label}`"), result);
+        for label in &needs.labels {
+            let ability = format!("label `{label}`");
+            match &known {
+                Ok(known) if known.contains(&label.to_lowercase()) => {
+                    findings.add(ability, Ok::<_, Error>(Outcome::Ok))
+                }
+                Ok(_) if needs.creates_labels => findings.add(ability, self.create_label(label).await),
+                Ok(_) => findings.lack_label(ability),
+                Err(error) => findings.add(ability, Err(error)),
+            }
         }
+    }
+
+    async fn create_label(&self, name: &str) -> Result<Outcome, WriteError> {
+        let label = json!({ "name": name, "color": LABEL_COLOUR });
+        self.write::<serde_json::Value>(Method::POST, &self.url(&["labels"]), label).await.map(|_| Outcome::Ok)
     }
 }
 

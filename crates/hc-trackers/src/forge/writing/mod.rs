@@ -1,6 +1,7 @@
 //! Writing to a forge. Neither forge has idempotency keys, and a 2xx does not prove that a change was made.
 
 pub(crate) mod account;
+pub(crate) mod checks;
 pub(crate) mod comments;
 mod editing;
 pub(crate) mod issues;
@@ -43,6 +44,7 @@ impl Writer for Forge {
             Write::Labels { add, remove } => session.change_labels(add, remove, outgoing.is_in_doubt).await,
             Write::Set(attrs) => session.set(attrs).await,
             Write::PullRequest { .. } => session.open_pull_request(outgoing).await,
+            Write::Checks { key, text, passed } => session.write_checks(key, text, *passed).await,
             Write::Merge { key, commit, method } => session.merge(key, commit, method, outgoing).await,
         }
     }
@@ -59,7 +61,7 @@ impl Writer for Forge {
                 Ok(session.issue().await?.first_difference(attrs).is_none().then(WriteResult::default))
             }
             Write::Merge { key, commit, .. } => session.find_merge(key, commit).await,
-            Write::EditComment { .. } => Ok(None),
+            Write::EditComment { .. } | Write::Checks { .. } => Ok(None),
         }
     }
 
@@ -87,11 +89,15 @@ impl CodeHost for Forge {
         let (Some(name), Some(number)) = (node.attr("repository").as_str(), node.attr("number").as_u64()) else {
             return Ok(None);
         };
+        let slug = format!("{}-{number}", if issue::is_pull_request(node) { "pull" } else { "issue" });
+        Ok(self.repository_named(context, name).await?.map(|repository| Repository { slug, ..repository }))
+    }
+
+    async fn repository_named(&self, context: &Context, name: &str) -> Result<Option<Repository>, WriteError> {
         Ok(Some(Repository {
-            url: self.site.clone_url(name),
             token: self.token_for_writes().get(name, self.timeout, context).await?,
             push_permission: self.site.flavor.terms().push_permission.to_owned(),
-            slug: format!("{}-{number}", if issue::is_pull_request(node) { "pull" } else { "issue" }),
+            ..Repository::new(self.site.clone_url(name), "")
         }))
     }
 

@@ -48,8 +48,13 @@ impl<'a> Codex<'a> {
             let has_succeeded = item["status"] == "completed";
             if item["status"] == "declined" || (!has_succeeded && is_sandbox_error(text(&item["aggregated_output"]))) {
                 transcript.refused(call, sandbox_refusal(self.run));
+            } else if has_succeeded || item["status"].is_null() {
+                transcript.succeeded(&call);
             } else {
-                transcript.ran(&call, has_succeeded);
+                let outputs =
+                    [&item["aggregated_output"], &item["error"]["message"], &item["result"]["content"][0]["text"]];
+                let exit_code = item["exit_code"].as_i64().and_then(|code| code.try_into().ok());
+                transcript.failed(call, exit_code, outputs.into_iter().find_map(Value::as_str).unwrap_or_default());
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The rollout: Codex's record of a thread.
 //!
-//! Codex's stdout omits most refused calls, and reports tokens only after a successful turn. The rollout has
+//! Codex's stdout omits most refused calls and patches that do not apply, and reports tokens only after a successful turn. The rollout has
 //! both as they happen.
 
 use std::collections::HashMap;
@@ -15,6 +15,14 @@ use crate::run::driver::text;
 use crate::run::tool_call::ToolCall;
 use crate::run::transcript::{Refusal, Transcript, is_uuid};
 use crate::run::{AgentRun, Tokens};
+
+/// How the output begins of a call that Codex could not make.
+const FAILURES: &[&str] = &[
+    "apply_patch verification failed",
+    "exec_command failed",
+    "failed to parse function arguments",
+    "unsupported call",
+];
 
 pub(super) struct Rollout<'a> {
     run: &'a AgentRun,
@@ -62,12 +70,8 @@ impl<'a> Rollout<'a> {
                 }
                 "item_started" | "item_completed" => drop(self.unshown_calls.remove(text(&payload["item"]["id"]))),
                 "function_call_output" | "custom_tool_call_output" => {
-                    if let Some(call) = self.unshown_calls.remove(id)
-                        && let Some(refusal) = self.refusal(text(&payload["output"]))
-                    {
-                        transcript.called(id, call.clone());
-                        transcript.take_call(id);
-                        transcript.refused(call, refusal);
+                    if let Some(call) = self.unshown_calls.remove(id) {
+                        self.show_if_not_made(id, call, text(&payload["output"]), transcript);
                     }
                 }
                 _ => {
@@ -76,6 +80,19 @@ impl<'a> Rollout<'a> {
                     }
                 }
             }
+        }
+    }
+
+    fn show_if_not_made(&self, id: &str, call: ToolCall, output: &str, transcript: &mut Transcript<'_>) {
+        let refusal = self.refusal(output);
+        if refusal.is_none() && !FAILURES.iter().any(|start| output.starts_with(start)) {
+            return;
+        }
+        transcript.called(id, call.clone());
+        transcript.take_call(id);
+        match refusal {
+            Some(refusal) => transcript.refused(call, refusal),
+            None => transcript.failed(call, None, output),
         }
     }
 

@@ -9,7 +9,7 @@ use hc_template::quote;
 use serde_json::Value;
 
 use super::session_file::SessionFile;
-use super::{Driver, Hooks, count, text};
+use super::{Driver, Hooks, count, items, text};
 use crate::run::launch::Launch;
 use crate::run::tool_call::ToolCall;
 use crate::run::transcript::{Ending, Refusal, Transcript, is_uuid};
@@ -33,6 +33,10 @@ pub(super) struct Gemini<'a> {
     earlier_tokens: Tokens,
     /// The model that gave the latest answer. The host may choose another for each.
     latest_model: Option<String>,
+    /// Commands that have ended: the id, the call and the output. The chat file gets their exit codes a moment later.
+    ended_commands: Vec<(String, ToolCall, String)>,
+    /// Those other than 0, by the call's id.
+    exit_codes: HashMap<String, i32>,
     /// The last error event, which explains a result that has no error of its own.
     last_error: String,
     ending: Option<Ending>,
@@ -49,6 +53,8 @@ impl<'a> Gemini<'a> {
             answers: HashMap::new(),
             earlier_tokens: Tokens::default(),
             latest_model: None,
+            ended_commands: Vec::new(),
+            exit_codes: HashMap::new(),
             last_error: String::new(),
             ending: None,
         }
@@ -63,6 +69,8 @@ impl<'a> Gemini<'a> {
             self.chat = files::user_folder().and_then(|folder| SessionFile::find(&folder, &pattern));
         }
         while let Some(record) = self.chat.as_mut().and_then(SessionFile::next_record) {
+            let exit_codes = items(&record["toolCalls"]).iter().map(|call| (text(&call["id"]), exit_code_of(call)));
+            self.exit_codes.extend(exit_codes.filter_map(|(id, code)| Some((id.to_owned(), code?))));
             if let Some(tokens) = record.get("tokens").filter(|tokens| tokens.is_object()) {
                 self.latest_model = record["model"].as_str().map(str::to_owned);
                 self.answers.insert(
@@ -74,12 +82,29 @@ impl<'a> Gemini<'a> {
         self.answers.values().copied().fold(Tokens::default(), Tokens::plus)
     }
 
-    fn read_tool_result(&self, event: &Value, transcript: &mut Transcript<'_>) {
-        let Some(call) = transcript.take_call(text(&event["tool_id"])) else { return };
+    fn read_tool_result(&mut self, event: &Value, transcript: &mut Transcript<'_>) {
+        let id = text(&event["tool_id"]);
+        let Some(call) = transcript.take_call(id) else { return };
         match self.refusal(&call, &event["error"]) {
             Some(refusal) => transcript.refused(call, refusal),
-            // The tool reports success even if its shell command failed.
-            None => transcript.ran(&call, event["status"] == "success"),
+            None if event["status"] != "success" => transcript.failed(call, None, text(&event["error"]["message"])),
+            // The tool reports success even if its command has failed.
+            None if call.is_command() => {
+                self.ended_commands.push((id.to_owned(), call, text(&event["output"]).to_owned()))
+            }
+            None => transcript.succeeded(&call),
+        }
+    }
+
+    fn finish_commands(&mut self, transcript: &mut Transcript<'_>) {
+        if !self.ended_commands.is_empty() {
+            self.read_chat();
+        }
+        for (id, call, output) in self.ended_commands.drain(..) {
+            match self.exit_codes.remove(&id) {
+                Some(code) => transcript.failed(call, Some(code), &output),
+                None => transcript.succeeded(&call),
+            }
         }
     }
 
@@ -154,6 +179,9 @@ impl Driver for Gemini<'_> {
     }
 
     fn read(&mut self, event: &Value, transcript: &mut Transcript<'_>) {
+        if event["type"] != "tool_result" {
+            self.finish_commands(transcript);
+        }
         if event["type"] == "message" && event["role"] == "assistant" {
             return self.unfinished_text.push_str(text(&event["content"]));
         }
@@ -196,6 +224,7 @@ impl Driver for Gemini<'_> {
     }
 
     fn finish(&mut self, exit_code: i32, transcript: &mut Transcript<'_>) {
+        self.finish_commands(transcript);
         self.finish_text(transcript);
         self.read_files(transcript);
         if [EXIT_NOT_LOGGED_IN, EXIT_UNAUTHORIZED].contains(&exit_code) {
@@ -212,6 +241,12 @@ impl Driver for Gemini<'_> {
     fn ending(&self) -> Option<Ending> {
         self.ending.clone()
     }
+}
+
+/// What the model is told of a command that has failed has `Exit Code: 1` among its last lines.
+fn exit_code_of(call: &Value) -> Option<i32> {
+    let told = text(&call["result"][0]["functionResponse"]["response"]["output"]);
+    told.lines().rev().take(5).find_map(|line| line.strip_prefix("Exit Code: ")?.parse().ok()).filter(|code| *code != 0)
 }
 
 /// Output is `total - input`, since Gemini CLI's own output count omits reasoning, which is billed as output.
