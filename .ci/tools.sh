@@ -9,6 +9,7 @@ compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || packages+=(postgresq
 command -v xfs_io >/dev/null || packages+=(xfsprogs)
 command -v git-lfs >/dev/null || packages+=(git-lfs)
 command -v ssh-keygen >/dev/null || packages+=(openssh-client)
+command -v tmux >/dev/null || packages+=(tmux)
 command -v bwrap >/dev/null || packages+=(bubblewrap)
 command -v chromedriver >/dev/null || packages+=(chromium chromium-driver)
 as_root=()

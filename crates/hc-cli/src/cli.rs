@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     accept, agent, cancel, changes, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh,
-    report, rerun, run, runs, sandbox, serve, show, status, store, stream, sync, why, worker, workspaces,
+    report, rerun, run, runs, sandbox, serve, show, status, store, stream, sync, takeover, why, worker, workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -44,6 +44,8 @@ pub(crate) enum Command {
     Logs(logs::Args),
     /// Show what a ticket's workspace has changed, pushed or not
     Changes(changes::Args),
+    /// Go on in a ticket's workspace yourself, in its agent's session or in a shell
+    Takeover(takeover::Args),
     /// Start a hook by hand
     Run(run::Args),
     /// Queue a run's change again, under today's config; this approves a skipped run
@@ -118,6 +120,7 @@ impl Command {
             Self::Runs(args) => on_one_thread(async || args.run(globals).await),
             Self::Logs(args) => on_one_thread(async || args.run(globals).await),
             Self::Changes(args) => on_one_thread(async || args.run(globals).await),
+            Self::Takeover(args) => on_one_thread(async || Box::pin(args.run(globals)).await),
             Self::Run(args) => on_one_thread(async || args.run(globals).await),
             Self::Rerun(args) => on_one_thread(async || args.run(globals).await),
             Self::Cancel(args) => on_one_thread(async || args.run(globals).await),

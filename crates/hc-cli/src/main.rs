@@ -1,6 +1,7 @@
 //! The `hardcopy` binary, which composes the library crates.
 
 mod allocator;
+mod ask;
 mod cli;
 mod commands;
 mod confine;

@@ -19,6 +19,7 @@ mod command;
 
 mod requests;
 
+mod feedback;
 mod observe;
 
 mod context;
@@ -34,8 +35,9 @@ pub use config::{CommandText, HeldFile, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
-    BudgetStatus, Changes, Checked, Delivery, DryRun, EditCounts, Engine, Explanation, Happening, HookStatus, Moment,
-    Probed, Project, PushSummary, RunStep, SeenChange, SourceStatus, Status, Story, Target, Upcoming, Verdict,
+    BudgetStatus, Changes, Checked, Choice, Delivery, DryRun, EditCounts, Engine, Explanation, HandedBack, Happening,
+    HookStatus, Moment, Probed, Project, PushSummary, RunStep, SeenChange, SourceStatus, Status, Story, Takeover,
+    Target, Upcoming, Verdict,
 };
 pub use error::{Error, ErrorKind};
 pub use hc_workspace::{ChangedFile, Difference, FileStatus};

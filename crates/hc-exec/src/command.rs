@@ -140,6 +140,22 @@ impl Command {
 
     /// `program` with this command's folder and environment, as the leader of a tree of processes.
     pub(crate) fn process(&self, program: &str) -> std::process::Command {
+        let mut process = self.plain_process(program.as_ref());
+        sys::start_session(process.env_remove(sys::INDEPENDENT));
+        sys::adopt_orphans(&mut process);
+        process
+    }
+
+    /// For a person at the caller's terminal. It shares that terminal and its signals, and gets no [`stdin`](Self::stdin).
+    pub fn interactive(&self) -> std::process::Command {
+        let shell = [self.shell.program(), "-c", &self.script].map(OsStr::new);
+        let words: Vec<&OsStr> = self.wrapper.iter().map(OsString::as_os_str).chain(shell).collect();
+        let mut process = self.plain_process(words[0]);
+        process.args(&words[1..]);
+        process
+    }
+
+    fn plain_process(&self, program: &OsStr) -> std::process::Command {
         let mut process = std::process::Command::new(program);
         if let Some(cwd) = &self.cwd {
             process.current_dir(cwd);
@@ -150,8 +166,6 @@ impl Command {
                 None => process.env_remove(name),
             };
         }
-        sys::start_session(process.env_remove(sys::INDEPENDENT));
-        sys::adopt_orphans(&mut process);
         process
     }
 }

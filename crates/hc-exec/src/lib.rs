@@ -18,4 +18,4 @@ pub use error::{Error, ErrorKind};
 pub use job::{Job, Leftovers, Outcome};
 pub use log::trim_log;
 pub use process::{Output, Process};
-pub use sys::detach;
+pub use sys::{detach, take_back_terminal};

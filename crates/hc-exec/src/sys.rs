@@ -20,6 +20,20 @@ pub fn detach(process: &mut Command) -> &mut Command {
     start_session(process.env(INDEPENDENT, "1"))
 }
 
+/// Makes the caller its terminal's foreground again, after an [interactive](crate::Command::interactive) command.
+/// A shell that was killed, or that ran in a namespace of its own, cannot hand that back.
+pub fn take_back_terminal() {
+    // SAFETY: these calls take no pointer, and the signal's action is put back as it was.
+    unsafe {
+        // Otherwise a caller that is in the background would be suspended for this.
+        let action = libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+        libc::tcsetpgrp(libc::STDIN_FILENO, libc::getpgrp());
+        // What is unread was meant for the command, or is the terminal's answer to something that it printed.
+        libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH);
+        libc::signal(libc::SIGTTOU, action);
+    }
+}
+
 pub(crate) fn start_session(process: &mut Command) -> &mut Command {
     // SAFETY: `fcntl` and `setsid` are async-signal-safe, and the closure neither allocates nor locks.
     unsafe {

@@ -56,6 +56,25 @@ pub enum Write {
         /// A failure makes it a draft, and a later pass undoes that. If nothing was checked, no section is added.
         passed: Option<bool>,
     },
+    /// Answers in a thread on a line of the node, which is a pull request.
+    Reply {
+        /// The `thread` of one of a review's comments.
+        thread: String,
+        /// The text.
+        text: String,
+    },
+    /// Asks people to review a pull request that was opened for the node. Its own author is left out.
+    RequestReview {
+        /// Its [key](crate::Record::key).
+        key: String,
+        /// Whom to ask.
+        logins: Vec<String>,
+    },
+    /// Runs a commit's failed jobs again, unless they have been already. The result has a key if there were any.
+    RerunJobs {
+        /// The commit, in the node's repository.
+        commit: String,
+    },
     /// Merges a pull request, or adds it to the merge queue: the node, or one that was opened for it.
     Merge {
         /// Its [key](crate::Record::key).
@@ -68,6 +87,11 @@ pub enum Write {
 }
 
 impl Write {
+    /// Whether a [`CodeHost`] makes it, and no [`Tracker`].
+    pub fn is_for_code_host(&self) -> bool {
+        !matches!(self, Self::Comment(_) | Self::EditComment { .. } | Self::Labels { .. } | Self::Set(_))
+    }
+
     /// The attrs that change when [`Set`](Self::Set) gives this one a value: itself, and those that follow from it.
     pub fn attrs_moved_by(attr: &str) -> Vec<&str> {
         match attr {
@@ -197,9 +221,27 @@ pub trait Writer: Send + Sync {
 }
 
 /// A service with tickets. It is sent comments, labels and attrs.
+#[async_trait]
 pub trait Tracker: Writer {
     /// Why it cannot make such a write, if it cannot. The write's text may be empty.
     fn refusal(&self, write: &Write) -> Option<String>;
+
+    /// The comments that a node has at this moment, oldest first. Each has a `body`, an `author` and a `created_at`.
+    async fn comments(&self, _context: &Context, _node: &Node) -> Result<Vec<Node>, WriteError> {
+        Ok(Vec::new())
+    }
+
+    /// The file behind a `link` in a text, if it is attached to this node or to one of its comments.
+    /// A file of more than `max_bytes` is an error.
+    async fn attachment(
+        &self,
+        _context: &Context,
+        _node: &Node,
+        _link: &str,
+        _max_bytes: usize,
+    ) -> Result<Option<Vec<u8>>, WriteError> {
+        Ok(None)
+    }
 }
 
 /// A service with repositories. It is sent pull requests and merges.

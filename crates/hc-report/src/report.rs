@@ -21,6 +21,15 @@ pub struct Report {
     /// Why it failed, in one line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What it has to know before it can go on. Its run ends there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+    /// Why nothing needs changing. Its run ends there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_change: Option<String>,
+    /// Whether it has begun a new session, and has given that what `$HC_HISTORY_FILE` holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_history: Option<bool>,
     /// What a later command on its ticket may continue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
@@ -74,6 +83,9 @@ impl Report {
             "progress" => (read(&mut self.progress, value), "text"),
             "summary" => (read(&mut self.summary, value), "text"),
             "error" => (read(&mut self.error, value), "text"),
+            "question" => (read(&mut self.question, value), "text"),
+            "no_change" => (read(&mut self.no_change, value), "text"),
+            "has_history" => (read(&mut self.has_history, value), "true or false"),
             "session" => (read(&mut self.session, value), "text"),
             "cost_usd" => (read(&mut self.cost_usd, value), "a number from 0"),
             "cost_is_assumed" => (read(&mut self.cost_is_assumed, value), "true or false"),

@@ -28,5 +28,11 @@ pub use variables::{is_named_like_a_secret, is_secret};
 /// Adds a line to the command's log, which is this process's stderr.
 fn log(line: &str) {
     use std::io::Write;
+
+    use rustix::termios::{LocalModes, tcgetattr};
+    // A program that draws the whole screen takes its terminal out of line mode, and a line would garble that screen.
+    if tcgetattr(std::io::stderr()).is_ok_and(|terminal| !terminal.local_modes.contains(LocalModes::ICANON)) {
+        return;
+    }
     let _ = std::io::stderr().write_all(format!("hardcopy: {}\n", line.replace(char::is_control, "?")).as_bytes());
 }

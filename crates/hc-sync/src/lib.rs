@@ -19,14 +19,14 @@ pub use hc_provider::{
 };
 pub use ledger::{Balance, Budget, Cost, CostBy, Ledger};
 pub use link::Link;
-pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, Relations};
+pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, PendingWrite, Relations};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};
 pub use queue::{
-    Approval, Cause, Ended, HookHold, IfRunning, Lane, Limit, Next, NextStep, Obstacle, Outcome, Pauses, Position,
-    Postponement, Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState, Selection, Spending, Starter,
-    State, StepRecord, StepReport, StepResult, Stop, Subscriber, Wait, WaitCause, Worker,
+    Approval, Cause, Ended, Given, HookHold, IfRunning, Lane, Limit, Next, NextStep, Obstacle, Outcome, Pauses,
+    Position, Postponement, PullRequestLimit, Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState,
+    Selection, Spending, Starter, State, StepRecord, StepReport, StepResult, Stop, Subscriber, Wait, WaitCause, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{

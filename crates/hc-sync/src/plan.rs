@@ -93,6 +93,8 @@ pub struct Plan {
     pub(crate) cancellations: Vec<Cancellation>,
     /// Each with its ticket, if that is not the node of its change.
     pub(crate) approvals: Vec<(usize, Option<NodeRef>, Approval)>,
+    /// The tickets whose status comments may no longer be true.
+    pub(crate) outdated_statuses: Vec<NodeRef>,
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +115,11 @@ impl Plan {
     /// Approves the text of the node of a change, or of its `ticket`, before any new run.
     pub fn approve(&mut self, change: usize, ticket: Option<NodeRef>, approval: Approval) {
         self.approvals.push((change, ticket, approval));
+    }
+
+    /// Makes the status comments of this ticket due.
+    pub fn refresh_status(&mut self, ticket: NodeRef) {
+        self.outdated_statuses.push(ticket);
     }
 
     /// Cancels a hook's queued and running runs on the node of a change, before any new run, and spares some.

@@ -15,15 +15,17 @@ mod hosts;
 mod http;
 mod model;
 mod project;
+mod terminal;
 mod wait;
 
 pub use browser::Browser;
 pub use client::{Answer, deliver, fetch};
 pub use database::Database;
-pub use github::{GitHub, Issue, PERMISSIONS, Repo, Served, TOKEN, TokenKind, Workflow};
+pub use github::{GitHub, IMAGE, Issue, PERMISSIONS, Repo, Served, TOKEN, TokenKind, Workflow};
 pub use http::{Reply, Request, Server};
 pub use model::{Model, Step};
 pub use project::{Output, Process, Project};
+pub use terminal::Terminal;
 pub use wait::{eventually, wait_for};
 
 /// The variable by which `.ci/run` says where something is that an ignored test needs.

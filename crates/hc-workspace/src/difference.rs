@@ -96,7 +96,7 @@ impl Workspace {
     }
 
     /// This moves no ref, and changes no file.
-    async fn commit_of_work(&mut self, limits: Limits) -> Result<String, Error> {
+    pub(crate) async fn commit_of_work(&mut self, limits: Limits) -> Result<String, Error> {
         self.repository.secure().await?;
         if let Some(commit) = self.work_put_aside() {
             return Ok(commit);

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod build_output;
 mod catch_up;
 mod clone;
 mod commit;
@@ -12,6 +13,7 @@ mod identity;
 mod lfs;
 mod lock;
 mod migrate;
+mod persons_changes;
 mod prepare;
 mod publish;
 mod removal;
@@ -22,6 +24,7 @@ mod submodules;
 mod tidy;
 mod workspace;
 
+pub use build_output::Caches;
 pub use difference::{ChangedFile, Difference, FileStatus};
 pub use error::{Error, ErrorKind};
 pub use files::flush;

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::build_output::{BuildOutput, Caches};
 use crate::error::{AtPath, name_some};
 use crate::files::{load, remove_folder, replace, save};
 use crate::repository::{Change, Entry, Scan, ScratchIndex};
@@ -44,6 +45,9 @@ struct Record {
     is_restored: bool,
     /// What has been done to the files in order to take work out of them.
     taken_out: Vec<Change>,
+    build_output: Option<BuildOutput>,
+    /// The files of the snapshot that were found changed when it was restored.
+    rewritten: Vec<String>,
 }
 
 impl Workspace {
@@ -63,8 +67,27 @@ impl Workspace {
         let keeper = self.git().run(&["commit-tree", &snapshot.files, "-p", &snapshot.commit, "-m", "Files"]).await?;
         self.git().run(&["update-ref", REF, &keeper]).await?;
         replace(&self.snapshot_index(), fs::read(index.path()).at(&index.path())?)?;
-        let record = Record { snapshot: snapshot.clone(), head, limits, is_restored: false, taken_out: Vec::new() };
-        save(&self.record_file(), &record).map(|()| snapshot)
+        let record = Record {
+            snapshot: snapshot.clone(),
+            head,
+            limits,
+            is_restored: false,
+            taken_out: Vec::new(),
+            build_output: None,
+            rewritten: Vec::new(),
+        };
+        save(&self.record_file(), &record)?;
+
+        let own_index = self.own_index();
+        if own_index.exists() {
+            fs::rename(&own_index, self.agents_index()).at(&own_index)?;
+        }
+        self.show_to_git(&index).map(|()| snapshot)
+    }
+
+    /// The work's files that the latest check has changed. That has been undone.
+    pub fn rewritten_by_check(&self) -> Vec<String> {
+        self.record().map(|record| record.rewritten).unwrap_or_default()
     }
 
     /// The latest snapshot, whether or not it has been restored.
@@ -72,9 +95,9 @@ impl Workspace {
         self.record().map(|record| record.snapshot)
     }
 
-    /// Makes the files as the base has them, except for those that are `kept` and for what `setup` has left.
+    /// Makes the files as the base has them, ignored ones too, except for those that are `kept` and for what `setup` has left.
     /// Call it once after [`snapshot`](Self::snapshot).
-    pub async fn take_out_work(&self, kept: Option<&Globs>) -> Result<(), Error> {
+    pub async fn take_out_work(&self, kept: Option<&Globs>, caches: Caches) -> Result<(), Error> {
         let mut record = self.unrestored().ok_or_else(|| Error::blocked("the work has not been stored"))?;
         let Snapshot { commit, files, base, .. } = &record.snapshot;
         let changes = self.repository.diff(base, commit).await?;
@@ -87,31 +110,51 @@ impl Workspace {
         };
         record.taken_out = changes.iter().filter(|change| !stays(change)).map(Change::undone).collect();
         let shown = self.repository.tree_with(files, &record.taken_out).await?;
+        record.build_output = Some(self.find_build_output(caches).await?);
+        save(&self.record_file(), &record)?;
+        if let Some(output) = &mut record.build_output {
+            self.put_aside(output).await?;
+            output.is_all_aside = true;
+        }
         save(&self.record_file(), &record)?;
 
         self.await_newer_time(record.taken_out.iter().map(|change| &change.path)).await;
-        self.repository.copy_index(&self.snapshot_index())?.reset_files_to(&shown).await
+        let index = self.repository.copy_index(&self.snapshot_index())?;
+        index.reset_files_to(&shown).await?;
+        self.show_to_git(&index)
     }
 
-    /// Makes the files and HEAD as they were at the [`snapshot`](Self::snapshot), unless that has been done.
-    /// Ignored files stay.
+    /// Makes the files, the index and HEAD as they were at the [`snapshot`](Self::snapshot), unless that has been done.
+    /// Ignored files that a check of the work has made stay.
     pub async fn restore(&mut self) -> Result<(), Error> {
         let Some(mut record) = self.unrestored().filter(|_| self.repository.has_git_folder()) else { return Ok(()) };
         fs::create_dir_all(self.path()).at(self.path())?;
         self.repository.secure().await?;
         self.repository.remove_stale_locks();
         self.repository.link();
+        if self.agents_index().symlink_metadata().is_ok() {
+            fs::rename(self.agents_index(), self.own_index()).at(&self.own_index())?;
+        }
 
         let index = self.repository.copy_index(&self.snapshot_index())?;
         index.git.apply_to_index(&record.taken_out).await?;
         let scan = self.repository.scan_against(index).await?;
         let left: Vec<&OsString> = scan.written.iter().chain(&scan.removed).chain(&scan.nested).collect();
+        record.rewritten = scan.of_the_index().map(|path| path.to_string_lossy().into_owned()).collect();
         if !left.is_empty() || !record.taken_out.is_empty() {
             self.note_leftovers(&left, &scan, record.limits).await;
             self.await_newer_time(record.taken_out.iter().map(|change| &change.path).chain(left)).await;
             scan.index.reset_files_to(&record.snapshot.files).await?;
             self.remove_untracked(&scan.index, &record.snapshot.files).await?;
             crate::flush(self.path()).await?;
+        }
+        if let Some(output) = record.build_output.as_mut().filter(|output| output.is_all_aside) {
+            self.remove_output_of_base(output).await?;
+            output.is_all_aside = false;
+            save(&self.record_file(), &record)?;
+        }
+        if let Some(output) = &record.build_output {
+            self.put_back(output).await?;
         }
         if self.repository.head().await.ok().as_ref() != Some(&record.head) {
             self.git().run(&["symbolic-ref", "HEAD", &self.branch_ref()]).await?;
@@ -133,7 +176,7 @@ impl Workspace {
     }
 
     /// An index with all that the scan has found, and its tree.
-    async fn stage_all(&self, scan: &Scan) -> Result<(ScratchIndex, String), Error> {
+    pub(crate) async fn stage_all(&self, scan: &Scan) -> Result<(ScratchIndex, String), Error> {
         let index = self.repository.copy_index(&scan.index.path())?;
         scan.stage(&index.git, &[]).await?;
         let tree = index.git.run(&["write-tree"]).await?;
@@ -179,6 +222,19 @@ impl Workspace {
         tokio::time::sleep((Duration::from_secs(newest + 1) + lag).saturating_sub(now)).await;
     }
 
+    /// A check that asks git for the files, as `pre-commit` does, must get the new ones too.
+    fn show_to_git(&self, index: &ScratchIndex) -> Result<(), Error> {
+        replace(&self.own_index(), fs::read(index.path()).at(&index.path())?)
+    }
+
+    fn own_index(&self) -> PathBuf {
+        self.repository.git_folder.join("index")
+    }
+
+    fn agents_index(&self) -> PathBuf {
+        self.repository.private.join("agents-index")
+    }
+
     fn record(&self) -> Option<Record> {
         load(&self.record_file())
     }
@@ -198,7 +254,7 @@ impl Workspace {
 
 impl ScratchIndex {
     /// Writes only the files that differ, so that the others keep their times and need no rebuild.
-    async fn reset_files_to(&self, tree: &str) -> Result<(), Error> {
+    pub(crate) async fn reset_files_to(&self, tree: &str) -> Result<(), Error> {
         self.git.run(&["read-tree", "--reset", "-u", tree]).await.map(drop)
     }
 }

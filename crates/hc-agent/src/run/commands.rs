@@ -3,6 +3,7 @@
 use hc_template::{ShellTemplate, quote};
 
 use super::AgentRun;
+use super::briefing::REPORT_COMMAND;
 
 /// Git's subcommands are listed one by one. To allow `git` and refuse `git push` would let `git -C . push` through.
 const GIT_READS: &[&str] = &[
@@ -95,7 +96,8 @@ pub(super) fn check_prefix(prefix: &str) -> Result<(), String> {
 pub(super) fn allowed(run: &AgentRun) -> Vec<String> {
     let writes = if run.read_only { &[] } else { GIT_WRITES };
     let git = GIT_READS.iter().chain(writes).map(|subcommand| format!("git {subcommand}"));
-    git.chain(run.allow.iter().map(|prefix| prefix.trim().to_owned())).collect()
+    let report = run.can_ask.then(|| REPORT_COMMAND.to_owned());
+    git.chain(report).chain(run.allow.iter().map(|prefix| prefix.trim().to_owned())).collect()
 }
 
 pub(super) fn allows_any(run: &AgentRun) -> bool {

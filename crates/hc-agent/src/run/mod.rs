@@ -5,6 +5,7 @@
 //! [`RunEvent`]s, and decides how the run has ended.
 
 mod attempt;
+mod briefing;
 mod commands;
 mod driver;
 mod event;
@@ -83,6 +84,12 @@ pub struct AgentRun {
     pub resume: Option<String>,
     /// What that session was first asked to do. A run that starts afresh gets this before its prompt.
     pub task: Option<String>,
+    /// What earlier runs have told that session. A run that starts afresh gets this first of all.
+    pub history: Option<String>,
+    /// Whether its reports reach people, so that it is told how to ask them, and may.
+    pub can_ask: bool,
+    /// A folder outside its own with images that the prompt names.
+    pub images: Option<PathBuf>,
     /// The agent is stopped when it has spent this much.
     pub max_cost: Option<Usd>,
     /// What tokens cost, for a host that reports no dollars, in place of the built-in prices.
@@ -119,6 +126,9 @@ impl AgentRun {
             flags: Vec::new(),
             resume: None,
             task: None,
+            history: None,
+            can_ask: false,
+            images: None,
             max_cost: None,
             price: None,
             guards: None,
@@ -180,7 +190,7 @@ impl AgentRun {
             hooks = guards::prepare(run, &program, transcript) => hooks?,
             () = &mut stop => return Ok(Ending::Stopped),
         };
-        let afresh = &run.with_its_task();
+        let afresh = &Self { prompt: briefing::for_new_session(run), ..run.clone() };
         let mut attempt = Attempt { run, program: &program, hooks: hooks.as_ref(), raw_file, stop };
         if let Some(session) = transcript.session_to_resume() {
             match attempt.run(Some(&session), transcript).await? {
@@ -194,9 +204,11 @@ impl AgentRun {
         attempt.run(None, transcript).await
     }
 
-    fn with_its_task(&self) -> Self {
-        let Some(task) = self.task.as_deref().filter(|task| !task.trim().is_empty()) else { return self.clone() };
-        let prompt = format!("{}\n\nYou have begun this already, in this folder.\n\n{}", task.trim_end(), self.prompt);
-        Self { prompt, ..self.clone() }
+    /// The command with which a person goes on in this [`session`](RunResult::session), if it is one of a host's.
+    pub fn interactive_command(session: &str, is_sandboxed: bool) -> Option<Vec<String>> {
+        let (name, id) = session.split_once(':').filter(|(_, id)| transcript::is_uuid(id))?;
+        let host = Self::HOSTS.iter().find(|host| host.name() == name)?;
+        let run = Self { is_sandboxed, ..Self::new(*host, "") };
+        Some([name.to_owned()].into_iter().chain(driver::of(&run).ok()?.interactive_arguments(id)).collect())
     }
 }

@@ -17,6 +17,7 @@ pub(super) struct Reporter<'a> {
     /// Whether the agent reports its own progress, which its next call must not overwrite.
     has_own_progress: bool,
     is_metered: bool,
+    has_history: bool,
     has_failed: bool,
 }
 
@@ -26,6 +27,7 @@ impl<'a> Reporter<'a> {
             path,
             mcp_server: run.mcp_server.as_ref(),
             is_metered: run.is_metered,
+            has_history: run.history.is_some(),
             has_own_progress: false,
             has_failed: false,
         }
@@ -36,6 +38,9 @@ impl<'a> Reporter<'a> {
         let mut report = report_of(event);
         if let (RunEvent::Tool { tool, .. }, Some(server)) = (event, self.mcp_server) {
             self.has_own_progress |= server.reports_progress(tool);
+        }
+        if self.has_history && matches!(event, RunEvent::Started { resumed: false, .. }) {
+            report.has_history = Some(true);
         }
         if self.has_own_progress {
             report.progress = None;

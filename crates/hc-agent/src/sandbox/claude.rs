@@ -11,6 +11,8 @@ use super::settings::{allow_hooks, read_json, remove_secrets};
 const INSTRUCTIONS: &[&str] =
     &["CLAUDE.md", "rules", "agents", "commands", "skills", "output-styles", "hooks", "plugins"];
 const LOGIN_HOSTS: &[&str] = &["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"];
+/// Claude Code knows a key by so much of its end.
+const KEY_END_CHARS: usize = 20;
 const LOGIN_VARIABLE: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
 pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
@@ -40,10 +42,12 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
     let token = supply.take(LOGIN_VARIABLE).filter(|_| supply.is_run && !has_key);
     let has_login_file =
         supply.lend(folder.join(".credentials.json"), ".claude/.credentials.json".as_ref(), !has_key)?;
+    let mut approved_keys = Vec::new();
     if has_key {
         let base_url = base_url.unwrap_or_else(|| "https://api.anthropic.com".to_owned());
         if let Some(route) = supply.route(Api::Anthropic, base_url, headers) {
             supply.set("ANTHROPIC_BASE_URL", route.base_url);
+            approved_keys.push(route.placeholder[route.placeholder.len().saturating_sub(KEY_END_CHARS)..].to_owned());
             supply.set("ANTHROPIC_API_KEY", route.placeholder);
         }
     } else if has_login_file || token.is_some() {
@@ -60,6 +64,9 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
     supply.share(&folder, ".claude", INSTRUCTIONS)?;
     let mut state = json!({ "mcpServers": state["mcpServers"].take().as_object().cloned().unwrap_or_default() });
     [&mut settings, &mut state].into_iter().for_each(remove_secrets);
+    // Otherwise a person who takes over would be asked about each of these, every time.
+    state["hasCompletedOnboarding"] = true.into();
+    state["customApiKeyResponses"] = json!({ "approved": approved_keys, "rejected": [] });
     supply.launch.home().write(".claude.json", state.to_string())?;
     supply.write_settings(".claude/settings.json", settings.to_string())
 }

@@ -14,12 +14,13 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use fastrand::Rng;
 use hc_testkit::{Database, GitHub, Issue, Process, Project, Repo, needed};
+use serde_json::Value;
 
 use self::faults::Faults;
 
 /// A label is never removed, so that each one that is added must start exactly one command.
 const LABELS: [&str; 4] = ["plan", SHIP, "implement", "review"];
-/// The hook with a workspace, steps, a budget and a status comment, and then one on its events.
+/// The hook with a workspace, steps, a budget and a status comment, then one on its events, and one on feedback.
 const SHIP: &str = "ship";
 const SHIP_KEYS: &str = "
     workspace: true
@@ -36,6 +37,14 @@ const SHIP_KEYS: &str = "
   - name: tell
     on: { event: [hook.completed, hook.failed], match: { hook: ship } }
     run: record event for {{id}}
+  - name: respond
+    on: { feedback: true }
+    workspace: true
+    limit: none
+    stdin: '{{run.feedback}}'
+    steps:
+      - run: grep -o 'wish-[0-9]*' | xargs -n 1 record heard; echo $HC_RUN_ID >work; hardcopy report --summary Answered
+      - pull_request: {}
 ";
 /// How long the last status comments may take, once all is quiet.
 const SETTLE_TIME: Duration = Duration::from_secs(120);
@@ -76,6 +85,8 @@ struct Storm {
     processes: Vec<Process>,
     /// Each issue, its name, and how many of the labels it has.
     issues: Vec<(Issue, String, usize)>,
+    /// Each comment on a line of a pull request, with its thread. Its text is `wish-` and its index.
+    wishes: Vec<(Issue, String)>,
     /// The line that each command should record, and a line for each thing that should be written.
     expected: Vec<String>,
     kills: usize,
@@ -114,12 +125,14 @@ impl Args {
             machines,
             processes: Vec::new(),
             issues: Vec::new(),
+            wishes: Vec::new(),
             expected: Vec::new(),
             kills: 0,
             restarts: 0,
         };
         while storm.kills < self.kills {
             storm.edit();
+            storm.review();
             storm.start();
             std::thread::sleep(Duration::from_micros(storm.rng.u64(..80_000)));
             storm.kill();
@@ -146,8 +159,8 @@ fn config() -> String {
         );
         format!("  - name: {label}\n    on: {on}{}", if label == SHIP { SHIP_KEYS } else { &plain })
     });
-    let source =
-        "{ name: issues, provider: github, orgs: [acme], write_interval: 0, sync: { interval: 30ms, timeout: 1s } }";
+    let source = "{ name: issues, provider: github, orgs: [acme], comments: true, follow_pull_requests: ours,
+        write_interval: 0, sync: { interval: 30ms, timeout: 1s } }";
     format!("lease: 2s\nsources: [{source}]\nhooks:\n{}", hooks.concat())
 }
 
@@ -185,6 +198,18 @@ impl Storm {
         }
     }
 
+    fn review(&mut self) {
+        let repo = &self.repos[self.rng.usize(..2)];
+        let latest = repo.pull_requests().into_iter().rev().take(3).filter_map(|pull| pull["number"].as_u64());
+        let Some(number) = self.rng.choice(latest.collect::<Vec<_>>()).filter(|_| self.rng.u8(..4) == 0) else {
+            return;
+        };
+        let (pull, wish) = (repo.issue(number as usize), format!("wish-{}", self.wishes.len()));
+        let thread = pull.comment_on_line("ada", "work", &wish);
+        self.wishes.push((pull, thread));
+        self.expected.extend([format!("heard {wish}"), format!("Answered for {wish}")]);
+    }
+
     fn start(&mut self) {
         self.processes.retain_mut(Process::is_running);
         if self.processes.len() < MAX_PROCESSES {
@@ -209,14 +234,18 @@ impl Storm {
         }
     }
 
-    /// A line for each comment and each pull request on the server.
+    /// A line for each comment, reply and pull request on the server.
     fn written(&self) -> Vec<String> {
         let first_line = |comment: &str| comment.lines().next().unwrap_or_default().to_owned();
         let comments = self.issues.iter().flat_map(|(issue, name, _)| {
             issue.comments().into_iter().map(move |comment| format!("{} for {name}", first_line(&comment)))
         });
         let pulls = self.repos.iter().flat_map(Repo::pull_requests);
+        let replies = self.wishes.iter().enumerate().flat_map(|(index, (pull, thread))| {
+            pull.replies(thread).into_iter().map(move |reply| format!("{} for wish-{index}", first_line(&reply)))
+        });
         comments
+            .chain(replies)
             .chain(pulls.map(|pull| format!("pull request for {}", pull["title"].as_str().unwrap_or_default())))
             .collect()
     }
@@ -238,7 +267,11 @@ impl Storm {
             sync.wait().exits(0);
         }
         let quiet_since = Instant::now();
-        while self.written().iter().any(|line| line.starts_with("**ship** is")) && quiet_since.elapsed() < SETTLE_TIME {
+        let is_unanswered = |(pull, thread): &(Issue, String)| pull.replies(thread).is_empty();
+        let has_more_to_write = || {
+            self.wishes.iter().any(is_unanswered) || self.written().iter().any(|line| line.starts_with("**ship** is"))
+        };
+        while has_more_to_write() && quiet_since.elapsed() < SETTLE_TIME {
             std::thread::sleep(Duration::from_millis(100));
         }
         let runs = self.machines[0].json("runs --limit 1000000");
@@ -253,11 +286,14 @@ impl Storm {
         }
         let (missed, doubled): (Vec<_>, Vec<_>) =
             balance.iter().filter(|(_, off)| **off != 0).partition(|(_, off)| **off < 0);
-        let odd: Vec<_> = runs.as_array().into_iter().flatten().filter(|run| run["state"] != "succeeded").collect();
+        let is_needless = |run: &Value| run["reason"].as_str().is_some_and(|it| it.ends_with("has had this feedback"));
+        let is_odd = |run: &&Value| run["state"] != "succeeded" && !is_needless(run);
+        let odd: Vec<_> = runs.as_array().into_iter().flatten().filter(is_odd).collect();
         println!(
-            "{} kills, {} database crashes, {} commands and writes called for: {} missed, {} doubled, {} runs that did not succeed",
+            "{} kills, {} database crashes, {} pieces of feedback, {} commands and writes called for: {} missed, {} doubled, {} runs that did not succeed",
             self.kills,
             self.restarts,
+            self.wishes.len(),
             self.expected.len(),
             missed.len(),
             doubled.len(),

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::io::{IsTerminal, Write, stderr, stdin};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -12,10 +11,10 @@ use hc_template::ShellTemplate;
 use serde_json::json;
 
 use super::agent_lint;
-use crate::failure;
 use crate::globals::Globals;
 use crate::output::{Printer, Text, bad, caution, diagnostic, good, plural, report};
 use crate::signals::Interrupts;
+use crate::{ask, failure};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -95,17 +94,14 @@ impl Args {
     async fn probe(&self, project: &Project, printer: Printer) -> Result<Probed> {
         let probed = project.probe(self.create_labels).await?;
         let missing: Vec<&Finding> = probed.findings.iter().filter(|finding| finding.is_missing_label).collect();
-        let has_person = stdin().is_terminal() && stderr().is_terminal() && !printer.json;
+        let has_person = ask::has_person() && !printer.json;
         if missing.is_empty() || self.create_labels || !has_person {
             return Ok(probed);
         }
         for Finding { subject, ability, .. } in missing {
             report(&Text::from(format!("{subject} has no {ability}.")).painted());
         }
-        write!(stderr(), "Create what is missing? [y/N] ")?;
-        let mut answer = String::new();
-        stdin().read_line(&mut answer)?;
-        let agrees = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+        let agrees = ask::choose("Create what is missing? [y/N]", &[("yes", true), ("no", false)])? == Some(true);
         Ok(if agrees { project.probe(true).await? } else { probed })
     }
 }

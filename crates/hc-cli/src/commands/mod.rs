@@ -26,6 +26,7 @@ pub(crate) mod status;
 pub(crate) mod store;
 pub(crate) mod stream;
 pub(crate) mod sync;
+pub(crate) mod takeover;
 pub(crate) mod why;
 pub(crate) mod worker;
 pub(crate) mod workspaces;

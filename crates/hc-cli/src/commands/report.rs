@@ -23,6 +23,15 @@ pub(crate) struct Args {
     /// Why it failed, in one line
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     error: Option<String>,
+    /// End the run with this question to the people who asked for it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "no_change")]
+    question: Option<String>,
+    /// End the run, since nothing needs changing
+    #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
+    no_change: Option<String>,
+    /// Its session is new, and has been given $HC_HISTORY_FILE
+    #[arg(long)]
+    has_history: bool,
     /// What a later run on this ticket gets as $HC_SESSION
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -55,6 +64,9 @@ impl Args {
             progress: self.progress,
             summary: self.summary,
             error: self.error,
+            question: self.question,
+            no_change: self.no_change,
+            has_history: self.has_history.then_some(true),
             session: self.session,
             cost_usd: self.cost_usd,
             cost_is_assumed: self.cost_is_assumed.then_some(true),

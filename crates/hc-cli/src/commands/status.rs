@@ -62,11 +62,12 @@ fn print(printer: Printer, status: &Status, store: &Store) {
     print_budgets(printer, &status.budgets);
     print_stopped_hooks(printer, &status.hooks);
     print_files(printer, status.files);
-    print_runs(printer, "Active", &status.active, store);
+    print_runs(printer, "Open questions", &status.questions, store);
+    print_runs(printer, "Active runs", &status.active, store);
     if status.queued > u64::from(QUEUED_SHOWN) {
         printer.line(dim(format!("and {} more queued", status.queued - u64::from(QUEUED_SHOWN))));
     }
-    print_runs(printer, "Recent", &status.recent, store);
+    print_runs(printer, "Recent runs", &status.recent, store);
     for failure in status.recent.iter().filter_map(RunInfo::failure) {
         printer.line(format!("\n{failure}"));
     }
@@ -135,7 +136,7 @@ fn print_files(printer: Printer, EditCounts { edited, conflicting, .. }: EditCou
 
 fn print_runs(printer: Printer, title: &str, runs: &[RunInfo], store: &Store) {
     if !runs.is_empty() {
-        printer.line(bold(format!("\n{title} runs")));
+        printer.line(bold(format!("\n{title}")));
         print_table(printer, runs, store);
     }
 }

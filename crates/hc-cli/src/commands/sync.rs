@@ -91,7 +91,7 @@ async fn once(printer: Printer, engine: &Engine, options: &SyncOptions, wait: Wa
 
 async fn dry_run(printer: Printer, project: &Project, options: &SyncOptions) -> Result<ExitCode> {
     // The signals are caught so that the copy of the store is removed after Ctrl-C too.
-    let Some(outcome) = Interrupts::catch()?.allow(project.dry_run(options)).await.transpose()? else {
+    let Some(outcome) = Interrupts::catch()?.allow(Box::pin(project.dry_run(options))).await.transpose()? else {
         return Ok(ExitCode::from(INTERRUPTED));
     };
     let DryRun { summary, changes, runs, .. } = &outcome;

@@ -40,7 +40,9 @@ pub(crate) async fn run(
     hc_agent::sandbox::allow_checkout(&mut sandbox, &folder);
     sandbox.write.push(folder.clone());
     sandbox.write.extend(["HC_REPORT", "HC_REQUESTS"].into_iter().filter_map(current_run::path_in));
-    sandbox.read.extend(current_run::path_in("HC_CHANGE_FILE"));
+    sandbox
+        .read
+        .extend(["HC_CHANGE_FILE", "HC_TASK_FILE", "HC_HISTORY_FILE"].into_iter().filter_map(current_run::path_in));
     if let Some(output) = output {
         std::fs::File::create(output).with_context(|| format!("cannot write {}", output.display()))?;
         sandbox.write.push(resolve(&folder, output));

@@ -36,8 +36,8 @@ pub(crate) fn sentence(run: &RunInfo) -> Text {
 pub(crate) fn state(run: &Run) -> Text {
     let name = run.state.name();
     match run.outcome() {
-        None => caution(name),
-        Some(Outcome::Succeeded) => good(name),
+        None | Some(Outcome::Asked) => caution(name),
+        Some(Outcome::Succeeded | Outcome::Unchanged) => good(name),
         Some(outcome) if outcome.is_failure() => bad(name),
         Some(_) => dim(name),
     }

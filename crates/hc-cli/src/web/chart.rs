@@ -10,8 +10,16 @@ use serde_json::{Value, json};
 const HOURS: i64 = 24;
 const SECONDS_PER_HOUR: i64 = 3600;
 /// From the bottom up.
-const OUTCOMES: [Outcome; 6] =
-    [Outcome::Succeeded, Outcome::Failed, Outcome::TimedOut, Outcome::Lost, Outcome::Cancelled, Outcome::Skipped];
+const OUTCOMES: [Outcome; 8] = [
+    Outcome::Succeeded,
+    Outcome::Unchanged,
+    Outcome::Asked,
+    Outcome::Failed,
+    Outcome::TimedOut,
+    Outcome::Lost,
+    Outcome::Cancelled,
+    Outcome::Skipped,
+];
 
 /// Each bar's parts, with their places in percent of the tallest bar.
 pub(super) async fn of(queue: &Queue) -> Result<Value> {

@@ -25,6 +25,7 @@ pub(super) async fn of(engine: &Engine, status: &Status, shows_more: bool) -> Re
     let under_way: Vec<RunInfo> = status.active.iter().filter(|run| !run.is_in_doubt).cloned().collect();
     Ok(json!({
         "to_approve": first(engine, &to_approve, limit).await?,
+        "questions": first(engine, &status.questions, limit).await?,
         "failed": first(engine, &failed, limit).await?,
         "held": held(engine, status).await?,
         "under_way": first(engine, &under_way, limit).await?,

@@ -81,6 +81,7 @@ impl Invocation<'_> {
         let mut sandbox = Sandbox::new(checkout.scratch_folder.join("home"), checkout.scratch_folder.join("tmp"));
         sandbox.write.extend([&checkout.path].into_iter().chain(&checkout.git_folder).chain(&widened.write).cloned());
         sandbox.read.extend(checkout.shared_objects.iter().chain(&widened.read).cloned());
+        sandbox.read.push(checkout.images_folder());
         sandbox.hidden = self.config.own_files(config_path);
         sandbox.private.extend(config_path.parent().map(Path::to_owned));
         sandbox.variables = self.hook.env.iter().map(|(name, _)| name).chain(&widened.env).cloned().collect();

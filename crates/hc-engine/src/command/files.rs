@@ -14,6 +14,7 @@ const JOBS: &str = "jobs";
 /// In a job's folder.
 pub(crate) const REPORT_FILE: &str = "report.jsonl";
 pub(crate) const TASK_FILE: &str = "task";
+pub(crate) const HISTORY_FILE: &str = "history";
 
 /// Where a run's logs and jobs are. Each name follows from the run, so none has to be stored.
 pub(crate) struct RunFiles<'a> {
@@ -85,9 +86,9 @@ impl<'a> RunFiles<'a> {
         self.current_job_folder().join(REPORT_FILE)
     }
 
-    /// In a repair, this has what the step was first given on stdin.
-    pub(crate) fn task_file(&self) -> PathBuf {
-        self.current_job_folder().join(TASK_FILE)
+    /// A file of the current step's job, which goes when that step ends.
+    pub(crate) fn attachment(&self, name: &str) -> PathBuf {
+        self.current_job_folder().join(name)
     }
 
     /// Where the current step's command asks for writes.

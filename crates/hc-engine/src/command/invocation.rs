@@ -14,6 +14,7 @@ use super::visible::{LeftOut, keep_visible};
 use crate::config::{Config, Hook, PlacedText, Script, WORKERS_PATH};
 use crate::error::{Error, Result};
 use crate::paths::resolve;
+use crate::text::LISTS;
 
 /// Linux passes no variable of this length or more to a program.
 const MAX_VARIABLE_BYTES: usize = 128 << 10;
@@ -26,15 +27,17 @@ pub(crate) struct Subject {
     pub(crate) source: Option<String>,
     /// Its ticket, unless that is its own node.
     pub(crate) ticket: Option<Node>,
+    /// `{{run.feedback}}`, which is looked up for each step that reads it.
+    pub(crate) feedback: String,
 }
 
 impl Subject {
+    pub(crate) fn new(cause: Cause, source: Option<String>, ticket: Option<Node>) -> Self {
+        Self { cause, source, ticket, feedback: String::new() }
+    }
+
     pub(crate) async fn of(run: &Run, queue: &Queue) -> Result<Self> {
-        Ok(Self {
-            cause: queue.cause(run.id).await?,
-            source: run.source.clone(),
-            ticket: queue.ticket_copy(run).await?,
-        })
+        Ok(Self::new(queue.cause(run.id).await?, run.source.clone(), queue.ticket_copy(run).await?))
     }
 
     /// The commit of a pull request that its node spoke of.
@@ -61,6 +64,11 @@ pub(crate) struct Checkout {
 }
 
 impl Checkout {
+    /// A command may read it, and cannot write there.
+    pub(crate) fn images_folder(&self) -> PathBuf {
+        self.scratch_folder.join("images")
+    }
+
     pub(crate) fn of(workspace: &Workspace) -> Self {
         Self {
             path: workspace.path().to_owned(),
@@ -82,6 +90,8 @@ pub(crate) struct Invocation<'a> {
     pub(super) context: Context,
     /// For what is written back to the tracker.
     pub(super) exact_context: Context,
+    /// What `context` is made of.
+    values: Value,
     left_out: LeftOut,
 }
 
@@ -109,9 +119,10 @@ impl<'a> Invocation<'a> {
             "run": run,
             "workspace": { "path": path.to_string_lossy(), "branch": branch, "base": base },
         });
+        values["run"]["feedback"] = subject.feedback.as_str().into();
         let exact_context = Context::new(&values);
         let left_out = if hook.guards_text() { keep_visible(&mut values, subject, config) } else { LeftOut::default() };
-        Self { config, hook, subject, checkout, context: Context::new(&values), exact_context, left_out }
+        Self { config, hook, subject, checkout, context: Context::new(&values), exact_context, values, left_out }
     }
 
     /// What was left out of the tracker's text, if the hook's templates would have had any of that.
@@ -130,7 +141,22 @@ impl<'a> Invocation<'a> {
 
     /// A step's `own` stdin, or else the hook's.
     pub(crate) fn stdin(&self, own: Option<&PlacedText>) -> Result<Option<String>> {
-        Ok(own.or(self.hook.stdin.as_ref()).map(|stdin| stdin.template.render(&self.context)).transpose()?)
+        let Some(stdin) = own.or(self.hook.stdin.as_ref()) else { return Ok(None) };
+        let mut values = self.values.clone();
+        // In a workspace it is a prompt, so a list that stands in it bare is put into words.
+        for (attr, describe) in LISTS.into_iter().filter(|_| self.hook.steps.workspace.is_some()) {
+            let path = format!("attrs.{attr}");
+            let mut uses = stdin.template.expressions().map(|(_, it)| it.trim()).filter(|it| it.contains(&path));
+            if let Some(items) = values["attrs"][attr].as_array().filter(|_| uses.all(|it| it == path)) {
+                values["attrs"][attr] = items.iter().map(describe).collect::<Vec<_>>().join("\n\n").into();
+            }
+        }
+        Ok(Some(stdin.template.render(&Context::new(&values))?))
+    }
+
+    /// The ticket's title and body, as its templates have them.
+    pub(crate) fn text_of_ticket(&self) -> [&str; 2] {
+        ["title", "body"].map(|attr| self.values["ticket"][attr].as_str().unwrap_or_default())
     }
 
     /// The name of a branch, in which each value is made fit for one.

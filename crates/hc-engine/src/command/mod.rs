@@ -12,7 +12,7 @@ mod writes;
 
 pub use self::confinement::Confinement;
 pub(crate) use self::confinement::METER_FILE;
-pub(crate) use self::files::{Part, REPORT_FILE, RunFiles, TASK_FILE, idle_logs};
+pub(crate) use self::files::{HISTORY_FILE, Part, REPORT_FILE, RunFiles, TASK_FILE, idle_logs};
 pub(crate) use self::invocation::{Checkout, Invocation, Subject};
 pub use self::log_file::LogFile;
 pub use self::preview::Preview;

@@ -27,6 +27,8 @@ impl RunFiles<'_> {
             "progress": run.report.progress,
             "summary": run.report.summary,
             "error": run.report.error.as_ref().or(failure),
+            "question": run.report.question,
+            "no_change": run.report.no_change,
             "session": run.report.session,
             "cost_usd": run.report.cost_usd,
             "tokens": run.report.tokens,

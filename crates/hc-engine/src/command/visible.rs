@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Subject;
 use crate::config::Config;
-use crate::text::{Dialect, Hidden, Visible};
+use crate::text::{Hidden, Visible};
 
 /// What was left out, by the attr that it was in.
 #[derive(Default)]
@@ -37,8 +37,7 @@ impl LeftOut {
         match value {
             Value::String(text) => {
                 let visible = match node_type.filter(|it| it.markdown_attrs.iter().any(|attr| attr == path)) {
-                    Some(node_type) if node_type.is_github_flavored => Visible::of_markdown(text, Dialect::GitHub),
-                    Some(_) => Visible::of_markdown(text, Dialect::Other),
+                    Some(node_type) => Visible::of_markdown(text, node_type.into()),
                     None => Visible::of_plain(text),
                 };
                 if !visible.left_out.is_empty() {

@@ -51,7 +51,7 @@ impl Invocation<'_> {
                 }
                 Some(Write::Set(attrs))
             }
-            Action::PullRequest { title, body, draft } => {
+            Action::PullRequest { title, body, draft, .. } => {
                 let title = text(title)?.into_line(MAX_TITLE_CHARS);
                 let checkout = self.checkout.clone().unwrap_or_default();
                 Some(Write::PullRequest {
@@ -63,6 +63,13 @@ impl Invocation<'_> {
                 })
             }
         })
+    }
+
+    /// Whom a `pull_request` step asks for a review, if it says.
+    pub(crate) fn reviewers(&self, step: &Step) -> Result<Option<Vec<String>>> {
+        let Action::PullRequest { reviewers: Some(reviewers), .. } = &step.action else { return Ok(None) };
+        let names = self.names(reviewers, &self.config.secrets(Some(self.hook)))?;
+        Ok(Some(names.iter().map(|name| name.trim_start_matches('@').to_owned()).collect()))
     }
 
     /// Labels or logins. One that comes out empty is left out.

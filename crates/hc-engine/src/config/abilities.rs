@@ -10,6 +10,9 @@ pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
     if let Some(trigger) = &hook.trigger {
         check_trigger(hook, trigger, config)?;
     }
+    if hook.occasion.is_feedback() && !config.sources.iter().any(|source| source.feed.provider.knows_people()) {
+        return Err(hook.place.at("on").at("feedback").key_problem("no source can tell who has said what"));
+    }
     for step in hook.all_steps() {
         if let Some((source, why)) = step.sample_write().and_then(|write| refusal(hook, &write, config)) {
             return Err(step.place.key_problem(format!("the source `{source}` cannot do `{}`: {why}", step.name())));
@@ -89,7 +92,7 @@ impl Config {
         };
         let mut needs = Needs::default();
         for hook in self.hooks.iter().filter(may_run_there) {
-            needs.permissions |= hook.by == Some(By::Writers);
+            needs.permissions |= hook.by.as_ref().is_some_and(By::has_writers);
             needs.write |= hook.has_status_comment || hook.all_steps().any(|step| !step.is_command());
             needs.push |=
                 hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. } | Action::Merge(_)));

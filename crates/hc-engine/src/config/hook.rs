@@ -17,7 +17,7 @@ use super::requests::{self, RequestKind};
 use super::scalars::{Names, Period, ScalarString, any_case, check_name};
 use super::script::{Placed, PlacedPath, PlacedText, Script, leading_attr};
 use super::step::{Action, Step, Steps};
-use super::{Config, Occasion, Place, Problem, abilities, stdin};
+use super::{By, Config, Occasion, Place, Problem, abilities, stdin};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Hook")]
@@ -57,6 +57,12 @@ pub(super) struct RawHook {
     /// A command or steps for when the run has succeeded.
     #[schemars(default, schema_with = "super::schema::follow_up")]
     on_success: Option<Value>,
+    /// A command or steps for when the run has ended with a question.
+    #[schemars(default, schema_with = "super::schema::follow_up")]
+    on_asked: Option<Value>,
+    /// A command or steps for when nothing needed changing.
+    #[schemars(default, schema_with = "super::schema::follow_up")]
+    on_unchanged: Option<Value>,
     /// A command or steps for when its last attempt has failed, timed out or been lost.
     #[schemars(default, schema_with = "super::schema::follow_up")]
     on_failure: Option<Value>,
@@ -88,6 +94,8 @@ pub(super) struct RawHook {
     pub(super) retry: Option<RawRetry>,
     /// The most of its runs under way at once.
     pub(super) concurrency: Option<NonZeroU32>,
+    /// A run that would open one more pull request waits while so many are open or being made.
+    pub(super) max_open_pull_requests: Option<NonZeroU32>,
     /// What a change does while the hook is queued or running for its node.
     #[serde(default, deserialize_with = "any_case")]
     pub(super) if_running: Option<RawIfRunning>,
@@ -113,14 +121,6 @@ enum RawShell {
     Bash,
 }
 
-/// Whose changes may start a hook.
-#[derive(PartialEq)]
-pub(crate) enum By {
-    Anyone,
-    Writers,
-    Logins(Vec<String>),
-}
-
 pub(crate) struct Hook {
     pub(crate) name: String,
     pub(crate) occasion: Occasion,
@@ -130,6 +130,8 @@ pub(crate) struct Hook {
     pub(crate) by: Option<By>,
     pub(crate) steps: Arc<Steps>,
     on_success: Option<Arc<Steps>>,
+    on_asked: Option<Arc<Steps>>,
+    on_unchanged: Option<Arc<Steps>>,
     on_failure: Option<Arc<Steps>>,
     on_cancel: Option<Arc<Steps>>,
     pub(crate) has_status_comment: bool,
@@ -170,7 +172,8 @@ impl Hook {
         let steps = steps_at(key_of_steps(&written, &place)?, written.on_cancel.is_some())?;
         let by = written.on.as_mut().and_then(Value::as_object_mut).and_then(|on| on.shift_remove("by"));
         let (occasion, trigger) = Occasion::compile(written.on.as_ref(), &place.at("on"))?;
-        if by.is_some() && !occasion.is_change() {
+        let by = by.or(occasion.is_feedback().then(|| "write".into()));
+        if by.is_some() && !occasion.is_change() && !occasion.is_feedback() {
             let message = "`by` asks who made a change, and no one makes a time or an event";
             return Err(place.at("on").at("by").key_problem(message));
         }
@@ -182,6 +185,8 @@ impl Hook {
             name: written.name.0,
             steps,
             on_success: follow_up("on_success", &written.on_success)?,
+            on_asked: follow_up("on_asked", &written.on_asked)?,
+            on_unchanged: follow_up("on_unchanged", &written.on_unchanged)?,
             on_failure: follow_up("on_failure", &written.on_failure)?,
             on_cancel: follow_up("on_cancel", &written.on_cancel)?,
             has_status_comment: written.status_comment.unwrap_or(false),
@@ -263,9 +268,16 @@ impl Hook {
         match outcome {
             None => Some(&self.steps),
             Some(Outcome::Succeeded) => self.on_success.as_ref(),
+            Some(Outcome::Asked) => self.on_asked.as_ref(),
+            Some(Outcome::Unchanged) => self.on_unchanged.as_ref(),
             Some(Outcome::Cancelled) => self.on_cancel.as_ref(),
             Some(outcome) => self.on_failure.as_ref().filter(|_| outcome.is_failure()),
         }
+    }
+
+    /// The name of the hook that it extends.
+    pub(super) fn parent(&self) -> Option<&str> {
+        self.raw["extends"].as_str()
     }
 
     /// Its `cwd` and `env` as they are written, by which the same command may give another result.
@@ -284,7 +296,8 @@ impl Hook {
 
     /// Each follow-up that it has, with its key.
     pub(crate) fn follow_ups(&self) -> impl Iterator<Item = (&'static str, &Arc<Steps>)> {
-        let outcomes = [Outcome::Succeeded, Outcome::Failed, Outcome::Cancelled].into_iter();
+        let outcomes =
+            [Outcome::Succeeded, Outcome::Asked, Outcome::Unchanged, Outcome::Failed, Outcome::Cancelled].into_iter();
         outcomes.filter_map(|outcome| Some((follow_up_key(outcome), self.steps_after(Some(outcome))?)))
     }
 
@@ -329,7 +342,7 @@ impl Hook {
 
     /// Whether it was written for a node: it has a trigger, and placeholders to fill in.
     pub(crate) fn reads_its_node(&self) -> bool {
-        let has_subject = self.trigger.is_some() || !self.occasion.events().is_empty();
+        let has_subject = self.trigger.is_some() || self.occasion.is_feedback() || !self.occasion.events().is_empty();
         has_subject && self.any_template(|template| template.expressions().next().is_some())
     }
 
@@ -348,6 +361,8 @@ impl Hook {
 pub(crate) fn follow_up_key(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Succeeded => "on_success",
+        Outcome::Asked => "on_asked",
+        Outcome::Unchanged => "on_unchanged",
         Outcome::Cancelled => "on_cancel",
         _ => "on_failure",
     }
@@ -367,25 +382,9 @@ fn key_of_steps(written: &RawHook, place: &Place) -> Result<&'static str, Proble
     }
 }
 
-impl By {
-    fn compile(written: &Value, place: &Place) -> Result<Self, Problem> {
-        const HELP: &str = "use `write`, `anyone`, or a list of logins such as `[octocat]`";
-        match written {
-            Value::String(word) if word.eq_ignore_ascii_case("write") => Ok(Self::Writers),
-            Value::String(word) if word.eq_ignore_ascii_case("anyone") => Ok(Self::Anyone),
-            Value::Array(logins) if !logins.is_empty() => {
-                let Names(logins) = place.read(written, &[])?;
-                Ok(Self::Logins(logins.iter().map(|login| login.trim_start_matches('@').to_owned()).collect()))
-            }
-            // A lone word is not taken for a login: anyone could register `wirte`.
-            _ => Err(place.problem(format!("{written} does not say who may start this hook")).help(HELP)),
-        }
-    }
-}
-
 /// A trigger's key that was indented too little.
 fn misplaced(hook: &Value, place: &Place) -> Option<Problem> {
-    let keys = ["by", "match", "transition", "each", "type", "source", "schedule", "timezone", "event"];
+    let keys = ["by", "match", "transition", "each", "type", "source", "schedule", "timezone", "event", "feedback"];
     let key = keys.into_iter().find(|key| hook.get(key).is_some())?;
     Some(place.at(key).key_problem(format!("unknown key `{key}`")).help("it belongs under `on`"))
 }

@@ -1,4 +1,4 @@
-use hc_sync::Lane;
+use hc_sync::{Lane, PullRequestLimit};
 
 use super::{Config, Hook};
 
@@ -28,12 +28,27 @@ impl Config {
         lane.is_known_to_spend = hook.scripts().any(|script| is_known_to_spend(&script.source));
         lane.budgets = self.budgets_of(hook).cloned().collect();
         lane.is_ranked = !hook.policy.priority.is_empty();
+        lane.pull_request_limit = self.pull_request_limit(hook);
         lane
+    }
+
+    /// A hook on feedback goes on with the work of the one that it extends, so the two share a count.
+    fn pull_request_limit(&self, hook: &Hook) -> Option<PullRequestLimit> {
+        fn counted_as(hook: &Hook) -> &str {
+            hook.parent().filter(|_| hook.occasion.is_feedback()).unwrap_or(&hook.name)
+        }
+        let max = hook.policy.max_open_pull_requests.filter(|_| hook.steps.pushes_after(0))?;
+        let hooks = self.hooks.iter().filter(|other| counted_as(other) == counted_as(hook));
+        Some(PullRequestLimit {
+            max,
+            hooks: hooks.map(|hook| hook.name.clone()).collect(),
+            node_types: self.pull_request_types(),
+        })
     }
 }
 
 /// Whether a command uses one of hardcopy's own ways to spend or to report a cost. Others show it only once they have run.
-fn is_known_to_spend(command: &str) -> bool {
+pub(super) fn is_known_to_spend(command: &str) -> bool {
     let words: Vec<&str> = command.split_whitespace().collect();
     let reports_cost = |pair: &[&str]| pair[0] == "--cost-usd" && pair[1].trim_end_matches(';').parse() != Ok(0.0);
     words.windows(2).any(|pair| pair == ["agent", "run"] || reports_cost(pair))

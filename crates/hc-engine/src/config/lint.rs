@@ -13,8 +13,9 @@ use super::{Config, ConfigFile, Hook, Occasion, Place, PlacedText, Problem, Scri
 use crate::diagnostic::Diagnostic;
 use crate::paths::resolve;
 
-/// The fields of `run` that an agent can fill with any text.
-const REPORTED_TEXTS: [&str; 6] = ["progress", "summary", "error", "reason", "session", "output"];
+/// The fields of `run` that an agent or a person can fill with any text.
+const REPORTED_TEXTS: [&str; 9] =
+    ["feedback", "question", "no_change", "progress", "summary", "error", "reason", "session", "output"];
 const REVIEW_STATES: [&str; 4] = ["approved", "changes_requested", "commented", "dismissed"];
 
 /// One of a config's shell commands, for a caller that knows more of some programs than the engine does.
@@ -87,6 +88,7 @@ impl Config {
             ticket.extend(tickets.filter(|it| it.role != Role::Comment).flat_map(|it| it.sample.attrs.clone()));
         }
         problems.extend(unknown_event_attrs(hook));
+        problems.extend(self.lint_feedback(hook));
         let priority =
             hook.policy.priority.iter().enumerate().map(|(index, it)| (hook.place.at("priority").at(index), it));
         let conditions = hook.policy.conditions().map(|(key, it)| (hook.place.at(key), it)).chain(priority);

@@ -1,7 +1,9 @@
 //! `hardcopy.yaml`, parsed and compiled once. Nothing past this module sees an unchecked value.
 
 mod abilities;
+mod by;
 mod extends;
+mod feedback;
 mod hook;
 mod lane;
 mod last_good;
@@ -28,6 +30,7 @@ mod verify;
 mod view;
 mod workspace;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -35,7 +38,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub(crate) use self::hook::{By, Hook, follow_up_key};
+pub(crate) use self::by::By;
+pub(crate) use self::hook::{Hook, follow_up_key};
 pub use self::lint::CommandText;
 pub(crate) use self::occasion::{Occasion, Schedule};
 use self::problem::{Place, Problem};
@@ -183,6 +187,13 @@ impl Config {
     /// What its provider says about the type of node with this name.
     pub(crate) fn node_type(&self, name: &str) -> Option<&hc_provider::NodeType> {
         self.sources.iter().find_map(|source| source.node_type(name))
+    }
+
+    /// The names of the types of node that are pull requests.
+    pub(crate) fn pull_request_types(&self) -> Vec<String> {
+        let types = self.sources.iter().flat_map(|source| &source.node_types);
+        let pulls = types.filter(|node_type| node_type.role == hc_provider::Role::PullRequest);
+        pulls.map(|node_type| node_type.sample.node_type.clone()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub(crate) fn paused_hooks(&self) -> Vec<&str> {

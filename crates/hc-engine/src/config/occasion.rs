@@ -1,4 +1,4 @@
-//! A hook's `on`: a change, a time, or an event.
+//! A hook's `on`: a change, feedback, a time, or an event.
 
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
@@ -13,8 +13,10 @@ use super::{Place, Problem};
 const OF_A_RUN: &[&str] = &["hook", "run", "state", "node", "summary", "output", "cost_usd", "pull_request"];
 
 /// Each event that a hook may be on, with its attrs beside `event`.
-pub(super) const EVENTS: [(&str, [&[&str]; 2]); 6] = [
+pub(super) const EVENTS: [(&str, [&[&str]; 2]); 8] = [
     ("hook.completed", [OF_A_RUN, &["exitCode"]]),
+    ("hook.asked", [OF_A_RUN, &["question"]]),
+    ("hook.unchanged", [OF_A_RUN, &["reason"]]),
     ("hook.failed", [OF_A_RUN, &["exitCode", "error"]]),
     ("hook.skipped", [OF_A_RUN, &["reason", "limit"]]),
     ("source.failing", [&["source", "since"], &["error"]]),
@@ -26,6 +28,8 @@ pub(super) const EVENTS: [(&str, [&[&str]; 2]); 6] = [
 pub(crate) enum Occasion {
     /// At the changes that its trigger matches. With no trigger, only by hand.
     Change,
+    /// When someone wants something more of a ticket that a run has worked on.
+    Feedback,
     /// At these times, on each node that its trigger selects, or once if it has none.
     Schedule(Box<Schedule>),
     Event {
@@ -47,6 +51,16 @@ impl Occasion {
         let Some(on) = on else { return Ok((Self::Change, None)) };
         let parse = |on: &Value| Trigger::parse(on).map_err(|error| trigger_problem(error, place));
         let mut keys = on.as_object().cloned().unwrap_or_default();
+        if let Some(feedback) = keys.shift_remove("feedback") {
+            if let Some(key) = keys.keys().next() {
+                let problem = place.at(key).key_problem(format!("`{key}` does not go with `feedback`"));
+                return Err(problem.help("`feedback` takes only `by`; put conditions under the hook's `while`"));
+            }
+            if !place.at("feedback").read::<bool>(&feedback, &[])? {
+                return Err(place.at("feedback").problem("this never fires").help("write `true`, or remove `on`"));
+            }
+            return Ok((Self::Feedback, None));
+        }
         if let Some(event) = keys.shift_remove("event") {
             allow_only(&keys, &["match"], "event", place)?;
             let conditions = keys.get("match").map(Conditions::parse).transpose();
@@ -67,6 +81,10 @@ impl Occasion {
 
     pub(crate) fn is_change(&self) -> bool {
         matches!(self, Self::Change)
+    }
+
+    pub(crate) fn is_feedback(&self) -> bool {
+        matches!(self, Self::Feedback)
     }
 
     pub(crate) fn schedule(&self) -> Option<&Schedule> {
@@ -136,7 +154,7 @@ fn allow_only(keys: &Map<String, Value>, allowed: &[&str], beside: &str, on: &Pl
 fn trigger_problem(error: hc_match::Error, on: &Place) -> Problem {
     match error.path.as_slice() {
         [key] if error.in_key => {
-            let keys = Trigger::KEYS.iter().copied().chain(["by", "schedule", "timezone", "event"]);
+            let keys = Trigger::KEYS.iter().copied().chain(["by", "schedule", "timezone", "event", "feedback"]);
             on.at(key).key_problem(error.message).suggest(key, keys)
         }
         _ => on.match_problem(error),

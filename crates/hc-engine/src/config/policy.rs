@@ -67,6 +67,7 @@ pub(crate) struct Policy {
     pub(crate) attempts: u32,
     backoff: Duration,
     pub(crate) concurrency: u32,
+    pub(crate) max_open_pull_requests: Option<u32>,
     pub(crate) if_running: IfRunning,
     pub(crate) debounce: Option<Duration>,
     pub(crate) only_while: Option<Conditions>,
@@ -117,11 +118,12 @@ impl Policy {
             attempts: written.retry.map_or(1, |retry| retry.attempts.get()),
             backoff: written.retry.and_then(|retry| retry.backoff).map_or(DEFAULT_BACKOFF, |period| period.0),
             concurrency: written.concurrency.map_or(DEFAULT_CONCURRENCY, NonZeroU32::get),
+            max_open_pull_requests: written.max_open_pull_requests.map(NonZeroU32::get),
             if_running: match written.if_running {
                 Some(RawIfRunning::Queue) => IfRunning::Queue,
                 Some(RawIfRunning::Restart) => IfRunning::Restart,
-                // Each event is news of its own.
-                None if !occasion.events().is_empty() => IfRunning::Queue,
+                // Each event and each remark is news of its own.
+                None if occasion.is_feedback() || !occasion.events().is_empty() => IfRunning::Queue,
                 Some(RawIfRunning::Skip) | None => IfRunning::Skip,
             },
             debounce,

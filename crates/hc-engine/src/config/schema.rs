@@ -38,7 +38,7 @@ pub(super) fn trigger(generator: &mut SchemaGenerator) -> Schema {
         json!({ "added": true, "removed": true, "from": true, "to": true, "changed": { "type": "boolean" } });
     json_schema!({
         "type": ["object", "null"],
-        "anyOf": [{ "required": ["type"] }, { "required": ["schedule"] }, { "required": ["event"] }],
+        "anyOf": [{ "required": ["type"] }, { "required": ["schedule"] }, { "required": ["event"] }, { "required": ["feedback"] }],
         "additionalProperties": false,
         "properties": {
             "type": { "type": "string", "description": "The type of node, such as `github.Issue`." },
@@ -46,6 +46,7 @@ pub(super) fn trigger(generator: &mut SchemaGenerator) -> Schema {
             "schedule": { "type": "string", "description": "A cron line. With `type`, one run for each node that satisfies `match`." },
             "timezone": { "type": "string", "description": "That of `schedule`, such as `Europe/Berlin`. UTC by default." },
             "event": { "description": "Fire on this event, or these.", "anyOf": [event, { "type": "array", "items": event }] },
+            "feedback": flag("Fire on a review, a comment that begins with `/agent`, or the answer to a question."),
             "created": flag("Fire for a new node."),
             "updated": flag("Fire for a changed node."),
             "deleted": flag("Fire for a node that is gone."),

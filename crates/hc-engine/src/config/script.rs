@@ -15,7 +15,7 @@ pub(super) const ROOTS: &[&str] = &[
     "run.id", "run.hook", "run.node", "run.ticket", "run.change", "run.state", "run.reason", "run.error", "run.attempt",
     "run.step", "run.step_name", "run.progress", "run.summary", "run.session", "run.cost_usd", "run.tokens",
     "run.pull_request", "run.verified", "run.output", "run.worker", "run.pid", "run.exit_code", "run.log", "run.queued_at",
-    "run.started_at", "run.finished_at", "run.rerun_of", "run.rerun_as",
+    "run.started_at", "run.finished_at", "run.rerun_of", "run.rerun_as", "run.feedback", "run.question", "run.no_change",
     "workspace.path", "workspace.branch", "workspace.base",
 ];
 
@@ -45,6 +45,21 @@ impl<T> Placed<T> {
         parse: Parse<T>,
     ) -> Result<Option<Self>, Problem> {
         source.map(|source| Self::compile(source, place, parse)).transpose()
+    }
+}
+
+impl Script {
+    /// This command, after the `earlier` ones have run, however they have ended.
+    pub(crate) fn after<'a>(&self, earlier: impl Iterator<Item = &'a Self>) -> Result<Self, hc_template::Error> {
+        let preparations = earlier.map(|script| format!("(\n{}\n) </dev/null || true\n", script.source));
+        let source: String = preparations.chain([self.source.clone()]).collect();
+        Ok(Self { template: ShellTemplate::parse(&source, ROOTS)?, source, place: Place::default() })
+    }
+
+    /// A command that is no part of the config. It has no placeholder.
+    pub(crate) fn of_words(words: &[String]) -> Result<Self, hc_template::Error> {
+        let source = words.iter().map(|word| hc_template::quote(word)).collect::<Vec<_>>().join(" ");
+        Ok(Self { template: ShellTemplate::parse(&source, &[])?, source, place: Place::default() })
     }
 }
 

@@ -74,6 +74,8 @@ struct RawPullRequest {
     /// The run's summary by default.
     body: Option<ScalarString>,
     draft: Option<bool>,
+    /// Whom to ask for a review: by default, whoever started the run.
+    reviewers: Option<Names>,
 }
 
 pub(crate) struct Step {
@@ -97,6 +99,7 @@ pub(crate) enum Action {
         title: PlacedText,
         body: PlacedText,
         draft: bool,
+        reviewers: Option<Vec<PlacedText>>,
     },
     /// With the name of its method.
     Merge(&'static str),
@@ -182,6 +185,16 @@ impl Steps {
         (1..=self.list.len() as u32).filter_map(|number| Some((number, self.verify_at(number)?)))
     }
 
+    /// The checks between the step with this number and the `run` step before it. One may build what it tests.
+    pub(crate) fn verifies_before(&self, number: u32) -> impl Iterator<Item = (u32, &Verify)> {
+        let since = self.run_before(number).unwrap_or_default();
+        self.verifies().filter(move |(earlier, _)| (since..number).contains(earlier))
+    }
+
+    pub(crate) fn has_command_after(&self, number: u32) -> bool {
+        self.list.iter().skip(number as usize).any(Step::is_command)
+    }
+
     pub(crate) fn verify_at(&self, number: u32) -> Option<&Verify> {
         if let Action::Verify(verify) = &self.get(number)?.action { Some(verify) } else { None }
     }
@@ -189,6 +202,12 @@ impl Steps {
     /// The number of the nearest `run` step before this one.
     pub(crate) fn run_before(&self, number: u32) -> Option<u32> {
         (1..number).rfind(|earlier| self.get(*earlier).is_some_and(|step| matches!(step.action, Action::Run { .. })))
+    }
+
+    /// The number of the first step that checks or pushes the work.
+    pub(crate) fn first_check_or_push(&self) -> u32 {
+        let is_meant = |step: &Step| step.is_push() || matches!(step.action, Action::Verify(_));
+        (1..).zip(&self.list).find(|(_, step)| is_meant(step)).map_or(1, |(number, _)| number)
     }
 
     /// Whether a `pull_request` comes after the step with this number.
@@ -278,7 +297,9 @@ impl Step {
             Action::Comment(text) => vec![text],
             Action::Labels { add, remove } => add.iter().chain(remove).collect(),
             Action::Set(settings) => settings.iter().flat_map(|(_, setting)| setting.texts()).collect(),
-            Action::PullRequest { title, body, .. } => vec![title, body],
+            Action::PullRequest { title, body, reviewers, .. } => {
+                [title, body].into_iter().chain(reviewers.iter().flatten()).collect()
+            }
             Action::Merge(_) => Vec::new(),
         }
     }
@@ -329,12 +350,13 @@ impl Action {
                 let setting = |(attr, value)| Setting::compile(value, step.at("set").at(&attr)).map(|it| (attr, it));
                 Self::Set(attrs.into_iter().map(setting).collect::<Result<_, _>>()?)
             }
-            RawStep { pull_request: Some(RawPullRequest { title, body, draft }), .. } => {
+            RawStep { pull_request: Some(RawPullRequest { title, body, draft, reviewers }), .. } => {
                 let place = step.at("pull_request");
                 Self::PullRequest {
                     title: text(title.map_or(DEFAULT_TITLE.to_owned(), |title| title.0), place.at("title"))?,
                     body: text(body.map_or(DEFAULT_BODY.to_owned(), |body| body.0), place.at("body"))?,
                     draft: draft.unwrap_or(false),
+                    reviewers: reviewers.map(|given| names(Some(given), &place.at("reviewers"))).transpose()?,
                 }
             }
             RawStep { merge: Some(RawMerge { method }), .. } => Self::Merge(match method {

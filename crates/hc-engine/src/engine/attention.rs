@@ -16,6 +16,11 @@ impl Engine {
         Ok(self.run_infos(self.queue().unanswered_runs(Outcome::Skipped, since, limit).await?).await)
     }
 
+    /// The latest runs whose question no one has answered.
+    pub async fn open_questions(&self, limit: u32) -> Result<Vec<RunInfo>> {
+        Ok(self.run_infos(self.queue().open_questions(limit).await?).await)
+    }
+
     /// The latest runs that failed, timed out or were lost from `since` on, and that no one has run again.
     /// One is left out once its hook has had a later run on its node, or its ticket is closed.
     pub async fn open_failures(&self, since: Timestamp, limit: u32) -> Result<Vec<RunInfo>> {

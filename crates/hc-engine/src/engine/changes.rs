@@ -1,11 +1,12 @@
 //! What a ticket's workspace has changed.
 
-use hc_sync::{Run, RunFilter, State, StoredNode};
+use hc_sync::{Run, State, StoredNode};
 use hc_workspace::{Difference, Workspace};
 use serde::Serialize;
 
 use super::Engine;
 use crate::error::{Error, Result};
+use crate::plan::ticket_of;
 
 /// What a workspace has changed. It serializes as `changes --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -23,12 +24,8 @@ pub struct Changes {
 impl Engine {
     /// All that the workspace of this node's ticket has changed of its base, pushed or not.
     pub async fn changes_of_ticket(&self, node: &StoredNode) -> Result<Changes> {
-        // A pull request or a comment stands for the ticket that its runs have worked on.
-        let mut latest = RunFilter::default();
-        latest.node = Some(node.node_ref);
-        latest.limit = Some(1);
-        let ticket = self.queue().runs(&latest).await?.pop().and_then(|run| run.ticket).unwrap_or(node.node_ref);
         let config = self.context.config.current().await;
+        let ticket = ticket_of(Some(node), self.store(), &config).await?.map_or(node.node_ref, |it| it.node_ref);
         let found = self.context.workspaces_of(Some(ticket), &config).await?.into_iter().next();
         let (path, limits) =
             found.ok_or_else(|| Error::usage(format!("{} has no workspace on this machine", node.node.id)))?;

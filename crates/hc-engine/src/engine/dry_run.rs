@@ -82,7 +82,8 @@ impl Project {
         let mut new_runs = RunFilter::default();
         new_runs.after = queue.runs(&newest).await?.first().map(|run| run.id);
 
-        let recorder = RecordingPlanner { planner: HookPlanner::new(&config, &*self.observer), seen: Mutex::default() };
+        let recorder =
+            RecordingPlanner { planner: HookPlanner::new(&config, &queue, &*self.observer), seen: Mutex::default() };
         let reading = ReadingGuard::begin(&*self.observer);
         let report = Syncer::new(store.clone(), config.sync_sources()).sync(options, &recorder).await;
         drop(reading);

@@ -94,7 +94,7 @@ impl Rehearsal<'_> {
                 return Ok(());
             }
         };
-        let subject = Subject { cause: Cause::Manual(None), source: None, ticket: None };
+        let subject = Subject::new(Cause::Manual(None), None, None);
         let invocation = Invocation::new(self.config, self.hook, &subject, json!({}), Some(checkout));
         let setup = self.settings.setup.iter().map(|setup| ("setup", setup));
         for (index, (key, script)) in setup.chain(checks.iter().map(|script| ("verify", *script))).enumerate() {

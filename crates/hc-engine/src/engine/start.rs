@@ -14,6 +14,7 @@ use crate::config::{Config, Hook};
 use crate::error::{Error, Result};
 use crate::observe::{Event, RunInfo};
 use crate::plan::{Gate, matching_nodes, request, ticket_of};
+use crate::verify::Verification;
 use crate::worker::{Wait, queue_and_wait};
 
 /// What a hook is started on.
@@ -59,7 +60,7 @@ impl Candidate {
 
     fn preview(&self, config: &Config, hook: &Hook, catalog: &Catalog) -> Preview {
         let Request { source, ticket, skip, .. } = self.request(config, hook, catalog, None);
-        let subject = Subject { cause: self.cause.clone(), source, ticket: ticket.map(|ticket| ticket.node) };
+        let subject = Subject::new(self.cause.clone(), source, ticket.map(|ticket| ticket.node));
         Preview::new(config, hook, &subject, skip)
     }
 }
@@ -173,7 +174,8 @@ impl Engine {
         let worker = Arc::new(self.queue().worker().await?);
         let foreground = Some(&*worker).filter(|_| wait != Wait::No);
         let candidate = self.candidate_of(earlier).await?;
-        let request = candidate.request(&config, hook, &self.catalog(&config).await?, foreground);
+        let mut request = candidate.request(&config, hook, &self.catalog(&config).await?, foreground);
+        request.memo = earlier.position().memo.map(|_| Verification::of(earlier).for_rerun().to_memo());
         // To repeat any other run must not bring its older text back for later ones.
         if earlier.outcome() == Some(Outcome::Skipped) && approval.is_none() {
             candidate.approve(hook, &config, self.queue()).await?;
@@ -218,6 +220,20 @@ impl Engine {
         Ok(preview)
     }
 
+    /// Queues a run of `hook` that begins at this step, for work that a person has done in the ticket's workspace.
+    pub(super) async fn start_at(&self, hook: &Hook, ticket: &StoredNode, step: u32) -> Result<Vec<RunInfo>> {
+        let config = self.context.config.current().await;
+        let cause = Cause::Manual(Some(ticket.node.clone()));
+        let candidate = Candidate { stored: Some(ticket.clone()), ticket: None, cause };
+        let worker = Arc::new(self.queue().worker().await?);
+        let mut request = candidate.request(&config, hook, &self.catalog(&config).await?, Some(&worker));
+        request.uses_approved_text = true;
+        request.if_running = IfRunning::Queue;
+        request.memo = Some(Verification::beginning_at(step).to_memo());
+        let requests = [(request, Some(ticket.node_ref), candidate.cause)];
+        self.queue_by_hand(hook, worker, async { Ok(self.queue().enqueue(&requests).await?) }, Wait::UntilDone).await
+    }
+
     pub(super) async fn catalog(&self, config: &Config) -> Result<Catalog> {
         Ok(self.store().catalog(&config.sync_sources()).await?)
     }
@@ -229,13 +245,14 @@ impl Engine {
         queue: impl Future<Output = Result<Vec<RunId>>>,
         wait: Wait,
     ) -> Result<Vec<RunInfo>> {
+        Box::pin(self.queue().end_takeovers()).await?;
         let context = self.context.narrowed_to(&hook.name)?;
         let (ids, _) = Box::pin(queue_and_wait(&context, worker, queue, wait, Some(&hook.name))).await?;
         let mut runs = Vec::new();
         for id in ids {
             runs.extend(self.queue().run(id).await?);
         }
-        self.explained(runs, true).await
+        Box::pin(self.explained(runs, true)).await
     }
 
     /// The run that a skipped run was approved as. One that was itself skipped does not count.

@@ -18,6 +18,7 @@ use crate::observe::RunInfo;
 const OVERDUE: Duration = Duration::from_secs(5);
 const SECOND_LOOK: Duration = Duration::from_millis(1500);
 const RECENT_RUNS: u32 = 10;
+const MAX_QUESTIONS: u32 = 100;
 const SKIPPED_RUNS_SEARCHED: u32 = 200;
 
 /// How things stand. It serializes as `status --json` prints it.
@@ -28,6 +29,8 @@ pub struct Status {
     pub sources: Vec<SourceStatus>,
     /// The runs under way, and then the first of those that wait.
     pub active: Vec<RunInfo>,
+    /// The latest runs whose question no one has answered.
+    pub questions: Vec<RunInfo>,
     /// The runs that ended last.
     pub recent: Vec<RunInfo>,
     /// How many runs wait.
@@ -166,6 +169,7 @@ impl Engine {
         Ok(Status {
             sources: self.source_statuses(&config).await?,
             active: self.explained(queue.active_runs(max_queued).await?, false).await?,
+            questions: self.open_questions(MAX_QUESTIONS).await?,
             queued: queue.count_queued().await?,
             recent: self.run_infos(queue.recent_runs(RECENT_RUNS).await?).await,
             workers,

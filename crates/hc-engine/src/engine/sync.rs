@@ -47,16 +47,14 @@ impl Engine {
         foreground: Option<&Worker>,
         active_read: Option<&Notify>,
     ) -> SyncSummary {
-        let planner = HookPlanner::new(config, &*self.context.observer)
+        let planner = HookPlanner::new(config, self.queue(), &*self.context.observer)
             .with_workers(foreground, &self.context.queue_changed)
             .notifying(active_read);
         let report = syncer.sync(options, &planner).await;
         let mut summary = SyncSummary::new(report, planner.baseline());
         match review_waiting_runs(self.queue(), config).await {
-            Ok(()) if config.hooks.iter().any(|hook| hook.policy.wait_for.is_some()) => {
-                self.context.queue_changed.notify_one()
-            }
-            Ok(()) => {}
+            Ok(true) => self.context.queue_changed.notify_one(),
+            Ok(false) => {}
             Err(error) => summary.add_store_error(&error),
         }
         summary

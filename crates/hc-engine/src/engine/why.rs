@@ -9,8 +9,9 @@ use serde::Serialize;
 use super::Engine;
 use crate::config::{Config, Hook, Schedule};
 use crate::error::Result;
+use crate::feedback::is_key_of;
 use crate::observe::RunInfo;
-use crate::plan::is_own_comment;
+use crate::plan::{Hearing, hear, is_own_comment};
 
 /// How far back among a hook's runs on the node to look for the run of the latest change.
 const RUNS_SEARCHED: u32 = 100;
@@ -82,9 +83,45 @@ impl Engine {
         let mut verdicts = Vec::new();
         for hook in hooks {
             filter.hook = Some(hook.clone());
-            verdicts.push(facts.verdict(hook, self.runs(&filter).await?));
+            let mut verdict = facts.verdict(hook, self.runs(&filter).await?);
+            if let Some(hook) = config.hook(&verdict.hook).filter(|hook| hook.occasion.is_feedback())
+                && verdict.reasons.is_empty()
+                && !verdict.fired
+            {
+                verdict.reasons = self.why_no_feedback(hook, &facts).await?;
+            }
+            verdicts.push(verdict);
         }
         Ok(Explanation { latest, verdicts })
+    }
+
+    /// For a change that has queued no run of this hook.
+    async fn why_no_feedback(
+        &self,
+        hook: &Hook,
+        Facts { stored, latest, config, .. }: &Facts<'_>,
+    ) -> Result<Vec<String>> {
+        let Some(provider) = config.provider_of(&stored.node) else {
+            return Ok(vec!["no source has its type".to_owned()]);
+        };
+        let relations = self.store().relations(stored, provider);
+        let node = stored.node.clone();
+        let change = latest.map_or_else(|| NodeChange::created(node.clone()), |latest| latest.leading_to(node.clone()));
+        let mut reasons = vec![match hear(&change, relations, hook, config, self.queue()).await? {
+            Hearing::Silent(reason) => reason,
+            Hearing::Fires(..) if latest.is_none() => "it is part of the baseline, which fires no hook".to_owned(),
+            Hearing::Fires(..) => {
+                "a run was queued already, or the ticket or the config stood otherwise then".to_owned()
+            }
+        }];
+        if let Some(ticket) = relations.ticket().await?.filter(|_| config.role_of(&node) == Role::Comment) {
+            let given = self.queue().given(ticket.node_ref).await?;
+            reasons.push(match given.iter().rfind(|mark| is_key_of(&mark.piece, &node)) {
+                Some(mark) => format!("run {} has given it to the agent", mark.run),
+                None => "it goes along with the ticket's next run, if its writer passes `by`".to_owned(),
+            });
+        }
+        Ok(reasons)
     }
 }
 
@@ -99,7 +136,7 @@ impl Facts<'_> {
             Some(_) => Vec::new(),
             None => self.misses(&hook),
         };
-        Verdict { hook, fired: reasons.is_empty(), reasons, last_run: runs.into_iter().next() }
+        Verdict { hook, fired: own_run.is_some() && reasons.is_empty(), reasons, last_run: runs.into_iter().next() }
     }
 
     fn schedule_misses(&self, hook: &Hook, schedule: &Schedule) -> Vec<String> {
@@ -113,18 +150,22 @@ impl Facts<'_> {
 
     fn misses(&self, hook: &str) -> Vec<String> {
         let Some(hook) = self.config.hook(hook) else { return vec!["the config in force has no such hook".to_owned()] };
+        if hook.occasion.is_feedback() && !self.is_own_comment {
+            // That takes the store, so the caller adds it.
+            return Vec::new();
+        }
         if let Some(schedule) = hook.occasion.schedule() {
             return self.schedule_misses(hook, schedule);
         }
         if let events @ [_, ..] = hook.occasion.events() {
             return vec![format!("it fires on `{}`, and not on a change", events.join("` and `"))];
         }
-        let Some(trigger) = hook.trigger_for(self.sources) else {
-            return vec!["it has no `on`, so it runs only by hand".to_owned()];
-        };
         if self.is_own_comment {
             return vec!["hardcopy wrote this comment, and its own comments fire no hook".to_owned()];
         }
+        let Some(trigger) = hook.trigger_for(self.sources) else {
+            return vec!["it has no `on`, so it runs only by hand".to_owned()];
+        };
         let is_for_comments = self.config.node_type(trigger.node_type()).is_some_and(|it| it.role == Role::Comment);
         if is_for_comments && trigger.node_type() != self.stored.node.node_type {
             return vec![format!(

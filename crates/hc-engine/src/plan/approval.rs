@@ -60,10 +60,8 @@ impl Gate<'_> {
         ticket: Option<&StoredNode>,
         config: &Config,
     ) -> Result<Verdict, Error> {
-        match objection(self.by, starter, self.people).await? {
-            Some(Objection::Unknown) => return Ok(Verdict::Refused("it is unknown who made this change".to_owned())),
-            Some(Objection::Against(login, fault)) => return Ok(Verdict::Refused(format!("{login} {fault}"))),
-            None => {}
+        if let Some(refusal) = self.refusal_of(starter).await? {
+            return Ok(Verdict::Refused(refusal));
         }
         let own = Versions { node: &change.node, prior: change.prior.as_ref(), relations };
         let attrs = self.people.authored_attrs();
@@ -111,6 +109,26 @@ impl Gate<'_> {
         Ok(None)
     }
 
+    /// Who has given a comment the text that it has: its last editor, or else its author.
+    pub(crate) async fn writer_of(&self, comment: &Node) -> Result<Starter, Error> {
+        let author = self.people.creation(comment).map_or(Starter::Unknown, |act| Starter::People(vec![act.login]));
+        Ok(match self.people.last_edit(comment, "body").await? {
+            LastEdit::Never => author,
+            LastEdit::Made { login: Some(login), .. } => Starter::People(vec![login]),
+            // Beside its author, only people with write access can edit it.
+            _ if self.by.has_writers() => author,
+            _ => Starter::Unknown,
+        })
+    }
+
+    /// Why this writer does not pass, if they do not.
+    pub(crate) async fn refusal_of(&self, writer: &Starter) -> Result<Option<String>, Error> {
+        Ok(objection(self.by, writer, self.people).await?.map(|objection| match objection {
+            Objection::Unknown => "it is unknown who made this change".to_owned(),
+            Objection::Against(login, fault) => format!("{login} {fault}"),
+        }))
+    }
+
     /// What someone who acted at `acted_at` cannot have read, and may not trust. It begins with the attr's name.
     async fn swap(&self, versions: Versions<'_>, acted_at: Option<Timestamp>) -> Result<Option<String>, Error> {
         let when = if acted_at.is_some() { "after the approval" } else { "and was never approved" };
@@ -145,7 +163,7 @@ impl Gate<'_> {
             (None, LastEdit::Made { login: Some(login), .. }) => Starter::People(vec![login.clone()]),
             (None, LastEdit::Never | LastEdit::UnknownUntil(_)) if !has_changed => author,
             // Beside its author, only people with write access can edit a text, on almost every repository.
-            (None, _) if *self.by == By::Writers && objection(self.by, &author, self.people).await?.is_none() => author,
+            (None, _) if self.by.has_writers() && objection(self.by, &author, self.people).await?.is_none() => author,
             (None, _) => Starter::Unknown,
         };
         Ok(objection(self.by, &writer, self.people).await?.map(|objection| Unvouched { objection, edit }))
@@ -178,7 +196,7 @@ pub(super) async fn after_edits(
         return Ok(None);
     }
     let Some(mut approval) = relations.approval().await? else { return Ok(None) };
-    let by = config.hook(&approval.hook).and_then(Hook::restricted_to).unwrap_or(&By::Writers);
+    let by = config.hook(&approval.hook).and_then(Hook::restricted_to).unwrap_or(By::WRITERS);
     for attr in edited {
         if (Gate { by, people }).unvouched(versions, attr).await?.is_none() {
             approval.text.insert(attr.to_owned(), change.node.attr(attr).clone());

@@ -10,6 +10,13 @@ const CHECKS: &str = "checks";
 const FAILED_CHECKS: &str = "failed_checks";
 
 impl Config {
+    /// Whether a run of the hook on this node is there to mend its checks.
+    pub(crate) fn mends_checks(&self, hook: &Hook, node: &hc_diff::Node) -> bool {
+        let waits_for_checks =
+            hook.trigger.iter().flat_map(|trigger| trigger.waits_on()).any(|(_, attr)| attr == CHECKS);
+        waits_for_checks && self.works_on_each_head(hook) && node.attr(CHECKS) == "failure"
+    }
+
     /// Whether the hook checks out a pull request because of what its head is, or of how that head's checks went.
     pub(crate) fn works_on_each_head(&self, hook: &Hook) -> bool {
         let Some(trigger) = hook.trigger.as_ref().filter(|_| hook.steps.workspace.is_some()) else { return false };

@@ -3,26 +3,30 @@ use std::time::Duration;
 
 use hc_diff::{Node, NodeChange};
 use hc_provider::{Error, Role, async_trait};
-use hc_sync::{Batch, IfRunning, Plan, Planner, Progress, Relations, Request, StoredNode, Worker};
+use hc_sync::{Batch, IfRunning, Plan, Planner, Progress, Queue, Relations, Request, StoredNode, Worker};
 use tokio::sync::Notify;
 
 use super::approval::{self, Gate, Verdict};
 use super::checks::brings_another_failure;
 use super::condition::{Judged, plan_cancellations, while_violation};
+use super::feedback::{self, Hearing};
 use super::starter::provenance;
 use super::waiting::{awaited, rank};
 use crate::config::{By, Config, Hook};
+use crate::feedback::is_own_review;
 use crate::observe::{Baseline, BaselineHook, Event, Observer};
 
 pub(crate) struct HookPlanner<'a> {
     config: &'a Config,
+    queue: &'a Queue,
     observer: &'a dyn Observer,
     /// The worker that foreground runs are reserved for.
     foreground: Option<&'a Worker>,
     queue_changed: Option<&'a Notify>,
     /// Notified once a poll has read its active scopes.
     active_read: Option<&'a Notify>,
-    has_cancelled: AtomicBool,
+    /// Whether it has cancelled a run, or made a status comment due.
+    has_other_work: AtomicBool,
     baseline_nodes: AtomicU64,
     /// For each hook, in the config's order.
     baseline_matches: Vec<AtomicU64>,
@@ -30,14 +34,15 @@ pub(crate) struct HookPlanner<'a> {
 
 impl<'a> HookPlanner<'a> {
     /// A planner whose runs no one is waiting to start, as in a dry run.
-    pub(crate) fn new(config: &'a Config, observer: &'a dyn Observer) -> Self {
+    pub(crate) fn new(config: &'a Config, queue: &'a Queue, observer: &'a dyn Observer) -> Self {
         Self {
             config,
+            queue,
             observer,
             foreground: None,
             queue_changed: None,
             active_read: None,
-            has_cancelled: false.into(),
+            has_other_work: false.into(),
             baseline_nodes: 0.into(),
             baseline_matches: config.hooks.iter().map(|_| AtomicU64::new(0)).collect(),
         }
@@ -61,6 +66,26 @@ impl<'a> HookPlanner<'a> {
             is_restricted: hook.restricted_to().is_some(),
         });
         (nodes > 0).then(|| Baseline { nodes, hooks: hooks.collect() })
+    }
+
+    async fn plan_feedback(
+        &self,
+        hook: &Hook,
+        plan: &mut Plan,
+        (index, change): (usize, &NodeChange),
+        batch: &Batch<'_>,
+    ) -> Result<(), Error> {
+        let hearing = feedback::hear(change, batch.relations[index], hook, self.config, self.queue).await?;
+        let Hearing::Fires(ticket, pieces) = hearing else { return Ok(()) };
+        let mut request = request(self.config, hook, Some(&change.node), Some(*ticket), batch.sources, self.foreground);
+        request.debounce = hook.policy.debounce;
+        request.limit = hook.policy.limit;
+        request.joins_on_ticket = hook.reader_of_feedback(&hook.steps).is_some();
+        if request.skip.is_none() {
+            feedback::apply_by(&mut request, (change, &pieces), hook, batch.people).await?;
+        }
+        plan.run(index, request);
+        Ok(())
     }
 
     /// Finds out who is behind the change, and skips the run if the hook's `by` refuses them or their text.
@@ -118,11 +143,22 @@ impl Planner for HookPlanner<'_> {
             {
                 plan.approve(index, None, approval);
             }
+            if self.config.role_of(&change.node) == Role::PullRequest
+                && self.config.hooks.iter().any(|hook| hook.has_status_comment)
+                && let Some(ticket) = relations.ticket().await?
+            {
+                plan.refresh_status(ticket.node_ref);
+                self.has_other_work.store(true, Relaxed);
+            }
             for hook in &self.config.hooks {
                 if hook.policy.only_while.is_some()
                     && plan_cancellations(&mut plan, hook, (index, change), *relations, batch.sources).await?
                 {
-                    self.has_cancelled.store(true, Relaxed);
+                    self.has_other_work.store(true, Relaxed);
+                }
+                if hook.occasion.is_feedback() {
+                    self.plan_feedback(hook, &mut plan, (index, change), batch).await?;
+                    continue;
                 }
                 let is_another_failure =
                     hook.occasion.is_change() && brings_another_failure(change, hook, batch.sources, self.config);
@@ -166,7 +202,7 @@ impl Planner for HookPlanner<'_> {
 
     fn committed(&self, page: &Progress<'_>) {
         self.observer.observe(Event::PageStored(page));
-        let has_queue_changed = page.counts.queued > 0 || self.has_cancelled.load(Relaxed);
+        let has_queue_changed = page.counts.queued > 0 || self.has_other_work.load(Relaxed);
         if has_queue_changed && let Some(queue_changed) = self.queue_changed {
             queue_changed.notify_one();
         }
@@ -202,5 +238,5 @@ pub(crate) fn request(
 
 /// Such a comment fires no hook, or a hook that answers comments would answer itself.
 pub(crate) async fn is_own_comment(node: &Node, relations: Relations<'_>, config: &Config) -> Result<bool, Error> {
-    Ok(config.role_of(node) == Role::Comment && relations.origin().await?.is_some())
+    Ok(config.role_of(node) == Role::Comment && (is_own_review(node) || relations.origin().await?.is_some()))
 }

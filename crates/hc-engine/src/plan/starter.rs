@@ -102,13 +102,13 @@ pub(super) async fn objection(by: &By, starter: &Starter, people: &dyn People) -
         Starter::Operator => return Ok(None),
         _ => return Ok(Some(Objection::Unknown)),
     };
-    for login in logins {
-        let fault = match by {
-            By::Writers if !people.can_write(login).await? => "has no write access",
-            By::Logins(listed) if !listed.iter().any(|listed| listed.eq_ignore_ascii_case(login)) => "is not listed",
-            _ => continue,
-        };
-        return Ok(Some(Objection::Against(login.clone(), fault)));
+    for login in logins.iter().filter(|login| !by.names(login)) {
+        if !by.has_writers() {
+            return Ok(Some(Objection::Against(login.clone(), "is not listed")));
+        }
+        if !people.can_write(login).await? {
+            return Ok(Some(Objection::Against(login.clone(), "has no write access")));
+        }
     }
     Ok(None)
 }

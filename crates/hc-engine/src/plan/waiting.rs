@@ -1,4 +1,6 @@
-//! `wait_for` and `priority`: whether a queued run may begin, and before which others.
+//! `wait_for`, `priority` and the restraints of a lane: whether a queued run may begin, and before which others.
+
+use std::collections::HashMap;
 
 use hc_diff::Node;
 use hc_provider::Error;
@@ -34,25 +36,44 @@ pub(super) fn rank(hook: &Hook, judged: Judged<'_>, sources: &[&str]) -> i32 {
     first.map_or(0, |first| first as i32 - priority.len() as i32)
 }
 
-/// Holds back, lets go and ranks each run that has not begun, by its node and its ticket as they are now.
-/// This keeps no state of its own, so the next sync makes up for one that was killed before it.
-pub(crate) async fn review_waiting_runs(queue: &Queue, config: &Config) -> Result<(), Error> {
-    let hooks = config.hooks.iter().filter(|hook| hook.policy.wait_for.is_some() || !hook.policy.priority.is_empty());
-    for run in queue.runs_yet_to_begin(&hooks.map(|hook| hook.name.as_str()).collect::<Vec<_>>()).await? {
-        let (reason, rank) = match config.hook(&run.hook) {
-            Some(hook) => judge(&run, hook, queue, config).await?,
-            // Another machine may have a newer config.
-            None if queue.store().is_shared() => continue,
-            None => (None, run.rank),
-        };
-        if rank != run.rank {
+/// Holds back, lets go and ranks each run that has not begun, by its node and its ticket as they are now, and returns
+/// whether it has let any go. This keeps no state of its own, so the next call makes up for one that was killed.
+pub(crate) async fn review_waiting_runs(queue: &Queue, config: &Config) -> Result<bool, Error> {
+    queue.end_takeovers().await?;
+    let hooks = config.hooks.iter().filter(|hook| {
+        let policy = &hook.policy;
+        policy.wait_for.is_some() || !policy.priority.is_empty() || policy.max_open_pull_requests.is_some()
+    });
+    let mut runs = queue.runs_yet_to_begin(&hooks.map(|hook| hook.name.as_str()).collect::<Vec<_>>()).await?;
+    // Another machine may have a newer config.
+    runs.retain(|run| config.hook(&run.hook).is_some() || !queue.store().is_shared());
+    let mut reasons = HashMap::new();
+    for run in &mut runs {
+        let Some(hook) = config.hook(&run.hook) else { continue };
+        let (reason, rank) = judge(run, hook, queue, config).await?;
+        reasons.extend(reason.map(|reason| (run.id, reason)));
+        if rank != std::mem::replace(&mut run.rank, rank) {
             queue.set_rank(run.id, rank).await?;
         }
-        if reason.as_deref() != run.wait().map(|wait| wait.reason.as_str()) {
-            queue.set_awaited(run.id, reason.as_deref()).await?;
+    }
+    runs.sort_by_key(|run| run.rank);
+    for hook in &config.hooks {
+        let ready: Vec<&Run> =
+            runs.iter().filter(|run| run.hook == hook.name && !reasons.contains_key(&run.id)).collect();
+        if !ready.is_empty() {
+            let restraints = queue.restraints(&config.lane(hook), &ready).await?;
+            reasons.extend(ready.iter().zip(restraints).filter_map(|(run, reason)| Some((run.id, reason?))));
         }
     }
-    Ok(())
+    let mut has_let_go = false;
+    for run in &runs {
+        let reason = reasons.get(&run.id);
+        if reason != run.wait().map(|wait| &wait.reason) {
+            queue.set_awaited(run.id, reason.map(String::as_str)).await?;
+            has_let_go |= reason.is_none();
+        }
+    }
+    Ok(has_let_go)
 }
 
 /// What the run has to wait for now, and its rank.

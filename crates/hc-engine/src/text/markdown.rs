@@ -27,6 +27,12 @@ pub(crate) enum Dialect {
     Other,
 }
 
+impl From<&hc_provider::NodeType> for Dialect {
+    fn from(node_type: &hc_provider::NodeType) -> Self {
+        if node_type.is_github_flavored { Self::GitHub } else { Self::Other }
+    }
+}
+
 impl Dialect {
     /// Each way in which a text may be read. What one takes for code, another may take for text.
     pub(super) fn readings(self) -> &'static [Options] {

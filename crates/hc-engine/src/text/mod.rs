@@ -6,14 +6,16 @@ mod html;
 mod invisible;
 mod markdown;
 mod outgoing;
+mod prose;
 
 use regex::Regex;
 
 pub(crate) use self::commit_message::commit_message;
 pub(crate) use self::hidden::{Hidden, Visible};
 pub use self::invisible::spell_out_invisible;
-pub(crate) use self::markdown::{Dialect, code_block, code_span};
+pub(crate) use self::markdown::{code_block, code_span};
 pub(crate) use self::outgoing::{Destination, TrackerText};
+pub(crate) use self::prose::{LISTS, describe_line_comment};
 
 pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a pattern in the source is valid")

@@ -24,14 +24,24 @@ impl Verification {
                 text.push_fixed(&format!(", after {}", plural(repairs, "repair")));
             }
             text.push_fixed(if check.is_base_broken() { ". The base fails it, without this change." } else { "." });
+            if check.verdict.has_passed() && !check.rewritten.named.is_empty() {
+                text.push_fixed(" **It changed files as it ran**, and that is not in this commit: ");
+                name_all(&check.rewritten, text);
+            }
         }
-        // Of several commands, such as a linter and the tests, the one that tells most of the new tests is quoted.
+        // Of several commands, such as a linter and the tests, the last that tells most of the new tests is quoted.
         let rank = |check: &&Check| {
             (check.fails_without_change() == Some(true), check.proof.is_some_and(|it| it != Proof::Passed))
         };
-        if let Some(check) = self.checks.values().filter(|check| !check.is_review).max_by_key(rank) {
+        let commands: Vec<&Check> = self.checks.values().filter(|check| !check.is_review).collect();
+        if let Some(check) = commands.iter().copied().max_by_key(rank) {
             if let Some(sentence) = proof_in_words(check) {
                 text.push_fixed(&format!("\n- {sentence}"));
+            }
+            if commands.len() > 1 && check.fails_without_change() == Some(true) {
+                text.push_fixed(" That is by ");
+                text.push_value(&code_span(&check.command));
+                text.push_fixed(".");
             }
             describe_tests(&check.tests, text);
         }
@@ -59,11 +69,15 @@ fn describe_tests(tests: &Tests, text: &mut TrackerText<'_>) {
         ("**Existing tests were deleted**", &tests.deleted),
         ("Lines were added to existing tests", &tests.extended),
     ];
-    for (words, Paths { named, others }) in kinds.into_iter().filter(|(_, paths)| !paths.named.is_empty()) {
+    for (words, paths) in kinds.into_iter().filter(|(_, paths)| !paths.named.is_empty()) {
         text.push_fixed(&format!("\n- {words}: "));
-        text.push_value(&named.iter().map(|path| code_span(path)).collect::<Vec<_>>().join(", "));
-        if *others > 0 {
-            text.push_fixed(&format!(" and {others} more"));
-        }
+        name_all(paths, text);
+    }
+}
+
+fn name_all(Paths { named, others }: &Paths, text: &mut TrackerText<'_>) {
+    text.push_value(&named.iter().map(|path| code_span(path)).collect::<Vec<_>>().join(", "));
+    if *others > 0 {
+        text.push_fixed(&format!(" and {others} more"));
     }
 }

@@ -49,8 +49,10 @@ pub(crate) struct Check {
     pub(super) verdict: Verdict,
     pub(super) took: Duration,
     /// Whether the command has asked a model. Its opinion of the base would cost money and tell nothing.
-    pub(super) is_review: bool,
+    pub(crate) is_review: bool,
     pub(super) tests: Tests,
+    /// The files that the command has changed, as a formatter does. What has passed may then not be what is pushed.
+    pub(crate) rewritten: Paths,
     pub(super) base: Option<Verdict>,
     pub(super) proof: Option<Proof>,
     /// Whether the run has gone on past it.
@@ -68,13 +70,13 @@ pub(super) struct Tests {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Paths {
+pub(crate) struct Paths {
     pub(super) named: Vec<String>,
     pub(super) others: usize,
 }
 
 impl Paths {
-    fn add(&mut self, path: &str) {
+    pub(crate) fn add(&mut self, path: &str) {
         if self.named.len() < MAX_FILES_NAMED { self.named.push(path.to_owned()) } else { self.others += 1 }
     }
 }
@@ -104,6 +106,7 @@ impl Check {
             took,
             is_review: false,
             tests,
+            rewritten: Paths::default(),
             base: None,
             proof: None,
             is_settled: false,

@@ -41,6 +41,8 @@ pub(crate) struct Verification {
     /// The `pull_request` step that has sent the run back, since the files had changed.
     rechecks_for: Option<u32>,
     rechecks: u32,
+    /// Where the run begins, if a person has done the agent's work.
+    pub(crate) first_step: Option<u32>,
     /// What was last refused: the files, or else the reason.
     refused: Option<String>,
 }
@@ -69,7 +71,16 @@ impl Verification {
         if stored.attempt == run.attempt {
             return stored;
         }
-        Self { attempt: run.attempt, earlier_failure: stored.failure, ..Self::default() }
+        Self { attempt: run.attempt, earlier_failure: stored.failure, first_step: stored.first_step, ..Self::default() }
+    }
+
+    /// What a run that repeats this one begins with.
+    pub(crate) fn for_rerun(self) -> Self {
+        Self { failure: self.failure, first_step: self.first_step, ..Self::default() }
+    }
+
+    pub(crate) fn beginning_at(step: u32) -> Self {
+        Self { first_step: Some(step), ..Self::default() }
     }
 
     /// A follow-up has steps of its own, and none of them is a check.

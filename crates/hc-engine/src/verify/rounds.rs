@@ -33,15 +33,13 @@ impl Verification {
     /// For a `verify` step that has noted what its command has found.
     pub(crate) fn after_check(&mut self, step: u32, verify: &Verify, steps: &Steps) -> Turn {
         let Some(check) = self.checks.get(&step) else { return Turn::Onward };
-        let is_proved =
-            self.checks.values().any(|it| it.files == check.files && it.fails_without_change() == Some(true));
         let has_passed = check.verdict.has_passed();
         let needs_base =
             check.base.is_none() && !check.is_review && (!has_passed || check.proof == Some(Proof::Failed));
         if needs_base {
             return self.enter(Stage::Base, step, "verify on the base");
         }
-        if has_passed && check.can_be_proved() && check.proof.is_none() && !is_proved {
+        if has_passed && check.can_be_proved() && check.proof.is_none() {
             return self.enter(Stage::Proof, step, "verify without the change");
         }
         if has_passed {

@@ -13,6 +13,7 @@ use crate::context::Context;
 /// A pull request from the workspace's branch that has not been merged.
 pub(super) struct Existing {
     pub(super) pull: PullRequest,
+    pub(super) key: String,
     /// Whether it is someone else's, and so is the ticket itself.
     pub(super) is_the_ticket: bool,
 }
@@ -44,7 +45,7 @@ impl Supervisor {
                 if spec.read_only_ref.is_none() {
                     spec.branch.clone_from(&pull.head);
                 }
-                return Ok(Some(Existing { pull, is_the_ticket: true }));
+                return Ok(Some(Existing { pull, key, is_the_ticket: true }));
             }
         }
 
@@ -63,14 +64,14 @@ impl Supervisor {
                 Ok(pull) if pull.is_open => {
                     spec.branch.clone_from(&pull.head);
                     spec.base = Some(pull.base.clone());
-                    return Ok(Some(Existing { pull, is_the_ticket: false }));
+                    return Ok(Some(Existing { pull, key: meant.key.clone(), is_the_ticket: false }));
                 }
                 Ok(pull) if !pull.is_merged => {
                     if meant.key == place_of_change || self.run.pull_request.as_ref() == Some(&pull.url) {
                         self.respect_rejection(&pull, steps)?;
                     }
                     spec.branch.clone_from(&meant.head);
-                    return Ok(Some(Existing { pull, is_the_ticket: false }));
+                    return Ok(Some(Existing { pull, key: meant.key.clone(), is_the_ticket: false }));
                 }
                 Ok(_) | Err(WriteError::Gone(_)) => {}
                 Err(error) => return Err(error.into()),

@@ -20,6 +20,10 @@ pub(super) struct Section {
 }
 
 impl Section {
+    pub(super) fn has_checked(&self) -> bool {
+        self.passed.is_some()
+    }
+
     /// Puts it into the write that opens a pull request.
     pub(super) fn add_to(&self, write: &mut Write) {
         if let (Write::PullRequest { body, draft, .. }, Some(passed)) = (write, self.passed) {

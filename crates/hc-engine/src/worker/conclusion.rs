@@ -7,16 +7,21 @@ use hc_exec::{Job, Leftovers, Outcome as Exit};
 use hc_sync::{Ended, Next, NextStep, Outcome, Run, Spending, StepResult, Stop};
 use jiff::{SignedDuration, Timestamp};
 
+use super::admission::Skip;
+use super::feedback::FEEDBACK_ROUND;
 use super::postponing::GaveUp;
 use super::spending::EndedCommand;
+use super::step_error::StepError;
 use super::supervisor::{Supervisor, WORKSPACE_STEP};
 use crate::config::{Steps, follow_up_key};
 use crate::error::Result;
+use crate::text::one_line;
 use crate::verify::{Stage, Turn, Verification};
 
 /// `EX_TEMPFAIL` of sysexits.h: not now, but later.
 const TRY_AGAIN_LATER: i32 = 75;
 const LEFTOVERS_NAMED: usize = 5;
+const MAX_REASON_CHARS: usize = 300;
 
 /// How a step ended.
 pub(super) enum StepEnd {
@@ -34,6 +39,11 @@ pub(super) enum StepEnd {
     Refused(String),
     /// The files are no longer those that were checked.
     Unchecked,
+    /// People have said more, which the step with this number has to hear.
+    Feedback(u32),
+    /// The run ends here, as asked or as unchanged.
+    Concluded(Outcome),
+    Skipped(Skip),
     Failed(String),
     Cancelled(String),
     NotNow {
@@ -57,11 +67,13 @@ impl Supervisor {
             Some(steps) => self.turn_after(&end, steps, took).await?.unzip(),
             None => (None, None),
         };
-        let (end, detour) = match turn {
-            None => (end, None),
-            Some(Turn::Onward) => (StepEnd::Done, None),
-            Some(Turn::To(step, name)) => (StepEnd::Done, Some((step, name))),
-            Some(Turn::Fail(reason)) => (StepEnd::Failed(reason), None),
+        let can_be_approved = matches!(end, StepEnd::Skipped(Skip { can_be_approved: true, .. }));
+        let (end, detour) = match (turn, end) {
+            (None, StepEnd::Feedback(step)) => (StepEnd::Done, Some((step, FEEDBACK_ROUND.to_owned()))),
+            (None, end) => (end, None),
+            (Some(Turn::Onward), _) => (StepEnd::Done, None),
+            (Some(Turn::To(step, name)), _) => (StepEnd::Done, Some((step, name))),
+            (Some(Turn::Fail(reason)), _) => (StepEnd::Failed(reason), None),
         };
         let mut ended = match end {
             StepEnd::NotNow { reason, until } => match self.wait_for_service(reason, until, steps) {
@@ -83,7 +95,13 @@ impl Supervisor {
                 code,
                 Some(format!("stalled: no output or report for {}", in_words(silence))),
             ),
-            StepEnd::Done | StepEnd::Pushed(_) => Ended::new(Outcome::Succeeded, Some(0), None),
+            StepEnd::Done | StepEnd::Pushed(_) | StepEnd::Feedback(_) => Ended::new(Outcome::Succeeded, Some(0), None),
+            StepEnd::Concluded(outcome) => {
+                let report = &self.run.report;
+                let words = report.question.as_ref().or(report.no_change.as_ref()).or(report.summary.as_ref());
+                Ended::new(outcome, Some(0), words.map(|words| one_line(words, MAX_REASON_CHARS)))
+            }
+            StepEnd::Skipped(skip) => Ended::new(Outcome::Skipped, None, Some(skip.reason)),
             StepEnd::Exited(exit) => self.interpret(exit).await?,
             StepEnd::Unchecked => Ended::new(Outcome::Failed, None, Some("its files were not checked".to_owned())),
             StepEnd::Failed(reason) | StepEnd::Refused(reason) => {
@@ -103,8 +121,11 @@ impl Supervisor {
         left_running.retain(|(name, _)| name != hc_sandbox::INIT_NAME);
         let leftovers = describe_leftovers(&left_running, leftovers);
 
-        let following = steps.and_then(|steps| steps.get(self.step() + 1));
-        let next = detour.or(following.map(|step| (self.step() + 1, step.name().to_owned())));
+        // Work that a person has handed back needs no agent.
+        let first_step = Verification::of_current_steps(&self.run).first_step.filter(|_| self.step() == WORKSPACE_STEP);
+        let following = first_step.unwrap_or(self.step() + 1);
+        let next =
+            detour.or(steps.and_then(|steps| steps.get(following)).map(|step| (following, step.name().to_owned())));
         if let Some((number, name)) = next.filter(|_| ended.outcome == Outcome::Succeeded) {
             leftovers.iter().for_each(|leftovers| self.log(leftovers));
             self.send_log(true).await?;
@@ -128,8 +149,11 @@ impl Supervisor {
         }
         self.send_log(true).await?;
         match self.run.outcome() {
-            None => self.finish_attempt(ended).await,
-            Some(outcome) => self.finish_follow_up(outcome, ended).await,
+            None => self.finish_attempt(ended, steps, can_be_approved).await,
+            Some(outcome) => {
+                self.leave_workspace(steps).await?;
+                self.finish_follow_up(outcome, ended).await
+            }
         }
     }
 
@@ -202,7 +226,12 @@ impl Supervisor {
         })
     }
 
-    async fn finish_attempt(&self, mut ended: Ended) -> Result<Option<Run>> {
+    async fn finish_attempt(
+        &self,
+        mut ended: Ended,
+        steps: Option<&Steps>,
+        can_be_approved: bool,
+    ) -> Result<Option<Run>> {
         let mut next = Next::Nothing;
         if let Some(hook) = self.hook() {
             let may_retry = matches!(ended.outcome, Outcome::Failed | Outcome::TimedOut) && self.former_hook.is_none();
@@ -221,6 +250,19 @@ impl Supervisor {
                 let count = format!("attempt {} of {}", self.run.attempt, hook.policy.attempts);
                 ended.reason = ended.reason.map(|reason| format!("{reason} ({count})"));
             }
+            if pause.is_none() {
+                match self.answer_at_end(hook, &ended, can_be_approved).await {
+                    Err(StepError::Store(error)) => return Err(error),
+                    Err(StepError::Failed(reason)) => self.log(&format!("warning: no one is answered: {reason}")),
+                    _ => {}
+                }
+            }
+        }
+        if can_be_approved {
+            self.worker.mark_refused(self.run.id).await?;
+        }
+        if next != Next::FollowUp {
+            self.leave_workspace(steps).await?;
         }
         Ok(self.worker.finish(self.run.id, &ended, next).await?)
     }

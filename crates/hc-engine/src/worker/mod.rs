@@ -3,14 +3,21 @@
 //!
 //! A step is a `process`, one of the `writes`, or making a `workspace` ready. `conclusion` records its end.
 
+mod admission;
+mod answers;
 mod branch;
 mod checks_section;
 mod conclusion;
+mod conversation;
 mod dispatcher;
+mod feedback;
 mod foreground;
 mod handover;
+mod images;
+mod last_words;
 mod postponing;
 mod process;
+mod prompt;
 mod pull_request;
 mod reports;
 mod requested_writes;

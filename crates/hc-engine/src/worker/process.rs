@@ -9,9 +9,9 @@ use tokio::sync::Notify;
 
 use super::conclusion::StepEnd;
 use super::reports::{Batch, MeterReading};
-use super::supervisor::Supervisor;
-use crate::command::{Invocation, METER_FILE, REPORT_FILE, TASK_FILE};
-use crate::config::{PlacedText, Script, Steps};
+use super::supervisor::{Supervisor, WORKSPACE_STEP};
+use crate::command::{HISTORY_FILE, Invocation, METER_FILE, REPORT_FILE, TASK_FILE};
+use crate::config::{Script, Steps};
 use crate::error::{Error, Result};
 use crate::observe::Event;
 use crate::verify::Verification;
@@ -35,28 +35,6 @@ impl Supervisor {
         for trouble in outcome.errors.iter().chain(&outcome.warnings) {
             self.context.emit(Event::Warning(trouble));
         }
-    }
-
-    /// Starts the command of a `run` step. In a repair, it reads what has failed in place of its own stdin.
-    pub(super) async fn begin_run(
-        &self,
-        job: &mut Job,
-        invocation: &Invocation<'_>,
-        steps: &Steps,
-        (script, own_stdin): (&Script, Option<&PlacedText>),
-    ) -> Result<()> {
-        let verification = Verification::of_current_steps(&self.run);
-        let command = || {
-            let command = invocation.command(script, own_stdin, &self.context.root)?;
-            let task = || Ok::<_, Error>(invocation.stdin(own_stdin)?.unwrap_or_default());
-            Ok(match (verification.repair_for(self.step()), verification.earlier_failure_for(self.step())) {
-                (Some(repair), _) => command.stdin(repair).env("HC_TASK_FILE", job.attach(TASK_FILE, task()?)?),
-                (None, Some(failure)) => command.stdin(format!("{}\n\n{failure}\n", task()?.trim_end())),
-                (None, None) => command,
-            })
-        };
-        let command = command();
-        self.start_command(job, invocation, steps, script, command).await
     }
 
     /// Starts the `command` that was made of `script`.
@@ -94,8 +72,13 @@ impl Supervisor {
                     .env("HC_LOG", files.latest_log().unwrap_or_default());
             }
             if let Some(settings) = &steps.workspace {
-                command =
-                    self.confine(command, invocation, (settings, script), job, vec![change_file, files.task_file()])?;
+                command = self.confine(
+                    command,
+                    invocation,
+                    (settings, script),
+                    job,
+                    vec![change_file, files.attachment(TASK_FILE), files.attachment(HISTORY_FILE)],
+                )?;
             }
             Ok::<_, Error>(job.start(&command)?)
         };
@@ -244,6 +227,11 @@ impl Supervisor {
         if run.outcome().is_some() {
             // A follow-up does not rewrite why its run failed.
             report.error.clone_from(&run.report.error);
+        }
+        if is_check || run.outcome().is_some() || self.step() == WORKSPACE_STEP {
+            // Only a `run` step of an attempt can end its run.
+            report.question.clone_from(&run.report.question);
+            report.no_change.clone_from(&run.report.no_change);
         }
         if is_check {
             // A reviewer has a session and last words of its own, which only its step's record keeps.

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hc_provider::Role;
-use hc_sync::{Cause, Selection, StoredNode};
+use hc_provider::{Role, Write};
+use hc_sync::{Cause, Outcome, Selection, StoredNode};
 use hc_workspace::{ErrorKind, Workspace};
 
 use super::branch::Existing;
@@ -34,6 +34,9 @@ impl Supervisor {
         subject: &Subject,
     ) -> Result<StepEnd, StepError> {
         let run = &self.run;
+        if let Some(reader) = self.step_with_news(hook, steps).await?.filter(|_| !self.is_handed_back()) {
+            return Ok(StepEnd::Feedback(reader));
+        }
         let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
         let code_host = ticket.code_host()?;
         let settings = steps.workspace.as_deref().ok_or_else(|| StepError::failed("the run has no workspace"))?;
@@ -62,21 +65,46 @@ impl Supervisor {
         };
         // An earlier run may have pushed, and then have failed to open the pull request.
         let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
-        if !has_work_to_show {
-            return Err(StepError::failed("the run has changed nothing"));
-        }
         let section = self.section_for(&pushed.commit, &ticket).await?;
+        if !has_work_to_show {
+            // A person may have pushed the commit that has now been checked.
+            let own = existing.filter(|it| it.pull.is_open && !it.is_the_ticket && section.has_checked());
+            if let Some(Existing { key, .. }) = &own {
+                self.update_section(section, &ticket, key.clone()).await?;
+            }
+            let is_for_checks = subject.cause.node().is_some_and(|node| self.config.mends_checks(hook, node));
+            let may_change_nothing =
+                own.is_some() || is_for_checks || hook.occasion.is_feedback() || self.is_handed_back();
+            return match may_change_nothing && run.outcome().is_none() {
+                true => Ok(StepEnd::Concluded(Outcome::Unchanged)),
+                false => Err(StepError::failed("the run has changed nothing")),
+            };
+        }
         // The push may have moved the work to another branch, or have found the base renamed.
-        let url = match (existing.filter(|existing| existing.is_the_ticket), write(&workspace)?) {
-            (Some(existing), _) => self.comment_with_section(section, &ticket).await.map(|()| existing.pull.url)?,
+        let (url, key) = match (existing.filter(|existing| existing.is_the_ticket), write(&workspace)?) {
+            (Some(existing), _) => {
+                (self.comment_with_section(section, &ticket).await.map(|()| existing.pull.url)?, None)
+            }
             (None, Some(mut write)) => {
                 section.add_to(&mut write);
+                let is_draft = matches!(write, Write::PullRequest { draft: true, .. });
                 let opened = self.send(&ticket, &ticket.stored, write).await?;
-                self.update_section(section, &ticket, opened.key.unwrap_or_default()).await?;
-                opened.url.unwrap_or_default()
+                let key = opened.key.unwrap_or_default();
+                self.update_section(section, &ticket, key.clone()).await?;
+                if !opened.was_there {
+                    let reviewers =
+                        match self.invocation(hook, subject, Some(Checkout::of(&workspace))).reviewers(step)? {
+                            Some(named) => named,
+                            None if is_draft => Vec::new(),
+                            None => self.starters().await?,
+                        };
+                    self.request_review("reviewers", &key, reviewers).await?;
+                }
+                (opened.url.unwrap_or_default(), Some(key))
             }
             (None, None) => return Ok(StepEnd::Done),
         };
+        self.answer_with_commit(hook, &pushed.commit, key.as_deref()).await?;
         self.worker.record_pull_request(run, &url).await?;
         self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
         Ok(StepEnd::Pushed(pushed.commit))
@@ -96,6 +124,10 @@ impl Supervisor {
             text.into_commit_message(own_issue)
         }));
         Ok(())
+    }
+
+    fn is_handed_back(&self) -> bool {
+        Verification::of_current_steps(&self.run).first_step.is_some()
     }
 
     pub(super) fn has_yet_to_push(&self, steps: &Steps) -> bool {

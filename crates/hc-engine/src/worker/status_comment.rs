@@ -7,15 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hc_sync::{Obstacle, Outcome, Run, RunFilter, State};
+use hc_sync::{Obstacle, Outcome, Run, RunFilter, State, StoredNode};
 use jiff::{SignedDuration, Timestamp};
 
+use super::last_words::{warn, write_pending};
 use super::step_error::StepError;
 use super::ticket::Ticket;
 use crate::config::{Config, Secrets};
 use crate::context::Context;
 use crate::error::Result;
-use crate::observe::Event;
 use crate::text::{Destination, TrackerText};
 use crate::verify::Verification;
 
@@ -57,9 +57,8 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
         }
         Err(StepError::Failed(reason) | StepError::Cancelled(reason) | StepError::NotNow { reason, .. }) => {
             if run.outcome().is_some() {
-                let warning = format!("the status comment of run {} cannot be written: {reason}", run.id);
-                context.files(run).append_to_log(&format!("hardcopy: warning: {warning}"));
-                context.emit(Event::Warning(&warning));
+                let what = if run.has_status { "status comment" } else { "answer" };
+                warn(context, run, &format!("the {what} of run {} cannot be written: {reason}", run.id));
             }
         }
     }
@@ -67,7 +66,8 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
 }
 
 async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), StepError> {
-    let Some(ticket) = Ticket::of(due, &context.store, config).await? else { return Ok(()) };
+    write_pending(context, config, due).await?;
+    let Some(ticket) = Ticket::of(due, &context.store, config).await?.filter(|_| due.has_status) else { return Ok(()) };
     let tracker = ticket.tracker()?;
     let run = run_to_show(context, due).await?;
     let secrets = config.secrets(config.hook(&run.hook));
@@ -75,7 +75,9 @@ async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), Step
         Some(hook) => context.lasting_obstacle(hook, config, context.store.now()).await?,
         None => None,
     };
-    let text = describe(&run, obstacle.as_ref(), &secrets, &context.root).into_markdown(Destination::of(Some(tracker)));
+    let pull_request = pull_request_of(&run, &ticket, context).await?;
+    let text = describe(&run, obstacle.as_ref(), pull_request, &secrets, &context.root);
+    let text = text.into_markdown(Destination::of(Some(tracker)));
     let is_only_progress = run.state == State::Running && run.report.progress.is_some();
     Ok(context.outbox.write_status(tracker, &run, &ticket.stored, text.trim_end(), is_only_progress).await?)
 }
@@ -90,7 +92,7 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
     if runs.iter().all(|run| run.id != due.id) {
         runs.push(due.clone());
     }
-    runs.retain(|run| run.ticket == due.ticket && run.outcome() != Some(Outcome::Skipped));
+    runs.retain(|run| run.ticket == due.ticket && (run.outcome() != Some(Outcome::Skipped) || run.attempt > 0));
     let rank = |run: &Run| match run.state {
         State::Running => (2, Timestamp::MIN, -run.id.0),
         State::Queued { .. } => (1, Timestamp::MIN, -run.id.0),
@@ -99,7 +101,41 @@ async fn run_to_show(context: &Context, due: &Run) -> Result<Run> {
     Ok(runs.into_iter().max_by_key(rank).unwrap_or_else(|| due.clone()))
 }
 
-fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, root: &Path) -> TrackerText<'a> {
+/// The URL of the run's pull request, or else of the ticket's latest, and what has become of it.
+async fn pull_request_of(
+    run: &Run,
+    ticket: &Ticket<'_>,
+    context: &Context,
+) -> Result<Option<(String, &'static str)>, StepError> {
+    let pulls = ticket.with_pull_requests(context).await?.split_off(1);
+    let is_meant = |pull: &&StoredNode| run.pull_request.as_ref().is_none_or(|url| pull.node.attr("url") == url);
+    let Some(pull) = pulls.iter().rfind(is_meant) else { return Ok(run.pull_request.clone().map(|url| (url, ""))) };
+    let mut latest = RunFilter::default();
+    latest.node = Some(pull.node_ref);
+    latest.limit = Some(1);
+    let is_out_of_fixes = context.queue.runs(&latest).await?.first().is_some_and(Run::hit_limit);
+    let attr = |name| pull.node.attr(name);
+    let state = match ticket.provider.is_closed(&pull.node) {
+        true if attr("merged") == true => " was merged.",
+        true if attr("merged") == false => " was closed without being merged.",
+        true => " is closed.",
+        false if attr("conflicts") == true => " has conflicts with its base.",
+        false if attr("checks") == "failure" && is_out_of_fixes => {
+            " fails its checks, and has run out of fixes. It needs a person."
+        }
+        false if attr("checks") == "failure" => " fails its checks.",
+        false => "",
+    };
+    Ok(attr("url").as_str().map(|url| (url.to_owned(), state)))
+}
+
+fn describe<'a>(
+    run: &Run,
+    obstacle: Option<&Obstacle>,
+    pull_request: Option<(String, &str)>,
+    secrets: &'a Secrets,
+    root: &Path,
+) -> TrackerText<'a> {
     let mut text = TrackerText::new(secrets);
     let verification = Verification::of(run);
     let waits_for = run.wait().map(|wait| wait.reason.as_str());
@@ -117,6 +153,9 @@ fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, ro
             ("has pushed work that fails a check", None)
         }
         State::Ended { outcome: Outcome::Succeeded, .. } => ("succeeded", None),
+        State::Ended { outcome: Outcome::Asked, .. } => ("has asked a question", None),
+        State::Ended { outcome: Outcome::Unchanged, .. } => ("has found nothing to change", None),
+        State::Ended { outcome: Outcome::Skipped, .. } => ("was skipped", run.reason.as_deref()),
         State::Ended { outcome: Outcome::Cancelled, .. } => ("was cancelled", run.reason.as_deref()),
         State::Ended { outcome: Outcome::TimedOut, .. } => ("timed out", run.reason.as_deref()),
         State::Ended { outcome: Outcome::Lost, .. } => ("was lost", run.reason.as_deref()),
@@ -133,13 +172,16 @@ fn describe<'a>(run: &Run, obstacle: Option<&Obstacle>, secrets: &'a Secrets, ro
         text.push_fixed(&step.map_or("\n".to_owned(), |step| format!("\n\nIt is at: {step}. So far:\n")));
         verification.describe(&mut text);
     }
-    if let Some(url) = &run.pull_request {
+    if let Some((url, state)) = pull_request {
         text.push_fixed("\n\nPull request: ");
-        text.push_value(url);
+        text.push_value(&url);
+        text.push_fixed(state);
     }
     // The figures come before the summary, which may be cut.
     text.push_fixed(&format!("\n\n<sub>{}</sub>", figures(run).join(" · ")));
-    if let Some(summary) = run.report.summary.as_ref().filter(|_| run.outcome().is_some()) {
+    let has_own_comment = |outcome| matches!(outcome, Outcome::Asked | Outcome::Unchanged);
+    if let Some(summary) = run.report.summary.as_ref().filter(|_| run.outcome().is_some_and(|it| !has_own_comment(it)))
+    {
         text.push_fixed("\n\n");
         text.push_value(summary);
     }

@@ -10,12 +10,13 @@ use hc_exec::{Job, Outcome as Exit, StopRequest};
 use hc_sync::{NextStep, Run, Worker};
 
 use super::conclusion::StepEnd;
+use super::feedback::{FEEDBACK_ROUND, Feedback};
 use super::step_error::StepError;
 use crate::command::{Checkout, Invocation, Subject};
 use crate::config::{Action, Config, Hook, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::plan::{Judged, NODE_GONE, TICKET_GONE, asks_about_ticket, while_violation, writes_of};
+use crate::plan::{Judged, NODE_GONE, TICKET_GONE, asks_about_ticket, review_waiting_runs, while_violation, writes_of};
 
 /// How long a timeout waits for the store before it acts without it.
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -68,8 +69,15 @@ impl Supervisor {
             Some(steps) => self.settle_workspace(steps, end).await?,
             None => end,
         };
+        let end = Box::pin(self.after_command(end, steps.as_deref())).await?;
         let took = began.elapsed().max(job.elapsed());
-        let run = self.conclude(end, steps.as_deref(), &job, took).await?;
+        let run = Box::pin(self.conclude(end, steps.as_deref(), &job, took)).await?;
+        // It may have made room for another.
+        if self.hook().is_some_and(|hook| hook.policy.max_open_pull_requests.is_some())
+            && run.as_ref().is_some_and(|run| run.outcome().is_some())
+        {
+            review_waiting_runs(&self.context.queue, &self.config).await?;
+        }
         if run.as_ref().is_some_and(|run| run.wait().is_none() && !run.is_under_way()) {
             self.context.files(&self.run).discard_hook();
         }
@@ -190,10 +198,21 @@ impl Supervisor {
 
     /// What this returns counts only if it has started no command.
     async fn act(&self, job: &mut Job, hook: &Hook, steps: &Steps) -> Result<StepEnd, StepError> {
-        let subject = Subject::of(&self.run, &self.context.queue).await?;
+        let mut subject = Subject::of(&self.run, &self.context.queue).await?;
+        let first_step = if steps.workspace.is_some() { WORKSPACE_STEP } else { 1 };
+        let is_beginning = self.step() == first_step && self.run.outcome().is_none();
+        if is_beginning && let Some(skip) = Box::pin(self.needless(hook, steps, &subject)).await? {
+            return Ok(StepEnd::Skipped(skip));
+        }
         let Some(step) = steps.get(self.step()) else {
-            return self.prepare_workspace(job, hook, steps, &subject).await.map(|()| StepEnd::Done);
+            return Box::pin(self.prepare_workspace(job, hook, steps, &subject)).await;
         };
+        let feedback = if hook.reads_feedback_in(step) {
+            Box::pin(self.feedback(hook, &subject)).await?
+        } else {
+            Feedback::default()
+        };
+        subject.feedback = feedback.text();
         match &step.action {
             Action::Run { script, stdin } => {
                 let invocation = self.invocation(hook, &subject, self.checkout(steps).await?);
@@ -201,10 +220,10 @@ impl Supervisor {
                 if is_first_command && self.run.outcome().is_none() {
                     self.log_withheld_text(hook, &invocation).await?;
                 }
-                if steps.list.len() > 1 {
+                if steps.list.len() > 1 || self.run.position().step_name == Some(FEEDBACK_ROUND) {
                     self.log_step();
                 }
-                self.begin_run(job, &invocation, steps, (script, stdin.as_ref())).await?;
+                Box::pin(self.begin_run(job, &invocation, steps, (script, stdin.as_ref()), &feedback)).await?;
             }
             Action::Verify(verify) => return Box::pin(self.begin_check(job, hook, (steps, verify), &subject)).await,
             Action::PullRequest { .. } => return Box::pin(self.open_pull_request(hook, steps, step, &subject)).await,

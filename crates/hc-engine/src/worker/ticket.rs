@@ -4,11 +4,13 @@ use hc_provider::{CodeHost, Provider, Tracker, Write, Writer};
 use hc_sync::{Queue, Run, Store, StoredNode};
 
 use super::step_error::StepError;
-use crate::config::Config;
+use crate::config::{Config, Source};
+use crate::context::Context;
 
 pub(super) struct Ticket<'a> {
     pub(super) stored: StoredNode,
-    provider: &'a dyn Provider,
+    pub(super) source: &'a Source,
+    pub(super) provider: &'a dyn Provider,
 }
 
 impl<'a> Ticket<'a> {
@@ -18,7 +20,7 @@ impl<'a> Ticket<'a> {
         let stored = store.node(ticket).await?.ok_or_else(|| StepError::failed("its ticket is gone"))?;
         let source = run.source.as_deref().and_then(|name| config.source(name));
         let source = source.ok_or_else(|| StepError::failed("the config no longer has the source of its ticket"))?;
-        Ok(Some(Self { stored, provider: &*source.feed.provider }))
+        Ok(Some(Self { stored, source, provider: &*source.feed.provider }))
     }
 
     pub(super) async fn required(run: &Run, store: &Store, config: &'a Config) -> Result<Self, StepError> {
@@ -37,6 +39,17 @@ impl<'a> Ticket<'a> {
         self.provider
             .writer_for(write)
             .map_err(|refusal| StepError::failed(format!("its source cannot do this: {refusal}")))
+    }
+
+    /// The ticket, and then each of its pull requests that a sync has stored, oldest first.
+    pub(super) async fn with_pull_requests(&self, context: &Context) -> Result<Vec<StoredNode>, StepError> {
+        let (scope, _) = context.store.keys_of(&self.stored).await?;
+        let mut places = vec![self.stored.clone()];
+        for opened in context.outbox.pull_requests(&self.stored).await? {
+            places
+                .extend(context.store.node_with_keys(&scope, &opened.key).await?.filter(|it| it.deleted_at.is_none()));
+        }
+        Ok(places)
     }
 
     /// Where the run's change was made: the ticket, or a pull request for it.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hc_exec::{Job, Outcome as Exit};
 use hc_provider::Write;
-use hc_workspace::{ErrorKind, Snapshot};
+use hc_workspace::{Caches, ErrorKind, Snapshot};
 use serde_json::json;
 
 use super::conclusion::{StepEnd, in_words};
@@ -12,7 +12,7 @@ use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
 use crate::command::{Checkout, Invocation, Subject};
-use crate::config::{Hook, Steps, Verify};
+use crate::config::{Hook, Script, Steps, Verify};
 use crate::error::Result;
 use crate::text::{Destination, TrackerText};
 use crate::verify::{Check, Proof, Stage, Turn, Verdict, Verification, excerpt};
@@ -43,12 +43,15 @@ impl Supervisor {
         };
         self.log_notes(&mut workspace);
         let invocation = self.invocation(hook, subject, Some(Checkout::of(&workspace)));
+        let caches = if steps.has_command_after(self.step()) { Caches::PutAside } else { Caches::Shared };
+        let without_work = self.script_without_work(&verification, steps, verify)?;
+        let script = if verification.stage == Stage::Work { &verify.script } else { &without_work };
         match verification.stage {
-            Stage::Base if workspace.recall::<Verdict>(&key_of_base(&invocation, steps, verify, &work)?).is_some() => {
+            Stage::Base if workspace.recall::<Verdict>(&key_of_base(&invocation, steps, script, &work)?).is_some() => {
                 return Ok(StepEnd::Done);
             }
-            Stage::Base => workspace.take_out_work(None).await?,
-            Stage::Proof => workspace.take_out_work(Some(&verify.tests)).await?,
+            Stage::Base => workspace.take_out_work(None, caches).await?,
+            Stage::Proof => workspace.take_out_work(Some(&verify.tests), caches).await?,
             _ if verification.check(self.step()).is_some_and(|check| check.files == work.files) => {
                 return Ok(StepEnd::Done);
             }
@@ -60,11 +63,18 @@ impl Supervisor {
         let files = self.context.files(&self.run);
         let log_start = files.own_log(files.current()).metadata().map_or(0, |log| log.len());
         job.attach(LOG_START_FILE, log_start.to_string()).map_err(StepError::failed)?;
-        let command = invocation.command(&verify.script, Some(&verify.stdin), &self.context.root);
+        let command = invocation.command(script, Some(&verify.stdin), &self.context.root);
         let command =
             command.map(|command| command.env("HC_BASE_COMMIT", work.base).env("HC_WORK_COMMIT", work.commit));
-        self.start_command(job, &invocation, steps, &verify.script, command).await?;
+        self.start_command(job, &invocation, steps, script, command).await?;
         Ok(StepEnd::Done)
+    }
+
+    /// Without the work, what the earlier checks have built is gone, so they run first.
+    fn script_without_work(&self, verification: &Verification, steps: &Steps, verify: &Verify) -> Result<Script> {
+        let is_command = |number| verification.check(number).is_some_and(|check| !check.is_review);
+        let earlier = steps.verifies_before(self.step()).filter(|(number, _)| is_command(*number));
+        Ok(verify.script.after(earlier.map(|(_, earlier)| &earlier.script))?)
     }
 
     /// Where the run goes from the current step, with what is then known of its checks. There is no turn if
@@ -132,7 +142,7 @@ impl Supervisor {
         let (workspace, _) = self.open_workspace(steps).await?;
         let work = workspace.latest_snapshot().ok_or_else(|| StepError::failed("its workspace is gone"))?;
         let invocation = self.invocation(hook, &subject, Some(Checkout::of(&workspace)));
-        let key = key_of_base(&invocation, steps, verify, &work)?;
+        let key = key_of_base(&invocation, steps, &self.script_without_work(verification, steps, verify)?, &work)?;
 
         if let Some(verdict) = verdict.map(|verdict| verdict.with_paths_from(workspace.path())) {
             self.log(&format!("step {step}: it {}", if verdict.has_passed() { "passes" } else { "fails" }));
@@ -145,7 +155,8 @@ impl Supervisor {
                 Stage::Proof => verification.note_proof(step, Proof::Failed),
                 _ => {
                     let command = self.config.secrets(Some(hook)).mask(&invocation.preview(&verify.script)?);
-                    let check = Check::new(command, verdict, took, &work, &verify.tests);
+                    let mut check = Check::new(command, verdict, took, &work, &verify.tests);
+                    workspace.rewritten_by_check().iter().for_each(|path| check.rewritten.add(path));
                     verification.note_check(step, check.by_a_model(self.has_asked_a_model()));
                 }
             }
@@ -190,7 +201,7 @@ impl Supervisor {
     /// A log that has passed its limit has lost its beginning, and is then all the command's own.
     fn own_output(&self) -> String {
         let files = self.context.files(&self.run);
-        let start = std::fs::read_to_string(files.report_file().with_file_name(LOG_START_FILE));
+        let start = std::fs::read_to_string(files.attachment(LOG_START_FILE));
         let start = start.ok().and_then(|start| start.parse().ok()).unwrap_or(0);
         let log = std::fs::read(files.own_log(files.current())).unwrap_or_default();
         String::from_utf8_lossy(log.get(start..).unwrap_or(&log)).into_owned()
@@ -222,9 +233,9 @@ impl Supervisor {
 }
 
 /// All that the base's verdict depends on, as far as the config shows it. No ticket's own path is part of it.
-fn key_of_base(invocation: &Invocation<'_>, steps: &Steps, verify: &Verify, work: &Snapshot) -> Result<String> {
+fn key_of_base(invocation: &Invocation<'_>, steps: &Steps, script: &Script, work: &Snapshot) -> Result<String> {
     let own_path = invocation.checkout.as_ref().map(|checkout| checkout.path.to_string_lossy()).unwrap_or_default();
-    let command = invocation.preview(&verify.script)?.replace(&*own_path, "");
+    let command = invocation.preview(script)?.replace(&*own_path, "");
     let settings = steps.workspace.as_ref().map(|settings| settings.to_record());
     Ok(json!([work.base, command, settings, invocation.hook.surroundings()]).to_string())
 }

@@ -48,10 +48,19 @@ impl Supervisor {
         hook: &Hook,
         steps: &Steps,
         subject: &Subject,
-    ) -> Result<(), StepError> {
-        let Some(settings) = &steps.workspace else { return Ok(()) };
+    ) -> Result<StepEnd, StepError> {
+        let Some(settings) = &steps.workspace else { return Ok(StepEnd::Done) };
         let mut location = self.locate_workspace(settings).await?;
         let pull_request = self.choose_branch(&mut location, hook, steps, subject).await?;
+        let would_open_one = steps.pushes_after(0) && pull_request.as_ref().is_none_or(|it| !it.pull.is_open);
+        if let Some(ticket) = location.ticket.as_ref().filter(|_| would_open_one)
+            && let Some(skip) = self.rival(ticket).await?
+        {
+            return Ok(StepEnd::Skipped(skip));
+        }
+        if let Some(skip) = self.persons_changes(&location).await? {
+            return Ok(StepEnd::Skipped(skip));
+        }
         location.spec.account = self.account(&location).await?;
         let (prepared, sandbox) =
             tokio::join!(Workspace::prepare(&settings.root, &location.spec), self.try_sandbox(settings));
@@ -67,18 +76,34 @@ impl Supervisor {
 
         self.mark(&mut workspace, settings.limits).await;
 
-        let Some(setup) = settings.setup.as_ref().filter(|_| !workspace.is_set_up()) else { return Ok(()) };
+        let Some(setup) = settings.setup.as_ref().filter(|_| !workspace.is_set_up()) else { return Ok(StepEnd::Done) };
         let invocation = self.invocation(hook, subject, Some(Checkout::of(&workspace)));
         workspace.begin_setup().await?;
         drop(workspace);
         self.log("setup");
-        Ok(self.start_command(job, &invocation, steps, setup, invocation.setup_command(setup)).await?)
+        self.start_command(job, &invocation, steps, setup, invocation.setup_command(setup)).await?;
+        Ok(StepEnd::Done)
     }
 
     /// Notes how far the run has come, for `hardcopy changes`. That is no reason to fail a run.
     async fn mark(&self, workspace: &mut Workspace, limits: Limits) {
         if let Err(error) = workspace.mark(&self.context.files(&self.run).lasting_name(), limits).await {
             tracing::debug!(%error, "cannot note what the run has changed");
+        }
+    }
+
+    /// For a run that does no more in its workspace. What changes there from now on is a person's.
+    pub(super) async fn leave_workspace(&self, steps: Option<&Steps>) -> Result<()> {
+        let Some(steps) = steps.filter(|steps| steps.workspace.as_ref().is_some_and(|it| it.root.exists())) else {
+            return Ok(());
+        };
+        let leave = async {
+            let (mut workspace, limits) = self.open_workspace(steps).await?;
+            Ok(workspace.leave(limits).await?)
+        };
+        match leave.await {
+            Err(StepError::Store(error)) => Err(error),
+            _ => Ok(()),
         }
     }
 

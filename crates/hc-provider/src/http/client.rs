@@ -109,6 +109,13 @@ impl Context {
 }
 
 impl HttpClient {
+    /// This client, asking for another media type.
+    #[must_use]
+    pub fn accepting(mut self, media_type: &'static str) -> Self {
+        self.headers.insert(reqwest::header::ACCEPT, reqwest::header::HeaderValue::from_static(media_type));
+        self
+    }
+
     /// The context that it was made in.
     pub fn context(&self) -> &Context {
         &self.context

@@ -49,6 +49,11 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    /// Whether a merge of this pull request would close this ticket.
+    fn would_close(&self, _pull_request: &Node, _ticket: &Node) -> bool {
+        false
+    }
+
     /// How to comment on its tickets and change them, if it can.
     fn tracker(&self) -> Option<&dyn Tracker> {
         None
@@ -63,12 +68,8 @@ pub trait Provider: Send + Sync {
     fn writer_for(&self, write: &Write) -> Result<&dyn Writer, String> {
         match (write, self.tracker(), self.code_host()) {
             (_, None, None) => Err("its provider only reads".to_owned()),
-            (Write::PullRequest { .. } | Write::Checks { .. } | Write::Merge { .. }, _, Some(code_host)) => {
-                Ok(code_host)
-            }
-            (Write::PullRequest { .. } | Write::Checks { .. } | Write::Merge { .. }, _, None) => {
-                Err("it has no pull requests".to_owned())
-            }
+            (_, _, Some(code_host)) if write.is_for_code_host() => Ok(code_host),
+            (_, _, None) if write.is_for_code_host() => Err("it has no pull requests".to_owned()),
             (_, Some(tracker), _) => tracker.refusal(write).map_or(Ok(tracker), Err),
             (_, None, _) => Err("it has no tickets".to_owned()),
         }

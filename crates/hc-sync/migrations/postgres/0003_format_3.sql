@@ -71,3 +71,26 @@ UPDATE runs SET ticket_copy = (
 
 ALTER TABLE memos ADD COLUMN used_at BIGINT NOT NULL DEFAULT 0;
 UPDATE memos SET used_at = millis(now());
+
+ALTER TABLE runs
+    DROP CONSTRAINT runs_state_check,
+    ADD CONSTRAINT runs_state_check CHECK (state IN
+        ('queued', 'running', 'succeeded', 'failed', 'timed_out', 'cancelled', 'lost', 'skipped', 'asked', 'unchanged')),
+    ADD COLUMN question TEXT,
+    ADD COLUMN no_change TEXT,
+    ADD COLUMN has_status BIGINT NOT NULL DEFAULT 0;
+UPDATE runs SET has_status = 1 WHERE status_due IS NOT NULL;
+
+ALTER TABLE writes ADD COLUMN pending BIGINT NOT NULL DEFAULT 0, ADD COLUMN hook TEXT;
+UPDATE writes SET hook = (SELECT hook FROM runs WHERE id = writes.run);
+
+CREATE TABLE feedback (
+    ticket  BIGINT NOT NULL,
+    piece   TEXT NOT NULL,
+    session TEXT NOT NULL,
+    run     BIGINT NOT NULL,
+    origin  TEXT NOT NULL,
+    PRIMARY KEY (ticket, piece, session)
+);
+
+CREATE TABLE takeovers (ticket BIGINT PRIMARY KEY);

@@ -1,3 +1,9 @@
+-- Two more states. SQLite has no statement that changes a CHECK, and this is its documented way to loosen one.
+PRAGMA writable_schema = ON;
+UPDATE sqlite_schema SET sql = replace(sql, '''lost'', ''skipped''))', '''lost'', ''skipped'', ''asked'', ''unchanged''))')
+WHERE type = 'table' AND name = 'runs';
+PRAGMA writable_schema = RESET;
+
 -- 1 if a write failed after one of its requests had succeeded.
 ALTER TABLE writes ADD COLUMN partly_made INTEGER NOT NULL DEFAULT 0;
 -- The revision of its pull request's node in which that was last found closed.
@@ -90,3 +96,29 @@ UPDATE runs SET ticket_copy = (
 -- When a provider last wrote or read it, to the day. 0 for a memo of the store's own, which is never pruned.
 ALTER TABLE memos ADD COLUMN used_at INTEGER NOT NULL DEFAULT 0;
 UPDATE memos SET used_at = unixepoch() * 1000;
+
+-- What a command has reported, by which its run has ended as `asked` or `unchanged`.
+ALTER TABLE runs ADD COLUMN question TEXT;
+ALTER TABLE runs ADD COLUMN no_change TEXT;
+-- 1 if it has a status comment. `status_due` now also counts for its pending writes.
+ALTER TABLE runs ADD COLUMN has_status INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET has_status = 1 WHERE status_due IS NOT NULL;
+
+-- 1 while it is left to be made after its run's end.
+ALTER TABLE writes ADD COLUMN pending INTEGER NOT NULL DEFAULT 0;
+-- That of its run, which may be pruned first.
+ALTER TABLE writes ADD COLUMN hook TEXT;
+UPDATE writes SET hook = (SELECT hook FROM runs WHERE id = writes.run);
+
+-- What people have said on a ticket, as far as a session has been given it.
+CREATE TABLE feedback (
+    ticket  INTEGER NOT NULL,
+    piece   TEXT NOT NULL,
+    session TEXT NOT NULL,                   -- '' for a command that has none
+    run     INTEGER NOT NULL,
+    origin  TEXT NOT NULL,                   -- the engine's own note of where to answer
+    PRIMARY KEY (ticket, piece, session)
+) STRICT;
+
+-- The tickets in whose workspace a person works. Each has a lock of its own while that is so.
+CREATE TABLE takeovers (ticket INTEGER PRIMARY KEY) STRICT;

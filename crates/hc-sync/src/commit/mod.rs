@@ -173,8 +173,11 @@ impl Queue {
                 Admitted::Debounced(_) => {}
             }
         }
+        for ticket in &plan.outdated_statuses {
+            queue::make_status_due(&mut tx, *ticket).await?;
+        }
 
-        if plan.runs.is_empty() && plan.cancellations.is_empty() {
+        if plan.runs.is_empty() && plan.cancellations.is_empty() && plan.outdated_statuses.is_empty() {
             tx.commit().await
         } else {
             tx.commit_and_notify().await

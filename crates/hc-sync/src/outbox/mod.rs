@@ -1,6 +1,7 @@
 //! Makes each write once: store the intent, send it with a marker, and after any doubt look for
 //! the marker before sending again.
 
+mod pending;
 mod record;
 mod relations;
 
@@ -10,6 +11,7 @@ use hc_diff::Node;
 use hc_provider::{Context, Outgoing, SharedState, Write, WriteError, WriteResult, Writer};
 use jiff::SignedDuration;
 
+pub use self::pending::PendingWrite;
 use self::record::WriteRecord;
 pub use self::relations::{OwnWrite, Relations};
 use crate::store::{millis, sql, time};
@@ -190,7 +192,9 @@ impl Outbox {
 
 fn kind_of(write: &Write) -> &'static str {
     match write {
-        Write::Comment(_) | Write::EditComment { .. } => "comment",
+        Write::Comment(_) | Write::EditComment { .. } | Write::Reply { .. } => "comment",
+        Write::RequestReview { .. } => "review_request",
+        Write::RerunJobs { .. } => "rerun",
         Write::Labels { .. } => "labels",
         Write::Set(_) => "set",
         Write::PullRequest { .. } => "pull_request",

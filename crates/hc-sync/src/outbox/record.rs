@@ -40,15 +40,17 @@ impl WriteRecord {
         write: &Write,
     ) -> Result<Self, Error> {
         let started_by = run.map(|run| run.started_by.clone()).unwrap_or_default();
+        let hook = run.map(|run| run.hook.as_str());
         let run = run.map_or(NO_RUN, |run| run.id.0);
         // Until it has been sent, the newest text counts. After that it is whatever was sent.
-        let mut upsert = sql("INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (name) DO UPDATE SET content =
+        let mut upsert =
+            sql("INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content, hook)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (name) DO UPDATE SET content =
                  CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL AND writes.partly_made = 0
                       THEN excluded.content ELSE writes.content END
              RETURNING *");
         upsert.bind(name).bind(new_marker()).bind(kind).bind(run).bind(node.node_ref.0);
-        upsert.bind(to_json(&started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?);
+        upsert.bind(to_json(&started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?).bind(hook);
         upsert.all(&store.pool).await?.pop().ok_or_else(|| damaged("a write is missing"))
     }
 

@@ -70,6 +70,13 @@ impl Relations<'_> {
         self.origin_record().await?.as_ref().map(OwnWrite::of).transpose()
     }
 
+    /// Whether a run has opened a pull request for this node, or has pushed to one.
+    pub async fn has_pull_request(&self) -> Result<bool, Error> {
+        let Some(node) = self.node_ref().await? else { return Ok(false) };
+        let mut select = sql("SELECT id FROM writes WHERE node = $1 AND kind = 'pull_request' LIMIT 1");
+        Ok(select.bind(node.0).value::<i64>(&self.store.pool).await?.is_some())
+    }
+
     /// The writes that have changed this node, oldest first: of labels, of attrs, and merges.
     pub async fn edits(&self) -> Result<Vec<OwnWrite>, Error> {
         if self.provider.tracker().is_none() && self.provider.code_host().is_none() {

@@ -6,7 +6,7 @@ use hc_provider::Error;
 
 use super::QueueTx;
 use super::lifecycle::Lifecycle;
-use super::row::{fetch_runs, is, select_runs};
+use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::subscriber::publish_skip;
 use super::wait::Waiting;
 use crate::store::{Db, Param, millis, sql, time, to_json};
@@ -58,6 +58,10 @@ pub struct Request {
     pub if_running: IfRunning,
     /// Wait this long, and let each further change take the run over and wait again.
     pub debounce: Option<Duration>,
+    /// Whether a run of the hook that has yet to begin on the same ticket does this one's work too.
+    pub joins_on_ticket: bool,
+    /// The run's first [memo](crate::Position::memo).
+    pub memo: Option<String>,
     /// Past this, the run is skipped.
     pub limit: Option<Limit>,
     /// The [name](crate::Worker::name) of the one worker that may start it, while that lives.
@@ -178,6 +182,9 @@ pub(crate) async fn admit(
     if let Some(reason) = &request.skip {
         return admission.insert(tx, Some(Skip { reason: reason.clone(), is_for_limit: false })).await;
     }
+    if let Some(id) = admission.join(tx).await? {
+        return Ok(Admitted::Debounced(id));
+    }
     if let Some(id) = admission.debounce(tx).await? {
         return Ok(Admitted::Debounced(id));
     }
@@ -215,6 +222,19 @@ struct Admission<'a> {
 impl Admission<'_> {
     fn due_at(&self) -> i64 {
         self.now + self.request.debounce.map_or(0, millis)
+    }
+
+    /// Has a run that has yet to begin on the ticket wait anew. It stays about its own change.
+    async fn join(&self, tx: &mut QueueTx) -> Result<Option<RunId>, Error> {
+        let Some(ticket) = self.request.ticket.as_ref().filter(|_| self.request.joins_on_ticket) else {
+            return Ok(None);
+        };
+        let mut update = sql(format!(
+            "UPDATE runs SET due_at = $3
+             WHERE id = (SELECT max(id) FROM runs WHERE {TICKET} = $1 AND hook = $2 AND {} AND attempt = 0) RETURNING id",
+            is::UNFINISHED
+        ));
+        Ok(update.bind(ticket.node_ref.0).bind(&self.request.hook).bind(self.due_at()).value(tx).await?.map(RunId))
     }
 
     /// Makes a run that has not started yet about this change instead, and has it wait anew.
@@ -259,8 +279,8 @@ impl Admission<'_> {
             (None, None) => recent.push("node = ").push_bind(self.node),
         };
         recent.push(" AND hook = ").push_bind(&self.request.hook);
-        // A run that was cancelled before its first step, as one for an old commit is, has done nothing.
-        recent.push(" AND NOT (state = 'cancelled' AND coalesce(step, 1) = 0)");
+        // A run that was turned away before its first step, as one for an old commit is, has done nothing.
+        recent.push(" AND NOT (state IN ('cancelled', 'skipped') AND coalesce(step, 1) = 0)");
         recent.push(&format!(" AND ({} OR attempt > 0) AND coalesce(started_at, queued_at) > ", is::UNFINISHED));
         if recent.push_bind(self.now - millis(per)).number(tx).await? < i64::from(runs) {
             return Ok(None);
@@ -273,13 +293,14 @@ impl Admission<'_> {
     }
 
     async fn insert(&self, tx: &mut QueueTx, skip: Option<Skip>) -> Result<Admitted, Error> {
-        let lifecycle = match &skip {
+        let mut lifecycle = match &skip {
             Some(skip) => Lifecycle::skipped(&skip.reason, self.now),
             None => Lifecycle {
                 waiting: Waiting::for_condition(self.request.awaits.as_deref(), time(self.now)),
                 ..Lifecycle::queued(self.request.reserved_for.clone(), self.due_at())
             },
         };
+        lifecycle.steps.memo.clone_from(&self.request.memo);
         let ticket = self.request.ticket.as_ref();
         let mut columns = lifecycle.columns();
         columns.extend([
@@ -293,6 +314,7 @@ impl Admission<'_> {
             ("ticket_copy", self.ticket_copy.as_deref().into()),
             ("started_by", to_json(&self.request.started_by)?.into()),
             ("status_due", (self.request.has_status && skip.is_none()).then_some(1_i64).into()),
+            ("has_status", i64::from(self.request.has_status && skip.is_none()).into()),
             ("source", (&self.request.source).into()),
             ("change", self.cause.name().into()),
             ("change_id", self.subject.change.map(|change| change.0).into()),

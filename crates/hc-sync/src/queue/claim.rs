@@ -7,7 +7,7 @@ use super::gate::Gate;
 use super::row::{TICKET, fetch_runs, is, select_runs};
 use super::transition::transition;
 use crate::store::{Sql, Tx, sql};
-use crate::{Budget, HookHold, Queue, Run, State, WaitCause, Worker};
+use crate::{Budget, HookHold, PullRequestLimit, Queue, Run, State, WaitCause, Worker};
 
 /// The rules for starting one hook's runs. They hold across all workers.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,8 @@ pub struct Lane {
     pub costlier: Vec<Lane>,
     /// Each of these must be able to pay for an attempt before it begins.
     pub budgets: Vec<Budget>,
+    /// Past this, a run that would open a pull request waits.
+    pub pull_request_limit: Option<PullRequestLimit>,
     /// Whether runs go by their [rank](crate::Request::rank), and only then by age.
     pub is_ranked: bool,
 }
@@ -55,15 +57,23 @@ impl Worker {
         let mut tx = self.queue.join(self.queue.store.begin_unsorted().await?);
         let now = self.queue.store.now().as_millisecond();
         let gate = Gate::read(lane, &mut tx, now).await?;
-        let next = fetch_runs(&mut lane.select_next(&gate, Some(self), now), &mut tx).await?;
+        let mut has_changed = false;
+        let next = loop {
+            let next = fetch_runs(&mut lane.select_next(&gate, Some(self), now), &mut tx).await?;
+            let Some(run) = next.first() else { break next };
+            let Some(Some(reason)) = lane.restraints(&[run], &self.queue.store, &mut tx).await?.pop() else {
+                break next;
+            };
+            transition(&mut tx, next, Event::Awaits(Some(&reason)), now).await?;
+            has_changed = true;
+        };
         if next.is_empty() {
-            let mut has_announced = false;
             for balance in &gate.short {
                 if balance.is_spent_for(gate.needed) && lane.waits_for_money(&mut tx).await? {
-                    has_announced |= budget_alert::announce(balance, &lane.hook, &mut tx, now).await?;
+                    has_changed |= budget_alert::announce(balance, &lane.hook, &mut tx, now).await?;
                 }
             }
-            return if has_announced { tx.commit_and_notify().await } else { tx.rollback().await }.map(|()| None);
+            return if has_changed { tx.commit_and_notify().await } else { tx.rollback().await }.map(|()| None);
         }
         let is_probe_after_hold =
             gate.hold.is_some() && gate.closed_hold(now).is_none() && !next.iter().any(Run::bypasses_budget);

@@ -3,6 +3,7 @@ use std::time::Duration;
 use hc_provider::Error;
 
 use super::event::Event;
+use crate::store::sql;
 use crate::{Outcome, Run, RunId, StepResult, Worker};
 
 /// How an attempt ended.
@@ -46,6 +47,12 @@ impl Worker {
     /// Records the end of an attempt. Returns the run as it then is, unless it is not this worker's.
     pub async fn finish(&self, run: RunId, ended: &Ended, next: Next) -> Result<Option<Run>, Error> {
         self.record(run, Event::AttemptEnded { ended, next }).await
+    }
+
+    /// For a run that is about to end as skipped: a person may want to approve it.
+    pub async fn mark_refused(&self, run: RunId) -> Result<(), Error> {
+        let mut update = sql("UPDATE runs SET refused = 1 WHERE id = $1 AND holder = $2");
+        update.bind(run.0).bind(self.name()).execute(&self.queue.store.pool).await.map(drop)
     }
 
     /// Records the end of a follow-up, with a remark to add to the run's reason.

@@ -153,9 +153,10 @@ impl Lifecycle {
                 let stop = is_cancelled.then_some(Stop::Cancel);
                 Stage::Active { phase: Phase::Attempt, supervision: Supervision { stop, ..Supervision::by(by.name) } }
             }
-            (stage @ Stage::Queued { .. }, Event::Awaits(reason)) if self.attempt == 0 => {
+            (Stage::Queued { reserved_for, is_cancelled, site }, Event::Awaits(reason)) if self.attempt == 0 => {
                 run.waiting = Waiting::for_condition(reason, time(now));
-                stage
+                // No one waits in the foreground for a condition.
+                Stage::Queued { reserved_for: reserved_for.filter(|_| reason.is_none()), is_cancelled, site }
             }
             (Stage::Queued { is_cancelled, site, .. }, Event::Unreserved) => {
                 Stage::Queued { reserved_for: None, is_cancelled, site }

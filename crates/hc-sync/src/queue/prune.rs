@@ -48,6 +48,9 @@ impl Queue {
         let of_forgotten_nodes =
             "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE ref = approvals.node)";
         sql(of_forgotten_nodes).execute(&self.store.pool).await?;
+        let of_forgotten_tickets =
+            "DELETE FROM feedback WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE ref = feedback.ticket)";
+        sql(of_forgotten_tickets).execute(&self.store.pool).await?;
 
         // A pull request and a status comment belong to their ticket, and outlast the runs that made them.
         let old_writes = "DELETE FROM writes WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = writes.run)

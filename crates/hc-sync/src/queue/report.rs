@@ -21,6 +21,10 @@ pub struct RunReport {
     pub summary: Option<String>,
     /// Why it failed, in one line.
     pub error: Option<String>,
+    /// What it has to know before it can go on.
+    pub question: Option<String>,
+    /// Why nothing needs changing.
+    pub no_change: Option<String>,
     /// What a later run on its ticket may continue.
     pub session: Option<String>,
     /// What it has spent.
@@ -55,6 +59,9 @@ pub struct StepReport {
     pub is_meter_complete: Option<bool>,
     /// Its latest session.
     pub session: Option<String>,
+    /// Whether that session is new, and has been told what the one before it was.
+    #[serde(default)]
+    pub has_history: bool,
     /// Its latest summary.
     pub summary: Option<String>,
 }
@@ -76,14 +83,16 @@ impl Worker {
         }
         let mut update =
             sql("UPDATE runs SET report_offset = $3, progress = $4, summary = $5, error = $6, session = $7, cost = $8,
-                 tokens = $9, retry_at = $10, output = $11, step_report = $12, charged = $13, status_due = status_due + 1
+                 tokens = $9, retry_at = $10, output = $11, step_report = $12, charged = $13, question = $14, no_change = $15,
+                 status_due = status_due + 1
              WHERE id = $1 AND holder = $2");
         update.bind(run.id.0).bind(self.name()).bind(offset.cast_signed());
         update.bind(&report.progress).bind(&report.summary).bind(&report.error).bind(&report.session);
         update.bind(report.cost_usd);
         update.bind(report.tokens.map(|tokens| i64::try_from(tokens).unwrap_or(i64::MAX)));
         update.bind(report.retry_at.map(Timestamp::as_millisecond)).bind(to_json(&report.output)?);
-        update.bind(to_json(&report.of_step)?).bind(run.allowance.charged).execute(&mut tx).await?;
+        update.bind(to_json(&report.of_step)?).bind(run.allowance.charged);
+        update.bind(&report.question).bind(&report.no_change).execute(&mut tx).await?;
         tx.commit().await?;
         run.report = report;
         run.report_offset = offset;

@@ -16,7 +16,8 @@ pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, chang
     worker, stop, reason, attempt, pid, exit_code, queued_at, due_at, started_at, finished_at, rerun_of, rerun_as, \
     end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
     spent_ms, repeats, step_memo, waiting, wait, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
-    pull_request, status_due, step_report, spending, max_cost, charged, reserves, probes, uses_workspace, rank";
+    pull_request, status_due, step_report, spending, max_cost, charged, reserves, probes, uses_workspace, rank, \
+    question, no_change, has_status";
 
 /// The conditions by which queries and indexes pick runs at some stage.
 pub(super) mod is {
@@ -126,6 +127,9 @@ struct RunRow {
     probes: i64,
     uses_workspace: i64,
     rank: i64,
+    question: Option<String>,
+    no_change: Option<String>,
+    has_status: i64,
 }
 
 impl RunRow {
@@ -161,6 +165,8 @@ impl RunRow {
             progress: self.progress,
             summary: self.summary,
             error: self.error,
+            question: self.question,
+            no_change: self.no_change,
             session: self.session,
             cost_usd: self.cost.map(Usd::from_billionths),
             of_step: self.step_report.as_deref().map(from_json).transpose()?.unwrap_or_default(),
@@ -180,6 +186,7 @@ impl RunRow {
             pull_request: self.pull_request,
             status_due: self.status_due,
             rank: self.rank as i32,
+            has_status: self.has_status == 1,
             allowance: Allowance {
                 max_cost: self.max_cost.map(Usd::from_billionths),
                 charged: Usd::from_billionths(self.charged),

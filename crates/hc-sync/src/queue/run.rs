@@ -60,6 +60,8 @@ pub struct Run {
     pub rerun_as: Option<RunId>,
     /// Its [`Request::rank`](crate::Request::rank).
     pub rank: i32,
+    /// Its [`Request::has_status`](crate::Request::has_status).
+    pub has_status: bool,
     pub(super) allowance: Allowance,
     pub(super) status_due: Option<i64>,
     pub(super) hit_limit: bool,
@@ -111,6 +113,10 @@ pub enum State {
 pub enum Outcome {
     /// Its command exited with 0.
     Succeeded,
+    /// Its command has a question, and has ended it.
+    Asked,
+    /// Nothing needed changing.
+    Unchanged,
     /// Its command exited otherwise, or could not start.
     Failed,
     /// It was stopped for taking too long.
@@ -119,7 +125,7 @@ pub enum Outcome {
     Cancelled,
     /// Its command is gone and left no status.
     Lost,
-    /// It matched, and was never queued.
+    /// It matched, and was never queued, or was turned away before its first step.
     Skipped,
 }
 
@@ -135,8 +141,18 @@ pub enum Stop {
 
 impl State {
     /// Every name that [`name`](Self::name) gives.
-    pub const NAMES: &[&str] =
-        &["queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost", "skipped"];
+    pub const NAMES: &[&str] = &[
+        "queued",
+        "running",
+        "succeeded",
+        "asked",
+        "unchanged",
+        "failed",
+        "timed_out",
+        "cancelled",
+        "lost",
+        "skipped",
+    ];
 
     /// `queued`, `running`, or the name of the outcome.
     pub fn name(self) -> &'static str {
@@ -149,7 +165,16 @@ impl State {
 }
 
 impl Outcome {
-    const ALL: [Self; 6] = [Self::Succeeded, Self::Failed, Self::TimedOut, Self::Cancelled, Self::Lost, Self::Skipped];
+    const ALL: [Self; 8] = [
+        Self::Succeeded,
+        Self::Asked,
+        Self::Unchanged,
+        Self::Failed,
+        Self::TimedOut,
+        Self::Cancelled,
+        Self::Lost,
+        Self::Skipped,
+    ];
 
     pub(super) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|outcome| outcome.name() == name)
@@ -159,6 +184,8 @@ impl Outcome {
     pub fn name(self) -> &'static str {
         match self {
             Self::Succeeded => "succeeded",
+            Self::Asked => "asked",
+            Self::Unchanged => "unchanged",
             Self::Failed => "failed",
             Self::TimedOut => "timed_out",
             Self::Cancelled => "cancelled",

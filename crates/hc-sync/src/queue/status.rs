@@ -6,14 +6,16 @@
 use hc_provider::Error;
 use jiff::Timestamp;
 
+use super::QueueTx;
 use super::row::{fetch_runs, select_runs};
 use crate::store::sql;
-use crate::{Queue, Run};
+use crate::{NodeRef, Queue, Run};
 
 const MAX_RUNS: u32 = 100;
 
 impl Queue {
-    /// Some runs of hooks that are not `left_out` whose status comment is behind, and may be written by this time.
+    /// Some runs of hooks that are not `left_out` whose status comment is behind or which have
+    /// [pending writes](crate::Outbox::write_later), and for which it is time by then.
     pub async fn statuses_due(&self, by: Timestamp, left_out: &[&str]) -> Result<Vec<Run>, Error> {
         let mut select = select_runs("status_due > 0 AND status_at <= ");
         select.push_bind(by.as_millisecond()).push(" AND hook NOT IN ").push_list(left_out.iter().copied());
@@ -39,4 +41,11 @@ impl Queue {
         update.bind(run.id.0).bind(run.status_due).bind(shown).bind(next.as_millisecond()).execute(&mut tx).await?;
         tx.commit().await
     }
+}
+
+/// For something that has happened to a ticket, and to none of its runs.
+pub(crate) async fn make_status_due(tx: &mut QueueTx, ticket: NodeRef) -> Result<(), Error> {
+    let mut update = sql("UPDATE runs SET status_due = status_due + 1, status_at = 0
+         WHERE id IN (SELECT max(id) FROM runs WHERE (node = $1 OR ticket = $1) AND has_status = 1 GROUP BY hook)");
+    update.bind(ticket.0).execute(tx).await.map(drop)
 }

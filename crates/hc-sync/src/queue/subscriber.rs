@@ -94,6 +94,10 @@ pub(super) async fn publish_skip(tx: &mut QueueTx, run: RunId, cause: &Cause, no
     }
     let runs = fetch_runs(select_runs("id = ").push_bind(run.0), &mut *tx).await?;
     let Some(run) = runs.first().filter(|run| run.outcome() == Some(Outcome::Skipped)) else { return Ok(()) };
+    announce_skip(tx, run, now).await
+}
+
+pub(super) async fn announce_skip(tx: &mut QueueTx, run: &Run, now: i64) -> Result<(), Error> {
     let attrs = json!({ "hook": run.hook, "reason": run.reason, "limit": run.hit_limit });
     publish(tx, Occurrence { stream: ALERTS_STREAM, event_type: HOOK_SKIPPED, attrs, run: Some(run) }, now).await
 }

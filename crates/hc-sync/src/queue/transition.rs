@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::QueueTx;
 use super::event::Event;
 use super::lifecycle::Announcement;
+use super::subscriber::announce_skip;
 use super::{Occurrence, Outcome, Run, StepReport, hold, publish, step_record};
 use crate::store::{HOOKS_STREAM, Param, sql};
 
@@ -51,8 +52,11 @@ pub(super) async fn transition(
             run.report.progress = None;
             run.report.error = None;
             run.report.summary = None;
+            run.report.question = None;
+            run.report.no_change = None;
             run.report.output.clear();
-            assignments.extend(["progress", "error", "summary", "output"].map(|column| (column, Param::Text(None))));
+            let reported = ["progress", "error", "summary", "question", "no_change", "output"];
+            assignments.extend(reported.map(|column| (column, Param::Text(None))));
         }
         if let Some(due) = run.status_due.as_mut().filter(|_| !assignments.is_empty()) {
             *due += 1;
@@ -85,12 +89,18 @@ async fn announce(tx: &mut QueueTx, run: &Run, announcement: Announcement, now: 
         Announcement::Fired => {
             ("hook.fired", json!({ "hook": run.hook, "nodeId": run.node_id, "changeType": run.change }))
         }
+        Announcement::Ended if run.outcome() == Some(Outcome::Skipped) => return announce_skip(tx, run, now).await,
         Announcement::Ended => end_event(run),
     };
     publish(tx, Occurrence { stream: HOOKS_STREAM, event_type, attrs, run: Some(run) }, now).await
 }
 
 fn end_event(run: &Run) -> (&'static str, Value) {
+    match run.outcome() {
+        Some(Outcome::Asked) => return ("hook.asked", json!({ "hook": run.hook, "question": run.report.question })),
+        Some(Outcome::Unchanged) => return ("hook.unchanged", json!({ "hook": run.hook, "reason": run.reason })),
+        _ => {}
+    }
     let has_succeeded = run.outcome() == Some(Outcome::Succeeded);
     let mut attrs = json!({ "hook": run.hook });
     if !has_succeeded {

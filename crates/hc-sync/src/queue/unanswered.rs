@@ -1,4 +1,4 @@
-//! Runs that ended badly, and that nothing has followed.
+//! Runs that ended badly or with a question, and that nothing has followed.
 
 use hc_provider::Error;
 use jiff::Timestamp;
@@ -23,6 +23,25 @@ impl Queue {
              ))",
         );
         Ok(fetch_runs(select.bind(node.0), &self.store.pool).await?.pop())
+    }
+
+    /// The latest runs that have asked a question, and are still the last work on a ticket that is open.
+    pub async fn open_questions(&self, limit: u32) -> Result<Vec<Run>, Error> {
+        let ticket_state = self.store.json_text("attrs", "state");
+        let mut select = select_runs(&format!(
+            "id IN (SELECT id FROM (
+                 SELECT id, coalesce(ticket, node) AS ticket FROM runs WHERE state = 'asked' AND rerun_as IS NULL
+                 ORDER BY id DESC LIMIT {RUNS_SEARCHED}
+             ) AS asked
+             WHERE NOT EXISTS (
+                 SELECT 1 FROM runs AS later
+                 WHERE (later.node = asked.ticket OR later.ticket = asked.ticket) AND later.id > asked.id
+                   AND later.state <> 'skipped' AND later.change <> 'event'
+             ) AND NOT EXISTS (
+                 SELECT 1 FROM nodes WHERE ref = asked.ticket AND (deleted_at IS NOT NULL OR {ticket_state} = 'closed')
+             ) ORDER BY id DESC LIMIT $1) ORDER BY id DESC"
+        ));
+        fetch_runs(select.bind(limit), &self.store.readers).await
     }
 
     /// The latest runs that failed with this `outcome`, or were skipped as [refused](crate::Request::is_refused),

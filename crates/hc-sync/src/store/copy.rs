@@ -23,6 +23,7 @@ const TABLES: &[(&str, Option<&str>)] = &[
     ("step_records", None),
     ("writes", Some("id")),
     ("approvals", None),
+    ("feedback", None),
     ("events", Some("id")),
     ("charges", None),
     ("pauses", None),

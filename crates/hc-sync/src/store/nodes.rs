@@ -137,6 +137,12 @@ impl Store {
         Ok(self.nodes(select.bind(scope).bind(key)).await?.pop())
     }
 
+    /// The nodes of this type that have an edge to the node with this id, and are not deleted.
+    pub async fn nodes_linked_to(&self, id: &str, node_type: &str) -> Result<Vec<StoredNode>, Error> {
+        let linked = "ref IN (SELECT source FROM edges WHERE target = $1) AND type || '' = $2 AND deleted_at IS NULL";
+        self.nodes(sql(format!("{SELECT_NODES} WHERE {linked} ORDER BY ref")).bind(id).bind(node_type)).await
+    }
+
     /// The next few nodes of a type that are not deleted, in the order that they arrived.
     pub async fn nodes_of_type(&self, node_type: &str, after: Option<NodeRef>) -> Result<Vec<StoredNode>, Error> {
         // Not by the index of types, which would have each page sort them all.

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::paging::{listing, numbered};
 use super::tokens::Caller;
 use super::world::{Fate, MILESTONES, Repository, Ticket, World};
-use super::{allowances, app, checks, git, graphql, render, writes};
+use super::{allowances, app, checks, git, graphql, images, render, reviews, writes};
 use crate::{Reply, Request};
 
 pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
@@ -19,6 +19,7 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
     let Some(caller) = Caller::of(request, world) else { return Reply::error(401, "Bad credentials") };
     match path[..] {
         [checks::rest::STORAGE, job] => checks::rest::log_of(job),
+        [checks::rest::STORAGE, "files", _] => Reply::binary(images::IMAGE.to_vec()),
         [owner, name, ref rest @ ..] if name.ends_with(".git") => {
             let Some(id) = world.find(&format!("{owner}/{}", name.trim_end_matches(".git"))) else {
                 return not_found();
@@ -27,7 +28,7 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
             git::answer(&mut world.repos[id], rest, request, &caller, now)
         }
         _ => {
-            let reply = api(world, &path, request, &caller);
+            let reply = images::with_html(request, api(world, &path, request, &caller));
             match (caller.kind, caller.scopes()) {
                 (None, _) => allowances::count_anonymous(world, reply),
                 (_, Some(scopes)) => reply.header("x-oauth-scopes", scopes),
@@ -103,6 +104,10 @@ fn below(world: &mut World, id: Option<usize>, path: &[&str], request: &Request,
         }
         ["pulls", wanted] => match pulls().find(|(_, number)| number.to_string() == *wanted) {
             Some((content, number)) => Reply::new(200, render::pull_request(id, repo, number, content)),
+            None => not_found(),
+        },
+        ["pulls", wanted, listing] => match pulls().find(|(_, number)| number.to_string() == *wanted) {
+            Some((_, number)) => reviews::answer(&repo.issues[number - 1], listing, request),
             None => not_found(),
         },
         ["issues", "comments"] => {

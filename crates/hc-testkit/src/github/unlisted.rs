@@ -1,6 +1,6 @@
 //! What happens to a pull request or an issue, and moves no `updated_at`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Issue;
 use super::checks::Checks;
@@ -11,6 +11,7 @@ pub(super) struct Unlisted {
     pub(super) checks: Checks,
     /// As GraphQL gives them.
     pub(super) reviews: Vec<Value>,
+    pub(super) requested_reviewers: Vec<String>,
     pub(super) merge_state: Option<&'static str>,
     pub(super) is_in_merge_queue: bool,
     pub(super) mergeable: Option<&'static str>,
@@ -27,20 +28,6 @@ impl Issue {
     /// Sets `MERGEABLE`, `CONFLICTING` or `UNKNOWN`.
     pub fn set_mergeable(&self, mergeable: &'static str) {
         self.with(|ticket, _| ticket.unlisted.mergeable = Some(mergeable));
-    }
-
-    /// Has `person` review its head, with a state such as `APPROVED`, and a comment on one line.
-    pub fn review(&self, person: &str, state: &str, body: &str) {
-        self.with(|ticket, now| {
-            let id = 3_000_000_000 + 1000 * self.number + ticket.unlisted.reviews.len();
-            let commit = ticket.newest().pull_request.as_ref().expect("a pull request").commit.clone();
-            ticket.unlisted.reviews.push(json!({
-                "fullDatabaseId": id.to_string(), "state": state, "body": body, "submittedAt": now, "updatedAt": now,
-                "url": format!("https://github.com/acme/web/pull/{}#pullrequestreview-{id}", self.number),
-                "author": { "__typename": "User", "login": person }, "commit": { "oid": commit },
-                "comments": { "nodes": [{ "path": "work", "line": null, "originalLine": 1, "body": "Here" }] },
-            }));
-        });
     }
 
     /// Has it wait for another issue.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::tokens::Caller;
 use super::world::{Branches, Content, Fate, Repository, Ticket, made_up_commit};
-use super::{merging, render, routes};
+use super::{checks, merging, render, reviews, routes};
 use crate::{Reply, Request};
 
 const MAX_BODY_CHARS: usize = 65_536;
@@ -38,6 +38,18 @@ pub(super) fn answer(
             Some(number) => merging::merge(repo, number, &sent, caller, now),
             None => routes::not_found(),
         },
+        ("POST", ["pulls", number, "comments", thread, "replies"]) => {
+            let body = sent["body"].as_str().unwrap_or_default();
+            let number = number_within(number, repo.issues.len());
+            let reply = number
+                .and_then(|number| reviews::reply(&mut repo.issues[number - 1], number, thread, (login, body), now));
+            reply.map_or_else(routes::not_found, |reply| Reply::new(201, reply))
+        }
+        ("POST", ["pulls", number, "requested_reviewers"]) => match number_within(number, repo.issues.len()) {
+            Some(number) => request_reviews(id, repo, number, texts(&sent["reviewers"])),
+            None => routes::not_found(),
+        },
+        ("POST", ["actions", "runs", run, "rerun-failed-jobs"]) => checks::rest::rerun(repo, run, now),
         (method, ["issues", "comments", comment]) => {
             let comment = number_within(comment, repo.comments.len());
             match comment.filter(|comment| repo.comments[comment - 1].1.fate == Fate::Present) {
@@ -114,6 +126,17 @@ fn change_issue(
         _ => return routes::not_found(),
     }
     Reply::new(200, format!("[{}]", render::labels(&repo.name, issue.newest())))
+}
+
+fn request_reviews(id: usize, repo: &mut Repository, number: usize, logins: Vec<String>) -> Reply {
+    if logins.contains(&repo.issues[number - 1].newest().author) {
+        return invalid("Review cannot be requested from pull request author.");
+    }
+    if logins.iter().any(|login| !repo.writers.contains(login)) {
+        return invalid("Reviews may only be requested from collaborators.");
+    }
+    repo.issues[number - 1].unlisted.requested_reviewers.extend(logins);
+    Reply::new(201, render::pull_request(id, repo, number, repo.issues[number - 1].newest()))
 }
 
 fn texts(list: &Value) -> Vec<String> {

@@ -8,6 +8,8 @@ use super::{Site, is_name};
 
 /// So that one stranger's body cannot add thousands of rows.
 const MAX_REFERENCES: usize = 100;
+const CLOSING_WORDS: [&str; 9] =
+    ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
 
 pub(crate) fn of(node: &Node, site: &Site, repository: &str) -> Vec<Edge> {
     let forge = site.flavor.terms().name;
@@ -46,6 +48,20 @@ pub(crate) fn of(node: &Node, site: &Site, repository: &str) -> Vec<Edge> {
         referred.filter(|id| *id != node.id).take(MAX_REFERENCES).map(|id| Edge::to(format!("{forge}.REFERENCES"), id)),
     );
     edges
+}
+
+/// Whether the pull request's description names the ticket right after a closing word.
+pub(crate) fn would_close(pull_request: &Node, ticket: &Node) -> bool {
+    let text = |node: &Node, attr| node.attr(attr).as_str().unwrap_or_default().to_lowercase();
+    let (own_repository, body) = (text(pull_request, "repository"), text(pull_request, "body"));
+    let names_ticket = |word: &str| {
+        references(word).any(|(repository, number)| {
+            *ticket.attr("number") == number && repository.unwrap_or(&own_repository) == text(ticket, "repository")
+        })
+    };
+    let words: Vec<&str> = body.split('`').step_by(2).flat_map(str::split_whitespace).collect();
+    let is_closing = |word: &str| CLOSING_WORDS.contains(&word.trim_matches(|c: char| !c.is_alphabetic()));
+    words.windows(2).any(|pair| is_closing(pair[0]) && names_ticket(pair[1]))
 }
 
 /// Each `#12` and `owner/name#12` that stands as a word of its own, outside code.

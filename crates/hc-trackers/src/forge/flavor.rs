@@ -22,7 +22,6 @@ use super::token::Issuer;
 use super::writing::Session;
 use super::writing::account::Profile;
 use super::writing::checks::Description;
-use super::writing::comments::Comment;
 use super::writing::issues::Label;
 use super::writing::merge::Merge;
 use super::writing::pulls::Pull;
@@ -117,7 +116,25 @@ pub(crate) trait Follows {
 #[async_trait]
 pub(crate) trait Writes {
     /// All comments in the listing at `url`.
-    async fn comments(&self, session: &Session, url: Url) -> Result<Vec<Comment>, WriteError>;
+    async fn comments(&self, session: &Session, url: Url) -> Result<Vec<Value>, WriteError>;
+
+    /// Answers in a thread on a line of the session's pull request.
+    async fn reply(
+        &self,
+        session: &Session,
+        thread: &str,
+        text: &str,
+        outgoing: Outgoing<'_>,
+    ) -> Result<WriteResult, WriteError>;
+
+    /// The reply with the marker, if there is one.
+    async fn find_reply(&self, session: &Session, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError>;
+
+    /// Runs the failed jobs of a commit again, and returns whether there were any that it could.
+    async fn rerun_jobs(&self, session: &Session, commit: &str) -> Result<bool, WriteError>;
+
+    /// Where to download the file behind a link, if that is attached to the session's issue or to a comment on it.
+    async fn attachment_url(&self, session: &Session, link: &str) -> Result<Option<Url>, WriteError>;
 
     /// The labels that an issue can have.
     async fn known_labels(&self, session: &Session) -> Result<Vec<Label>, WriteError>;

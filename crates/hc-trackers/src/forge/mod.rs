@@ -227,6 +227,10 @@ impl Provider for Forge {
         node.attr("state") == "closed"
     }
 
+    fn would_close(&self, pull_request: &Node, ticket: &Node) -> bool {
+        edges::would_close(pull_request, ticket)
+    }
+
     fn tracker(&self) -> Option<&dyn Tracker> {
         Some(self)
     }

@@ -9,10 +9,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Gitea;
+use super::threads::Thread;
 use crate::forge::User;
 use crate::forge::flavor::Follows;
 use crate::forge::following::pull::{Check, Mergeability, Pull};
-use crate::forge::following::review::{LineComment, MAX_COMMENTS, Review};
+use crate::forge::following::review::{LineComment, MAX_COMMENTS, Review, end_of_hunk};
 use crate::forge::following::{Answer, Asked};
 use crate::forge::repository::Repository;
 
@@ -72,6 +73,10 @@ struct WireReview {
 
 #[derive(Deserialize)]
 struct WireComment {
+    id: u64,
+    user: Option<User>,
+    #[serde(default)]
+    diff_hunk: String,
     path: String,
     body: String,
     /// A line of the new file, or else 0.
@@ -151,7 +156,7 @@ impl Repository {
         Ok(checks)
     }
 
-    /// The comments of a review that is `known` are not asked for again.
+    /// The comments of a review that is `known` are asked for again only if it has gained or lost one.
     async fn reviews(&self, number: &str, known: &[Review]) -> Result<Vec<Review>, Error> {
         let mut reviews = Vec::new();
         for wire in self.all(self.url(&["pulls", number, "reviews"]), |page: Vec<WireReview>| page).await? {
@@ -163,11 +168,12 @@ impl Repository {
                 // A draft, or a request for a review.
                 _ => continue,
             };
-            let comments = match known.iter().find(|known| known.id == wire.id) {
-                Some(known) => known.comments.clone(),
-                None if wire.comments_count == 0 => Vec::new(),
-                None => self.line_comments(number, wire.id).await?,
-            };
+            let comments =
+                match known.iter().find(|known| known.id == wire.id && known.comments.len() == wire.comments_count) {
+                    Some(known) => known.comments.clone(),
+                    None if wire.comments_count == 0 => Vec::new(),
+                    None => self.line_comments(number, wire.id).await?,
+                };
             reviews.push(Review {
                 id: wire.id,
                 state: state.to_owned(),
@@ -184,17 +190,19 @@ impl Repository {
 
     async fn line_comments(&self, number: &str, review: u64) -> Result<Vec<LineComment>, Error> {
         let url = self.url(&["pulls", number, "reviews", &review.to_string(), "comments"]);
-        let comments: Vec<WireComment> = self.api.value(self.api.get(&url, None).await?)?;
-        let convert = |WireComment { path, body, position, original_position }| LineComment {
+        let mut comments: Vec<WireComment> = self.api.value(self.api.get(&url, None).await?)?;
+        // Gitea gives them in no fixed order.
+        comments.sort_by(|a, b| (&a.path, a.position, a.id).cmp(&(&b.path, b.position, b.id)));
+        let convert = |WireComment { path, body, position, original_position, user, diff_hunk, .. }| LineComment {
+            thread: Thread { path: path.clone(), new_position: position, old_position: original_position }.to_string(),
             path,
             body,
             line: [position, original_position].into_iter().find(|line| *line > 0),
+            // A deleted account must not pass for the reviewer.
+            author: Some(user.map(|user| user.login).unwrap_or_default()),
+            code: end_of_hunk(&diff_hunk),
         };
-        let mut comments: Vec<LineComment> = comments.into_iter().map(convert).collect();
-        // Gitea gives them in no fixed order.
-        comments.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        comments.truncate(MAX_COMMENTS);
-        Ok(comments)
+        Ok(comments.into_iter().map(convert).take(MAX_COMMENTS).collect())
     }
 
     /// Gitea's status names the job's page, and not its id.

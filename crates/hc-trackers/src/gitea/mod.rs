@@ -4,6 +4,7 @@ mod following;
 mod probing;
 mod reading;
 mod teams;
+mod threads;
 mod writing;
 
 use std::sync::Arc;

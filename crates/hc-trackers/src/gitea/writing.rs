@@ -8,14 +8,13 @@ use hc_provider::{Outgoing, WriteError, WriteResult};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Gitea;
+use super::{Gitea, threads};
 use crate::forge::Site;
 use crate::forge::User;
 use crate::forge::flavor::Writes;
 use crate::forge::writing::Session;
 use crate::forge::writing::account::Profile;
 use crate::forge::writing::checks::Description;
-use crate::forge::writing::comments::Comment;
 use crate::forge::writing::issues::{Label, named, names};
 use crate::forge::writing::merge::Merge;
 use crate::forge::writing::pulls::Pull;
@@ -28,8 +27,36 @@ const DRAFT_PREFIX: &str = "WIP: ";
 #[async_trait]
 impl Writes for Gitea {
     /// They come all at once.
-    async fn comments(&self, session: &Session, url: Url) -> Result<Vec<Comment>, WriteError> {
+    async fn comments(&self, session: &Session, url: Url) -> Result<Vec<Value>, WriteError> {
         session.get(&url).await
+    }
+
+    async fn reply(
+        &self,
+        session: &Session,
+        thread: &str,
+        text: &str,
+        outgoing: Outgoing<'_>,
+    ) -> Result<WriteResult, WriteError> {
+        threads::reply(session, thread, text, outgoing).await
+    }
+
+    async fn find_reply(&self, session: &Session, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError> {
+        threads::find_reply(session, outgoing).await
+    }
+
+    async fn rerun_jobs(&self, _: &Session, _commit: &str) -> Result<bool, WriteError> {
+        Ok(false)
+    }
+
+    /// The token may read the attachments of any repository, so it has to be among the issue's own.
+    async fn attachment_url(&self, session: &Session, link: &str) -> Result<Option<Url>, WriteError> {
+        let Some((_, id)) = link.rsplit_once("attachments/") else { return Ok(None) };
+        let mut texts = self.comments(session, session.url(&["issues", &session.number, "comments"])).await?;
+        texts.push(session.get(&session.url(&["issues", &session.number])).await?);
+        let mut attached = texts.iter().flat_map(|text| text["assets"].as_array().into_iter().flatten());
+        let url = session.api.site.base.join(&format!("../attachments/{id}")).ok();
+        Ok(url.filter(|_| attached.any(|file| file["uuid"] == id)))
     }
 
     /// Those of its organisation count too.

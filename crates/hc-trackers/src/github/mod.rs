@@ -1,6 +1,7 @@
 //! What is GitHub's own. The rest is in `forge`.
 
 mod app;
+mod attachments;
 mod following;
 mod graphql;
 mod merging;

@@ -2,26 +2,68 @@
 
 use async_trait::async_trait;
 use hc_diff::Attrs;
+use hc_provider::http::Method;
 use hc_provider::{Outgoing, WriteError, WriteResult};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::GitHub;
+use super::{GitHub, attachments};
 use crate::forge::Site;
 use crate::forge::flavor::Writes;
-use crate::forge::writing::Session;
 use crate::forge::writing::account::Profile;
 use crate::forge::writing::checks::Description;
 use crate::forge::writing::comments::Comment;
 use crate::forge::writing::issues::Label;
 use crate::forge::writing::merge::Merge;
 use crate::forge::writing::pulls::Pull;
+use crate::forge::writing::{MAX_CLOCK_SKEW, Session};
 
 #[async_trait]
 impl Writes for GitHub {
-    async fn comments(&self, session: &Session, mut url: Url) -> Result<Vec<Comment>, WriteError> {
+    async fn comments(&self, session: &Session, mut url: Url) -> Result<Vec<Value>, WriteError> {
         url.query_pairs_mut().append_pair("per_page", "100");
         session.get_all(url).await
+    }
+
+    async fn reply(
+        &self,
+        session: &Session,
+        thread: &str,
+        text: &str,
+        outgoing: Outgoing<'_>,
+    ) -> Result<WriteResult, WriteError> {
+        let url = session.url(&["pulls", &session.number, "comments", thread, "replies"]);
+        let response = session.send(Method::POST, &url, Some(json!({ "body": outgoing.marked(text) }))).await?;
+        let comment: Comment = session.parse(session.value(response, session.terms.pull_request_permission)?)?;
+        Ok(comment.written())
+    }
+
+    async fn find_reply(&self, session: &Session, outgoing: Outgoing<'_>) -> Result<Option<WriteResult>, WriteError> {
+        let mut url = session.first_page(session.url(&["pulls", &session.number, "comments"]));
+        url.query_pairs_mut().append_pair("since", &format!("{:.0}", outgoing.since - MAX_CLOCK_SKEW));
+        let comments: Vec<Comment> = session.get_all(url).await?;
+        Ok(comments.iter().find(|comment| comment.marker() == Some(outgoing.marker)).map(Comment::written))
+    }
+
+    /// A workflow's own count of its attempts keeps this from being done twice.
+    async fn rerun_jobs(&self, session: &Session, commit: &str) -> Result<bool, WriteError> {
+        let mut url = session.first_page(session.url(&["actions", "runs"]));
+        url.query_pairs_mut().append_pair("head_sha", commit);
+        let listing: Value = session.get(&url).await?;
+        let is_first_failure = |run: &&Value| {
+            (run["conclusion"] == "failure" || run["conclusion"] == "timed_out") && run["run_attempt"] == 1
+        };
+        let failed: Vec<&Value> =
+            listing["workflow_runs"].as_array().into_iter().flatten().filter(is_first_failure).collect();
+        for run in &failed {
+            let url = session.url(&["actions", "runs", &run["id"].to_string(), "rerun-failed-jobs"]);
+            session.value(session.send(Method::POST, &url, Some(json!({}))).await?, "Actions: write")?;
+        }
+        Ok(!failed.is_empty())
+    }
+
+    async fn attachment_url(&self, session: &Session, link: &str) -> Result<Option<Url>, WriteError> {
+        attachments::signed_url(session, link).await
     }
 
     async fn known_labels(&self, session: &Session) -> Result<Vec<Label>, WriteError> {

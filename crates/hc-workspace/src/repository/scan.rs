@@ -30,6 +30,11 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
+    /// The paths that the index knows, and whose files are changed or gone.
+    pub(crate) fn of_the_index(&self) -> impl Iterator<Item = &OsString> {
+        self.written.iter().take(self.tracked).chain(&self.removed)
+    }
+
     /// Leaves out the new files, except where one of these `changes` is. Call it before [`leave_out`](Self::leave_out).
     pub(crate) fn keep_new_files_only_at(&mut self, changes: &[Change]) {
         let paths: HashSet<&OsString> = changes.iter().map(|change| &change.path).collect();

@@ -25,6 +25,8 @@ pub(crate) struct SetupRecord {
     /// Set while `setup` runs.
     earlier_work: Option<EarlierWork>,
     pub(crate) changes: Vec<Change>,
+    /// The files and folders that it has made, and that git ignores.
+    pub(crate) ignored: Vec<OsString>,
     /// The commit that it has moved HEAD to, if it has.
     pub(crate) commit: Option<String>,
     /// The filters that it has put into the repository's config, as `git-crypt unlock` does.
@@ -90,7 +92,9 @@ impl Repository {
         ignored.retain(|path| !known.contains(path));
         let mut folders = self.untracked_files_and_folders().await?;
         folders.retain(|path| !known.contains(path) && self.holds_dependencies(path));
-        self.ignore(&[ignored, folders.clone()].concat())?;
+        ignored.extend(folders.clone());
+        self.ignore(&ignored)?;
+        record.ignored.extend(ignored);
 
         // A file with earlier work in it stays the agent's, whatever `setup` has added.
         let recorded = record.among(&earlier.changes);
@@ -117,7 +121,7 @@ impl Repository {
     }
 
     /// Git also lists a folder whose files are all ignored one by one. That is left out, since new work may go there.
-    async fn ignored_files_and_folders(&self) -> Result<Vec<OsString>, Error> {
+    pub(crate) async fn ignored_files_and_folders(&self) -> Result<Vec<OsString>, Error> {
         let mut paths = self.untracked(&self.git(), &["--ignored", "--directory"]).await?;
         paths.sort();
         let has_listed_content = |pair: &&[OsString]| {

@@ -214,6 +214,7 @@ impl Driver for Claude<'_> {
         launch.add(self.permission_flags());
         launch.add(self.run.model.iter().map(|model| format!("--model={model}")));
         launch.add(self.run.max_cost.map(|limit| format!("--max-budget-usd={}", limit.dollars())));
+        launch.add(self.run.images.iter().map(|folder| format!("--add-dir={}", folder.display())));
         launch.add(session.map(|id| format!("--resume={id}")));
         if let Some(hooks) = hooks {
             launch.add(["--settings".to_owned(), json!({ "hooks": hooks.events }).to_string()]);

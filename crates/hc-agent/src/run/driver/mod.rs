@@ -33,6 +33,11 @@ pub(super) trait Driver: Send {
     /// How to start the host. If `session` is given, the host resumes it.
     fn launch(&mut self, session: Option<&str>, hooks: Option<&Hooks>) -> Result<Launch, String>;
 
+    /// How a person goes on in this session.
+    fn interactive_arguments(&self, session: &str) -> Vec<String> {
+        vec!["--resume".to_owned(), session.to_owned()]
+    }
+
     /// How to ask the host which of these hooks it would run, if it can be asked.
     fn list_hooks(&self, _hooks: &Hooks) -> Option<Launch> {
         None

@@ -37,12 +37,21 @@ impl Args {
         }
         let mut run = AgentRun::new(self.options.host, prompt);
         run.read_only = self.read_only;
-        // This is set in a repair, whose prompt makes sense only as the next turn of a session.
-        let task = current_run::path_in("HC_TASK_FILE").map(std::fs::read_to_string);
-        run.task = task.transpose().context("cannot read $HC_TASK_FILE")?;
+        run.can_ask = current_run::report_file().is_some() && variable("HC_TICKET").is_some();
+        run.images = current_run::path_in("HC_IMAGES");
+        // This is set in a later round, whose prompt makes sense only as the next turn of a session.
+        run.task = file_in("HC_TASK_FILE")?;
         if self.resume || run.task.is_some() {
             run.resume = Some(variable("HC_SESSION").unwrap_or_default());
+            run.history = file_in("HC_HISTORY_FILE")?;
         }
         Ok(exit_code(self.options.run(run, globals).await?.outcome, ExitCode::FAILURE))
     }
+}
+
+fn file_in(variable: &str) -> Result<Option<String>> {
+    current_run::path_in(variable)
+        .map(std::fs::read_to_string)
+        .transpose()
+        .with_context(|| format!("cannot read ${variable}"))
 }

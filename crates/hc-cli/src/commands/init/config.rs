@@ -8,7 +8,7 @@ use super::toolchain::Toolchain;
 const PROMPTS: [(&str, &str); 3] = [
     ("prompts/implement.md", include_str!("prompts/implement.md")),
     ("prompts/fix-checks.md", include_str!("prompts/fix-checks.md")),
-    ("prompts/address-review.md", include_str!("prompts/address-review.md")),
+    ("prompts/respond.md", include_str!("prompts/respond.md")),
 ];
 const NO_VERIFY: &str =
     "      # - verify: COMMAND  # TODO: name the command that runs the tests, and remove the first #\n";
@@ -37,7 +37,7 @@ impl Config<'_> {
         let checks = if commands.is_empty() {
             "Run the project's tests.".to_owned()
         } else {
-            format!("Your work is pushed only if it passes {}.", commands.join(" and "))
+            format!("Your work will be checked with {}.", commands.join(" and "))
         };
         let prompts = PROMPTS.into_iter().filter(|_| self.agent.is_some());
         prompts.map(|(name, text)| (name, text.replace("CHECKS", &checks))).collect()
@@ -80,6 +80,7 @@ impl Config<'_> {
         lines.push("sync: { interval: 60s }  # for `sync --watch`; under cron, make it the job's period".to_owned());
         if self.agent.is_some() {
             lines.push("follow_pull_requests: ours  # their checks and reviews".to_owned());
+            lines.push("comments: true  # so that people can answer the agent".to_owned());
             lines.extend(has_dependencies.then(|| "dependencies: true  # which issues block which".to_owned()));
         }
         lines.iter().map(|line| format!("    {line}\n")).collect()

@@ -21,7 +21,7 @@ use crate::globals::Globals;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Write the whole job for this agent: from a label to a pull request, its checks and its reviews
+    /// Write the whole job for this agent: from a label to a pull request, its checks and its feedback
     #[arg(long, value_parser = one_of(AgentRun::HOSTS, Host::name))]
     agent: Option<Host>,
 }

@@ -20,6 +20,7 @@ hooks:
     ENV
     status_comment: true                  # progress and cost, on the issue
     max_cost: 5                           # dollars for one attempt, with its repairs
+    max_open_pull_requests: 5             # further issues wait until one is merged or closed
     timeout: 2h
     idle_timeout: 30m                     # stop a command that prints nothing for so long
     stdin: { file: prompts/implement.md }
@@ -36,8 +37,8 @@ hooks:
     if_running: queue
     limit: { runs: 3, per: 24h }
 
-  # So do the changes that a reviewer asks for.
-  - name: address-review
+  # So do reviews, comments that begin with /agent, and answers to its questions.
+  - name: respond
     extends: implement
-    on: { type: PROVIDER.Review, match: { ours: true, state: changes_requested }, by: write }
-    stdin: { file: prompts/address-review.md }
+    on: { feedback: true, by: write }
+    stdin: { file: prompts/respond.md }

@@ -4,6 +4,7 @@ mod actions;
 mod projects;
 mod pushing;
 mod repositories;
+mod solo;
 mod text;
 mod whole_job;
 mod writing;

@@ -119,7 +119,7 @@ fn a_branch_in_the_way_and_a_renamed_base_stop_no_run() {
     team.project.reaches(2, "succeeded");
     assert_eq!(
         team.person("git branch --show-current; git show origin/hardcopy-issue-1:work"),
-        "trunk\nimplement\naddress-review"
+        "trunk\nimplement\nrespond"
     );
 }
 
@@ -133,11 +133,11 @@ fn a_rejection_stands_whenever_it_comes_until_a_new_start() {
     team.implement("echo 1 >work");
     project.write("agent", "record $HC_RUN_ID; hold; echo $HC_RUN_ID >work");
 
-    project.run("pause address-review").exits(0);
+    project.run("pause respond").exits(0);
     team.ask_for_changes();
     team.sync_until(2);
     team.close_pull_request();
-    project.run("resume address-review").exits(0);
+    project.run("resume respond").exits(0);
     is_rejected(2);
     eventually("the ticket says so", || {
         json!(gitea.list("/issues/1/comments")).to_string().contains("was closed without")

@@ -67,7 +67,7 @@ impl Team {
     }
 
     /// Gitea takes a moment to notice a push.
-    fn head(&self, number: usize) -> String {
+    pub(super) fn head(&self, number: usize) -> String {
         let branch = format!("/branches/{}", text(&self.pull(number)["head"]["ref"]));
         wait_for("the pull request has its branch's commit", || {
             let head = self.pull(number)["head"]["sha"].take();

@@ -43,7 +43,7 @@ fn with_the_readmes_config_a_label_has_the_real_claude_code_open_a_pull_request(
     project.program("npm", "true");
     // The README is the last of the pages.
     let readmes_config = examples("yaml").pop().unwrap().replace("github.", "gitea.");
-    let source = gitea.source("follow_pull_requests: ours");
+    let source = gitea.source("follow_pull_requests: ours, comments: true");
     project.config(&(source + &readmes_config[readmes_config.find("budget:").unwrap()..]));
     project.settle("");
 

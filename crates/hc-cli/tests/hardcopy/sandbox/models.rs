@@ -22,7 +22,7 @@ fn provider() -> (Server, Requests, Project) {
         let key = ["x-api-key", "authorization", "x-goog-api-key"]
             .map(|name| request.header(name).unwrap_or_default())
             .concat();
-        seen.lock().unwrap().push(format!("{} {key}", request.url.path()));
+        seen.lock().expect("no handler panics").push(format!("{} {key}", request.url.path()));
         let usage = json!({ "input_tokens": 250_000, "output_tokens": 50_000 });
         let of_google = json!({ "promptTokenCount": 1_000_000, "candidatesTokenCount": 0 });
         match request.query("fail") {
@@ -52,7 +52,7 @@ fn the_key_goes_only_to_the_providers_model_calls_and_each_is_counted_once(syste
     let (run, log) = machine.run(1);
     assert_eq!(json!([run["state"], run["cost_usd"], run["tokens"]]), json!(["succeeded", 1.0, 600_000]), "{log}");
     assert!(!log.contains(KEY) && log.contains("*** is wrong"), "{log}");
-    assert_eq!(*requests.lock().unwrap(), vec![format!("/v1/messages {KEY}"); 3]);
+    assert_eq!(*requests.lock().expect("no handler panics"), vec![format!("/v1/messages {KEY}"); 3]);
 }
 
 #[test]

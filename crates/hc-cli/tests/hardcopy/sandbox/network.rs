@@ -22,9 +22,9 @@ fn the_machines_services_are_refused_with_the_key_that_opens_a_port(system: Syst
     let machine = Machine::new(system, project());
     let server = Server::start(|_| Reply::new(200, "marker"));
     let port = port_of(&server);
-    let _socket = UnixListener::bind(machine.project.path("socket")).unwrap();
-    let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
-    datagrams.set_nonblocking(true).unwrap();
+    let _socket = UnixListener::bind(machine.project.path("socket")).expect("a socket of our own");
+    let datagrams = UdpSocket::bind("127.0.0.1:0").expect("a socket of our own");
+    datagrams.set_nonblocking(true).expect("a socket of our own");
     let by_tcp = [
         ("connect", format!("curl -fs http://127.0.0.1:{port}")),
         ("ask-the-proxy", format!("curl -fs --noproxy '' http://localhost:{port}")),
@@ -32,7 +32,7 @@ fn the_machines_services_are_refused_with_the_key_that_opens_a_port(system: Syst
     ];
     let send = format!(
         "socket(AF_INET, SOCK_DGRAM).sendto(b\"x\", (\"127.0.0.1\", {}))",
-        datagrams.local_addr().unwrap().port()
+        datagrams.local_addr().expect("it is bound").port()
     );
     let mut attempts = by_tcp.to_vec();
     attempts.push(("use-a-socket", format!("ln -sf \"$P/socket\" s; {}", python("socket(AF_UNIX).connect(\"s\")"))));

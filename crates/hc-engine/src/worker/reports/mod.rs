@@ -141,6 +141,13 @@ fn add_texts(report: &mut RunReport, line: Report, secrets: &Secrets) {
     if let Some(error) = line.error {
         report.error = as_line(error);
     }
+    // The later of these two counts, and a blank one takes it back.
+    let as_text = |text| Some(shortened(masked(text))).filter(|text| !text.trim().is_empty());
+    if line.question.is_some() || line.no_change.is_some() {
+        report.question = line.question.and_then(as_text);
+        report.no_change = line.no_change.and_then(as_text).filter(|_| report.question.is_none());
+    }
+    report.of_step.has_history = line.has_history.unwrap_or(report.of_step.has_history);
     if let Some(summary) = line.summary {
         report.summary = Some(shortened(masked(summary)));
         report.of_step.summary.clone_from(&report.summary);

@@ -21,6 +21,7 @@ struct WorkflowRun {
     event: String,
     created_at: Timestamp,
     updated_at: Timestamp,
+    attempt: u32,
     is_held_open: bool,
     /// Set if that does not follow from its jobs.
     conclusion: Option<&'static str>,
@@ -106,6 +107,7 @@ impl Issue {
                 event: event.to_owned(),
                 created_at: now,
                 updated_at: now,
+                attempt: 1,
                 is_held_open: false,
                 conclusion: None,
                 jobs: Vec::new(),
@@ -137,6 +139,11 @@ impl Workflow {
     /// Ends it whatever its jobs, as with `STARTUP_FAILURE`, or with `ACTION_REQUIRED` if it awaits approval.
     pub fn end(&self, conclusion: &'static str) {
         self.change(|run, _| run.conclusion = Some(conclusion));
+    }
+
+    /// How often it has been run.
+    pub fn attempts(&self) -> u32 {
+        self.pull.with(|ticket, _| ticket.unlisted.checks.runs[self.index].attempt)
     }
 
     fn change(&self, change: impl FnOnce(&mut WorkflowRun, Timestamp)) {

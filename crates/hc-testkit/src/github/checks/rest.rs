@@ -1,5 +1,6 @@
 //! A commit's checks, as the REST API gives them.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{CheckRun, Checks, Status, WorkflowRun, status_of};
@@ -48,6 +49,18 @@ pub(in crate::github) fn answer(id: usize, repo: &Repository, path: &[&str], req
     }
 }
 
+/// Its failed jobs are under way again.
+pub(in crate::github) fn rerun(repo: &mut Repository, id: &str, now: Timestamp) -> Reply {
+    let mut runs = repo.issues.iter_mut().flat_map(|pull| &mut pull.unlisted.checks.runs);
+    let Some(run) = runs.find(|run| run.id.to_string() == id) else { return not_found() };
+    run.attempt += 1;
+    run.updated_at = now;
+    for job in &mut run.jobs {
+        job.conclusion.take_if(|conclusion| conclusion == "FAILURE");
+    }
+    Reply::new(201, json!({}))
+}
+
 pub(in crate::github) fn log_of(job: &str) -> Reply {
     Reply::new(200, format!("2026-01-01T00:00:00Z ##[error]Job {job} failed\n"))
 }
@@ -56,7 +69,7 @@ fn workflow_run(run: &WorkflowRun, commit: &str, repository: &Value) -> Value {
     let mut json = json!({
         "id": run.id, "name": run.workflow, "workflow_id": run.workflow_id(), "event": run.event, "head_sha": commit,
         "status": status_of(run.conclusion()).to_lowercase(), "conclusion": run.conclusion().map(str::to_lowercase),
-        "created_at": run.created_at, "updated_at": run.updated_at, "run_number": 1, "pull_requests": [],
+        "created_at": run.created_at, "updated_at": run.updated_at, "run_number": 1, "run_attempt": run.attempt, "pull_requests": [],
         "head_commit": null, "repository": repository, "head_repository": repository, "url": run.url(),
     });
     fill(&mut json, "node_id head_branch display_title path", "", &"x".into());

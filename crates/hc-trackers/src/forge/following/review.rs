@@ -11,6 +11,8 @@ use crate::forge::Flavor;
 /// Reviews are in their repository's scope, beside its issues.
 pub(crate) const KEY_PREFIX: &str = "review-";
 pub(crate) const MAX_COMMENTS: usize = 100;
+const LINES_OF_CODE: usize = 8;
+const MAX_CHARS_OF_A_LINE: usize = 300;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Review {
@@ -30,6 +32,22 @@ pub(crate) struct LineComment {
     pub(crate) path: String,
     pub(crate) line: Option<u64>,
     pub(crate) body: String,
+    /// On Gitea, an answer in a thread joins the review that began it, whoever writes it.
+    #[serde(default)]
+    pub(crate) author: Option<String>,
+    /// The end of the diff, up to its line.
+    #[serde(default)]
+    pub(crate) code: String,
+    /// What a reply names.
+    #[serde(default)]
+    pub(crate) thread: String,
+}
+
+/// A comment's hunk ends at its line, and may begin with the file.
+pub(crate) fn end_of_hunk(hunk: &str) -> String {
+    let lines: Vec<&str> = hunk.lines().filter(|line| !line.starts_with("@@")).collect();
+    let last = lines[lines.len().saturating_sub(LINES_OF_CODE)..].iter();
+    last.map(|line| line.chars().take(MAX_CHARS_OF_A_LINE).collect()).collect::<Vec<String>>().join("\n")
 }
 
 impl Review {
@@ -45,6 +63,8 @@ impl Review {
         pull_request: &Node,
         is_ours: bool,
     ) -> Record {
+        let (comments, replies): (Vec<_>, Vec<_>) =
+            self.comments.iter().partition(|comment| comment.author.is_none() || comment.author == self.author);
         let attrs = json!({
             "state": self.state,
             "body": self.body,
@@ -53,7 +73,8 @@ impl Review {
             "pull_request": pull_request.attr("number"),
             "repository": repository,
             "commit": self.commit,
-            "comments": self.comments,
+            "comments": comments,
+            "replies": replies,
             "url": self.url,
             "created_at": self.created_at,
         });
@@ -71,7 +92,7 @@ pub(crate) fn node_type(flavor: &dyn Flavor) -> NodeType {
     NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
-        markdown_attrs: ["body", "comments.body"].map(str::to_owned).into(),
+        markdown_attrs: ["body", "comments.body", "replies.body"].map(str::to_owned).into(),
         is_github_flavored: flavor.terms().is_github_flavored,
         role: Role::Comment,
         commit_attr: Some("commit".to_owned()),

@@ -78,8 +78,8 @@ impl Session {
     async fn warn_of_pull_requests(&self, login: Option<&str>, bases: &[String], findings: &mut Findings<'_>) {
         if let Some(login) = login.filter(|login| is_person(login)) {
             let note = format!(
-                "the pull requests will be {login}'s own, so {login} can neither approve them nor ask for changes; \
-                 if that is a reviewer's account, give the source a bot's `write_token`"
+                "the pull requests will be {login}'s own, so {login} can comment on them and cannot approve them; \
+                 if the branch needs that approval, give the source a bot's `write_token`"
             );
             findings.warn("review", note);
         }

@@ -1,3 +1,4 @@
+use hc_diff::Node;
 use hc_provider::http::Method;
 use hc_provider::{Outgoing, WriteError, WriteResult, marker_in};
 use serde::Deserialize;
@@ -16,7 +17,7 @@ pub(crate) struct Comment {
 }
 
 impl Comment {
-    fn marker(&self) -> Option<&str> {
+    pub(crate) fn marker(&self) -> Option<&str> {
         marker_in(self.body.as_deref()?)
     }
 
@@ -24,7 +25,7 @@ impl Comment {
         Some(&self.user.as_ref()?.login)
     }
 
-    fn written(&self) -> WriteResult {
+    pub(crate) fn written(&self) -> WriteResult {
         WriteResult { key: Some(self.id.to_string()), url: self.html_url.clone(), ..WriteResult::default() }
     }
 }
@@ -39,6 +40,16 @@ impl Session {
         // An earlier request may have arrived after all. The comment is made either way, so a failure here is none.
         let first = if outgoing.is_in_doubt { self.find_comment(outgoing).await.ok().flatten() } else { None };
         Ok(first.unwrap_or_else(|| comment.written()))
+    }
+
+    /// As nodes, whose ids go on from that of their `issue`.
+    pub(crate) async fn comments_on(&self, issue: &Node) -> Result<Vec<Node>, WriteError> {
+        let listed = self.api.site.flavor.comments(self, self.url(&["issues", &self.number, "comments"])).await?;
+        let comments: Vec<crate::forge::comment::Comment> = self.parse(listed.into())?;
+        let records = comments.into_iter().map(|comment| comment.into_record(&self.api.site, &self.repository));
+        Ok(records
+            .map(|it| Node::new(format!("{}/comment-{}", issue.id, it.key), it.node.node_type, it.node.attrs))
+            .collect())
     }
 
     pub(crate) async fn edit_comment(&self, id: &str, body: &str) -> Result<WriteResult, WriteError> {
@@ -56,7 +67,7 @@ impl Session {
         self.issue().await?;
         let mut url = self.url(&["issues", &self.number, "comments"]);
         url.query_pairs_mut().append_pair("since", &format!("{:.0}", outgoing.since - MAX_CLOCK_SKEW));
-        let mut comments = self.api.site.flavor.comments(self, url).await?;
+        let mut comments: Vec<Comment> = self.parse(self.api.site.flavor.comments(self, url).await?.into())?;
         comments.retain(|comment| comment.marker() == Some(outgoing.marker));
         comments.sort_by_key(|comment| comment.id);
 

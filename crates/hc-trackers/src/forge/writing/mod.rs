@@ -23,14 +23,31 @@ use super::api::Api;
 use super::{Forge, issue};
 
 /// How far the forge's clock may be behind the store's.
-const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
+pub(crate) const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 
+#[async_trait]
 impl Tracker for Forge {
     fn refusal(&self, write: &Write) -> Option<String> {
         let Write::Set(attrs) = write else { return None };
         let settable = self.site.flavor.terms().settable_attrs;
         let attr = attrs.keys().find(|attr| !settable.contains(&attr.as_str()))?;
         Some(format!("it cannot set `{attr}`, but only {}", settable.join(", ")))
+    }
+
+    async fn comments(&self, context: &Context, node: &Node) -> Result<Vec<Node>, WriteError> {
+        Session::open(self, context, node, false).await?.comments_on(node).await
+    }
+
+    async fn attachment(
+        &self,
+        context: &Context,
+        node: &Node,
+        link: &str,
+        max_bytes: usize,
+    ) -> Result<Option<Vec<u8>>, WriteError> {
+        let session = Session::open(self, context, node, false).await?;
+        let Some(url) = self.site.flavor.attachment_url(&session, link).await? else { return Ok(None) };
+        Ok(Some(session.api.client.download(&url, max_bytes).await?))
     }
 }
 
@@ -45,6 +62,12 @@ impl Writer for Forge {
             Write::Set(attrs) => session.set(attrs).await,
             Write::PullRequest { .. } => session.open_pull_request(outgoing).await,
             Write::Checks { key, text, passed } => session.write_checks(key, text, *passed).await,
+            Write::Reply { thread, text } => self.site.flavor.reply(&session, thread, text, outgoing).await,
+            Write::RequestReview { key, logins } => session.request_review(key, logins).await,
+            Write::RerunJobs { commit } => {
+                let has_rerun = self.site.flavor.rerun_jobs(&session, commit).await?;
+                Ok(WriteResult { key: has_rerun.then(|| commit.clone()), ..WriteResult::default() })
+            }
             Write::Merge { key, commit, method } => session.merge(key, commit, method, outgoing).await,
         }
     }
@@ -61,7 +84,12 @@ impl Writer for Forge {
                 Ok(session.issue().await?.first_difference(attrs).is_none().then(WriteResult::default))
             }
             Write::Merge { key, commit, .. } => session.find_merge(key, commit).await,
-            Write::EditComment { .. } | Write::Checks { .. } => Ok(None),
+            Write::Reply { .. } => self.site.flavor.find_reply(&session, outgoing).await,
+            // To make one of these twice does no harm.
+            Write::EditComment { .. }
+            | Write::Checks { .. }
+            | Write::RequestReview { .. }
+            | Write::RerunJobs { .. } => Ok(None),
         }
     }
 

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::session::Session;
+use crate::forge::User;
 
 #[derive(Deserialize)]
 pub(crate) struct Pull {
@@ -12,6 +13,7 @@ pub(crate) struct Pull {
     body: Option<String>,
     html_url: Option<String>,
     merged: Option<bool>,
+    user: Option<User>,
     head: Branch,
     base: Branch,
 }
@@ -69,6 +71,20 @@ impl Session {
             head_commit: pull.head.sha,
             base: pull.base.name,
         })
+    }
+
+    /// A forge refuses the whole request if it names the author or an app.
+    pub(crate) async fn request_review(&self, number: &str, logins: &[String]) -> Result<WriteResult, WriteError> {
+        let pull: Pull = self.get(&self.url(&["pulls", number])).await?;
+        let is_author = |login: &str| pull.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(login));
+        let reviewers: Vec<&String> =
+            logins.iter().filter(|login| !is_author(login) && !login.ends_with("[bot]")).collect();
+        if pull.state == "open" && !reviewers.is_empty() {
+            let url = self.url(&["pulls", number, "requested_reviewers"]);
+            let response = self.send(Method::POST, &url, Some(json!({ "reviewers": reviewers }))).await?;
+            self.value(response, self.terms.pull_request_permission)?;
+        }
+        Ok(WriteResult::default())
     }
 
     pub(crate) async fn open_pull_request(&self, outgoing: Outgoing<'_>) -> Result<WriteResult, WriteError> {

@@ -8,7 +8,7 @@ use super::checks::{CheckRun, Reported, WorkflowRun};
 use super::without_checks_permission::{Listings, Tally};
 use crate::forge::following::blockers::Blocker;
 use crate::forge::following::pull::{Check, Mergeability, Pull};
-use crate::forge::following::review::{LineComment, Review};
+use crate::forge::following::review::{LineComment, Review, end_of_hunk};
 use crate::forge::following::{Answer, Asked};
 use crate::forge::repository::Repository;
 use crate::github::graphql::{BatchQuery, Hole, Item, login, nodes, text, time, variables_for};
@@ -39,7 +39,7 @@ const DETAILS: &str =
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) { reviews(last: 100) { nodes {
       fullDatabaseId state body url submittedAt author { __typename login } commit { oid }
-      comments(first: 100) { nodes { path line originalLine body } }
+      comments(first: 100) { nodes { fullDatabaseId replyTo { fullDatabaseId } path line originalLine diffHunk body } }
     } } }
     object(oid: $commit) { ... on Commit { statusCheckRollup { contexts(first: 100, after: $after) {
       pageInfo { hasNextPage endCursor }
@@ -233,9 +233,13 @@ fn read_review(review: &Value) -> Option<Review> {
         path: text(&comment["path"]),
         line: comment["originalLine"].as_u64().or(comment["line"].as_u64()),
         body: text(&comment["body"]),
+        author: login(&review["author"]),
+        code: end_of_hunk(&text(&comment["diffHunk"])),
+        // A reply has to name the thread's first comment.
+        thread: id_of(&comment["replyTo"]).or(id_of(comment)).unwrap_or_default().to_string(),
     };
     Some(Review {
-        id: review["fullDatabaseId"].to_string().trim_matches('"').parse().ok()?,
+        id: id_of(review)?,
         state: Some(text(&review["state"]).to_lowercase()).filter(|state| state != "pending")?,
         body: text(&review["body"]),
         author: login(&review["author"]),
@@ -244,4 +248,8 @@ fn read_review(review: &Value) -> Option<Review> {
         created_at: time(&review["submittedAt"]).unwrap_or_default(),
         comments: nodes(&review["comments"]).map(comment).collect(),
     })
+}
+
+fn id_of(object: &Value) -> Option<u64> {
+    object["fullDatabaseId"].to_string().trim_matches('"').parse().ok()
 }

@@ -12,15 +12,21 @@ const CONFIG_FLAGS: &[&str] = &["-c", "--config", "--enable", "--disable"];
 const LIST_HOOKS_ID: u64 = 2;
 
 pub(super) fn permission_flags(run: &AgentRun) -> Vec<String> {
+    let report_file = run.report_file.iter().filter(|_| run.can_ask);
+    let reports: Map<String, Value> =
+        report_file.map(|file| (file.to_string_lossy().into_owned(), "write".into())).collect();
     let mut settings = vec![("approval_policy", json!("never")), ("web_search", json!("disabled"))];
     if run.is_sandboxed {
         // Its own sandbox cannot be made within another.
         settings.push(("default_permissions", json!(":danger-full-access")));
-    } else if run.read_only {
+    } else if run.read_only && reports.is_empty() {
         settings.push(("default_permissions", json!(":read-only")));
     } else {
+        let (base, mut writable) =
+            if run.read_only { (":read-only", Map::new()) } else { (":workspace", git_access(run)) };
+        writable.extend(reports);
         settings.push(("default_permissions", json!("hardcopy")));
-        settings.push(("permissions.hardcopy", json!({ "extends": ":workspace", "filesystem": git_access(run) })));
+        settings.push(("permissions.hardcopy", json!({ "extends": base, "filesystem": writable })));
     }
     settings.iter().flat_map(|(key, value)| setting(key, value)).collect()
 }

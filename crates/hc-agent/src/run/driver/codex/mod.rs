@@ -99,6 +99,12 @@ impl Driver for Codex<'_> {
         Ok(launch)
     }
 
+    /// Its own sandbox cannot be made within another.
+    fn interactive_arguments(&self, session: &str) -> Vec<String> {
+        let unconfined = self.run.is_sandboxed.then_some("--sandbox=danger-full-access");
+        ["resume", session].into_iter().chain(unconfined).map(str::to_owned).collect()
+    }
+
     fn list_hooks(&self, hooks: &Hooks) -> Option<Launch> {
         Some(config::list_hooks(self.run, hooks))
     }

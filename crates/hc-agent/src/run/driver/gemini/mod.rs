@@ -165,6 +165,7 @@ impl Driver for Gemini<'_> {
         files::provide(self.run, hooks, &mut launch)
             .map_err(|cause| format!("cannot write gemini's settings: {cause}"))?;
         launch.add(self.run.model.iter().map(|model| format!("--model={model}")));
+        launch.add(self.run.images.iter().map(|folder| format!("--include-directories={}", folder.display())));
         if let Some(id) = session {
             self.is_resumed = true;
             self.session = Some(id.to_owned());

@@ -68,3 +68,30 @@ fn neither_a_crash_nor_a_cancel_while_the_work_is_taken_out_loses_any() {
         }
     }
 }
+
+#[test]
+fn what_one_side_has_built_has_no_say_on_the_other() {
+    let build = "{ verify: 'mkdir -p out; cp value out/$(cat value)' }";
+    let steps = format!(
+        "{build}, {{ verify: 'test -d out && check' }}, {{ run: 'record $(ls out)' }}, {{ pull_request: {{}} }}"
+    );
+    let forge = Forge::verifying(&steps);
+    forge.person("echo out >.gitignore; git add .; git commit -qm Ignore; git push -q");
+    let run = forge.turns(&["echo new >value; echo 'test -e out/new && ! test -e out/old' >tests/new"], "succeeded");
+    assert_eq!(
+        (&run["verified"][1]["passed"], &run["verified"][1]["fails_without_change"]),
+        (&true.into(), &true.into())
+    );
+    assert_has(&forge.pull()["body"], "pass with it. That is by `test -d out && check`.");
+    assert_eq!(forge.project.ran().last().unwrap(), "new");
+}
+
+#[test]
+fn git_shows_a_check_the_new_files_and_the_agent_keeps_its_index() {
+    let check = "{ verify: 'record $(git ls-files); git diff --exit-code; echo fixed >value' }";
+    let forge =
+        Forge::verifying(&format!("{check}, {{ run: 'record $(git status --short)' }}, {{ pull_request: {{}} }}"));
+    forge.turns(&["echo new >value; echo loose >untracked"], "succeeded");
+    assert_eq!(forge.project.ran()[1..], ["README.md tests/good untracked value", "M value ?? untracked"]);
+    assert_has(&forge.pull()["body"], "**It changed files as it ran**, and that is not in this commit: `value`");
+}
