@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use hc_diff::Node;
 use hc_fuzz::{ISSUE, Mirror, assert_is_in};
-use hc_sync::{AttrForm, NodeType};
+use hc_provider::{AttrForm, NodeType};
 use hc_view::{Edit, EditedFile, Ledger, Params, Query, RefreshMode, Render, View};
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use hc_engine::{CommandText, Diagnostic};
 use hc_provider::Finding;
 use hc_template::ShellTemplate;
 
-use super::agent::arguments_of_agent;
+use crate::confine::arguments_of_agent;
 
 struct BareHost {
     program: &'static str,

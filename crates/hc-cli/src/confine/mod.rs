@@ -18,6 +18,7 @@ use hc_sandbox::Launch;
 
 pub(crate) use self::around_agent::run as around_agent;
 use self::needs::Needs;
+pub(crate) use self::needs::arguments_of_agent;
 use crate::current_run;
 use crate::globals::Globals;
 use crate::mcp::{Permission, Relay};

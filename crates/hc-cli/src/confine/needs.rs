@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use hc_agent::{AgentRun, Host, Price};
 
-use crate::commands::agent;
 use crate::mcp::Permission;
 
 #[derive(Default)]
@@ -35,7 +34,7 @@ impl Needs {
             if program == "hardcopy" && own.iter().any(|word| word == "mcp") {
                 needs.allow_mcp(values(own, "--allow"));
             }
-            if agent::arguments_of_agent(words).is_none() {
+            if arguments_of_agent(words).is_none() {
                 continue;
             }
             let host = own.iter().find_map(|word| host_named(word));
@@ -54,6 +53,12 @@ impl Needs {
         let named = Permission::named(lists.flat_map(|list| list.split(',')));
         self.mcp.get_or_insert_default().extend(named);
     }
+}
+
+/// What follows `agent run` or `agent review` in the words of a command.
+pub(crate) fn arguments_of_agent<T: AsRef<str>>(words: &[T]) -> Option<&[T]> {
+    let starts_agent = |pair: &[T]| pair[0].as_ref() == "agent" && ["run", "review"].contains(&pair[1].as_ref());
+    Some(&words[words.windows(2).position(starts_agent)? + 2..])
 }
 
 /// What follows each `--flag` or `--flag=`.

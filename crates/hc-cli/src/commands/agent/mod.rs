@@ -75,12 +75,6 @@ impl Hooks {
     }
 }
 
-/// What follows `agent run` or `agent review` in the words of a command.
-pub(crate) fn arguments_of_agent<T: AsRef<str>>(words: &[T]) -> Option<&[T]> {
-    let starts_agent = |pair: &[T]| pair[0].as_ref() == "agent" && ["run", "review"].contains(&pair[1].as_ref());
-    Some(&words[words.windows(2).position(starts_agent)? + 2..])
-}
-
 /// Reads one of `all` by its name.
 pub(super) fn one_of<T: Copy + Send + Sync + 'static>(
     all: &'static [T],
