@@ -21,12 +21,14 @@ fi
 
 if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     rm -rf "$tools"
-    micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint cargo-deny gh gitea shellcheck
+    micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint cargo-deny gh gitea glab shellcheck
     python3 -m venv "$tools/python"
     "$tools/python/bin/pip" install --quiet 'a2a-sdk[http-server]==1.4.1' uvicorn check-jsonschema mypy ruff types-jsonschema graphql-core \
         mcp==2.4.1
     npm install --silent --no-audit --no-fund --prefix "$tools/node" eslint@9 @eslint/js@9 globals@16 typescript@5 \
-        @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
+        @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0 jira.js@5.4.0 @linear/sdk@104.2.0
+    # Only its schema is needed, and not the editor that it depends on.
+    (cd "$tools" && tar --extract --file "$(npm pack --silent @atlaskit/adf-schema@57.7.22)" package/json-schema/v1/full.json)
     npm install --silent --no-audit --no-fund --prefix "$tools/hosts" \
         @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
     # Only unpacked, since installing `prometheus` would start a server. Later releases have `promtool` apart.
@@ -41,6 +43,8 @@ postgres_versions=(/usr/lib/postgresql/*/bin)
 export PATH=$PATH:$tools/conda/bin:$tools/python/bin:$tools/node/node_modules/.bin:${postgres_versions[-1]}
 export NODE_PATH=$tools/node/node_modules
 export HC_TEST_GH=$tools/conda/bin/gh
+export HC_TEST_GLAB=$tools/conda/bin/glab
+export HC_TEST_ADF_SCHEMA=$tools/package/json-schema/v1/full.json
 export HC_TEST_HOSTS=$tools/hosts/node_modules/.bin
 export HC_TEST_A2A_PYTHON=$tools/python/bin/python
 export HC_TEST_MCP_PYTHON=$tools/python/bin/python

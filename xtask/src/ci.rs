@@ -24,6 +24,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("gitea::", "HC_TEST_GITEA"),
     ("lfs::", "HC_TEST_GIT_LFS"),
     ("github_checks::", "HC_TEST_GH"),
+    ("services::", "HC_TEST_GLAB"),
     ("real_hosts::", "HC_TEST_HOSTS"),
     ("sandbox::", "HC_TEST_BWRAP"),
     ("team::", "HC_TEST_POSTGRES"),
@@ -37,10 +38,12 @@ const NEEDS: &[(&str, &str)] = &[
 /// What `.ci/run` cannot provide: the recordings that others have published, and the right to mount.
 const OPTIONAL: [&str; 2] = ["HC_TEST_DATA", "HC_TEST_MOUNTS"];
 
-/// The programs that check the tests' traffic, each with what GitHub has published of its API.
-const DESCRIPTIONS: [(&str, &str); 2] = [
-    ("check_openapi.py", "openapi/generated/api.github.com.json"),
-    ("check_graphql.py", "graphql-schema/schema.graphql"),
+/// For each imitation: the program that checks its traffic, and where to find what its service's makers have published.
+const DESCRIPTIONS: [(&str, &str, &str, &str); 4] = [
+    ("github", "check_openapi.py", "HC_TEST_OCTOKIT", "openapi/generated/api.github.com.json"),
+    ("github", "check_graphql.py", "HC_TEST_OCTOKIT", "graphql-schema/schema.graphql"),
+    ("jira", "check_openapi.py", "HC_TEST_DATA", "recorded/specs/jira.openapi.json"),
+    ("linear", "check_graphql.py", "HC_TEST_DATA", "recorded/specs/linear.graphql"),
 ];
 
 pub(crate) fn run() -> Result<()> {
@@ -54,18 +57,22 @@ pub(crate) fn run() -> Result<()> {
         "clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir target -- -D warnings",
     ))?;
     succeed(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    let traffic = std::path::absolute("target/github-traffic.jsonl")?;
-    std::fs::write(&traffic, "")?;
-    succeed(cargo("test --workspace").env("HC_TEST_GITHUB_TRAFFIC", &traffic))?;
+    let traffic = std::path::absolute("target/traffic")?;
+    std::fs::create_dir_all(&traffic)?;
+    DESCRIPTIONS.iter().try_for_each(|(service, ..)| std::fs::write(traffic.join(format!("{service}.jsonl")), ""))?;
+    succeed(cargo("test --workspace").env("HC_TEST_TRAFFIC", &traffic))?;
     for (tests, _) in NEEDS.iter().filter(|(tests, variable)| is_set(variable, tests)) {
-        succeed(cargo("test --workspace --tests -- --ignored").arg(tests).env("HC_TEST_GITHUB_TRAFFIC", &traffic))?;
+        succeed(cargo("test --workspace --tests -- --ignored").arg(tests).env("HC_TEST_TRAFFIC", &traffic))?;
     }
-    let octokit = std::env::var("HC_TEST_OCTOKIT")?;
-    for (check, description) in DESCRIPTIONS {
+    for (service, check, variable, description) in
+        DESCRIPTIONS.iter().filter(|(service, _, variable, _)| is_set(variable, service))
+    {
         let mut check = command(&format!("target/ci-tools/python/bin/python crates/hc-cli/tests/{check}"));
-        succeed(check.arg(format!("{octokit}/{description}")).arg(&traffic))?;
+        check.arg(format!("{}/{description}", std::env::var(variable)?));
+        succeed(check.arg(traffic.join(format!("{service}.jsonl"))))?;
     }
     bench("chaos", "dev", &["--kills=100"])?;
+    bench("chaos", "dev", &["--kills=100", "--jira"])?;
     if is_set("HC_TEST_MOUNTS", "the test of power cuts") {
         bench("power_cuts", "dev", &["--cuts=20"])?;
     }

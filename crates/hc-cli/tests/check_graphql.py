@@ -1,4 +1,4 @@
-"""Holds the GraphQL traffic of the tests' GitHub against GitHub's published schema.
+"""Holds the GraphQL traffic of an imitation against its service's published schema.
 
 Each query must be valid. It is then run over the answer that it got, which must come out whole and unchanged.
 
@@ -34,6 +34,9 @@ def mistakes(schema: GraphQLSchema, exchange: dict[str, Any]) -> Iterator[str]:
     query = parse(exchange["body"]["query"])
     yield from (error.message for error in validate(schema, query))
     answer = exchange["answer"]["data"]
+    # A mutation that fails in Linear has none.
+    if answer is None:
+        return
     variables = exchange["body"]["variables"]
     result = execute_sync(
         schema, query, answer, variable_values=variables, field_resolver=read_field, type_resolver=read_type

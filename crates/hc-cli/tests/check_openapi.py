@@ -1,4 +1,4 @@
-"""Holds the traffic of the tests' GitHub against GitHub's published OpenAPI description.
+"""Holds the traffic of an imitation against its service's published OpenAPI description.
 
 Usage: check_openapi.py DESCRIPTION TRAFFIC
 """
@@ -48,6 +48,7 @@ class Description:
     def operation(self, method: str, path: str) -> Json:
         # GitHub's own links and redirects name a repository by its id, which the description leaves out.
         path = re.sub(r"^/repositories/\d+", "/repos/owner/name", path.removeprefix("/api/v3"))
+        path = re.sub(r"^/ex/jira/[^/]+", "", path)
         for route in self.routes:
             if re.fullmatch(re.sub(r"\{[^}]+\}", "[^/]+", route), path) and method in self.document["paths"][route]:
                 return self.document["paths"][route][method]
@@ -58,7 +59,9 @@ class Description:
         schemas = {parameter["name"]: parameter["schema"] for parameter in parameters if parameter["in"] == "query"}
         for name, text in query:
             if name in schemas:
-                value = int(text) if schemas[name].get("type") == "integer" and text.isdigit() else text
+                kind = schemas[name].get("type")
+                value = json.loads(text) if kind in {"integer", "boolean"} else text
+                value = text.split(",") if kind == "array" else value
                 yield from self.mistakes(f"the parameter {name}", value, schemas[name])
             # This one comes only from GitHub's own links.
             elif name != "after":
@@ -70,7 +73,7 @@ class Description:
             return
         if body is None and not operation["requestBody"].get("required"):
             return
-        schema = operation["requestBody"]["content"]["application/json"]["schema"]
+        schema = self.resolve(operation["requestBody"]["content"]["application/json"]["schema"])
         yield from self.mistakes("the request", body, schema)
         # The description lets any further key pass, and so would let a misspelt one.
         forms = schema.get("anyOf", schema.get("oneOf", [schema]))
@@ -87,8 +90,9 @@ class Description:
         response = operation["responses"].get(str(exchange["status"]))
         if response is None:
             yield from [] if exchange["status"] in GENERAL_STATUSES else [f"it never answers {exchange['status']}"]
-        elif content := self.resolve(response).get("content"):
-            yield from self.mistakes("the answer", exchange["answer"], content["application/json"]["schema"])
+        elif exchange["answer"] is not None:
+            schema = self.resolve(response).get("content", {}).get("application/json", {}).get("schema", {})
+            yield from self.mistakes("the answer", exchange["answer"], schema)
 
 
 def main(description_file: str, traffic_file: str) -> int:
@@ -103,9 +107,7 @@ def main(description_file: str, traffic_file: str) -> int:
     }
     print(*sorted(mistakes), sep="\n")
     writes = sum(exchange["method"] != "GET" for exchange in exchanges)
-    print(
-        f"{len(exchanges)} distinct exchanges with GitHub's imitation, {writes} of them writes: {len(mistakes)} mistakes"
-    )
+    print(f"{len(exchanges)} distinct exchanges in {traffic_file}, {writes} of them writes: {len(mistakes)} mistakes")
     return 1 if mistakes or not writes else 0
 
 

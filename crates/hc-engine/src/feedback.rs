@@ -76,7 +76,8 @@ impl Piece {
 
         let mut pieces = Vec::new();
         if (!body.is_empty() || is_bare_request) && marker_in(written).is_none() {
-            let text = format!("{author} {verb} {place_in_words}:\n\n{body}");
+            let text =
+                format!("{} {verb} {place_in_words}:\n\n{body}", remark.attr("author_name").as_str().unwrap_or(author));
             pieces.push(piece(&[written], author, wants_answer, text.trim_end().to_owned()));
         }
         let all_lines = lines("comments").map(|it| (it, false)).chain(lines("replies").map(|it| (it, true)));

@@ -30,8 +30,8 @@ pub use section::ChecksSection;
 pub use variables::{expand_variables, expand_variables_with};
 pub use webhook::{Hint, Webhook};
 pub use write::{
-    Account, CodeHost, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, WriteResult, Writer, marked,
-    marker_in, new_marker,
+    Account, CodeHost, Outgoing, PullRequest, Repository, Tracker, Write, WriteError, WriteResult, Writer, is_marker,
+    marked, marker_in, new_marker,
 };
 
 /// A short hash that tells values apart. Another release may compute another, so it is no lasting key.

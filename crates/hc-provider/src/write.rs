@@ -11,6 +11,8 @@ use crate::{Context, Error};
 
 const MARKER_START: &str = "<!-- hardcopy:";
 const MARKER_END: &str = " -->";
+/// By this, a comment whose id is its marker is known as hardcopy's, long after its write is forgotten.
+const MARKER_PREFIX: &str = "4a2dc0b1";
 
 /// One change to one node of a tracker. Its text is sent as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,7 +36,14 @@ pub enum Write {
     },
     /// Sets these attrs.
     Set(Attrs),
-    /// Opens a pull request that closes the node, unless one from that branch is open.
+    /// Shows a pull request among the node's links. The same `url` again changes that link.
+    Link {
+        /// Where it is.
+        url: String,
+        /// What to call it.
+        title: String,
+    },
+    /// Opens a pull request for the node, unless one from that branch is open. It closes a node of the same server.
     PullRequest {
         /// Its title.
         title: String,
@@ -89,13 +98,16 @@ pub enum Write {
 impl Write {
     /// Whether a [`CodeHost`] makes it, and no [`Tracker`].
     pub fn is_for_code_host(&self) -> bool {
-        !matches!(self, Self::Comment(_) | Self::EditComment { .. } | Self::Labels { .. } | Self::Set(_))
+        !matches!(
+            self,
+            Self::Comment(_) | Self::EditComment { .. } | Self::Labels { .. } | Self::Set(_) | Self::Link { .. }
+        )
     }
 
     /// The attrs that change when [`Set`](Self::Set) gives this one a value: itself, and those that follow from it.
     pub fn attrs_moved_by(attr: &str) -> Vec<&str> {
         match attr {
-            "state" => vec![attr, "closed_at", "state_reason"],
+            "state" | "status" => vec!["state", "status", "closed_at", "state_reason"],
             "assignees" => vec![attr, "assignee"],
             _ => vec![attr],
         }
@@ -162,6 +174,10 @@ impl From<Error> for WriteError {
 pub struct Outgoing<'a> {
     /// What it is written to.
     pub node: &'a Node,
+    /// For a code host: the name of the repository, unless that is the node's own. The node may then be any source's.
+    pub repository: Option<&'a str>,
+    /// Whether the node is the code host's own, or else another source's.
+    pub is_of_same_source: bool,
     /// What is written.
     pub write: &'a Write,
     /// A random UUID, which is the same each time that this write is tried.
@@ -226,6 +242,11 @@ pub trait Tracker: Writer {
     /// Why it cannot make such a write, if it cannot. The write's text may be empty.
     fn refusal(&self, write: &Write) -> Option<String>;
 
+    /// The text that notifies this person, in a comment on `node`.
+    fn mention(&self, login: &str, _node: &Node) -> String {
+        format!("@{login}")
+    }
+
     /// The comments that a node has at this moment, oldest first. Each has a `body`, an `author` and a `created_at`.
     async fn comments(&self, _context: &Context, _node: &Node) -> Result<Vec<Node>, WriteError> {
         Ok(Vec::new())
@@ -250,16 +271,20 @@ pub trait CodeHost: Writer {
     /// The git repository that a node belongs to, if it has one.
     async fn repository(&self, context: &Context, node: &Node) -> Result<Option<Repository>, WriteError>;
 
-    /// The git repository with this name, such as `acme/web`, if it has such names.
-    async fn repository_named(&self, _context: &Context, _name: &str) -> Result<Option<Repository>, WriteError> {
-        Ok(None)
-    }
+    /// The name of the repository that is `written` so, as a name such as `acme/web` or as a URL, if its source mirrors that.
+    fn hosted(&self, written: &str) -> Option<String>;
 
-    /// The pull request with this key, in the repository of `node`.
-    async fn pull_request(&self, context: &Context, node: &Node, key: &str) -> Result<PullRequest, WriteError>;
+    /// The git repository with this name.
+    async fn repository_named(&self, context: &Context, name: &str) -> Result<Repository, WriteError>;
 
-    /// The account that pushes to the repository of `node`, if it can tell.
-    async fn account(&self, _context: &Context, _node: &Node) -> Result<Option<Account>, WriteError> {
+    /// The [key](crate::Scope::key) of the scope that has this repository's pull requests.
+    async fn scope_key(&self, context: &Context, repository: &str) -> Result<String, WriteError>;
+
+    /// The pull request with this key.
+    async fn pull_request(&self, context: &Context, repository: &str, key: &str) -> Result<PullRequest, WriteError>;
+
+    /// The account that pushes to this repository, if it can tell.
+    async fn account(&self, _context: &Context, _repository: &str) -> Result<Option<Account>, WriteError> {
         Ok(None)
     }
 }
@@ -278,6 +303,8 @@ pub struct Account {
 /// Where a ticket's code is.
 #[derive(Clone)]
 pub struct Repository {
+    /// What its code host calls it, such as `acme/web`.
+    pub name: String,
     /// What git clones.
     pub url: String,
     /// The password for that URL's origin.
@@ -290,8 +317,8 @@ pub struct Repository {
 
 impl Repository {
     /// One that needs no token.
-    pub fn new(url: impl Into<String>, slug: impl Into<String>) -> Self {
-        Self { url: url.into(), token: None, push_permission: String::new(), slug: slug.into() }
+    pub fn new(name: impl Into<String>, url: impl Into<String>) -> Self {
+        Self { name: name.into(), url: url.into(), token: None, push_permission: String::new(), slug: String::new() }
     }
 }
 
@@ -322,5 +349,10 @@ pub struct PullRequest {
 
 /// A random UUID of version 4, which Linear takes as the id of a new comment.
 pub fn new_marker() -> String {
-    uuid::Uuid::new_v4().to_string()
+    format!("{MARKER_PREFIX}{}", &uuid::Uuid::new_v4().to_string()[MARKER_PREFIX.len()..])
+}
+
+/// Whether an id was made by [`new_marker`], or made to look so.
+pub fn is_marker(id: &str) -> bool {
+    id.starts_with(MARKER_PREFIX)
 }

@@ -53,4 +53,14 @@ impl Store {
         let covered = rows.iter().find(|(_, address)| sources.iter().any(|source| source.covers(address)));
         Ok(covered.map(|(id, _)| ScopeId(*id)))
     }
+
+    /// Those of `sources` that cover the scope with this key.
+    pub async fn sources_covering<'a>(
+        &self,
+        key: &str,
+        sources: impl Iterator<Item = &'a Source>,
+    ) -> Result<Vec<&'a Source>, Error> {
+        let rows: Vec<(i64, String)> = sql(ADDRESSES_BY_KEY).bind(key).all(&self.pool).await?;
+        Ok(sources.filter(|source| rows.iter().any(|(_, address)| source.covers(address))).collect())
+    }
 }

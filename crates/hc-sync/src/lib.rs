@@ -19,7 +19,7 @@ pub use hc_provider::{
 };
 pub use ledger::{Balance, Budget, Cost, CostBy, Ledger};
 pub use link::Link;
-pub use outbox::{OpenedPullRequest, Outbox, OwnWrite, PendingWrite, Relations};
+pub use outbox::{Elsewhere, OpenedPullRequest, Outbox, OwnWrite, PendingWrite, Relations, Target};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
 pub use plan::{Batch, Counts, Plan, Planner, Progress};
 pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};

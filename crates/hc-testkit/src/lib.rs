@@ -7,17 +7,21 @@
 //! assert!(github.url().starts_with("http://127.0.0.1:"));
 //! ```
 
+mod board;
 mod browser;
 mod client;
 mod database;
 mod github;
+mod graphql;
 mod hosts;
 mod http;
 mod model;
 mod project;
 mod terminal;
+mod traffic_log;
 mod wait;
 
+pub use board::{Board, Card, Job, MergeRequest, Service};
 pub use browser::Browser;
 pub use client::{Answer, deliver, fetch};
 pub use database::Database;

@@ -88,13 +88,18 @@ impl Project {
 
     /// Makes a bare repository in `remotes/` for each of these names, and has git go there in place of `github`.
     pub fn host_repositories(&self, github: &GitHub, names: &[&str]) {
+        self.host_repositories_of(&github.url(), names);
+    }
+
+    /// The same, for the server at any URL.
+    pub fn host_repositories_of(&self, url: &str, names: &[&str]) {
         let script = r#"set -e; mkdir -p home; git config --global "url.$PROJECT/remotes/.insteadOf" "$0/"
             for name; do
                 git init -q -b main first; echo "$name" >first/README.md; git -C first add .
                 git -C first -c user.name=Ada -c user.email=ada@example.com commit -qm Begin
                 git clone -q --bare first "remotes/$name.git"; rm -rf first
             done"#;
-        self.start(self.command("/bin/sh").args(["-c", script, &github.url()]).args(names)).wait().exits(0);
+        self.start(self.command("/bin/sh").args(["-c", script, url]).args(names)).wait().exits(0);
     }
 
     /// Has each [`config`](Self::config) name this database as its store.

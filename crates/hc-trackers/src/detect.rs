@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hc_provider::http::Request;
-use hc_provider::{Context, HttpOptions};
+use hc_provider::{Context, HttpOptions, HttpResponse};
 use serde_json::Value;
 use url::Url;
 
@@ -33,6 +33,14 @@ impl Forge {
         if host == "github.com" || host.ends_with(".ghe.com") {
             return Some(github(format!("https://api.{host}"), true));
         }
+        let gitlab = DetectedForge {
+            provider: "gitlab",
+            api_url: format!("{}/api/v4", url.origin().ascii_serialization()),
+            has_dependencies: true,
+        };
+        if host == "gitlab.com" {
+            return Some(gitlab);
+        }
         let gitea_api = format!("{site}/api/v1");
         let github_api = format!("{site}/api/v3");
         let client =
@@ -53,6 +61,11 @@ impl Forge {
         });
         if is_gitea || is_named(&["gitea", "forgejo", "codeberg"]) {
             return Some(DetectedForge { provider: "gitea", api_url: gitea_api, has_dependencies: true });
+        }
+        let version = ask(format!("{}/version", gitlab.api_url)).await;
+        let is_gitlab = |answer: HttpResponse<Value>| answer.header("x-gitlab-meta").is_some();
+        if version.is_some_and(is_gitlab) || is_named(&["gitlab"]) {
+            return Some(gitlab);
         }
         is_named(&["github"]).then(|| github(github_api, false))
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use hc_testkit::{GitHub, Project};
+use hc_testkit::{Board, GitHub, Project, Service};
 use serde_json::json;
 
 use super::measure::{download, median, peak_megabytes, time, time_hardcopy};
@@ -29,6 +29,20 @@ pub(super) fn one_repository(bench: &mut Bench) -> Result<()> {
     let peak = peak_megabytes(&bench.project(&large, ""), "sync");
     let measured = format!("{tenfold:.1?}: {times:.1}× that time, in {peak:.0} MB");
     bench.report("First sync of 100,000 issues", measured, "at most 11×, under 50 MB", times <= 11.0 && peak < 50.0);
+    Ok(())
+}
+
+pub(super) fn services(bench: &mut Bench) -> Result<()> {
+    for service in Service::ALL {
+        let board = Board::start(service);
+        board.seed(100_000);
+        let project = board.sign_in(Project::new(&bench.binary));
+        project.config(&format!("sources: [{{ name: issues, {} }}]", board.source()));
+        let peak = peak_megabytes(&project, "sync");
+        let nodes = project.json("status")["sources"][0]["nodes"].take();
+        let work = format!("First sync of 100,000 issues of `{}`", service.name());
+        bench.report(&work, format!("{peak:.0} MB"), "under 60 MB", peak < 60.0 && nodes == 100_000);
+    }
     Ok(())
 }
 

@@ -21,6 +21,7 @@ type Measure = fn(&mut Bench) -> Result<()>;
 const BENCHMARKS: &[(&str, Measure)] = &[
     ("first-sync", first_sync::one_repository),
     ("rival", first_sync::rival),
+    ("services", first_sync::services),
     ("records", first_sync::records),
     ("repositories", first_sync::many_repositories),
     ("organisation", organisation::turns),

@@ -162,7 +162,9 @@ fn only_a_writers_review_counts_and_an_approval_only_at_the_head() {
         "MATCH (r:github.Review {body: 'Rename it'})-[:REVIEW_OF]->(p) RETURN p.number AS n, r.comments AS comments";
     assert_eq!(
         query(&project, cypher),
-        json!([{ "n": 2, "comments": [{ "path": "work", "line": 1, "body": "Here" }] }])
+        json!([{ "n": 2, "comments": [{
+            "path": "work", "line": 1, "body": "Here", "author": "ada", "code": "+the first line of work", "thread": "3000002002",
+        }] }])
     );
 }
 

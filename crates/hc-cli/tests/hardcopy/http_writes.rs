@@ -1,4 +1,4 @@
-//! The `writes` of the sources in `fixtures/sources`, against servers that keep to their services' docs.
+//! The `writes` of the `http` sources that users have copied, against servers that keep to their services' docs.
 
 use std::sync::{Arc, Mutex};
 
@@ -57,7 +57,7 @@ fn gitlab_route(request: &Request, sent: &Value) -> Route {
     }
 }
 
-const GITLAB: &str = include_str!("../../../../fixtures/sources/gitlab.yaml");
+const GITLAB: &str = include_str!("../../../../fixtures/released/sources/gitlab.yaml");
 const GITLAB_VARIABLES: &[&str] = &["GITLAB_URL", "GITLAB_PROJECT", "GITLAB_TOKEN"];
 
 #[test]
@@ -77,7 +77,7 @@ fn with_no_way_to_look_a_write_in_doubt_is_reported_and_not_sent_again() {
 
 #[test]
 fn jira() {
-    let preset = include_str!("../../../../fixtures/sources/jira.yaml");
+    let preset = include_str!("../../../../fixtures/released/sources/jira.yaml");
     let (project, stored) = writes(preset, &["JIRA_URL", "JIRA_PROJECT", "JIRA_AUTH"], |request, sent| {
         match (request.method.as_str(), request.url.path().trim_start_matches("/rest/api/3/issue/7")) {
             ("GET", "/comment") if request.query("expand").is_some() => Route::Comments,
@@ -95,7 +95,7 @@ fn jira() {
 
 #[test]
 fn linear() {
-    let preset = include_str!("../../../../fixtures/sources/linear.yaml");
+    let preset = include_str!("../../../../fixtures/released/sources/linear.yaml");
     let (project, stored) = writes(preset, &["LINEAR_API_KEY", "LINEAR_TEAM"], |_, sent| match text(&sent["query"]) {
         query if query.contains("commentCreate") => Route::Comment(sent["variables"]["input"].clone()),
         query if query.contains("comments(") => Route::Comments,

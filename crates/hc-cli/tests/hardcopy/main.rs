@@ -67,6 +67,7 @@ mod sandbox;
 mod schedules;
 mod screens;
 mod serve;
+mod services;
 mod status_comment;
 mod steps;
 mod store_faults;

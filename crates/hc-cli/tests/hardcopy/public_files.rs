@@ -110,3 +110,26 @@ fn each_recorded_delivery_has_the_repository_read() {
     }
     assert_eq!(project.json("sync")["queued"], 0);
 }
+
+#[test]
+#[ignore = "needs the recordings"]
+fn gitlabs_own_answers_are_read() {
+    let server = Server::start(|request| {
+        let name = match request.url.path().rsplit('/').next() {
+            Some("issues") => "issues",
+            Some("merge_requests") => "merges",
+            Some("notes") => "issue_notes",
+            _ => "repo",
+        };
+        Reply::new(200, recorded(&format!("gitlab/{name}")))
+    });
+    let project = project();
+    project.config(&format!(
+        "sources: [{{ name: it, provider: gitlab, api_url: '{}', repos: [diaspora/diaspora], comments: true }}]",
+        server.url()
+    ));
+    project.settle("");
+    let issue = project.json("show diaspora#1")["attrs"].take();
+    assert_eq!([&issue["state"], &issue["author"]], ["closed", "root"]);
+    assert_eq!(project.json("show diaspora!1")["type"], "gitlab.PullRequest");
+}

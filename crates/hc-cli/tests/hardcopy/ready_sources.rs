@@ -1,4 +1,4 @@
-//! The sources in `fixtures/sources`, each against a server that keeps to its service's docs.
+//! The `http` sources that users have copied, each against a server that keeps to its service's docs.
 
 use std::sync::{Arc, Mutex};
 
@@ -57,7 +57,7 @@ fn number(text: Option<&str>) -> usize {
 #[test]
 fn gitlab() {
     let variables = [("GITLAB_URL", "URL"), ("GITLAB_PROJECT", "acme%2Fweb"), ("GITLAB_TOKEN", "glpat-1")];
-    follows(include_str!("../../../../fixtures/sources/gitlab.yaml"), &variables, |request, list| {
+    follows(include_str!("../../../../fixtures/released/sources/gitlab.yaml"), &variables, |request, list| {
         if (request.url.path(), request.header("private-token"))
             != ("/api/v4/projects/acme%2Fweb/issues", Some("glpat-1"))
         {
@@ -74,7 +74,7 @@ fn gitlab() {
 #[test]
 fn jira() {
     let variables = [("JIRA_URL", "URL"), ("JIRA_PROJECT", "WEB"), ("JIRA_AUTH", "YTpi")];
-    follows(include_str!("../../../../fixtures/sources/jira.yaml"), &variables, |request, list| {
+    follows(include_str!("../../../../fixtures/released/sources/jira.yaml"), &variables, |request, list| {
         assert_eq!(
             (request.url.path(), request.header("authorization")),
             ("/rest/api/3/search/jql", Some("Basic YTpi"))
@@ -97,7 +97,7 @@ fn jira() {
     });
 }
 
-const LINEAR: &str = include_str!("../../../../fixtures/sources/linear.yaml");
+const LINEAR: &str = include_str!("../../../../fixtures/released/sources/linear.yaml");
 
 #[test]
 fn linear() {

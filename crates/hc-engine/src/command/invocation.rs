@@ -159,6 +159,10 @@ impl<'a> Invocation<'a> {
         ["title", "body"].map(|attr| self.values["ticket"][attr].as_str().unwrap_or_default())
     }
 
+    pub(crate) fn text(&self, text: &PlacedText) -> Result<String> {
+        Ok(text.template.render(&self.context)?)
+    }
+
     /// The name of a branch, in which each value is made fit for one.
     pub(crate) fn branch(&self, name: &PlacedText) -> Result<String> {
         Ok(name.template.render_with(&self.context, |value| hc_workspace::safe_name(&value))?)

@@ -8,8 +8,6 @@ use crate::config::{Action, PlacedText, Secrets, Setting, Step};
 use crate::error::Result;
 use crate::text::{Destination, TrackerText};
 
-/// Both forges take 255.
-const MAX_TITLE_CHARS: usize = 240;
 const UNTITLED: &str = "Work by hardcopy";
 
 impl Invocation<'_> {
@@ -42,7 +40,7 @@ impl Invocation<'_> {
                 let mut attrs = hc_diff::Attrs::new();
                 for (attr, setting) in settings {
                     let value = match setting {
-                        Setting::Text(title) if attr == "title" => text(title)?.into_line(MAX_TITLE_CHARS).into(),
+                        Setting::Text(title) if attr == "title" => text(title)?.into_title().into(),
                         Setting::Text(other) => text(other)?.into_markdown(destination).into(),
                         Setting::Names(names) => Value::from(self.names(names, &secrets)?),
                         Setting::Fixed(value) => value.clone(),
@@ -52,7 +50,7 @@ impl Invocation<'_> {
                 Some(Write::Set(attrs))
             }
             Action::PullRequest { title, body, draft, .. } => {
-                let title = text(title)?.into_line(MAX_TITLE_CHARS);
+                let title = text(title)?.into_title();
                 let checkout = self.checkout.clone().unwrap_or_default();
                 Some(Write::PullRequest {
                     title: if title.is_empty() { UNTITLED.to_owned() } else { title },

@@ -1,7 +1,7 @@
 //! Refuses a hook that asks what its sources cannot give or do.
 
 use hc_match::Trigger;
-use hc_provider::{Needs, Write};
+use hc_provider::{Needs, Role, Write};
 
 use super::step::sample_pull_request;
 use super::{Action, By, Config, Hook, Place, Problem, Source};
@@ -13,9 +13,22 @@ pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
     if hook.occasion.is_feedback() && !config.sources.iter().any(|source| source.feed.provider.knows_people()) {
         return Err(hook.place.at("on").at("feedback").key_problem("no source can tell who has said what"));
     }
-    for step in hook.all_steps() {
+    let setting = hook.steps.workspace.as_ref().and_then(|workspace| workspace.repository.as_ref());
+    let is_hosted = setting.is_some_and(|setting| config.sources.iter().any(|it| config.may_choose(setting, it)));
+    if setting.is_some_and(|setting| setting.template().is_some()) && !is_hosted {
+        let problem =
+            hook.place.at("workspace").key_problem("`repository` is a template, and no source hosts repositories");
+        return Err(problem.help("add a `github`, `gitea` or `gitlab` source with those that it may choose"));
+    }
+    for step in hook.all_steps().filter(|step| !(is_hosted && matches!(step.action, Action::PullRequest { .. }))) {
         if let Some((source, why)) = step.sample_write().and_then(|write| refusal(hook, &write, config)) {
-            return Err(step.place.key_problem(format!("the source `{source}` cannot do `{}`: {why}", step.name())));
+            let problem = step.place.key_problem(format!("the source `{source}` cannot do `{}`: {why}", step.name()));
+            return Err(match step.action {
+                Action::PullRequest { .. } => {
+                    problem.help("name a repository of another source: `workspace: { repository: acme/web }`")
+                }
+                _ => problem,
+            });
         }
     }
     let sees_no_commit = |trigger: &Trigger| {
@@ -46,10 +59,14 @@ pub(super) fn check(hook: &Hook, config: &Config) -> Result<(), Problem> {
 /// A source that the hook may run on and that cannot make such a write, with the reason.
 fn refusal<'a>(hook: &'a Hook, write: &Write, config: &'a Config) -> Option<(&'a str, String)> {
     let of = |source: &'a Source| Some((source.name(), source.feed.provider.writer_for(write).err()?));
+    let is_for_any_ticket = |trigger: &Trigger| {
+        let is_on_a_pull_request = config.node_type(trigger.node_type()).is_some_and(|it| it.commit_attr.is_some());
+        is_on_a_pull_request && !write.is_for_code_host()
+    };
     match &hook.trigger {
-        Some(trigger) => config.sources_for(trigger).find_map(of),
-        // A person chooses its node, so one source that can is enough.
-        None => config.sources.iter().map(of).collect::<Option<Vec<_>>>()?.pop(),
+        Some(trigger) if !is_for_any_ticket(trigger) => config.sources_for(trigger).find_map(of),
+        // A person chooses its node, or its ticket may be any source's. So one source that can is enough.
+        _ => config.sources.iter().map(of).collect::<Option<Vec<_>>>()?.pop(),
     }
 }
 
@@ -78,6 +95,13 @@ fn check_trigger(hook: &Hook, trigger: &Trigger, config: &Config) -> Result<(), 
             let message = format!("the source `{name}` cannot tell who made a change");
             return Err(on.at("by").key_problem(message).help("remove `by`, or limit the hook to another `source`"));
         }
+        if hook.by.as_ref() == Some(By::WRITERS) && !source.feed.provider.knows_writers() {
+            let message = format!("the source `{name}` cannot tell who has write access");
+            return Err(on
+                .at("by")
+                .key_problem(message)
+                .help("list their accounts; `hardcopy check --online` shows the token's"));
+        }
     }
     Ok(())
 }
@@ -91,14 +115,31 @@ impl Config {
                 .is_none_or(|trigger| self.sources_for(trigger).any(|other| other.name() == source.name()))
         };
         let mut needs = Needs::default();
-        for hook in self.hooks.iter().filter(may_run_there) {
+        for hook in &self.hooks {
+            let setting = hook.steps.workspace.as_ref().and_then(|workspace| workspace.repository.as_ref());
+            let is_elsewhere =
+                setting.is_some_and(|setting| self.sources.iter().any(|it| self.may_choose(setting, it)));
+            let has_its_code = match setting.filter(|_| is_elsewhere) {
+                Some(setting) => self.may_choose(setting, source),
+                None => may_run_there(&hook),
+            };
+            if has_its_code && hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. })) {
+                (needs.push, needs.pull_requests) = (true, true);
+                needs.bases.extend(hook.steps.workspace.as_ref().and_then(|workspace| workspace.base.clone()));
+            }
+            if !may_run_there(&hook) {
+                continue;
+            }
             needs.permissions |= hook.by.as_ref().is_some_and(By::has_writers);
             needs.write |= hook.has_status_comment || hook.all_steps().any(|step| !step.is_command());
-            needs.push |=
-                hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. } | Action::Merge(_)));
-            if hook.all_steps().any(|step| matches!(step.action, Action::PullRequest { .. })) {
-                needs.pull_requests = true;
-                needs.bases.extend(hook.steps.workspace.as_ref().and_then(|workspace| workspace.base.clone()));
+            needs.push |= hook.all_steps().any(|step| matches!(step.action, Action::Merge(_)));
+            // Such a hook's labels are its ticket's, and the source has only its pull request.
+            let is_on_pull_request = hook
+                .trigger
+                .as_ref()
+                .is_none_or(|it| source.node_type(it.node_type()).is_none_or(|it| it.role != Role::Item));
+            if is_elsewhere && has_its_code && is_on_pull_request {
+                continue;
             }
             needs.labels.extend(labels_named(hook));
         }

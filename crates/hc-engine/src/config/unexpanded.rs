@@ -21,13 +21,18 @@ struct Expansion {
 fn expansion(keys: &[&str]) -> Expansion {
     let (variables, placeholders) = match keys {
         ["hooks", "env", ..] => (false, true),
-        ["hooks", "on_success" | "on_failure" | "on_cancel"] | ["hooks", .., "run" | "verify"] => (true, true),
+        ["hooks", "on_success" | "on_failure" | "on_cancel" | "on_asked" | "on_unchanged"]
+        | ["hooks", .., "run" | "verify"] => (true, true),
         [.., "workspace", "setup"] | ["sources", "writes", ..] | ["views", "description"] => (true, true),
         ["store"] | ["sources", "api_url" | "url" | "headers" | "body" | "run" | "webhook", ..] => (true, false),
-        ["sources", "token" | "write_token" | "app", ..] => (true, false),
+        ["sources", "token" | "write_token" | "email" | "app", ..] => (true, false),
         ["hooks", .., "stdin", "file"] => (false, false),
-        ["hooks", "stdin" | "cwd" | "steps" | "on_success" | "on_failure" | "on_cancel", ..] => (false, true),
-        [.., "workspace", "branch"] | ["sources", "links", "match"] => (false, true),
+        [
+            "hooks",
+            "stdin" | "cwd" | "steps" | "on_success" | "on_failure" | "on_cancel" | "on_asked" | "on_unchanged",
+            ..,
+        ] => (false, true),
+        [.., "workspace", "branch" | "repository"] | ["sources", "links", "match"] => (false, true),
         ["views", "render", "path" | "template"] => (false, true),
         _ => (false, false),
     };

@@ -10,6 +10,7 @@ use hc_workspace::{Globs, Limits};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::repository::RepositorySetting;
 use super::sandbox::{SandboxSettings, widen};
 use super::scalars::{Names, Period, ScalarString, Size};
 use super::script::{Placed, PlacedText, Script};
@@ -37,7 +38,7 @@ const DEFAULT_PROTECT: &[&str] = &[
 #[schemars(rename = "Workspace")]
 #[serde(deny_unknown_fields)]
 pub(super) struct RawWorkspace {
-    /// A URL or a path: the ticket's repository by default.
+    /// A name such as `acme/web`, a template that gives one, a URL or a path: the ticket's repository by default.
     repository: Option<ScalarString>,
     /// The branch that new work begins from: the default branch by default.
     base: Option<ScalarString>,
@@ -61,7 +62,7 @@ pub(super) struct RawWorkspace {
 }
 
 pub(crate) struct WorkspaceSettings {
-    pub(crate) repository: Option<String>,
+    pub(crate) repository: Option<RepositorySetting>,
     pub(crate) base: Option<String>,
     pub(crate) branch: Option<PlacedText>,
     pub(crate) setup: Option<Script>,
@@ -81,7 +82,10 @@ impl WorkspaceSettings {
         globs(&protect, &place.at("protect"))?;
         let default_root = || root.join(STATE_FOLDER).join("workspaces");
         Ok(Self {
-            repository: written.repository.map(|it| repository(it.0, &place.at("repository"), root)).transpose()?,
+            repository: written
+                .repository
+                .map(|it| RepositorySetting::compile(it, place.at("repository"), root))
+                .transpose()?,
             base: written.base.map(|base| base.0),
             branch: Placed::optional(written.branch, place.at("branch"), TextTemplate::parse)?,
             setup: Placed::optional(written.setup, place.at("setup"), ShellTemplate::parse)?,
@@ -143,19 +147,6 @@ pub(super) fn globs(written: &[String], place: &Place) -> Result<Globs, Problem>
         Globs::new(&[glob]).map_err(|error| place.at(index).problem(error.to_string()))?;
     }
     Globs::new(written).map_err(|error| place.problem(error.to_string()))
-}
-
-/// As git does, this takes anything with a colon before its first slash for a URL.
-fn repository(written: String, place: &Place, root: &Path) -> Result<String, Problem> {
-    let authority = written.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    if written.starts_with("http") && authority.is_some_and(|authority| authority.contains('@')) {
-        let problem = place.problem("this URL holds a login or a token, which the agent could read");
-        return Err(problem.help("leave that out; git gets the source's token, or uses your credential helper"));
-    }
-    if written.split('/').next().is_some_and(|start| start.contains(':')) {
-        return Ok(written);
-    }
-    Ok(resolve(root, written.as_ref()).to_string_lossy().into_owned())
 }
 
 impl Config {

@@ -40,7 +40,7 @@ impl Project {
                 for (code_host, Finding { subject, .. }) in
                     readable.filter_map(|it| source.feed.provider.code_host().zip(Some(it)))
                 {
-                    if let Ok(Some(repository)) = code_host.repository_named(&context, subject).await {
+                    if let Ok(repository) = code_host.repository_named(&context, subject).await {
                         repositories.push(ProbedRepository {
                             source: source.name().to_owned(),
                             name: subject.clone(),

@@ -13,6 +13,7 @@ use hc_workspace::{Remote, Spec, Workspace};
 use serde_json::json;
 
 use super::dry_run::scratch_folder;
+use super::probe::ProbedRepository;
 use super::{Probed, Project};
 use crate::command::{Checkout, Invocation, REPORT_FILE, Subject};
 use crate::config::{Config, Hook, Script, WorkspaceSettings};
@@ -74,12 +75,35 @@ fn remotes_of(hook: &Hook, settings: &WorkspaceSettings, config: &Config, probed
     let may_run_on = |source: &str| {
         hook.trigger.as_ref().is_none_or(|trigger| config.sources_for(trigger).any(|it| it.name() == source))
     };
-    let hosted = probed.repositories.iter().filter(|it| may_run_on(&it.source)).map(|it| {
-        let mut remote = Remote::new(settings.repository.as_ref().unwrap_or(&it.repository.url));
+    let remote_of = |it: &ProbedRepository, url: &str| {
+        let mut remote = Remote::new(url);
         remote.token = it.repository.token.clone().map(|token| (it.repository.url.clone(), token));
-        (settings.repository.as_ref().unwrap_or(&it.name).clone(), remote)
-    });
-    hosted.chain(settings.repository.iter().map(|url| (url.clone(), Remote::new(url)))).collect()
+        remote
+    };
+    let as_it_is = |it: &ProbedRepository| (it.name.clone(), remote_of(it, &it.repository.url));
+    let mut of_its_tickets = probed.repositories.iter().filter(|it| may_run_on(&it.source));
+    let Some(setting) = &settings.repository else { return of_its_tickets.map(as_it_is).collect() };
+    if setting.template().is_some() {
+        return probed
+            .repositories
+            .iter()
+            .filter(|it| it.name.starts_with(setting.fixed_start()))
+            .map(as_it_is)
+            .collect();
+    }
+    match config.host_of(setting, None) {
+        Some(hosted) => {
+            let found = probed.repositories.iter().find(|it| it.name.eq_ignore_ascii_case(&hosted.name));
+            found
+                .map(|it| (it.name.clone(), remote_of(it, setting.url().unwrap_or(&it.repository.url))))
+                .into_iter()
+                .collect()
+        }
+        None => {
+            let url = &setting.remote;
+            vec![(url.clone(), of_its_tickets.next().map_or_else(|| Remote::new(url), |it| remote_of(it, url)))]
+        }
+    }
 }
 
 impl Rehearsal<'_> {

@@ -86,11 +86,10 @@ impl Engine {
         let mut story = Story { moments: Vec::new(), is_cut: false, cost };
         self.tell_of(ticket, None, &mut story).await?;
 
-        let (scope, _) = store.keys_of(ticket).await?;
         let opened = Outbox::new(store.clone()).pull_requests(ticket).await?;
         story.is_cut |= opened.len() > MAX_PULL_REQUESTS;
         for opened in &opened[opened.len().saturating_sub(MAX_PULL_REQUESTS)..] {
-            if let Some(pull_request) = store.node_with_keys(&scope, &opened.key).await? {
+            if let Some(pull_request) = store.node_with_keys(&opened.scope, &opened.key).await? {
                 self.tell_of(&pull_request, Some(&pull_request.node.id), &mut story).await?;
             }
         }

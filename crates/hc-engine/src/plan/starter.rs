@@ -81,7 +81,7 @@ fn awaited_parts(trigger: &Trigger, change: &NodeChange) -> Vec<Change> {
 /// The acts behind these parts of the change, with `None` for an unknown one.
 async fn acts(change: &NodeChange, parts: &[Change], people: &dyn People) -> Result<Vec<Option<Act>>, Error> {
     let mut acts = people.acts(&change.node, parts).await?;
-    if change.change_type == ChangeType::Created {
+    if change.change_type == ChangeType::Created && (parts.is_empty() || people.is_the_rest_the_authors(&change.node)) {
         // On a new node, anything with no known editor is the author's.
         acts.resize(acts.len().max(1), None);
         acts = acts.into_iter().map(|act| act.or_else(|| people.creation(&change.node))).collect();
@@ -102,7 +102,8 @@ pub(super) async fn objection(by: &By, starter: &Starter, people: &dyn People) -
         Starter::Operator => return Ok(None),
         _ => return Ok(Some(Objection::Unknown)),
     };
-    for login in logins.iter().filter(|login| !by.names(login)) {
+    for login in logins.iter().filter(|login| !by.names(login) && !by.names(&format!("{}:{login}", people.provider())))
+    {
         if !by.has_writers() {
             return Ok(Some(Objection::Against(login.clone(), "is not listed")));
         }

@@ -18,6 +18,8 @@ const ZERO_WIDTH_SPACE: char = '\u{200b}';
 /// Stands before and after each value while a template is rendered. Unicode keeps it for such private use.
 const VALUE_EDGE: char = '\u{fdd0}';
 const CUT_NOTICE: &str = "\n\n*(This text was too long, and is cut here.)*";
+/// Each tracker takes 255.
+const MAX_TITLE_CHARS: usize = 240;
 
 /// A break can change what is code, and so call for more. A text that is still changing after this is broken everywhere.
 const MAX_ROUNDS: usize = 4;
@@ -44,6 +46,7 @@ static ORDERS: LazyLock<Vec<(Regex, InCode)>> = LazyLock::new(|| {
         (r"(?i)(?<target>&)(?<at>#x?[[:xdigit:]]|commat|num;)", InCode::Nowhere),
         // A slash command.
         (r"(?m)^[\s>]*(?<at>/)[[:alpha:]]", InCode::Nowhere),
+        (r"(?m)^(?<at>/)[[:alpha:]_]+(?:\s|$)", InCode::OnOtherTrackers),
         // An HTML comment, as a marker is.
         (r"(?<target><)(?<at>!)--", InCode::Nowhere),
         // The marker of hardcopy's own section of a pull request.
@@ -53,6 +56,14 @@ static ORDERS: LazyLock<Vec<(Regex, InCode)>> = LazyLock::new(|| {
         (r"(?im)^\s*s(?<at>kip-checks)\s*:", InCode::InCommits),
         (r"\*\*\*(?<at>NO_CI)", InCode::InCommits),
         (r"(?i)^[\s\[]*w(?<at>ip)[:\]]", InCode::Nowhere),
+        (r"(?i)^[\s\[(]*d(?<at>raft)[:\])]", InCode::Nowhere),
+        // A keyword before a key, which Linear and GitLab act on, and a key before `#done`, which Jira does.
+        (
+            r"(?x)(?-u:\b)(?i:c|f|r|i)(?<at>(?i:los(?:e[sd]?|ing)|ix(?:e[sd]|ing)?|esolv(?:e[sd]?|ing)|omplet(?:e[sd]?|ing)|mplement(?:s|ed|ing)?))
+              :?\s+(?<target>[[:alpha:]][[:alnum:]_]{0,9}-[0-9]+(?-u:\b)|https://linear\.app/)",
+            InCode::InCommits,
+        ),
+        (r"(?-u:\b)[A-Z][A-Z0-9_]{1,9}-(?<at>[0-9]+)[^\n]{0,1000}?[ \t](?<target>#)[[:alpha:]]", InCode::InCommits),
         // A keyword that closes an issue: first as any tracker might take it, and then as a forge does in a commit.
         (
             r"(?ix)(?:c|f|r|i)(?<at>los(?:e[sd]?|ing)|ix(?:e[sd]|ing)?|esolv(?:e[sd]?|ing)|eopen(?:s|ed)?|mplement(?:s|ed|ing)?)
@@ -161,9 +172,8 @@ impl<'a> TrackerText<'a> {
         }
     }
 
-    /// As a title.
-    pub(crate) fn into_line(self, max_chars: usize) -> String {
-        super::one_line(&self.broken_at(&self.orders(|_| true)), max_chars)
+    pub(crate) fn into_title(self) -> String {
+        super::one_line(&self.broken_at(&self.orders(|_| true)), MAX_TITLE_CHARS)
     }
 
     /// As the message of a commit, which may close the issue with the number `own_issue` and no other.

@@ -41,6 +41,7 @@ impl Supervisor {
         for node_type in self.config.pull_request_types().iter().filter(|_| self.config.role_of(own) == Role::Item) {
             pulls.extend(self.context.store.nodes_linked_to(&own.id, node_type).await?);
         }
+        pulls.retain(|pull| ticket.source.node_type(&pull.node.node_type).is_some());
         pulls.retain(|pull| !ticket.provider.is_closed(&pull.node) && ticket.provider.would_close(&pull.node, own));
         for pull in pulls {
             let is_ours = self.context.store.relations(&pull, ticket.provider).origin().await?.is_some();

@@ -1,11 +1,11 @@
 //! What a run says to people at its end, where they have spoken to it. It is [written after that end](super::last_words).
 
 use hc_provider::Write;
-use hc_sync::{Ended, Outcome, RunFilter, Starter, StoredNode};
+use hc_sync::{Ended, Outcome, RunFilter, Starter, Target};
 
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
-use super::ticket::Ticket;
+use super::ticket::{Place, Ticket};
 use crate::command::Subject;
 use crate::config::Hook;
 use crate::feedback::{Origin, Thread, answer_for};
@@ -13,7 +13,7 @@ use crate::text::{Destination, TrackerText};
 
 /// The same words for each place.
 struct Answer<'a> {
-    mentions: Vec<String>,
+    mentions_starters: bool,
     /// The agent's own, or a reason.
     words: &'a str,
     /// Hardcopy's, after those.
@@ -28,14 +28,14 @@ impl Supervisor {
         &self,
         hook: &Hook,
         commit: &str,
-        key: Option<&str>,
+        pull_request: Option<(Target<'_>, &str)>,
     ) -> Result<(), StepError> {
         let words = self.run.report.summary.as_deref().unwrap_or_default();
         let closing = format!("Pushed {commit}.");
-        self.answer(&Answer { mentions: Vec::new(), words, closing, is_for_starter: hook.occasion.is_feedback() })
+        self.answer(&Answer { mentions_starters: false, words, closing, is_for_starter: hook.occasion.is_feedback() })
             .await?;
-        match key {
-            Some(key) => self.ask_to_look_again(key).await,
+        match pull_request {
+            Some((target, key)) => self.ask_to_look_again(target, key).await,
             None => Ok(()),
         }
     }
@@ -50,10 +50,11 @@ impl Supervisor {
         let report = &self.run.report;
         let reason =
             ended.reason.as_deref().unwrap_or_default().replace(&format!("{}/", self.context.root.display()), "");
-        let mut answer = Answer { mentions: Vec::new(), words: &reason, closing: String::new(), is_for_starter: true };
+        let mut answer =
+            Answer { mentions_starters: false, words: &reason, closing: String::new(), is_for_starter: true };
         match ended.outcome {
             Outcome::Asked => {
-                answer.mentions = self.starters().await?;
+                answer.mentions_starters = true;
                 answer.words = report.question.as_deref().unwrap_or_default();
                 if self.config.hooks.iter().any(|hook| hook.occasion.is_feedback()) {
                     "<sub>Answer here, and the agent goes on.</sub>".clone_into(&mut answer.closing);
@@ -81,30 +82,39 @@ impl Supervisor {
     }
 
     /// Asks these people for a review, after the run's end.
-    pub(super) async fn request_review(&self, name: &str, key: &str, logins: Vec<String>) -> Result<(), StepError> {
-        let ticket = Ticket::required(&self.run, &self.context.store, &self.config).await?;
+    pub(super) async fn request_review(
+        &self,
+        name: &str,
+        target: Target<'_>,
+        key: &str,
+        logins: Vec<String>,
+    ) -> Result<(), StepError> {
         if !logins.is_empty() {
             let write = Write::RequestReview { key: key.to_owned(), logins };
-            self.context.outbox.write_later(&self.run, name, &ticket.stored, &write).await?;
+            self.context.outbox.write_later(&self.run, name, target, &write).await?;
         }
         Ok(())
     }
 
-    async fn ask_to_look_again(&self, key: &str) -> Result<(), StepError> {
+    async fn ask_to_look_again(&self, target: Target<'_>, key: &str) -> Result<(), StepError> {
         let mut origins = self.origins_to_answer().await?;
         origins.retain(|origin| Some(&origin.place) != self.run.ticket_id.as_ref());
         let mut logins: Vec<String> = origins.into_iter().map(|origin| origin.author).collect();
         logins.sort();
         logins.dedup();
-        self.request_review("look-again", key, logins).await
+        self.request_review("look-again", target, key, logins).await
     }
 
-    /// Who has started the run. One that was started by hand goes on with the work of whoever started an earlier one.
-    pub(super) async fn starters(&self) -> Result<Vec<String>, StepError> {
+    /// Who has started the run, or else an earlier one on its ticket, of the people of this place's source.
+    pub(super) async fn starters(&self, place: &Place<'_>) -> Result<Vec<String>, StepError> {
         let mut filter = RunFilter::default();
         filter.ticket = self.run.ticket;
         let mut earlier = if self.run.ticket.is_some() { self.context.queue.runs(&filter).await? } else { Vec::new() };
         earlier.retain(|run| run.id.0 <= self.run.id.0 && run.attempt > 0);
+        earlier.retain(|run| run.source.as_deref() == Some(place.source.name()));
+        // A run on a pull request's checks has the starter of the run that opened it, who is one of the ticket's people.
+        earlier
+            .retain(|run| run.node == run.ticket || self.config.hook(&run.hook).is_some_and(|hook| hook.by.is_some()));
         let people = earlier
             .into_iter()
             .find_map(|run| if let Starter::People(logins) = run.started_by { Some(logins) } else { None });
@@ -118,12 +128,8 @@ impl Supervisor {
         let Some(commit) = subject.commit(&self.config).filter(|_| is_for_checks) else { return Ok("") };
         let ticket = Ticket::required(&self.run, &self.context.store, &self.config).await?;
         let write = Write::RerunJobs { commit: commit.to_owned() };
-        match self
-            .context
-            .outbox
-            .write(ticket.writer_for(&write)?, &self.run, "rerun-jobs", &ticket.stored, write)
-            .await
-        {
+        let code = self.required_code(&ticket, None).await?;
+        match self.context.outbox.write(code.host, &self.run, "rerun-jobs", code.target(&ticket), write).await {
             Ok(written) if written.key.is_some() => {
                 return Ok(" The failed jobs run once more, in case they are flaky.");
             }
@@ -143,24 +149,25 @@ impl Supervisor {
 
     async fn answer(&self, answer: &Answer<'_>) -> Result<(), StepError> {
         let Some(ticket) = Ticket::of(&self.run, &self.context.store, &self.config).await? else { return Ok(()) };
-        let Ok(writer) = ticket.writer_for(&Write::Comment(String::new())) else { return Ok(()) };
         let places = ticket.with_pull_requests(&self.context).await?;
-        let mut targets: Vec<(StoredNode, Option<Thread>)> = Vec::new();
+        let mut targets: Vec<(Place<'_>, Option<Thread>)> = Vec::new();
         for Origin { place, thread, .. } in self.origins_to_answer().await? {
-            targets.extend(places.iter().find(|known| known.node.id == place).map(|place| (place.clone(), thread)));
+            targets
+                .extend(places.iter().find(|known| known.stored.node.id == place).map(|place| (place.clone(), thread)));
         }
         let start = ticket.place_of_change(&self.run, &self.context.queue).await?;
-        if answer.is_for_starter && targets.iter().all(|(place, _)| place.node_ref != start.node_ref) {
+        if answer.is_for_starter && targets.iter().all(|(place, _)| place.stored.node_ref != start.stored.node_ref) {
             targets.push((start, None));
         }
 
         let secrets = self.config.secrets(self.hook());
         for (place, thread) in targets {
+            let (Ok(writer), Ok(tracker)) = (place.writer_for(&Write::Comment(String::new())), place.tracker()) else {
+                continue;
+            };
             let mut text = TrackerText::new(&secrets);
-            for login in &answer.mentions {
-                text.push_fixed("@");
-                text.push_value(login);
-                text.push_fixed(" ");
+            for login in if answer.mentions_starters { self.starters(&place).await? } else { Vec::new() } {
+                text.push_fixed(&format!("{} ", tracker.mention(&login, &place.stored.node)));
             }
             text.push_value(
                 &thread.as_ref().map_or(answer.words.to_owned(), |thread| answer_for(thread, answer.words)),
@@ -168,12 +175,12 @@ impl Supervisor {
             text.push_fixed(&format!("\n\n{}", answer.closing));
             let text = text.into_markdown(Destination::of(Some(writer))).trim().to_owned();
             // Several pieces in one place get one answer, since its name is the same.
-            let name = format!("answer/{}/{}", place.node.id, thread.as_ref().map_or("", |thread| &thread.id));
+            let name = format!("answer/{}/{}", place.stored.node.id, thread.as_ref().map_or("", |thread| &thread.id));
             let write = match thread {
                 Some(thread) => Write::Reply { thread: thread.id, text },
                 None => Write::Comment(text),
             };
-            self.context.outbox.write_later(&self.run, &name, &place, &write).await?;
+            self.context.outbox.write_later(&self.run, &name, (&place.stored).into(), &write).await?;
         }
         Ok(())
     }

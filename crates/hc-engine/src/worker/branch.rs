@@ -31,13 +31,12 @@ impl Supervisor {
         if let Some(branch) = &location.settings.branch {
             location.spec.branch = self.invocation(hook, subject, None).branch(branch)?;
         }
-        let Location { ticket: Some(ticket), repository: Some(_), spec, .. } = location else { return Ok(None) };
+        let Location { ticket: Some(ticket), code: Some(code), spec, .. } = location else { return Ok(None) };
         let Context { outbox, store, queue, .. } = &self.context;
-        let code_host = ticket.code_host()?;
-        let node = &ticket.stored.node;
-        if self.config.role_of(node) == Role::PullRequest {
+        let (code_host, repository) = (code.host, &code.repository.name);
+        if self.config.role_of(&ticket.stored.node) == Role::PullRequest && code.elsewhere.is_none() {
             let (_, key) = store.keys_of(&ticket.stored).await?;
-            let pull = code_host.pull_request(&outbox.context(), node, &key).await?;
+            let pull = code_host.pull_request(&outbox.context(), repository, &key).await?;
             spec.base = Some(pull.base.clone());
             if !pull.is_merged {
                 self.respect_rejection(&pull, steps)?;
@@ -49,9 +48,11 @@ impl Supervisor {
             }
         }
 
-        let opened = outbox.pull_requests(&ticket.stored).await?;
-        let (_, place_of_change) = store.keys_of(&ticket.place_of_change(&self.run, queue).await?).await?;
-        let meant = match opened.iter().find(|opened| opened.key == place_of_change) {
+        let mut opened = outbox.pull_requests(&ticket.stored).await?;
+        opened.retain(|opened| opened.scope == code.scope(ticket));
+        let place = ticket.place_of_change(&self.run, queue).await?;
+        let place_of_change = Some(store.keys_of(&place.stored).await?.1).filter(|_| place.scope == code.scope(ticket));
+        let meant = match opened.iter().find(|opened| Some(&opened.key) == place_of_change.as_ref()) {
             Some(opened) => Some(opened),
             None => opened.iter().rfind(|opened| self.is_same_base(spec.base.as_deref(), &opened.base)),
         };
@@ -60,14 +61,15 @@ impl Supervisor {
             if !self.is_same_base(None, &meant.base) {
                 spec.base = Some(meant.base.clone());
             }
-            match code_host.pull_request(&outbox.context(), node, &meant.key).await {
+            match code_host.pull_request(&outbox.context(), repository, &meant.key).await {
                 Ok(pull) if pull.is_open => {
                     spec.branch.clone_from(&pull.head);
                     spec.base = Some(pull.base.clone());
                     return Ok(Some(Existing { pull, key: meant.key.clone(), is_the_ticket: false }));
                 }
                 Ok(pull) if !pull.is_merged => {
-                    if meant.key == place_of_change || self.run.pull_request.as_ref() == Some(&pull.url) {
+                    if Some(&meant.key) == place_of_change.as_ref() || self.run.pull_request.as_ref() == Some(&pull.url)
+                    {
                         self.respect_rejection(&pull, steps)?;
                     }
                     spec.branch.clone_from(&meant.head);

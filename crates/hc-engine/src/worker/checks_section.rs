@@ -4,6 +4,7 @@ use hc_provider::{ChecksSection, Write};
 use hc_report::Usd;
 use hc_sync::RunFilter;
 
+use super::code::Code;
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
 use super::ticket::Ticket;
@@ -34,7 +35,7 @@ impl Section {
 }
 
 impl Supervisor {
-    pub(super) async fn section_for(&self, commit: &str, ticket: &Ticket<'_>) -> Result<Section, StepError> {
+    pub(super) async fn section_for(&self, commit: &str, code: &Code<'_>) -> Result<Section, StepError> {
         let verification = Verification::of_current_steps(&self.run);
         let passed = verification.has_passed();
         let secrets = self.config.secrets(self.hook());
@@ -45,7 +46,7 @@ impl Supervisor {
             None => text.push_fixed(&format!("**Not checked by hardcopy:** {commit} · {costs}")),
         }
         verification.describe(&mut text);
-        let destination = Destination::of(Some(ticket.code_host()?)).in_a_pull_request().cut_to(MAX_SECTION_CHARS);
+        let destination = Destination::of(Some(code.host)).in_a_pull_request().cut_to(MAX_SECTION_CHARS);
         Ok(Section { text: text.into_markdown(destination), passed })
     }
 
@@ -66,11 +67,12 @@ impl Supervisor {
         &self,
         section: Section,
         ticket: &Ticket<'_>,
+        code: &Code<'_>,
         key: String,
     ) -> Result<(), StepError> {
         let is_ever_written = self.config.hooks.iter().any(|hook| hook.steps.verifies().next().is_some());
         if section.passed.is_some() || is_ever_written {
-            self.send(ticket, &ticket.stored, Write::Checks { key, text: section.text, passed: section.passed })
+            self.send_to_code_host(ticket, code, Write::Checks { key, text: section.text, passed: section.passed })
                 .await?;
         }
         Ok(())
@@ -79,7 +81,7 @@ impl Supervisor {
     /// For someone else's pull request. To edit its description would approve all of that text in the token's name.
     pub(super) async fn comment_with_section(&self, section: Section, ticket: &Ticket<'_>) -> Result<(), StepError> {
         if section.passed.is_some() {
-            self.send(ticket, &ticket.stored, Write::Comment(section.text)).await?;
+            self.send(ticket, Write::Comment(section.text)).await?;
         }
         Ok(())
     }

@@ -3,7 +3,6 @@
 //! The tracker is asked each time, since a comment may be younger than the last poll. What a command is offered is kept
 //! with its job, and counts as given once that command has succeeded.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use hc_diff::{Node, NodeChange};
@@ -14,7 +13,7 @@ use serde_json::json;
 
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
-use super::ticket::Ticket;
+use super::ticket::{Place, Ticket};
 use crate::command::Subject;
 use crate::config::{By, Hook, Steps};
 use crate::error::{Error, Result};
@@ -152,35 +151,34 @@ impl Supervisor {
         let by_of_approval = approval.and_then(|approval| self.config.hook(&approval.hook)?.restricted_to());
         let by = hook.by.as_ref().or(by_of_approval).unwrap_or(By::WRITERS);
         let mut pieces = self.approved_pieces(subject);
-        let mut scope = None;
-        let mut writers = HashMap::new();
-        for (remark, place) in self.remarks(ticket).await? {
-            let node_type =
-                self.config.node_type(&remark.node_type).or(self.config.node_type(&ticket.stored.node.node_type));
-            for piece in node_type.map(|node_type| Piece::all_of(&remark, &place, node_type)).unwrap_or_default() {
-                if pieces.iter().any(|known| known.key == piece.key) {
+        for place in ticket.with_pull_requests(&self.context).await? {
+            let mut scope = None;
+            for remark in self.remarks(&place).await? {
+                let mut news = self.pieces_of(&remark, &place);
+                news.retain(|piece| pieces.iter().all(|known| known.key != piece.key));
+                let is_vouched = |piece: &Piece| *by == By::Anyone || given.iter().any(|mark| mark.piece == piece.key);
+                let (vouched, unjudged): (Vec<_>, Vec<_>) = news.into_iter().partition(is_vouched);
+                pieces.extend(vouched);
+                if unjudged.is_empty() {
                     continue;
                 }
-                if *by != By::Anyone && given.iter().all(|mark| mark.piece != piece.key) {
-                    let scope = match &scope {
-                        Some(scope) => scope,
-                        None => scope.insert(self.scope_of(ticket).await?),
-                    };
-                    let Some(people) = scope.people() else { continue };
-                    let gate = Gate { by, people };
-                    if !writers.contains_key(&remark.id) {
-                        writers.insert(remark.id.clone(), gate.writer_of(&remark).await.map_err(WriteError::from)?);
-                    }
-                    let replier = Starter::People(vec![piece.origin.author.clone()]);
-                    let writer = if piece.is_reply { &replier } else { &writers[&remark.id] };
-                    if gate.refusal_of(writer).await.map_err(WriteError::from)?.is_some() {
-                        continue;
-                    }
+                let scope = match &scope {
+                    Some(scope) => scope,
+                    None => scope.insert(self.scope_of(&place).await?),
+                };
+                if let Some(people) = scope.people() {
+                    pieces.extend(passing(&Gate { by, people }, &remark, unjudged).await.map_err(WriteError::from)?);
                 }
-                pieces.push(piece);
             }
         }
         Ok(pieces)
+    }
+
+    /// Its type is not known if the source mirrors no comments.
+    fn pieces_of(&self, remark: &Node, place: &Place<'_>) -> Vec<Piece> {
+        let place = &place.stored.node;
+        let node_type = self.config.node_type(&remark.node_type).or(self.config.node_type(&place.node_type));
+        node_type.map(|node_type| Piece::all_of(remark, &place.id, node_type)).unwrap_or_default()
     }
 
     /// A person who starts a run on a comment vouches for that, as it was when they saw it.
@@ -198,24 +196,21 @@ impl Supervisor {
         }
     }
 
-    /// Each comment and review on the ticket and its pull requests, with the id of what it is on.
-    async fn remarks(&self, ticket: &Ticket<'_>) -> Result<Vec<(Node, String)>, StepError> {
-        let Ok(tracker) = ticket.tracker() else { return Ok(Vec::new()) };
-        let mut remarks = Vec::new();
-        for place in ticket.with_pull_requests(&self.context).await? {
-            let comments = match tracker.comments(&self.context.outbox.context(), &place.node).await {
-                Err(WriteError::Gone(_)) => Vec::new(),
-                comments => comments?,
-            };
-            let reviews = self.context.store.reviews_of(&place, MAX_REVIEWS).await?.into_iter().rev().map(|it| it.node);
-            remarks.extend(comments.into_iter().chain(reviews).map(|remark| (remark, place.node.id.clone())));
-        }
+    /// Each comment and review there.
+    async fn remarks(&self, place: &Place<'_>) -> Result<Vec<Node>, StepError> {
+        let Ok(tracker) = place.tracker() else { return Ok(Vec::new()) };
+        let mut remarks = match tracker.comments(&self.context.outbox.context(), &place.stored.node).await {
+            Err(WriteError::Gone(_)) => Vec::new(),
+            comments => comments?,
+        };
+        let reviews = self.context.store.reviews_of(&place.stored, MAX_REVIEWS).await?;
+        remarks.extend(reviews.into_iter().rev().map(|review| review.node));
         Ok(remarks)
     }
 
-    async fn scope_of(&self, ticket: &Ticket<'_>) -> Result<Arc<dyn Scope>, StepError> {
+    async fn scope_of(&self, place: &Place<'_>) -> Result<Arc<dyn Scope>, StepError> {
         let syncer = Syncer::new(self.context.store.clone(), self.config.sync_sources());
-        Ok(syncer.scope_of(&ticket.source.feed, &ticket.stored).await.map_err(WriteError::from)?)
+        Ok(syncer.scope_of(&place.source.feed, &place.stored).await.map_err(WriteError::from)?)
     }
 
     /// Keeps with the job what its command is about to get, if that is the step which reads feedback.
@@ -257,4 +252,17 @@ impl Supervisor {
         let subject = Subject::of(&self.run, &self.context.queue).await?;
         Ok(self.feedback(hook, &subject).await?.has_fresh_pieces().then_some(reader))
     }
+}
+
+/// Those of a remark's pieces whose writers pass.
+async fn passing(gate: &Gate<'_>, remark: &Node, pieces: Vec<Piece>) -> Result<Vec<Piece>, hc_provider::Error> {
+    let writer = gate.writer_of(remark).await?;
+    let mut passed = Vec::new();
+    for piece in pieces {
+        let replier = Starter::People(vec![piece.origin.author.clone()]);
+        if gate.refusal_of(if piece.is_reply { &replier } else { &writer }).await?.is_none() {
+            passed.push(piece);
+        }
+    }
+    Ok(passed)
 }

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use hc_provider::{Tracker, WriteError};
-use hc_sync::StoredNode;
+use hc_provider::WriteError;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
-use super::ticket::Ticket;
+use super::ticket::{Place, Ticket};
 
 const MAX_IMAGES: usize = 10;
 const MAX_IMAGE_BYTES: usize = 10 << 20;
@@ -31,16 +30,14 @@ impl Supervisor {
         }
         let ticket =
             if links.is_empty() { None } else { Ticket::of(&self.run, &self.context.store, &self.config).await? };
-        let Some((ticket, tracker)) = ticket.as_ref().and_then(|it| Some((it, it.tracker().ok()?))) else {
-            return Ok(prompt);
-        };
+        let Some(ticket) = ticket else { return Ok(prompt) };
         if links.len() > MAX_IMAGES {
             self.log(&format!("only the first {MAX_IMAGES} images are fetched"));
         }
         let places = ticket.with_pull_requests(&self.context).await?;
         let mut lines = String::new();
         for link in links.into_iter().take(MAX_IMAGES) {
-            match self.fetch_image(link, tracker, &places, folder).await {
+            match self.fetch_image(link, &places, folder).await {
                 Ok(file) => lines += &format!("\n- {link}: {}", file.display()),
                 Err(cause) => self.log(&format!("the image {link} is left out: {cause}")),
             }
@@ -52,13 +49,7 @@ impl Supervisor {
         })
     }
 
-    async fn fetch_image(
-        &self,
-        link: &str,
-        tracker: &dyn Tracker,
-        places: &[StoredNode],
-        folder: &Path,
-    ) -> Result<PathBuf, String> {
+    async fn fetch_image(&self, link: &str, places: &[Place<'_>], folder: &Path) -> Result<PathBuf, String> {
         let stem = folder.join(hex::encode(&Sha256::digest(link)[..6]));
         if let Some(known) =
             KINDS.iter().map(|(_, extension)| stem.with_extension(extension)).find(|file| file.exists())
@@ -66,7 +57,9 @@ impl Supervisor {
             return Ok(known);
         }
         for place in places {
-            let found = tracker.attachment(&self.context.outbox.context(), &place.node, link, MAX_IMAGE_BYTES).await;
+            let Ok(tracker) = place.tracker() else { continue };
+            let found =
+                tracker.attachment(&self.context.outbox.context(), &place.stored.node, link, MAX_IMAGE_BYTES).await;
             let Some(image) = found.map_err(|error: WriteError| error.to_string())? else { continue };
             let (_, extension) =
                 KINDS.iter().find(|(start, _)| image.starts_with(start)).ok_or("it is no PNG, JPEG, GIF or WebP")?;

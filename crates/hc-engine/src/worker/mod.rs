@@ -7,6 +7,7 @@ mod admission;
 mod answers;
 mod branch;
 mod checks_section;
+mod code;
 mod conclusion;
 mod conversation;
 mod dispatcher;

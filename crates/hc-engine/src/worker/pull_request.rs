@@ -9,6 +9,7 @@ use hc_sync::{Cause, Outcome, Selection, StoredNode};
 use hc_workspace::{ErrorKind, Workspace};
 
 use super::branch::Existing;
+use super::code::no_code_host;
 use super::conclusion::StepEnd;
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
@@ -38,14 +39,14 @@ impl Supervisor {
             return Ok(StepEnd::Feedback(reader));
         }
         let ticket = Ticket::required(run, &self.context.store, &self.config).await?;
-        let code_host = ticket.code_host()?;
         let settings = steps.workspace.as_deref().ok_or_else(|| StepError::failed("the run has no workspace"))?;
         let mut location = self.locate_workspace(settings).await?;
         let existing = self.choose_branch(&mut location, hook, steps, subject).await?;
         self.add_rules(&mut location, hook, &ticket).await?;
+        let code = location.code.as_ref().ok_or_else(no_code_host)?;
         let mut workspace = location.open().await?;
         let write = |workspace: &Workspace| {
-            self.invocation(hook, subject, Some(Checkout::of(workspace))).write(step, Some(code_host))
+            self.invocation(hook, subject, Some(Checkout::of(workspace))).write(step, Some(code.host))
         };
         // A template that fails does so before anything is pushed.
         write(&workspace)?;
@@ -65,12 +66,12 @@ impl Supervisor {
         };
         // An earlier run may have pushed, and then have failed to open the pull request.
         let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
-        let section = self.section_for(&pushed.commit, &ticket).await?;
+        let section = self.section_for(&pushed.commit, code).await?;
         if !has_work_to_show {
             // A person may have pushed the commit that has now been checked.
             let own = existing.filter(|it| it.pull.is_open && !it.is_the_ticket && section.has_checked());
             if let Some(Existing { key, .. }) = &own {
-                self.update_section(section, &ticket, key.clone()).await?;
+                self.update_section(section, &ticket, code, key.clone()).await?;
             }
             let is_for_checks = subject.cause.node().is_some_and(|node| self.config.mends_checks(hook, node));
             let may_change_nothing =
@@ -87,24 +88,26 @@ impl Supervisor {
             }
             (None, Some(mut write)) => {
                 section.add_to(&mut write);
+                self.name_ticket(&mut write, &ticket, code);
                 let is_draft = matches!(write, Write::PullRequest { draft: true, .. });
-                let opened = self.send(&ticket, &ticket.stored, write).await?;
-                let key = opened.key.unwrap_or_default();
-                self.update_section(section, &ticket, key.clone()).await?;
+                let opened = self.send_to_code_host(&ticket, code, write).await?;
+                let key = opened.key.clone().unwrap_or_default();
+                self.update_section(section, &ticket, code, key.clone()).await?;
                 if !opened.was_there {
                     let reviewers =
                         match self.invocation(hook, subject, Some(Checkout::of(&workspace))).reviewers(step)? {
                             Some(named) => named,
-                            None if is_draft => Vec::new(),
-                            None => self.starters().await?,
+                            None if is_draft || !code.knows_the_tickets_people() => Vec::new(),
+                            None => self.starters(&ticket).await?,
                         };
-                    self.request_review("reviewers", &key, reviewers).await?;
+                    self.request_review("reviewers", code.target(&ticket), &key, reviewers).await?;
+                    self.link_ticket(&ticket, code, &opened).await?;
                 }
                 (opened.url.unwrap_or_default(), Some(key))
             }
             (None, None) => return Ok(StepEnd::Done),
         };
-        self.answer_with_commit(hook, &pushed.commit, key.as_deref()).await?;
+        self.answer_with_commit(hook, &pushed.commit, key.as_deref().map(|key| (code.target(&ticket), key))).await?;
         self.worker.record_pull_request(run, &url).await?;
         self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
         Ok(StepEnd::Pushed(pushed.commit))
@@ -115,6 +118,7 @@ impl Supervisor {
         location.spec.account = self.account(location).await?;
         let node = &ticket.stored.node;
         let own_issue = node.attr("number").as_u64().filter(|_| self.config.role_of(node) == Role::Item);
+        let own_issue = own_issue.filter(|_| location.code.as_ref().is_some_and(|code| code.elsewhere.is_none()));
         let secrets = self.config.secrets(Some(hook));
         location.spec.rules.checked_files = Verification::of_current_steps(&self.run).checked_files();
         location.spec.rules.secrets = secrets.all().to_vec();
@@ -188,8 +192,8 @@ impl Supervisor {
     async fn closed_pull_request(&self) -> Result<Option<StoredNode>, StepError> {
         let Context { store, outbox, .. } = &self.context;
         let ticket = Ticket::required(&self.run, store, &self.config).await?.stored;
-        let (scope, own_key) = store.keys_of(&ticket).await?;
-        for key in outbox.pull_requests(&ticket).await?.into_iter().map(|opened| opened.key).chain([own_key]) {
+        let opened = outbox.pull_requests(&ticket).await?.into_iter().map(|opened| (opened.scope, opened.key));
+        for (scope, key) in opened.chain([store.keys_of(&ticket).await?]) {
             let Some(stored) = store.node_with_keys(&scope, &key).await? else { continue };
             if stored.node.attr("url").as_str() == self.run.pull_request.as_deref() {
                 let is_closed = self.config.provider_of(&stored.node).is_some_and(|it| it.is_closed(&stored.node));

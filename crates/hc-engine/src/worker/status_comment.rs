@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hc_sync::{Obstacle, Outcome, Run, RunFilter, State, StoredNode};
+use hc_sync::{Obstacle, Outcome, Run, RunFilter, State};
 use jiff::{SignedDuration, Timestamp};
 
 use super::last_words::{warn, write_pending};
 use super::step_error::StepError;
-use super::ticket::Ticket;
+use super::ticket::{Place, Ticket};
 use crate::config::{Config, Secrets};
 use crate::context::Context;
 use crate::error::Result;
@@ -68,7 +68,7 @@ async fn write_or_postpone(context: &Context, config: &Config, run: &Run) -> Res
 async fn write(context: &Context, config: &Config, due: &Run) -> Result<(), StepError> {
     write_pending(context, config, due).await?;
     let Some(ticket) = Ticket::of(due, &context.store, config).await?.filter(|_| due.has_status) else { return Ok(()) };
-    let tracker = ticket.tracker()?;
+    let Ok(tracker) = ticket.tracker() else { return Ok(()) };
     let run = run_to_show(context, due).await?;
     let secrets = config.secrets(config.hook(&run.hook));
     let obstacle = match config.hook(&run.hook).filter(|_| matches!(run.state, State::Queued { .. })) {
@@ -108,14 +108,16 @@ async fn pull_request_of(
     context: &Context,
 ) -> Result<Option<(String, &'static str)>, StepError> {
     let pulls = ticket.with_pull_requests(context).await?.split_off(1);
-    let is_meant = |pull: &&StoredNode| run.pull_request.as_ref().is_none_or(|url| pull.node.attr("url") == url);
-    let Some(pull) = pulls.iter().rfind(is_meant) else { return Ok(run.pull_request.clone().map(|url| (url, ""))) };
+    let is_meant = |pull: &&Place<'_>| run.pull_request.as_ref().is_none_or(|url| pull.stored.node.attr("url") == url);
+    let Some(Place { stored: pull, provider, .. }) = pulls.iter().rfind(is_meant) else {
+        return Ok(run.pull_request.clone().map(|url| (url, "")));
+    };
     let mut latest = RunFilter::default();
     latest.node = Some(pull.node_ref);
     latest.limit = Some(1);
     let is_out_of_fixes = context.queue.runs(&latest).await?.first().is_some_and(Run::hit_limit);
     let attr = |name| pull.node.attr(name);
-    let state = match ticket.provider.is_closed(&pull.node) {
+    let state = match provider.is_closed(&pull.node) {
         true if attr("merged") == true => " was merged.",
         true if attr("merged") == false => " was closed without being merged.",
         true => " is closed.",

@@ -211,7 +211,8 @@ impl Supervisor {
     async fn tell_ticket(&self, hook: &Hook, verification: &Verification, reason: &str) -> Result<(), StepError> {
         let Some(ticket) = Ticket::of(&self.run, &self.context.store, &self.config).await? else { return Ok(()) };
         let is_last_attempt = hook.policy.pause_after(self.run.attempt).is_none();
-        let Some(tracker) = ticket.tracker().ok().filter(|_| is_last_attempt && !hook.has_status_comment) else {
+        let place = ticket.place_of_change(&self.run, &self.context.queue).await?;
+        let Some(tracker) = place.tracker().ok().filter(|_| is_last_attempt && !hook.has_status_comment) else {
             return Ok(());
         };
         let secrets = self.config.secrets(Some(hook));
@@ -222,8 +223,7 @@ impl Supervisor {
         ));
         verification.describe(&mut text);
         let comment = Write::Comment(text.into_markdown(Destination::of(Some(tracker))));
-        let place = ticket.place_of_change(&self.run, &self.context.queue).await?;
-        match self.send(&ticket, &place, comment).await {
+        match self.send(&place, comment).await {
             Err(StepError::Failed(cause)) => {
                 Err(StepError::Failed(format!("{reason}; the ticket was not told: {cause}")))
             }

@@ -4,12 +4,13 @@ use hc_exec::{Job, Outcome as Exit};
 use hc_provider::Repository;
 use hc_workspace::{Account, ErrorKind, Limits, Remote, Spec, Workspace, safe_name};
 
+use super::code::Code;
 use super::conclusion::StepEnd;
 use super::step_error::StepError;
 use super::supervisor::{Supervisor, WORKSPACE_STEP};
 use super::ticket::Ticket;
 use crate::command::{Checkout, Subject};
-use crate::config::{Hook, Steps, WorkspaceSettings};
+use crate::config::{Hook, RepositorySetting, Steps, WorkspaceSettings};
 use crate::context::WorkspaceOwner;
 use crate::error::Result;
 
@@ -19,8 +20,8 @@ const BRANCH_PREFIX: &str = "hardcopy";
 pub(super) struct Location<'a> {
     pub(super) settings: &'a WorkspaceSettings,
     pub(super) ticket: Option<Ticket<'a>>,
-    /// The ticket's own repository, if it has one.
-    pub(super) repository: Option<Repository>,
+    /// Where its pull requests go, if anywhere.
+    pub(super) code: Option<Code<'a>>,
     pub(super) spec: Spec,
 }
 
@@ -31,7 +32,7 @@ impl Location<'_> {
 
     /// Adds what a token would need, if git was refused.
     pub(super) fn explain(&self, error: hc_workspace::Error) -> StepError {
-        match self.repository.as_ref().filter(|_| error.kind() == ErrorKind::Denied) {
+        match self.code.as_ref().map(|code| &code.repository).filter(|_| error.kind() == ErrorKind::Denied) {
             Some(Repository { push_permission, .. }) => StepError::failed(format!(
                 "{error}; the source's `write_token`, or else its token, needs {push_permission}"
             )),
@@ -111,12 +112,12 @@ impl Supervisor {
         workspace.take_notes().iter().for_each(|note| self.log(note));
     }
 
-    /// Whose token pushes, if the repository is on the ticket's forge.
+    /// Whose token pushes, if a source hosts the repository.
     pub(super) async fn account(&self, location: &Location<'_>) -> Result<Option<Account>, StepError> {
-        let Some(ticket) = location.ticket.as_ref().filter(|_| location.spec.remote.has_token()) else {
+        let Some(code) = location.code.as_ref().filter(|_| location.spec.remote.has_token()) else {
             return Ok(None);
         };
-        let account = ticket.code_host()?.account(&self.context.outbox.context(), &ticket.stored.node).await?;
+        let account = code.host.account(&self.context.outbox.context(), &code.repository.name).await?;
         Ok(account.map(|hc_provider::Account { login, name, email }| Account { login, name, email }))
     }
 
@@ -178,7 +179,7 @@ impl Supervisor {
         Ok((self.locate_workspace(settings).await?.open().await?, settings.limits))
     }
 
-    /// This asks no server. The branch is the ticket's first, until [`choose_branch`](Self::choose_branch) has been called.
+    /// This asks a server only what a name means, and only once. The branch is the ticket's first, until [`choose_branch`](Self::choose_branch) has been called.
     pub(super) async fn locate_workspace<'a>(
         &'a self,
         settings: &'a WorkspaceSettings,
@@ -186,36 +187,53 @@ impl Supervisor {
         let store = &self.context.store;
         let ticket = Ticket::of(&self.run, store, &self.config).await?;
         let mut owner = WorkspaceOwner { hook: self.run.hook.clone(), ..WorkspaceOwner::default() };
-        let mut repository = None;
+        let mut code = None;
         if let Some(ticket) = &ticket {
             owner.ticket = Some(ticket.stored.node.id.clone());
             owner.keys = Some(store.keys_of(&ticket.stored).await?);
-            if let Ok(code_host) = ticket.code_host() {
-                repository = code_host.repository(&self.context.outbox.context(), &ticket.stored.node).await?;
-            }
+            code = Box::pin(self.code(ticket, Some(settings))).await?;
         }
-        let scope = owner.keys.as_ref().map(|(scope, _)| scope.clone()).unwrap_or_default();
         let id = owner.ticket.as_ref().unwrap_or(&owner.hook);
-
-        let mut spec = match (&settings.repository, &repository) {
-            (None, Some(Repository { url, slug, .. })) => {
-                let mut remote = Remote::new(url);
-                remote.identity = scope;
-                Spec::new(remote, slug, slug)
+        let mut spec = match (&settings.repository, ticket.as_ref().zip(code.as_ref())) {
+            (setting, Some((ticket, code))) if setting.is_none() || code.is_named => {
+                let url = setting.as_ref().and_then(|setting| setting.url());
+                let url = url.filter(|url| code.host.hosted(url).as_ref() == Some(&code.repository.name));
+                let mut remote = Remote::new(url.unwrap_or(&code.repository.url));
+                code.scope(ticket).clone_into(&mut remote.identity);
+                match code.elsewhere {
+                    Some(_) => Spec::new(remote, id, ticket.key_in_a_branch()),
+                    None => Spec::new(remote, &code.repository.slug, &code.repository.slug),
+                }
             }
             // Issue 1 of two repositories may both be worked on in this one.
-            (Some(url), Some(Repository { slug, .. })) => {
+            (Some(setting), Some((ticket, code))) => {
+                let slug = &code.repository.slug;
                 let branch = if self.config.mirrors_one_repository() { slug.clone() } else { safe_name(id) };
-                Spec::new(Remote::new(url), format!("{slug} of {scope}"), branch)
+                Spec::new(Remote::new(&setting.remote), format!("{slug} of {}", ticket.scope), branch)
             }
-            (Some(url), None) => Spec::new(Remote::new(url), id, safe_name(id)),
-            (None, None) => return Err(StepError::failed("the run has no ticket with a repository; set `repository`")),
+            (Some(setting), None) => Spec::new(self.remote_without_a_ticket(setting).await?, id, safe_name(id)),
+            (None, _) => return Err(StepError::failed("the run has no ticket with a repository; set `repository`")),
         };
         spec.branch = format!("{BRANCH_PREFIX}/{}", spec.branch);
-        spec.remote.token = repository.as_ref().and_then(|own| Some((own.url.clone(), own.token.clone()?)));
+        if let Some(Code { repository, .. }) = &code {
+            spec.remote.token = repository.token.clone().map(|token| (repository.url.clone(), token));
+        }
         spec.base.clone_from(&settings.base);
         spec.rules.limits = settings.limits;
         spec.owner = serde_json::json!(owner);
-        Ok(Location { settings, ticket, repository, spec })
+        Ok(Location { settings, ticket, code, spec })
+    }
+
+    async fn remote_without_a_ticket(&self, setting: &RepositorySetting) -> Result<Remote, StepError> {
+        if setting.template().is_some() {
+            return Err(StepError::failed("`repository` is a template, and the run has no ticket to fill it in from"));
+        }
+        let Some(hosted) = self.config.host_of(setting, None).filter(|hosted| !hosted.is_by_url) else {
+            return Ok(Remote::new(&setting.remote));
+        };
+        let repository = hosted.host.repository_named(&self.context.outbox.context(), &hosted.name).await?;
+        let mut remote = Remote::new(&repository.url);
+        remote.token = repository.token.map(|token| (repository.url, token));
+        Ok(remote)
     }
 }

@@ -1,29 +1,30 @@
 //! The steps that write to a tracker.
 
-use hc_provider::{Write, WriteResult};
-use hc_sync::StoredNode;
+use hc_provider::{Write, WriteResult, Writer};
+use hc_sync::Target;
 
+use super::code::Code;
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
-use super::ticket::Ticket;
+use super::ticket::{Place, Ticket};
 use crate::command::{Invocation, Subject};
-use crate::config::Step;
+use crate::config::{Action, Step};
 
 impl Supervisor {
     /// Does `comment`, `labels` or `set`.
     pub(super) async fn write(&self, invocation: &Invocation<'_>, step: &Step) -> Result<(), StepError> {
         let store = &self.context.store;
         let ticket = Ticket::required(&self.run, store, &self.config).await?;
-        let Some(write) = invocation.write(step, Some(ticket.tracker()?))? else {
+        let place = match step.action {
+            Action::Comment(_) => ticket.place_of_change(&self.run, &self.context.queue).await?,
+            _ => ticket,
+        };
+        let Some(write) = invocation.write(step, Some(place.tracker()?))? else {
             self.log(&format!("step {}: `{}` has nothing to write", self.step(), step.name()));
             return Ok(());
         };
-        let node = match write {
-            Write::Comment(_) => ticket.place_of_change(&self.run, &self.context.queue).await?,
-            _ => ticket.stored.clone(),
-        };
-        let written = self.send(&ticket, &node, write).await?;
-        let place = written.url.unwrap_or(node.node.id);
+        let written = self.send(&place, write).await?;
+        let place = written.url.unwrap_or(place.stored.node.id);
         self.log(&format!("step {}: wrote `{}` to {place}", self.step(), step.name()));
         Ok(())
     }
@@ -34,9 +35,9 @@ impl Supervisor {
         let ticket = Ticket::required(&self.run, store, &self.config).await?;
         let commit =
             subject.commit(&self.config).ok_or_else(|| StepError::failed("its node is no followed pull request"))?;
-        let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, &self.context.queue).await?).await?;
+        let (_, key) = store.keys_of(&ticket.place_of_change(&self.run, &self.context.queue).await?.stored).await?;
         let write = Write::Merge { key, commit: commit.to_owned(), method: method.to_owned() };
-        let written = self.send(&ticket, &ticket.stored, write).await?;
+        let written = self.send_to_code_host(&ticket, &self.required_code(&ticket, None).await?, write).await?;
         let url = written.url.unwrap_or_default();
         self.worker.record_pull_request(&self.run, &url).await?;
         let done = if written.is_queued { format!("added {url} to the merge queue") } else { format!("merged {url}") };
@@ -44,13 +45,20 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) async fn send(
+    pub(super) async fn send(&self, place: &Place<'_>, write: Write) -> Result<WriteResult, StepError> {
+        self.send_by(place.writer_for(&write)?, (&place.stored).into(), write).await
+    }
+
+    pub(super) async fn send_to_code_host(
         &self,
         ticket: &Ticket<'_>,
-        node: &StoredNode,
+        code: &Code<'_>,
         write: Write,
     ) -> Result<WriteResult, StepError> {
-        let writer = ticket.writer_for(&write)?;
+        self.send_by(code.host, code.target(ticket), write).await
+    }
+
+    async fn send_by(&self, writer: &dyn Writer, target: Target<'_>, write: Write) -> Result<WriteResult, StepError> {
         // A retry sets labels and attrs anew, but makes no comment and no pull request twice.
         let name = match (self.run.outcome(), &write) {
             (outcome, Write::Checks { .. }) => {
@@ -63,6 +71,6 @@ impl Supervisor {
             }
             (None, _) => format!("step/{}", self.step()),
         };
-        Ok(self.context.outbox.write(writer, &self.run, &name, node, write).await?)
+        Ok(self.context.outbox.write(writer, &self.run, &name, target, write).await?)
     }
 }

@@ -6,6 +6,10 @@ use url::Url;
 
 use crate::Error;
 
+/// What the headers of an allowance begin with, and how many units of its reset make a second: GitHub's, GitLab's, and Linear's two.
+const ALLOWANCES: [(&str, i64); 4] =
+    [("x-ratelimit", 1), ("ratelimit", 1), ("x-ratelimit-requests", 1000), ("x-ratelimit-complexity", 1000)];
+
 /// A server's answer to an [`HttpClient`](super::HttpClient).
 pub struct HttpResponse<T> {
     /// What was asked for.
@@ -86,8 +90,12 @@ impl<T> HttpResponse<T> {
 
     /// The seconds until the allowance is renewed, if it is used up.
     pub(super) fn until_reset(&self) -> Option<i64> {
-        let reset: i64 = self.header("x-ratelimit-reset")?.parse().ok()?;
-        (self.header("x-ratelimit-remaining")? == "0").then(|| reset.saturating_sub(self.date().as_second()))
+        let until_reset = |(prefix, per_second): (&str, i64)| {
+            let reset: i64 = self.header(&format!("{prefix}-reset"))?.parse().ok()?;
+            let is_used_up = self.header(&format!("{prefix}-remaining"))? == "0";
+            is_used_up.then(|| (reset / per_second).saturating_sub(self.date().as_second()))
+        };
+        ALLOWANCES.into_iter().filter_map(until_reset).max()
     }
 
     /// The first header with this name, in any letter case.

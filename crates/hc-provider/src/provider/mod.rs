@@ -39,8 +39,18 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    /// Whether its [`People`] can say who has write access.
+    fn knows_writers(&self) -> bool {
+        self.knows_people()
+    }
+
     /// The id of the node that this one is a part of, as a comment is of its issue.
     fn parent_of(&self, _node: &Node) -> Option<String> {
+        None
+    }
+
+    /// What people call a ticket in other services, such as `HUM-1` or `acme/web#12`.
+    fn key_of(&self, _ticket: &Node) -> Option<String> {
         None
     }
 
@@ -228,6 +238,8 @@ impl Record {
 pub struct Page {
     /// The records.
     pub records: Vec<Record>,
+    /// The keys of records that the listing shows as deleted. Each is [asked for](Scope::reread) after the pass.
+    pub gone: Vec<String>,
     /// The cursor to store with them, if a pass can resume from here.
     pub cursor: Option<String>,
     /// When the pass began, by the server's clock. What is made after a baseline began counts as a change.

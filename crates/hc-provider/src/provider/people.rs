@@ -9,6 +9,11 @@ use crate::Error;
 /// Who made a change, and what they may do.
 #[async_trait]
 pub trait People: Send + Sync {
+    /// The provider's name. With `NAME:LOGIN`, a list of people means that login here and nowhere else.
+    fn provider(&self) -> &str {
+        ""
+    }
+
     /// Who created the node, and when.
     fn creation(&self, node: &Node) -> Option<Act>;
 
@@ -18,6 +23,11 @@ pub trait People: Send + Sync {
     /// Whether a change to this attr follows from what the author did, as a pull request's checks do from a push.
     fn follows_from_author(&self, _attr: &str) -> bool {
         false
+    }
+
+    /// Whether all that a new node has, and that no [act](Self::acts) explains, was given to it by its author.
+    fn is_the_rest_the_authors(&self, _node: &Node) -> bool {
+        true
     }
 
     /// The act behind each part of these changes, or `None` where nothing says.

@@ -82,6 +82,10 @@ ALTER TABLE runs
 UPDATE runs SET has_status = 1 WHERE status_due IS NOT NULL;
 
 ALTER TABLE writes ADD COLUMN pending BIGINT NOT NULL DEFAULT 0, ADD COLUMN hook TEXT;
+-- As JSON: the repository that a write to a code host is for, unless that is its node's own.
+ALTER TABLE writes ADD COLUMN elsewhere TEXT;
+-- The key of that repository's scope, in which `remote_key` then is.
+ALTER TABLE writes ADD COLUMN scope TEXT;
 UPDATE writes SET hook = (SELECT hook FROM runs WHERE id = writes.run);
 
 CREATE TABLE feedback (

@@ -108,6 +108,10 @@ UPDATE runs SET has_status = 1 WHERE status_due IS NOT NULL;
 ALTER TABLE writes ADD COLUMN pending INTEGER NOT NULL DEFAULT 0;
 -- That of its run, which may be pruned first.
 ALTER TABLE writes ADD COLUMN hook TEXT;
+-- As JSON: the repository that a write to a code host is for, unless that is its node's own.
+ALTER TABLE writes ADD COLUMN elsewhere TEXT;
+-- The key of that repository's scope, in which `remote_key` then is.
+ALTER TABLE writes ADD COLUMN scope TEXT;
 UPDATE writes SET hook = (SELECT hook FROM runs WHERE id = writes.run);
 
 -- What people have said on a ticket, as far as a session has been given it.

@@ -27,10 +27,38 @@ pub struct Outbox {
     shared: SharedState,
 }
 
+/// What a write goes to. A [`StoredNode`] converts into one.
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    /// The node, which for a pull request is its ticket.
+    pub node: &'a StoredNode,
+    /// For a code host: the repository, unless that is the node's own.
+    pub elsewhere: Option<&'a Elsewhere>,
+}
+
+/// A repository with a ticket's code, and without that ticket.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Elsewhere {
+    /// What its code host calls it.
+    pub name: String,
+    /// The [key](hc_provider::Scope::key) of the scope with its pull requests.
+    pub scope: String,
+    /// Whether the ticket's source has it too.
+    pub is_of_same_source: bool,
+}
+
+impl<'a> From<&'a StoredNode> for Target<'a> {
+    fn from(node: &'a StoredNode) -> Self {
+        Self { node, elsewhere: None }
+    }
+}
+
 /// A pull request as it was when it was opened.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenedPullRequest {
+    /// The [key](hc_provider::Scope::key) of its scope.
+    pub scope: String,
     /// Its [key](hc_provider::Record::key).
     pub key: String,
     /// Its branch.
@@ -50,20 +78,20 @@ impl Outbox {
         Context::new(Arc::new(self.store.clone()), self.shared.clone()).urgent()
     }
 
-    /// Makes a write of `run` to `node`, unless the run's write of this `name` has been made.
+    /// Makes a write of `run`, unless the run's write of this `name` has been made.
     /// After [`WriteError::NotNow`] or a crash, call it again with the same name.
     pub async fn write(
         &self,
         writer: &dyn Writer,
         run: &Run,
         name: &str,
-        node: &StoredNode,
+        target: impl Into<Target<'_>>,
         write: Write,
     ) -> Result<WriteResult, WriteError> {
-        let name = format!("run/{}/{name}", run.id);
+        let (name, target) = (format!("run/{}/{name}", run.id), target.into());
         let mut record =
-            WriteRecord::find_or_create(&self.store, &name, kind_of(&write), Some(run), node, &write).await?;
-        self.deliver(writer, &mut record, &node.node).await
+            WriteRecord::find_or_create(&self.store, &name, kind_of(&write), Some(run), target, &write).await?;
+        self.deliver(writer, &mut record, &target.node.node).await
     }
 
     /// The name of each [`write`](Self::write) that `run` has begun, whatever came of it.
@@ -84,7 +112,8 @@ impl Outbox {
         write: Write,
     ) -> Result<WriteResult, WriteError> {
         let name = format!("anonymous/{}/{name}", node.node_ref.0);
-        let mut record = WriteRecord::find_or_create(&self.store, &name, kind_of(&write), None, node, &write).await?;
+        let mut record =
+            WriteRecord::find_or_create(&self.store, &name, kind_of(&write), None, node.into(), &write).await?;
         let written = self.deliver(writer, &mut record, &node.node).await;
         if written.is_ok() || record.sent_at.is_none() {
             record.release_name(&self.store).await?;
@@ -104,7 +133,8 @@ impl Outbox {
     ) -> Result<(), WriteError> {
         let name = format!("status/{}/{}", ticket.node_ref.0, run.hook);
         let comment = Write::Comment(text.to_owned());
-        let mut record = WriteRecord::find_or_create(&self.store, &name, "status", Some(run), ticket, &comment).await?;
+        let mut record =
+            WriteRecord::find_or_create(&self.store, &name, "status", Some(run), ticket.into(), &comment).await?;
         let written = self.deliver(writer, &mut record, &ticket.node).await?;
         if record.write()? == comment {
             return Ok(());
@@ -112,7 +142,8 @@ impl Outbox {
         // An edit may be repeated, so it needs no search. But after one in doubt, the text there is unknown.
         record.set_content(&self.store, &Write::Comment(String::new())).await?;
         let edit = Write::EditComment { key: written.key.unwrap_or_default(), text: text.to_owned() };
-        match writer.send(&self.context(), Outgoing { is_optional, ..record.outgoing(&ticket.node, &edit) }).await {
+        match writer.send(&self.context(), Outgoing { is_optional, ..record.outgoing(&ticket.node, None, &edit) }).await
+        {
             Ok(_) => Ok(record.set_content(&self.store, &comment).await?),
             Err(WriteError::InDoubt(reason)) => Err(WriteError::NotNow { reason, until: None }),
             Err(WriteError::Gone(reason)) => {
@@ -127,11 +158,13 @@ impl Outbox {
     /// Each pull request that a run has opened or pushed to for this ticket, oldest first.
     pub async fn pull_requests(&self, ticket: &StoredNode) -> Result<Vec<OpenedPullRequest>, hc_provider::Error> {
         let mut all: Vec<OpenedPullRequest> = Vec::new();
+        let (own_scope, _) = self.store.keys_of(ticket).await?;
         for record in WriteRecord::on_node(&self.store, ticket.node_ref).await? {
+            let scope = record.elsewhere()?.map_or(own_scope.clone(), |elsewhere| elsewhere.scope);
             if let (Write::PullRequest { head, base, .. }, Some(key)) = (record.write()?, record.remote_key)
-                && all.iter().all(|earlier| earlier.key != key)
+                && all.iter().all(|earlier| (&earlier.scope, &earlier.key) != (&scope, &key))
             {
-                all.push(OpenedPullRequest { key, head, base });
+                all.push(OpenedPullRequest { scope, key, head, base });
             }
         }
         Ok(all)
@@ -147,10 +180,10 @@ impl Outbox {
             return Ok(written);
         }
         let context = self.context();
-        let write = record.write()?;
+        let (write, elsewhere) = (record.write()?, record.elsewhere()?);
         if let Some(sent_at) = record.sent_at {
             let search_began = self.store.now().as_millisecond();
-            if let Some(written) = writer.find(&context, record.outgoing(node, &write)).await? {
+            if let Some(written) = writer.find(&context, record.outgoing(node, elsewhere.as_ref(), &write)).await? {
                 return Ok(record.finish(&self.store, written).await?);
             }
             let settled_at = sent_at + millis(writer.settle_time());
@@ -168,7 +201,7 @@ impl Outbox {
 
         let before = record.clone();
         record.begin_sending(&self.store, writer.login(&context).await).await?;
-        match writer.send(&context, before.outgoing(node, &write)).await {
+        match writer.send(&context, before.outgoing(node, elsewhere.as_ref(), &write)).await {
             Ok(written) => Ok(record.finish(&self.store, written).await?),
             Err(WriteError::InDoubt(reason)) => {
                 // The clock for settling starts now, since the request may have been on its way for long.
@@ -195,6 +228,7 @@ fn kind_of(write: &Write) -> &'static str {
         Write::Comment(_) | Write::EditComment { .. } | Write::Reply { .. } => "comment",
         Write::RequestReview { .. } => "review_request",
         Write::RerunJobs { .. } => "rerun",
+        Write::Link { .. } => "link",
         Write::Labels { .. } => "labels",
         Write::Set(_) => "set",
         Write::PullRequest { .. } => "pull_request",

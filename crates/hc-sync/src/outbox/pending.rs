@@ -3,9 +3,9 @@
 use hc_provider::{Error, Write};
 
 use super::record::WriteRecord;
-use super::{Outbox, kind_of};
+use super::{Elsewhere, Outbox, Target, kind_of};
 use crate::store::{from_json, sql};
-use crate::{NodeRef, Run, StoredNode};
+use crate::{NodeRef, Run};
 
 /// What to give [`Outbox::write`], for a write that was left for later.
 #[derive(Clone, Debug)]
@@ -15,6 +15,8 @@ pub struct PendingWrite {
     pub name: String,
     /// What it is written to.
     pub node: NodeRef,
+    /// As in its [`Target`].
+    pub elsewhere: Option<Elsewhere>,
     /// What is written.
     pub write: Write,
 }
@@ -22,9 +24,9 @@ pub struct PendingWrite {
 impl Outbox {
     /// Stores a write, and has the run [listed as due](crate::Queue::statuses_due). A later call with the same `name`
     /// replaces it, unless it has been sent.
-    pub async fn write_later(&self, run: &Run, name: &str, node: &StoredNode, write: &Write) -> Result<(), Error> {
+    pub async fn write_later(&self, run: &Run, name: &str, target: Target<'_>, write: &Write) -> Result<(), Error> {
         let name = format!("run/{}/{name}", run.id);
-        WriteRecord::find_or_create(&self.store, &name, kind_of(write), Some(run), node, write).await?;
+        WriteRecord::find_or_create(&self.store, &name, kind_of(write), Some(run), target, write).await?;
         let mut tx = self.store.begin().await?;
         sql("UPDATE writes SET pending = 1 WHERE name = $1").bind(&name).execute(&mut tx).await?;
         let make_due = "UPDATE runs SET status_due = coalesce(status_due, 0) + 1 WHERE id = $1";
@@ -34,12 +36,14 @@ impl Outbox {
 
     /// Those of the run's writes that were left for later and are not [settled](Self::settle), oldest first.
     pub async fn pending(&self, run: &Run) -> Result<Vec<PendingWrite>, Error> {
-        let mut select = sql("SELECT name, node, content FROM writes WHERE run = $1 AND pending = 1 ORDER BY id");
-        let rows: Vec<(String, i64, String)> = select.bind(run.id.0).all(&self.store.pool).await?;
+        let mut select =
+            sql("SELECT name, node, content, elsewhere FROM writes WHERE run = $1 AND pending = 1 ORDER BY id");
+        let rows: Vec<(String, i64, String, Option<String>)> = select.bind(run.id.0).all(&self.store.pool).await?;
         let prefix = format!("run/{}/", run.id);
-        let pending = |(name, node, content): (String, i64, String)| {
+        let pending = |(name, node, content, elsewhere): (String, i64, String, Option<String>)| {
             let name = name.strip_prefix(&prefix).unwrap_or(&name).to_owned();
-            Ok(PendingWrite { name, node: NodeRef(node), write: from_json(&content)? })
+            let elsewhere = elsewhere.as_deref().map(from_json).transpose()?;
+            Ok(PendingWrite { name, node: NodeRef(node), elsewhere, write: from_json(&content)? })
         };
         rows.into_iter().map(pending).collect()
     }

@@ -3,9 +3,9 @@
 use hc_diff::Node;
 use hc_provider::{Error, Outgoing, Write, WriteResult, new_marker};
 
-use crate::store::damaged;
-use crate::store::{NodeRef, from_json, sql, time, to_json};
-use crate::{Run, Store, StoredNode};
+use super::{Elsewhere, Target};
+use crate::store::{NodeRef, damaged, from_json, sql, time, to_json};
+use crate::{Run, Store};
 
 /// Runs count from 1.
 const NO_RUN: i64 = 0;
@@ -28,6 +28,7 @@ pub(super) struct WriteRecord {
     was_there: i64,
     partly_made: i64,
     content: String,
+    elsewhere: Option<String>,
 }
 
 impl WriteRecord {
@@ -36,7 +37,7 @@ impl WriteRecord {
         name: &str,
         kind: &str,
         run: Option<&Run>,
-        node: &StoredNode,
+        Target { node, elsewhere }: Target<'_>,
         write: &Write,
     ) -> Result<Self, Error> {
         let started_by = run.map(|run| run.started_by.clone()).unwrap_or_default();
@@ -44,13 +45,14 @@ impl WriteRecord {
         let run = run.map_or(NO_RUN, |run| run.id.0);
         // Until it has been sent, the newest text counts. After that it is whatever was sent.
         let mut upsert =
-            sql("INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content, hook)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (name) DO UPDATE SET content =
+            sql("INSERT INTO writes (name, marker, kind, run, node, started_by, created_at, content, hook, elsewhere, scope)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (name) DO UPDATE SET content =
                  CASE WHEN coalesce(writes.sent_at, writes.done_at) IS NULL AND writes.partly_made = 0
                       THEN excluded.content ELSE writes.content END
              RETURNING *");
         upsert.bind(name).bind(new_marker()).bind(kind).bind(run).bind(node.node_ref.0);
         upsert.bind(to_json(&started_by)?).bind(store.now().as_millisecond()).bind(to_json(write)?).bind(hook);
+        upsert.bind(elsewhere.map(to_json).transpose()?.as_deref()).bind(elsewhere.map(|it| it.scope.as_str()));
         upsert.all(&store.pool).await?.pop().ok_or_else(|| damaged("a write is missing"))
     }
 
@@ -62,6 +64,10 @@ impl WriteRecord {
 
     pub(super) fn write(&self) -> Result<Write, Error> {
         from_json(&self.content)
+    }
+
+    pub(super) fn elsewhere(&self) -> Result<Option<Elsewhere>, Error> {
+        self.elsewhere.as_deref().map(from_json).transpose()
     }
 
     pub(super) fn written(&self) -> Option<WriteResult> {
@@ -78,9 +84,22 @@ impl WriteRecord {
         self.sent_at.or(self.done_at).is_some() || self.partly_made == 1
     }
 
-    pub(super) fn outgoing<'a>(&'a self, node: &'a Node, write: &'a Write) -> Outgoing<'a> {
-        let since = time(self.created_at);
-        Outgoing { node, write, marker: &self.marker, since, is_in_doubt: self.may_have_acted(), is_optional: false }
+    pub(super) fn outgoing<'a>(
+        &'a self,
+        node: &'a Node,
+        elsewhere: Option<&'a Elsewhere>,
+        write: &'a Write,
+    ) -> Outgoing<'a> {
+        Outgoing {
+            node,
+            repository: elsewhere.map(|it| it.name.as_str()),
+            is_of_same_source: elsewhere.is_none_or(|it| it.is_of_same_source),
+            write,
+            marker: &self.marker,
+            since: time(self.created_at),
+            is_in_doubt: self.may_have_acted(),
+            is_optional: false,
+        }
     }
 
     pub(super) async fn begin_sending(&mut self, store: &Store, login: Option<String>) -> Result<(), Error> {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::record::WriteRecord;
-use crate::store::{NodeRef, ScopeId, from_json, sql, time};
+use crate::store::{NodeRef, SCOPE_OF_PULL_REQUEST, ScopeId, from_json, sql, time};
 use crate::{Approval, RunId, Starter, Store, StoredChange, StoredNode};
 
 /// How long a new comment waits for its issue to be listed.
@@ -166,10 +166,13 @@ impl Relations<'_> {
         if self.provider.tracker().is_none() && self.provider.code_host().is_none() {
             return Ok(None);
         }
-        let mut select = sql("SELECT * FROM writes WHERE marker = $1 AND coalesce(remote_key, $2) = $2
+        let mut select = sql(format!(
+            "SELECT writes.* FROM writes LEFT JOIN nodes AS ticket ON ticket.ref = writes.node
+             WHERE marker = $1 AND coalesce(remote_key, $2) = $2 AND (kind <> 'pull_request' OR {SCOPE_OF_PULL_REQUEST} = $3)
              UNION ALL
-             SELECT writes.* FROM writes JOIN nodes ON nodes.ref = writes.node
-             WHERE kind = 'pull_request' AND remote_key = $2 AND nodes.scope = $3");
+             SELECT writes.* FROM writes JOIN nodes AS ticket ON ticket.ref = writes.node
+             WHERE kind = 'pull_request' AND remote_key = $2 AND {SCOPE_OF_PULL_REQUEST} = $3"
+        ));
         select.bind(self.node.attr("body").as_str().and_then(marker_in)).bind(self.key).bind(self.scope.0);
         let records: Vec<WriteRecord> = select.all(&self.store.pool).await?;
         let is_by_its_token =
@@ -190,11 +193,16 @@ impl Store {
         for chunk in nodes.chunks(NODES_PER_READ) {
             let marker_of = |it: &Incomplete| it.node.attr("body").as_str().and_then(marker_in).map(str::to_owned);
             // `CROSS` keeps SQLite from starting with all the nodes of the scope.
-            let mut select = sql("SELECT writes.* FROM writes CROSS JOIN nodes WHERE writes.id IN (
+            let mut select = sql("SELECT writes.* FROM writes CROSS JOIN nodes AS ticket WHERE writes.id IN (
                                       SELECT id FROM writes WHERE kind = 'pull_request' AND remote_key IN ");
             select.push_list(chunk.iter().map(|it| &it.key)).push(" UNION SELECT id FROM writes WHERE marker IN ");
             select.push_list(chunk.iter().filter_map(marker_of)).push(") AND kind = 'pull_request' AND was_there = 0");
-            select.push(" AND nodes.ref = writes.node AND nodes.scope = ").push_bind(scope.0).cached_if(false);
+            select
+                .push(" AND ticket.ref = writes.node AND ")
+                .push(SCOPE_OF_PULL_REQUEST)
+                .push(" = ")
+                .push_bind(scope.0)
+                .cached_if(false);
             for record in select.all::<WriteRecord>(&self.pool).await? {
                 let has_its_marker = |it: &&Incomplete| {
                     let is_by_its_token = record.login.as_ref().is_some_and(|login| is_author(login, &it.node));

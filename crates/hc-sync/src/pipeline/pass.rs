@@ -84,11 +84,13 @@ impl Pass<'_> {
 
         let mut seen = Seen::default();
         let mut asked = HashSet::new();
-        let mut pages = Vec::new();
+        let mut gone = Vec::new();
+        let mut pages: Vec<Page> = Vec::new();
         while receiver.recv_many(&mut pages, PAGES_AHEAD).await > 0 {
             for record in pages.iter().flat_map(|page| &page.records) {
                 seen.insert(&record.key);
             }
+            gone.extend(pages.iter_mut().flat_map(|page| std::mem::take(&mut page.gone)));
             let read = pages.iter().map(|page| page.records.len()).sum();
             let total = pages.iter().find_map(|page| page.total).or(estimate);
             let mut commit = self.compare_pages(std::mem::take(&mut pages), mode, &mut state).await?;
@@ -113,6 +115,10 @@ impl Pass<'_> {
         if saw_everything {
             self.remove_unseen(&seen, coverage, &mut state, counts).await?;
         }
+        // This comes before the cursor moves past them.
+        for key in &gone {
+            *counts += self.ask_directly(key, &mut asked, &mut state).await?;
+        }
         if mode != Mode::Changes || cursor != state.cursor {
             state.name = Some(self.scope.name());
             state.cursor = cursor;
@@ -123,12 +129,7 @@ impl Pass<'_> {
             self.queue.store.end_pass(self.id, &state).await?;
         }
         for key in self.hinted {
-            let prior = self.queue.store.priors(self.id, &[key]).await?.remove(*key);
-            let mut commit = Commit::default();
-            let fate = self.comparer(&state).reread(key, prior.as_ref()).await?;
-            self.comparer(&state).apply(fate, prior.as_ref(), &mut commit).await?;
-            asked.extend(std::mem::take(&mut commit.asked));
-            *counts += self.plan_and_commit(&commit, &mut state, None).await?;
+            *counts += self.ask_directly(key, &mut asked, &mut state).await?;
         }
         *counts += self.follow(&asked, &mut state).await?;
         if let Some(deletion) = state.refused_deletion {
@@ -138,6 +139,20 @@ impl Pass<'_> {
         let Counts { created, updated, deleted, queued, skipped } = *counts;
         debug!(?coverage, again, created, updated, deleted, queued, skipped, "pass ended");
         Ok(if again { PassResult::Again } else { PassResult::UpToDate })
+    }
+
+    async fn ask_directly(
+        &self,
+        key: &str,
+        asked: &mut HashSet<String>,
+        state: &mut ScopeState,
+    ) -> Result<Counts, Error> {
+        let prior = self.queue.store.priors(self.id, &[key]).await?.remove(key);
+        let mut commit = Commit::default();
+        let fate = self.comparer(state).reread(key, prior.as_ref()).await?;
+        self.comparer(state).apply(fate, prior.as_ref(), &mut commit).await?;
+        asked.extend(std::mem::take(&mut commit.asked));
+        self.plan_and_commit(&commit, state, None).await
     }
 
     fn following(&self) -> String {

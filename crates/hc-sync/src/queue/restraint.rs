@@ -6,7 +6,7 @@ use std::time::Duration;
 use hc_provider::Error;
 
 use super::row::{TICKET, is};
-use crate::store::{Tx, millis, sql};
+use crate::store::{SCOPE_OF_PULL_REQUEST, Tx, millis, sql};
 use crate::{Lane, LockGuard, NodeRef, Queue, Run, Store};
 
 const TAKEN_OVER: &str = "a person has taken over its workspace";
@@ -37,7 +37,7 @@ impl Tally {
     async fn read(limit: &PullRequestLimit, store: &Store, tx: &mut Tx) -> Result<Self, Error> {
         let mut select = sql(format!(
             "SELECT writes.node, writes.hook, writes.was_there FROM writes JOIN nodes AS ticket ON ticket.ref = writes.node
-             LEFT JOIN nodes AS pull ON pull.scope = ticket.scope AND pull.key = writes.remote_key
+             LEFT JOIN nodes AS pull ON pull.scope = {SCOPE_OF_PULL_REQUEST} AND pull.key = writes.remote_key
              WHERE kind = 'pull_request' AND remote_key IS NOT NULL AND CASE WHEN pull.ref IS NULL THEN done_at > $1
                  ELSE pull.deleted_at IS NULL AND pull.revision <> closed_in_revision AND {} = 'open' END",
             store.json_text("pull.attrs", "state")

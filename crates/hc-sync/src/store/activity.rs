@@ -9,6 +9,10 @@ use jiff::Timestamp;
 use super::{ScopeId, from_json, sql, time};
 use crate::Store;
 
+/// SQL for the scope of the pull request that `writes` has opened for `ticket`.
+pub(crate) const SCOPE_OF_PULL_REQUEST: &str =
+    "CASE WHEN writes.scope IS NULL THEN ticket.scope ELSE (SELECT id FROM scopes WHERE scopes.key = writes.scope) END";
+
 /// What decides how soon a scope is polled.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Activity {
@@ -55,10 +59,12 @@ impl Store {
 
     /// Of the pull requests that runs have opened. One that is found closed is not read again until it changes.
     async fn scopes_with_open_pull_requests(&self, is_closed: impl Fn(&Node) -> bool) -> Result<Vec<i64>, Error> {
-        let mut select = sql("SELECT writes.id, pull.revision, pull.scope, pull.id, pull.type, pull.attrs FROM writes
+        let mut select = sql(format!(
+            "SELECT writes.id, pull.revision, pull.scope, pull.id, pull.type, pull.attrs FROM writes
              JOIN nodes AS ticket ON ticket.ref = writes.node
-             JOIN nodes AS pull ON pull.scope = ticket.scope AND pull.key = writes.remote_key
-             WHERE kind = 'pull_request' AND pull.deleted_at IS NULL AND pull.revision <> writes.closed_in_revision");
+             JOIN nodes AS pull ON pull.scope = {SCOPE_OF_PULL_REQUEST} AND pull.key = writes.remote_key
+             WHERE kind = 'pull_request' AND pull.deleted_at IS NULL AND pull.revision <> writes.closed_in_revision"
+        ));
         let rows: Vec<(i64, i64, i64, String, String, String)> = select.all(&self.pool).await?;
         let mut scopes = Vec::new();
         for (write, revision, scope, id, node_type, attrs) in rows {

@@ -25,6 +25,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::activity::SCOPE_OF_PULL_REQUEST;
 pub(crate) use activity::Activity;
 pub(crate) use errors::{concurrent_commit, damaged};
 pub use events::{ALERTS_STREAM, Event, HOOKS_STREAM, Stream};

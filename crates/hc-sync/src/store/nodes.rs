@@ -97,7 +97,8 @@ impl Store {
         let by_end = "ref IN (SELECT ref FROM nodes WHERE lower(substr(':' || id, length(id) + 1 - length($1)))
                           IN (':' || lower($1), '/' || lower($1), '#' || lower($1)))";
         let loosely = if name.contains("://") {
-            vec![(by_url, name), (by_url, page)]
+            // A page may add a tab or a title to the node's own URL.
+            vec![(by_url, name), (by_url, page), (by_url, page.rsplit_once('/').map_or(page, |(start, _)| start))]
         } else {
             vec![(by_end, name.trim_start_matches('#'))]
         };

@@ -13,7 +13,6 @@ mod render;
 mod reviews;
 mod routes;
 mod tokens;
-mod traffic_log;
 mod unlisted;
 mod world;
 mod writes;
@@ -28,7 +27,7 @@ pub use self::edit::{Issue, Repo};
 pub use self::images::IMAGE;
 pub use self::tokens::TokenKind;
 use self::world::World;
-use crate::{Reply, Request, Server, lock};
+use crate::{Reply, Request, Server, lock, traffic_log};
 
 /// A classic token of `ada`'s, which may do everything.
 pub const TOKEN: &str = "ghp_loopback0nly";
@@ -165,7 +164,7 @@ fn serve(request: &Request, world: &Mutex<World>, traffic: &Mutex<Traffic>) -> R
     std::thread::sleep(latency);
     let proper = || {
         let reply = routes::answer(&mut lock(world), request);
-        traffic_log::record(request, &reply);
+        traffic_log::record("github", request, &reply);
         reply
     };
     let reply = interceptor.map_or_else(proper, |answer| answer(request, &proper));

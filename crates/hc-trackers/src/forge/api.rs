@@ -8,8 +8,8 @@ use hc_provider::{Context, Error, HttpOptions};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::following::Following;
 use super::{Forge, Site, Token};
+use crate::following::Following;
 
 /// How often a request is repeated that an App's token was refused for.
 const MAX_RENEWALS: usize = 8;

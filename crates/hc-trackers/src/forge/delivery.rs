@@ -1,20 +1,16 @@
 //! A forge's webhook.
 
 use hc_provider::{Hint, Webhook};
-use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
-use sha2::Sha256;
 
 use super::{Forge, Part};
+use crate::signature::is_signed;
 
 const SIGNATURES: [&str; 3] = ["x-hub-signature-256", "x-gitea-signature", "x-forgejo-signature"];
 
 impl Webhook for Forge {
     fn open(&self, secret: &str, header: &dyn Fn(&str) -> Option<String>, body: &[u8]) -> Option<Vec<Hint>> {
-        let signature = hex::decode(SIGNATURES.into_iter().find_map(header)?.trim_start_matches("sha256=")).ok()?;
-        // `verify_slice` takes the same time wherever the two differ.
-        Hmac::<Sha256>::new_from_slice(secret.as_bytes()).ok()?.chain_update(body).verify_slice(&signature).ok()?;
-
+        SIGNATURES.into_iter().find_map(header).filter(|signature| is_signed(body, signature, secret))?;
         let form = body.starts_with(b"payload=").then(|| url::form_urlencoded::parse(body).next()).flatten();
         let payload: Value =
             hc_json::parse(form.as_ref().map_or(body, |(_, json)| json.as_bytes())).unwrap_or_default();

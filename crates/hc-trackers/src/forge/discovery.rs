@@ -47,6 +47,10 @@ pub(crate) async fn named(api: &Arc<Api>, name: &str) -> Result<Repository, Erro
     Ok(Repository::named(api, identity, name, is_verified))
 }
 
+pub(crate) async fn is_remembered(api: &Api, name: &str) -> Result<bool, Error> {
+    Ok(api.client.context().recall::<Identity>(&identity_memo(api, name)).await?.is_some())
+}
+
 /// Asks what a name means now.
 pub(crate) async fn look_up(api: &Api, name: &str) -> Result<Identity, Error> {
     let url = api.url(["repos"].into_iter().chain(name.split('/')));

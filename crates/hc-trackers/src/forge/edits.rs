@@ -5,6 +5,7 @@ use hc_provider::{Error, LastEdit};
 use jiff::Timestamp;
 
 use super::repository::Repository;
+use crate::events::time_of;
 
 impl Repository {
     pub(crate) async fn last_title_edit(&self, node: &Node) -> Result<LastEdit, Error> {
@@ -43,8 +44,4 @@ impl Repository {
 
 fn updated_at(node: &Node) -> Timestamp {
     time_of(node, "updated_at").unwrap_or(Timestamp::MAX)
-}
-
-pub(super) fn time_of(node: &Node, attr: &str) -> Option<Timestamp> {
-    node.attr(attr).as_str()?.parse().ok()
 }

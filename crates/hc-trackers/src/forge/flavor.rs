@@ -13,9 +13,6 @@ use url::Url;
 
 use super::Site;
 use super::api::Api;
-use super::following::pull::Check;
-use super::following::{Answer, Asked};
-use super::people::Event;
 use super::probe::{Findings, Outcome, Overview};
 use super::repository::Repository;
 use super::token::Issuer;
@@ -25,6 +22,9 @@ use super::writing::checks::Description;
 use super::writing::issues::Label;
 use super::writing::merge::Merge;
 use super::writing::pulls::Pull;
+use crate::events::Event;
+use crate::following::pull::Check;
+use crate::following::{Answer, Asked};
 
 pub(crate) trait Flavor: Reads + Follows + Writes + Probes + std::fmt::Debug + Send + Sync {
     fn terms(&self) -> &'static Terms;
@@ -149,7 +149,7 @@ pub(crate) trait Writes {
     async fn pulls_from(&self, session: &Session, head: &str, outgoing: Outgoing<'_>) -> Result<Vec<Pull>, WriteError>;
 
     /// The line by which a pull request into `base` closes the session's issue.
-    async fn closing_line(&self, session: &Session, base: &str) -> Result<String, WriteError>;
+    async fn closing_line(&self, session: &Session, issue: &str, base: &str) -> Result<String, WriteError>;
 
     /// The address by which it knows the commits of this account.
     fn commit_email(&self, profile: &Profile, site: &Site) -> String;

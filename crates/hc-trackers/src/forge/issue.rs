@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Site;
-use super::following::Following;
+use crate::following::Following;
 
 const PLAIN_ATTRS: &[&str] = &[
     "number",
@@ -127,10 +127,6 @@ impl Issue {
             ..Record::new(self.number.to_string(), node)
         }
     }
-}
-
-pub(crate) fn is_pull_request(node: &Node) -> bool {
-    node.attrs.contains_key("draft")
 }
 
 fn sorted(names: impl Iterator<Item = String>) -> Value {

@@ -225,7 +225,9 @@ impl Walk<'_> {
         let resume =
             summary.filter(|summary| self.mode == Mode::First && summary.next.is_some()).cloned().zip(self.began);
         let cursor = resume.map(|resume| to_json(&Cursor { resume: Some(resume), ..Cursor::default() })).transpose()?;
-        self.pages.send(Page { records, cursor, began: identity.news_from.or(self.began), total: None }).await
+        self.pages
+            .send(Page { gone: Vec::new(), records, cursor, began: identity.news_from.or(self.began), total: None })
+            .await
     }
 
     /// Every update before this had reached the listing when the pass began.

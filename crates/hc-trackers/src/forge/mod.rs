@@ -1,13 +1,13 @@
 //! Issues, pull requests and comments, through an API like GitHub's.
 
 pub(crate) mod api;
+pub(crate) mod blockers;
 mod comment;
 mod delivery;
 mod discovery;
-mod edges;
 mod edits;
 pub(crate) mod flavor;
-pub(crate) mod following;
+mod following;
 mod ids;
 mod issue;
 mod listing;
@@ -31,11 +31,12 @@ use url::Url;
 
 use self::api::Api;
 use self::flavor::Flavor;
-use self::following::Following;
-pub use self::following::PullRequests;
 pub use self::ids::Mirrored;
 pub(crate) use self::issue::{Label, User};
 pub(crate) use self::token::Token;
+use crate::edges;
+use crate::following::{Following, PullRequests, review};
+use crate::names::{is_name, parent_of};
 
 /// The `github` and `gitea` providers: every issue and pull request of some repositories, open and closed.
 #[derive(Debug)]
@@ -194,10 +195,6 @@ fn is_repository(name: &str) -> bool {
     name.split_once('/').is_some_and(|(owner, repo)| is_name(owner) && is_name(repo))
 }
 
-fn is_name(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-}
-
 #[async_trait]
 impl Provider for Forge {
     fn selectors(&self) -> &[String] {
@@ -205,8 +202,9 @@ impl Provider for Forge {
     }
 
     fn node_types(&self) -> Vec<NodeType> {
+        let terms = self.site.flavor.terms();
         let comment = self.parts.contains(&Part::Comments).then(|| comment::node_type(&self.site));
-        let review = self.following.pull_requests.map(|_| following::review::node_type(self.site.flavor));
+        let review = self.following.pull_requests.map(|_| review::node_type(terms.name, terms.is_github_flavored));
         issue::node_types(&self.site, self.following).into_iter().chain(comment).chain(review).collect()
     }
 
@@ -219,8 +217,11 @@ impl Provider for Forge {
     }
 
     fn parent_of(&self, node: &Node) -> Option<String> {
-        let issue = node.attr("issue").as_u64().or(node.attr("pull_request").as_u64())?;
-        Some(format!("{}#{issue}", node.id.split_once('#')?.0))
+        parent_of(node)
+    }
+
+    fn key_of(&self, ticket: &Node) -> Option<String> {
+        Some(ticket.id.split_once(':')?.1.to_owned())
     }
 
     fn is_closed(&self, node: &Node) -> bool {

@@ -15,10 +15,11 @@ use super::api::{Api, page_after, page_number};
 use super::comment::Comment;
 use super::discovery::{Identity, look_up};
 use super::flavor::Terms;
-use super::following::review;
 use super::issue::Issue;
-use super::people::Event;
-use super::{Part, edges, issue, listing};
+use super::{Part, issue, listing};
+use crate::edges;
+use crate::events::Event;
+use crate::following::review;
 
 pub(crate) struct Repository {
     pub(crate) api: Arc<Api>,
@@ -257,7 +258,10 @@ impl Scope for Repository {
     }
 
     fn edges(&self, node: &Node) -> Vec<Edge> {
-        edges::of(node, &self.api.site, &self.identity.full_name)
+        let (site, name) = (&self.api.site, &self.identity.full_name);
+        let mut edges = edges::of(node, site.flavor.terms().name, name, &site.name_in_ids(name));
+        edges.extend(edges::references(node, site.flavor.terms().name, |other, number| site.issue_id(other, number)));
+        edges
     }
 
     fn follower(&self) -> Option<&dyn Follower> {

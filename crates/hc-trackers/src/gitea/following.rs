@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use super::Gitea;
 use super::threads::Thread;
+use crate::following::pull::{Check, Mergeability, Pull};
+use crate::following::review::{LineComment, MAX_COMMENTS, Review, end_of_hunk};
+use crate::following::{Answer, Asked};
 use crate::forge::User;
 use crate::forge::flavor::Follows;
-use crate::forge::following::pull::{Check, Mergeability, Pull};
-use crate::forge::following::review::{LineComment, MAX_COMMENTS, Review, end_of_hunk};
-use crate::forge::following::{Answer, Asked};
 use crate::forge::repository::Repository;
 
 #[derive(Deserialize)]

@@ -13,9 +13,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::Gitea;
+use crate::events::Event;
 use crate::forge::api::{Api, page_after, page_number};
 use crate::forge::flavor::Reads;
-use crate::forge::people::Event;
 use crate::forge::repository::Repository;
 use crate::forge::{Label, User};
 

@@ -116,8 +116,8 @@ impl Writes for Gitea {
         Ok(pulls)
     }
 
-    async fn closing_line(&self, session: &Session, _base: &str) -> Result<String, WriteError> {
-        Ok(format!("Closes #{}", session.number))
+    async fn closing_line(&self, _session: &Session, issue: &str, _base: &str) -> Result<String, WriteError> {
+        Ok(format!("Closes {issue}"))
     }
 
     fn commit_email(&self, profile: &Profile, site: &Site) -> String {

@@ -12,9 +12,9 @@ use url::Url;
 use super::GitHub;
 use super::graphql::{login, text, time, variables_for};
 use super::transfer::Destination;
+use crate::events::Event;
 use crate::forge::api::Api;
 use crate::forge::flavor::Reads;
-use crate::forge::people::Event;
 use crate::forge::repository::Repository;
 use crate::forge::{Label, User};
 

@@ -93,9 +93,9 @@ impl Writes for GitHub {
     }
 
     /// GitHub ignores the keyword in a pull request into any branch but the default one.
-    async fn closing_line(&self, session: &Session, base: &str) -> Result<String, WriteError> {
+    async fn closing_line(&self, session: &Session, issue: &str, base: &str) -> Result<String, WriteError> {
         let repository: Value = session.get(&session.url(&[])).await?;
-        let line = format!("Closes #{}", session.number);
+        let line = format!("Closes {issue}");
         if repository["default_branch"] == base {
             return Ok(line);
         }

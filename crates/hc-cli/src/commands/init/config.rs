@@ -4,6 +4,7 @@ use hc_agent::Host;
 
 use super::remote::Remote;
 use super::toolchain::Toolchain;
+use super::tracker::Tracker;
 
 const PROMPTS: [(&str, &str); 3] = [
     ("prompts/implement.md", include_str!("prompts/implement.md")),
@@ -12,6 +13,9 @@ const PROMPTS: [(&str, &str); 3] = [
 ];
 const NO_VERIFY: &str =
     "      # - verify: COMMAND  # TODO: name the command that runs the tests, and remove the first #\n";
+const INTERVAL: &str = "sync: { interval: 60s }  # for `sync --watch`; under cron, make it the job's period";
+const COMMENTS: &str = "comments: true  # so that people can answer the agent";
+const DEPENDENCIES: &str = "dependencies: true  # which issues block which";
 const COLUMN_OF_COMMENTS: usize = 42;
 
 pub(super) struct Config<'a> {
@@ -19,6 +23,7 @@ pub(super) struct Config<'a> {
     pub(super) toolchains: &'a [Toolchain],
     /// Without one, there is only the first hook, and its prompt is in the config.
     pub(super) agent: Option<Host>,
+    pub(super) tracker: Option<Tracker>,
 }
 
 impl Config<'_> {
@@ -54,47 +59,69 @@ impl Config<'_> {
         for line in template.split_inclusive('\n') {
             match line.trim() {
                 "SOURCE" => text += &self.source(remote),
-                "SETUP" => text += &self.setup(),
+                "SETUP" => text += &self.setup(remote),
                 "ENV" => text += &self.env(),
                 "VERIFY" => text += &self.verify(),
-                _ if line.contains("ticket.blocked") && !remote.has_dependencies => {}
-                _ => {
-                    text += &line
-                        .replace("PROVIDER", remote.provider)
-                        .replace("AGENT", self.agent.unwrap_or(Host::Claude).name())
-                }
+                _ if line.contains("ticket.blocked") && !remote.has_dependencies && self.tracker.is_none() => {}
+                _ => text += &self.filled_in(line, remote),
             }
         }
         text.lines().map(align_comment).collect()
     }
 
+    fn filled_in(&self, line: &str, remote: &Remote) -> String {
+        let mut line = line
+            .replace("PROVIDER.Issue", &format!("{}.Issue", self.tracker.map_or(remote.provider, Tracker::provider)));
+        line = line.replace("PROVIDER", remote.provider).replace("AGENT", self.agent.unwrap_or(Host::Claude).name());
+        match self.tracker.map(Tracker::by) {
+            Some((by, comment)) if line.trim_start().starts_with("by: write") => {
+                format!("      by: {by}  # {comment}\n")
+            }
+            Some((by, _)) => line.replace("by: write", &format!("by: {by}")),
+            // Its text must not reach a pull request that anyone can read.
+            None if remote.provider == "gitlab" => {
+                line.replace("state: open, labels", "state: open, confidential: false, labels")
+            }
+            None => line,
+        }
+    }
+
     fn source(&self, Remote { provider, api_url, repository, has_dependencies }: &Remote) -> String {
         let token = match (*provider, api_url) {
             ("gitea", _) => "GITEA_TOKEN",
+            ("gitlab", _) => "GITLAB_TOKEN",
             (_, Some(url)) if url.ends_with("/v3") => "GH_ENTERPRISE_TOKEN, or that of `gh auth login`",
             _ => "GH_TOKEN, GITHUB_TOKEN, or that of `gh auth login`",
         };
         let mut lines = vec![format!("provider: {provider}  # the token is {token}")];
         lines.extend(api_url.iter().map(|url| format!("api_url: {url}")));
         lines.push(format!("repos: [{repository}]"));
-        lines.push("sync: { interval: 60s }  # for `sync --watch`; under cron, make it the job's period".to_owned());
+        lines.push(INTERVAL.to_owned());
         if self.agent.is_some() {
             lines.push("follow_pull_requests: ours  # their checks and reviews".to_owned());
-            lines.push("comments: true  # so that people can answer the agent".to_owned());
-            lines.extend(has_dependencies.then(|| "dependencies: true  # which issues block which".to_owned()));
+            lines.push(COMMENTS.to_owned());
+            lines.extend((*has_dependencies && self.tracker.is_none()).then(|| DEPENDENCIES.to_owned()));
         }
-        lines.iter().map(|line| format!("    {line}\n")).collect()
+        let of_code: String = lines.iter().map(|line| format!("    {line}\n")).collect();
+        let Some(tracker) = self.tracker else { return of_code };
+        let for_agent = [COMMENTS, DEPENDENCIES].into_iter().filter(|_| self.agent.is_some());
+        let lines = tracker.source().iter().copied().chain([INTERVAL]).chain(for_agent);
+        format!("{}  - name: code\n{of_code}", lines.map(|line| format!("    {line}\n")).collect::<String>())
     }
 
-    fn setup(&self) -> String {
+    fn setup(&self, remote: &Remote) -> String {
         let commands: Vec<&str> = self.toolchains.iter().filter_map(|toolchain| toolchain.setup.as_deref()).collect();
-        if commands.is_empty() {
-            return String::new();
+        let mut keys = self
+            .tracker
+            .map(|_| format!("  repository: {}  # where the pull requests go\n", remote.repository))
+            .unwrap_or_default();
+        if !commands.is_empty() {
+            keys += &format!(
+                "  # Once for each issue. Only this command has the internet.\n  setup: {}\n",
+                commands.join(" && ")
+            );
         }
-        format!(
-            "workspace:\n  # Once for each issue. Only this command has the internet.\n  setup: {}\n\n",
-            commands.join(" && ")
-        )
+        if keys.is_empty() { keys } else { format!("workspace:\n{keys}\n") }
     }
 
     fn env(&self) -> String {

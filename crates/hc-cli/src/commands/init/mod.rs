@@ -3,6 +3,7 @@
 mod config;
 mod remote;
 mod toolchain;
+mod tracker;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -16,6 +17,7 @@ use serde_json::json;
 
 use self::config::Config;
 use self::remote::Remote;
+use self::tracker::Tracker;
 use super::agent::one_of;
 use crate::globals::Globals;
 
@@ -24,6 +26,9 @@ pub(crate) struct Args {
     /// Write the whole job for this agent: from a label to a pull request, its checks and its feedback
     #[arg(long, value_parser = one_of(AgentRun::HOSTS, Host::name))]
     agent: Option<Host>,
+    /// Take the tickets from this tracker, and only the code from this repository
+    #[arg(long)]
+    tracker: Option<Tracker>,
 }
 
 impl Args {
@@ -32,7 +37,8 @@ impl Args {
         let printer = globals.printer();
         let remote = if path.exists() { None } else { Remote::of_this_clone().await };
         let toolchains = if remote.is_some() { toolchain::of_this_clone() } else { Vec::new() };
-        let config = Config { remote: remote.as_ref(), toolchains: &toolchains, agent: self.agent };
+        let config =
+            Config { remote: remote.as_ref(), toolchains: &toolchains, agent: self.agent, tracker: self.tracker };
         let is_new = create(path, &config.text())?;
         let mut prompts = Vec::new();
         for (name, text) in config.prompts().into_iter().filter(|_| is_new) {
@@ -52,7 +58,7 @@ impl Args {
         match &remote {
             _ if !is_new => printer.remark(format!("{} already exists, and is left as it is.", path.display())),
             None => printer.remark(format!(
-                "Wrote {written}. This is no clone of a repository on GitHub or Gitea, so name one there, then run `hardcopy check`."
+                "Wrote {written}. This is no clone of a repository on GitHub, GitLab or Gitea, so name one there, then run `hardcopy check`."
             )),
             Some(Remote { repository, .. }) => {
                 printer.remark(format!("Wrote {written} for {repository}."));
@@ -61,6 +67,9 @@ impl Args {
                 } else {
                     format!("It uses {}, so the work is checked with `{}`.", names.join(" and "), checks.join("` and `"))
                 });
+                if self.tracker.is_some() {
+                    printer.remark("Fill in the lines about the tracker that are marked TODO.");
+                }
                 printer.remark("Read it, then run `hardcopy check --online` and `hardcopy sync --watch`.");
             }
         }

@@ -7,9 +7,9 @@ use hc_trackers::{DetectedForge, Forge};
 
 pub(super) struct Remote {
     pub(super) provider: &'static str,
-    /// Unless it is github.com's.
+    /// Unless it is github.com's or gitlab.com's.
     pub(super) api_url: Option<String>,
-    /// `owner/name`.
+    /// `owner/name`, or on GitLab the whole path.
     pub(super) repository: String,
     pub(super) has_dependencies: bool,
 }
@@ -28,7 +28,10 @@ impl Remote {
             return None;
         }
         let DetectedForge { provider, api_url, has_dependencies, .. } = Forge::detect(&site).await?;
-        let api_url = Some(api_url).filter(|url| url != "https://api.github.com");
+        // What is a folder of the site elsewhere is a group on GitLab.
+        let groups = site.splitn(4, '/').nth(3).filter(|_| provider == "gitlab");
+        let repository = groups.map_or(repository.clone(), |groups| format!("{groups}/{repository}"));
+        let api_url = Some(api_url).filter(|url| url != "https://api.github.com" && url != "https://gitlab.com/api/v4");
         Some(Self { provider, api_url, repository, has_dependencies })
     }
 }

@@ -6,6 +6,7 @@ mod pushing;
 mod repositories;
 mod solo;
 mod text;
+mod two_sources;
 mod whole_job;
 mod writing;
 

@@ -181,7 +181,7 @@ fn a_run_for_an_old_head_is_dropped_and_a_later_failure_of_the_same_head_is_told
     for (run, check) in [(3, "lint"), (4, "tests"), (5, "docs")] {
         team.fail_check(check);
         team.sync_until(run);
-        project.reaches(run, "failed");
+        project.reaches(run, "unchanged");
     }
     project.settle("");
     assert_eq!(
@@ -196,7 +196,8 @@ fn an_empty_repository_gets_a_clear_answer_before_any_agent_runs() {
     let team = Team::new();
     let org = &team.gitea.org;
     call("POST", &format!("/orgs/{org}/repos"), json!({ "name": "empty" }));
-    call("POST", &format!("/repos/{org}/empty/issues"), json!({ "title": "Begin" }));
+    let label = call("POST", &format!("/repos/{org}/empty/labels"), json!({ "name": "implement", "color": "#cccccc" }));
+    call("POST", &format!("/repos/{org}/empty/issues"), json!({ "title": "Begin", "labels": [label["id"]] }));
     team.project.write("hardcopy.yaml", team.project.read("hardcopy.yaml").replace("/web]", "/empty]"));
     team.project.settle("");
     team.project.run("run implement empty#1 --wait").exits(1).says("the repository is empty; push a first commit");

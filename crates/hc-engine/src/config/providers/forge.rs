@@ -37,9 +37,18 @@ pub(super) struct RawForge {
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Followed {
+pub(super) enum Followed {
     Ours,
     All,
+}
+
+impl From<Followed> for PullRequests {
+    fn from(followed: Followed) -> Self {
+        match followed {
+            Followed::Ours => Self::Ours,
+            Followed::All => Self::All,
+        }
+    }
 }
 
 /// The GitHub App that it signs in as.
@@ -106,10 +115,8 @@ impl Settings for RawForge {
             }
             forge = app.sign_in(forge, setup)?;
         }
-        match self.follow_pull_requests {
-            Some(Followed::Ours) => forge = forge.follow_pull_requests(PullRequests::Ours),
-            Some(Followed::All) => forge = forge.follow_pull_requests(PullRequests::All),
-            None => {}
+        if let Some(which) = self.follow_pull_requests {
+            forge = forge.follow_pull_requests(which.into());
         }
         if let Some(Period(time)) = self.settle_time {
             forge = forge.settle_time(time);
@@ -145,7 +152,7 @@ impl Settings for RawForge {
 }
 
 /// A variable that is not set matters only to a command that uses the source.
-fn expand_token(written: &str, key: &str, setup: &Setup<'_>) -> String {
+pub(super) fn expand_token(written: &str, key: &str, setup: &Setup<'_>) -> String {
     expand(written, &setup.place.at(key)).unwrap_or_else(|problem| {
         setup.unset.borrow_mut().get_or_insert(problem);
         String::new()

@@ -5,6 +5,7 @@ mod file;
 mod forge;
 mod git;
 mod http;
+mod services;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -25,6 +26,9 @@ use super::{Place, Problem};
 pub(super) const PROVIDERS: &[Kind] = &[
     Kind::of::<forge::RawForge>("github"),
     Kind::of::<forge::RawForge>("gitea"),
+    Kind::of::<services::RawGitLab>("gitlab"),
+    Kind::of::<services::RawJira>("jira"),
+    Kind::of::<services::RawLinear>("linear"),
     Kind::of::<git::RawGit>("git"),
     Kind::of::<file::RawFile>("file"),
     Kind::of::<exec::RawExec>("exec"),

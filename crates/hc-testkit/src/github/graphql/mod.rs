@@ -1,13 +1,11 @@
 //! The objects that GraphQL has. CI runs each of hardcopy's queries against GitHub's schema, and compares the answers.
 
-mod execute;
-
 use serde_json::{Value, json};
 
-use self::execute::{error, execute};
 use super::tokens::Caller;
 use super::world::{Content, Fate, Repository, World};
 use super::{allowances, checks, merging};
+use crate::graphql::{error, execute};
 use crate::{Reply, Request};
 
 pub(super) fn answer(world: &mut World, request: &Request, caller: &Caller) -> Reply {

@@ -1,6 +1,5 @@
 //! In whose name a token pushes.
 
-use hc_diff::Node;
 use hc_provider::{Account, Context, Error, WriteError};
 use serde::Deserialize;
 
@@ -19,8 +18,8 @@ pub(crate) struct Profile {
 
 impl Forge {
     /// This is asked once for each token.
-    pub(super) async fn account_for(&self, node: &Node, context: &Context) -> Result<Option<Account>, WriteError> {
-        let session = Session::open(self, context, node, false).await?;
+    pub(super) async fn account_for(&self, repository: &str, context: &Context) -> Result<Option<Account>, WriteError> {
+        let session = Session::for_repository(self, context, repository, "", false).await?;
         let memo = format!("account {}", session.api.client.identity());
         if let Some(known) = context.recall(&memo).await? {
             return Ok(Some(known));

@@ -96,8 +96,7 @@ impl Session {
             return Ok(found);
         }
         // This comes first, where nothing in the body can make it part of a code block.
-        let body =
-            outgoing.marked(format!("{}\n\n{body}", self.api.site.flavor.closing_line(self, base).await?).trim_end());
+        let body = outgoing.marked(format!("{}\n\n{body}", self.closing_line(outgoing, base).await?).trim());
         let mut request = json!({ "title": title, "body": body, "head": head, "base": base });
         if *draft {
             self.api.site.flavor.make_draft(&mut request);
@@ -117,6 +116,20 @@ impl Session {
             return Err(self.dropped("open a pull request from that branch"));
         }
         Ok(WriteResult { was_there: false, ..pull.written(outgoing) })
+    }
+
+    /// It is empty for a ticket that is not on this server.
+    async fn closing_line(&self, outgoing: Outgoing<'_>, base: &str) -> Result<String, WriteError> {
+        let site = &self.api.site;
+        let (number, home) =
+            (outgoing.node.attr("number"), outgoing.node.attr("repository").as_str().unwrap_or_default());
+        match outgoing.repository {
+            None => site.flavor.closing_line(self, &format!("#{number}"), base).await,
+            Some(_) if outgoing.is_of_same_source => {
+                site.flavor.closing_line(self, &format!("{home}#{number}"), base).await
+            }
+            Some(_) => Ok(String::new()),
+        }
     }
 
     /// The one with the marker, in whatever state, or else the open one from this branch.

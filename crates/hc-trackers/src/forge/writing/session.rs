@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hc_diff::Node;
 use hc_provider::http::{HttpClient, HttpResponse, Method, Pace, Request, StatusCode, VisitedPages};
-use hc_provider::{Context, WriteError};
+use hc_provider::{Context, Outgoing, WriteError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -37,6 +37,17 @@ impl Session {
             return Err(WriteError::Refused(format!("{} is no issue or pull request", node.id)));
         };
         Self::for_repository(forge, context, repository, &number.to_string(), is_optional).await
+    }
+
+    pub(crate) async fn for_write(
+        forge: &Forge,
+        context: &Context,
+        outgoing: Outgoing<'_>,
+    ) -> Result<Self, WriteError> {
+        match outgoing.repository {
+            Some(repository) => Self::for_repository(forge, context, repository, "", outgoing.is_optional).await,
+            None => Self::open(forge, context, outgoing.node, outgoing.is_optional).await,
+        }
     }
 
     pub(crate) async fn for_repository(

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::checks::{CheckRun, Reported, WorkflowRun};
 use super::without_checks_permission::{Listings, Tally};
-use crate::forge::following::blockers::Blocker;
-use crate::forge::following::pull::{Check, Mergeability, Pull};
-use crate::forge::following::review::{LineComment, Review, end_of_hunk};
-use crate::forge::following::{Answer, Asked};
+use crate::following::pull::{Check, Mergeability, Pull};
+use crate::following::review::{LineComment, Review, end_of_hunk};
+use crate::following::{Answer, Asked};
+use crate::forge::blockers::Blocker;
 use crate::forge::repository::Repository;
 use crate::github::graphql::{BatchQuery, Hole, Item, login, nodes, text, time, variables_for};
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::forge::following::pull::{Check, CheckState};
+use crate::following::pull::{Check, CheckState};
 
 #[derive(Default)]
 pub(super) struct Reported {

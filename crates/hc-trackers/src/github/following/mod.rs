@@ -8,10 +8,10 @@ use async_trait::async_trait;
 use hc_provider::{Error, Incomplete};
 
 use super::GitHub;
+use crate::following::blockers::{ATTRS, GAP};
+use crate::following::pull::Check;
+use crate::following::{Answer, Asked};
 use crate::forge::flavor::Follows;
-use crate::forge::following::blockers::{ATTRS, GAP};
-use crate::forge::following::pull::Check;
-use crate::forge::following::{Answer, Asked};
 use crate::forge::repository::Repository;
 
 #[async_trait]

@@ -14,7 +14,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::checks::{CheckRun, EVENTS_OF_CHECKS, Reported, WorkflowRun};
-use crate::forge::following::pull::{Check, CheckState};
+use crate::following::pull::{Check, CheckState};
 use crate::forge::repository::Repository;
 
 /// The name of the check that stands for all that the token may not read.

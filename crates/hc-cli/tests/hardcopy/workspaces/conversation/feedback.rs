@@ -66,7 +66,7 @@ fn other_comments_start_nothing_and_go_along_and_why_says_so() {
     forge.project.run("sync --queue-only").exits(0);
     forge.project.settle("");
     assert_eq!(forge.project.states(), ["succeeded"; 2]);
-    for words in ["Looks odd", "Fine by me", "Rename it", "Too short", "`work:1`", "+the first line of work"] {
+    for words in ["Looks odd", "Fine by me", "Rename it", "Too short", "on work:1", "+the first line of work"] {
         assert_has(&forge.prompt(2), words);
     }
     why(format!("comment-{comment}")).says("run 2 has given it to the agent");

@@ -7,14 +7,14 @@ use serde_json::{Map, Value, json};
 const ERROR: &str = "__error";
 
 /// Gives the field of an object that does not hold it, from the object, the field's name and its arguments.
-pub(super) type Resolver<'a> = dyn FnMut(&Value, &str, &Value) -> Value + 'a;
+pub(crate) type Resolver<'a> = dyn FnMut(&Value, &str, &Value) -> Value + 'a;
 
-pub(super) fn error(kind: &str, message: &str) -> Value {
+pub(crate) fn error(kind: &str, message: &str) -> Value {
     json!({ ERROR: { "type": kind, "message": message } })
 }
 
 /// Returns the whole answer, with `data` and any `errors`.
-pub(super) fn execute(query: &str, variables: &Value, resolve: &mut Resolver<'_>) -> Value {
+pub(crate) fn execute(query: &str, variables: &Value, resolve: &mut Resolver<'_>) -> Value {
     let document = async_graphql_parser::parse_query(query).expect("a query");
     let (_, operation) = document.operations.iter().next().expect("an operation");
     let root = json!({ "__typename": if operation.node.ty == OperationType::Mutation { "Mutation" } else { "Query" } });
@@ -93,7 +93,7 @@ impl Execution<'_, '_> {
         }
         let name = field.name.node.as_str();
         let value = object.get(name).cloned().unwrap_or_else(|| (self.resolve)(object, name, &arguments));
-        if value["nodes"].is_array() { page_of(value, &arguments) } else { value }
+        if value["nodes"].is_array() && value["pageInfo"].is_null() { page_of(value, &arguments) } else { value }
     }
 }
 

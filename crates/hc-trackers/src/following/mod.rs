@@ -10,18 +10,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::{Attrs, Node};
-use hc_provider::{Error, Follower, Incomplete, Record};
+use hc_provider::{Context, Error, Incomplete, People, Record, Scope};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use self::memo::Memo;
-use self::pull::{CheckState, Pull};
-use super::issue::is_pull_request;
-use super::repository::Repository;
+use self::pull::{Check, CheckState, Pull};
 
 pub(crate) const PULL_ATTRS: &[&str] =
     &["head", "head_sha", "base", "fork", "merged", "ours", "conflicts", "checks", "failed_checks", "review"];
-const ALL_ATTRS: &[&str] = &[
+pub(crate) const ALL_ATTRS: &[&str] = &[
     "head",
     "head_sha",
     "base",
@@ -37,7 +35,7 @@ const ALL_ATTRS: &[&str] = &[
 ];
 const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(20);
 
-/// Which pull requests a [`Forge`](super::Forge) follows.
+/// Which pull requests a source follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PullRequests {
@@ -62,6 +60,20 @@ impl Default for Following {
 }
 
 impl Following {
+    /// As [`Follower::settings`](hc_provider::Follower::settings).
+    pub(crate) fn settings(self) -> String {
+        let pull_requests = self.pull_requests.map(|which| format!("{which:?} pull requests;")).unwrap_or_default();
+        pull_requests + if self.dependencies { "dependencies" } else { "" }
+    }
+
+    pub(crate) fn follows(self, node: &Node) -> bool {
+        if is_pull_request(node) {
+            return self.pull_requests.is_some() && (is_open(node) || is_merge_unknown(node));
+        }
+        let may_have_blockers = node.attr("blocked") != false || node.attr("blocked_by").get(0).is_some();
+        self.dependencies && is_open(node) && may_have_blockers
+    }
+
     /// The attrs that a node of this kind gains, each with a value of the right type.
     pub(crate) fn sample_attrs(self, is_pull_request: bool) -> Attrs {
         let sample = match (is_pull_request, self.pull_requests, self.dependencies) {
@@ -101,39 +113,28 @@ pub(crate) struct Answer {
     pub(crate) now: Timestamp,
 }
 
+/// A repository whose pull requests can be followed.
 #[async_trait]
-impl Follower for Repository {
-    fn attrs(&self) -> &[&str] {
-        ALL_ATTRS
-    }
+pub(crate) trait PullHost: Scope + People {
+    fn context(&self) -> &Context;
 
-    fn settings(&self) -> String {
-        let Following { pull_requests, dependencies, .. } = self.api.following;
-        let pull_requests = pull_requests.map(|which| format!("{which:?} pull requests;")).unwrap_or_default();
-        pull_requests + if dependencies { "dependencies" } else { "" }
-    }
+    fn following(&self) -> Following;
 
-    fn follows(&self, node: &Node) -> bool {
-        if is_pull_request(node) {
-            return self.api.following.pull_requests.is_some() && (is_open(node) || is_merge_unknown(node));
-        }
-        let may_have_blockers = node.attr("blocked") != false || node.attr("blocked_by").get(0).is_some();
-        self.api.following.dependencies && is_open(node) && may_have_blockers
-    }
+    /// Such as `acme/web`.
+    fn repository(&self) -> &str;
 
-    async fn complete(&self, nodes: &mut [Incomplete]) -> Result<Vec<Record>, Error> {
-        let (pulls, issues): (Vec<_>, Vec<_>) = nodes.iter_mut().partition(|it| is_pull_request(&it.node));
-        if self.api.following.dependencies {
-            self.add_blockers(issues).await?;
-        }
-        match self.api.following.pull_requests {
-            Some(which) => self.complete_pull_requests(pulls, which).await,
-            None => Ok(Vec::new()),
-        }
-    }
+    /// One answer for each, in their order.
+    async fn ask_about_pulls(&self, asked: &[Asked<'_>]) -> Vec<Result<Answer, Error>>;
+
+    /// The last so many bytes of a check's log, if the host itself ran that.
+    async fn end_of_log(&self, check: &Check, pull: &Pull, bytes: usize) -> Result<Option<String>, Error>;
 }
 
-fn is_open(node: &Node) -> bool {
+pub(crate) fn is_pull_request(node: &Node) -> bool {
+    node.attrs.contains_key("draft")
+}
+
+pub(crate) fn is_open(node: &Node) -> bool {
     node.attr("state") == "open"
 }
 
@@ -151,19 +152,16 @@ fn leave_unknown(Asked { node, .. }: Asked<'_>) {
     }
 }
 
-impl Repository {
+impl dyn PullHost {
     /// Reports that `what` of this repository cannot be read.
-    pub(crate) fn report_gap(&self, what: &str, cause: Error) -> Result<(), Error> {
-        self.api.client.context().report_gap(&format!("{what} of {}", self.identity.full_name), cause)
+    fn report_gap(&self, what: &str, cause: Error) -> Result<(), Error> {
+        self.context().report_gap(&format!("{what} of {}", self.repository()), cause)
     }
 
     /// Returns their reviews.
-    async fn complete_pull_requests(
-        &self,
-        pulls: Vec<&mut Incomplete>,
-        which: PullRequests,
-    ) -> Result<Vec<Record>, Error> {
-        let context = self.api.client.context();
+    pub(crate) async fn complete_pull_requests(&self, pulls: Vec<&mut Incomplete>) -> Result<Vec<Record>, Error> {
+        let Some(which) = self.following().pull_requests else { return Ok(Vec::new()) };
+        let context = self.context();
         let mut asked = Vec::new();
         for node in pulls {
             if which == PullRequests::Ours && !node.is_ours {
@@ -181,7 +179,7 @@ impl Repository {
         if asked.is_empty() {
             return Ok(Vec::new());
         }
-        let answers = self.api.site.flavor.ask_about_pulls(self, &asked).await;
+        let answers = self.ask_about_pulls(&asked).await;
         let mut reviews = Vec::new();
         for (asked, answer) in asked.into_iter().zip(answers) {
             match answer {
@@ -211,21 +209,20 @@ impl Repository {
         self.add_logs(&mut memo, now).await;
         self.add_permissions(&mut memo).await?;
 
-        let context = self.api.client.context();
+        let context = self.context();
         if memo.pull.is_open && memo.pull.checks.iter().any(|check| check.state == CheckState::AwaitsApproval) {
-            let name = &self.identity.full_name;
-            context
-                .warn(format!("the checks of {name}#{} do not start until someone approves its workflows", node.key));
+            let name = node.node.id.split_once(':').unwrap_or_default().1;
+            context.warn(format!("the checks of {name} do not start until someone approves its workflows"));
         }
         if !is_open(&node.node) {
             context.forget(&self.memo_key(&node.key)).await?;
         } else if earlier.as_ref() != Some(&memo) {
             context.remember(&self.memo_key(&node.key), &memo).await?;
         }
-        let attrs = memo.attrs(is_ours, node.stored.as_ref(), now, self.api.following.settle_time);
+        let attrs = memo.attrs(is_ours, node.stored.as_ref(), now, self.following().settle_time);
         node.node.attrs.extend(attrs);
         let record = |review: &review::Review| {
-            let record = review.to_record(self.api.site.flavor, &self.identity.full_name, &node.node, is_ours);
+            let record = review.to_record(self.provider(), self.repository(), &node.node, is_ours);
             Record { is_old: memo.old_reviews.contains(&review.id), ..record }
         };
         Ok(memo.pull.reviews.iter().map(record).collect())
@@ -233,7 +230,7 @@ impl Repository {
 
     async fn add_permissions(&self, memo: &mut Memo) -> Result<(), Error> {
         for reviewer in memo.unknown_reviewers() {
-            match hc_provider::People::can_write(self, &reviewer).await {
+            match self.can_write(&reviewer).await {
                 Ok(can_write) => _ = memo.writers.insert(reviewer, can_write),
                 Err(error) => return self.report_gap("whose verdicts count in the reviews", error),
             }
@@ -242,6 +239,6 @@ impl Repository {
     }
 
     fn memo_key(&self, number: &str) -> String {
-        format!("pull request {} {number}", hc_provider::Scope::key(self))
+        format!("pull request {} {number}", self.key())
     }
 }

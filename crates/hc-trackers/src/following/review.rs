@@ -6,8 +6,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::forge::Flavor;
-
 /// Reviews are in their repository's scope, beside its issues.
 pub(crate) const KEY_PREFIX: &str = "review-";
 pub(crate) const MAX_COMMENTS: usize = 100;
@@ -56,13 +54,7 @@ impl Review {
         self.state != "commented"
     }
 
-    pub(crate) fn to_record(
-        &self,
-        flavor: &dyn Flavor,
-        repository: &str,
-        pull_request: &Node,
-        is_ours: bool,
-    ) -> Record {
+    pub(crate) fn to_record(&self, provider: &str, repository: &str, pull_request: &Node, is_ours: bool) -> Record {
         let (comments, replies): (Vec<_>, Vec<_>) =
             self.comments.iter().partition(|comment| comment.author.is_none() || comment.author == self.author);
         let attrs = json!({
@@ -79,21 +71,20 @@ impl Review {
             "created_at": self.created_at,
         });
         let key = format!("{KEY_PREFIX}{}", self.id);
-        let node =
-            Node::from_json(format!("{}/{key}", pull_request.id), format!("{}.Review", flavor.terms().name), attrs);
+        let node = Node::from_json(format!("{}/{key}", pull_request.id), format!("{provider}.Review"), attrs);
         Record { is_complete: true, ..Record::new(key, node) }
     }
 }
 
-pub(crate) fn node_type(flavor: &dyn Flavor) -> NodeType {
+pub(crate) fn node_type(provider: &str, is_github_flavored: bool) -> NodeType {
     let comment = LineComment { line: Some(0), ..LineComment::default() };
     let review = Review { author: Some(String::new()), comments: vec![comment], ..Review::default() };
-    let sample = review.to_record(flavor, "", &Node::from_json("", "", json!({ "number": 0 })), false).node;
+    let sample = review.to_record(provider, "", &Node::from_json("", "", json!({ "number": 0 })), false).node;
     NodeType {
         plain_attrs: sample.attrs.keys().filter(|attr| *attr != "body").cloned().collect(),
         caseless_attrs: ["author", "repository"].map(str::to_owned).into(),
         markdown_attrs: ["body", "comments.body", "replies.body"].map(str::to_owned).into(),
-        is_github_flavored: flavor.terms().is_github_flavored,
+        is_github_flavored,
         role: Role::Comment,
         commit_attr: Some("commit".to_owned()),
         ..NodeType::new(sample)

@@ -1,12 +1,11 @@
 //! The end of a failed job's log, where the forge itself ran the job.
 
-use hc_provider::Error;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::PullHost;
 use super::memo::Memo;
 use super::pull::Check;
-use crate::forge::repository::Repository;
 
 /// How much of a log's end is searched for the failure.
 const SEARCHED_BYTES: usize = 256 << 10;
@@ -31,7 +30,7 @@ impl Retry {
     }
 }
 
-impl Repository {
+impl dyn PullHost {
     /// A log only helps, so one that cannot be had now is left for a later poll.
     pub(crate) async fn add_logs(&self, memo: &mut Memo, now: Timestamp) {
         let missing: Vec<Check> =
@@ -41,24 +40,18 @@ impl Repository {
             if retry.at > now {
                 continue;
             }
-            match self.log_of(&check, &memo.pull.head_sha).await {
+            match self.end_of_log(&check, &memo.pull, SEARCHED_BYTES).await {
                 Ok(log) => {
                     memo.log_retries.remove(&check.name);
-                    memo.logs.insert(check.name, log);
+                    memo.logs.insert(check.name, log.as_deref().map(last_lines));
                 }
                 Err(error) => {
                     let warning = format!("the log of the check `{}` is left out for now: {error}", check.name);
-                    self.api.client.context().warn(warning);
+                    self.context().warn(warning);
                     memo.log_retries.insert(check.name, retry.after_failure(now));
                 }
             }
         }
-    }
-
-    async fn log_of(&self, check: &Check, commit: &str) -> Result<Option<String>, Error> {
-        let Some(job) = self.api.site.flavor.job_of(self, check, commit).await? else { return Ok(None) };
-        let url = self.url(&["actions", "jobs", &job.to_string(), "logs"]);
-        Ok(Some(last_lines(&self.api.client.download_end(&url, SEARCHED_BYTES).await?)))
     }
 }
 

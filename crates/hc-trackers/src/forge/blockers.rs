@@ -5,11 +5,8 @@ use hc_provider::{Error, Incomplete};
 use serde::Deserialize;
 use url::Url;
 
-use super::is_open;
-use crate::forge::repository::Repository;
-
-pub(crate) const ATTRS: &[&str] = &["blocked", "blocked_by"];
-pub(crate) const GAP: &str = "what blocks the issues";
+use super::repository::Repository;
+use crate::following::blockers::{self, ATTRS, GAP};
 
 pub(crate) struct Blocker {
     /// `owner/name#12`, unless the token may not see it.
@@ -40,16 +37,6 @@ impl From<Dependency> for Blocker {
 }
 
 impl Repository {
-    pub(crate) async fn add_blockers(&self, issues: Vec<&mut Incomplete>) -> Result<(), Error> {
-        let (open, closed): (Vec<_>, Vec<_>) = issues.into_iter().partition(|issue| is_open(&issue.node));
-        // A closed issue waits for nothing, and most issues are closed.
-        for issue in closed {
-            self.set_blockers(issue, &[]);
-            issue.keep(&ATTRS[1..]);
-        }
-        self.api.site.flavor.add_blockers(self, open).await
-    }
-
     /// Asks about each issue by itself, at the URL that `listing` gives for its number.
     pub(crate) async fn add_blockers_one_by_one(
         &self,
@@ -71,14 +58,10 @@ impl Repository {
     }
 
     pub(crate) fn set_blockers(&self, issue: &mut Incomplete, blockers: &[Blocker]) {
-        let names = blockers.iter().filter_map(|blocker| blocker.name.as_ref());
-        let mut ids: Vec<String> = names
-            .filter_map(|name| {
-                name.rsplit_once('#').map(|(repository, number)| self.api.site.issue_id(repository, number))
-            })
-            .collect();
-        ids.sort();
-        issue.node.attrs.insert("blocked".to_owned(), blockers.iter().any(|blocker| blocker.is_open).into());
-        issue.node.attrs.insert("blocked_by".to_owned(), ids.into());
+        let id_of = |name: &String| {
+            name.rsplit_once('#').map(|(repository, number)| self.api.site.issue_id(repository, number))
+        };
+        let with_id = |it: &Blocker| blockers::Blocker { id: it.name.as_ref().and_then(id_of), is_open: it.is_open };
+        blockers::set(issue, &blockers.iter().map(with_id).collect::<Vec<_>>());
     }
 }

@@ -1,4 +1,4 @@
-//! A record of what the server was asked and what it answered, which CI holds against GitHub's OpenAPI description.
+//! A record of what an imitation was asked and what it answered, which CI holds against what its service's makers publish.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -7,18 +7,18 @@ use std::sync::{LazyLock, Mutex};
 
 use serde_json::{Value, json};
 
-use super::checks::rest::STORAGE;
 use crate::{Reply, Request, lock};
 
 /// What has been recorded, without its digits. A thousand issues that differ only in numbers are one.
 static SEEN: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
 
-/// Appends to the file that `HC_TEST_GITHUB_TRAFFIC` names, if it is set.
-pub(super) fn record(request: &Request, reply: &Reply) {
-    let Some(path) = std::env::var_os("HC_TEST_GITHUB_TRAFFIC") else { return };
-    // What `gh` asks is no business of hardcopy's, and neither git nor a log's host is a part of the API.
-    let is_from_gh = request.header("user-agent").is_some_and(|agent| agent.starts_with("GitHub CLI"));
-    if is_from_gh || request.url.path().contains(".git/") || request.url.path().starts_with(&format!("/{STORAGE}/")) {
+/// Appends to the file of this service in the folder that `HC_TEST_TRAFFIC` names, if that is set.
+pub(crate) fn record(service: &str, request: &Request, reply: &Reply) {
+    let Some(folder) = std::env::var_os("HC_TEST_TRAFFIC") else { return };
+    let path = std::path::Path::new(&folder).join(format!("{service}.jsonl"));
+    // What other clients ask is no business of hardcopy's, and neither git nor a file's host is a part of an API.
+    let is_from_hardcopy = request.header("user-agent").is_some_and(|agent| agent.starts_with("hardcopy/"));
+    if !is_from_hardcopy || [".git/", "/storage/", "/_edge/"].iter().any(|part| request.url.path().contains(part)) {
         return;
     }
     let is_new = |value: &Value| lock(&SEEN).insert(value.to_string().replace(|c: char| c.is_ascii_digit(), ""));

@@ -4,15 +4,15 @@ use hc_diff::Node;
 use hc_provider::{Edge, Implied};
 use serde_json::Value;
 
-use super::{Site, is_name};
+use crate::names::{is_name, parent_of};
 
 /// So that one stranger's body cannot add thousands of rows.
 const MAX_REFERENCES: usize = 100;
 const CLOSING_WORDS: [&str; 9] =
     ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
 
-pub(crate) fn of(node: &Node, site: &Site, repository: &str) -> Vec<Edge> {
-    let forge = site.flavor.terms().name;
+/// Those to its people, labels, milestone, parent and blockers. `repository` is whatever its labels belong to.
+pub(crate) fn of(node: &Node, forge: &str, repository: &str, name_in_ids: &str) -> Vec<Edge> {
     let names = |attr| {
         let value: &Value = node.attr(attr);
         value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
@@ -27,27 +27,24 @@ pub(crate) fn of(node: &Node, site: &Site, repository: &str) -> Vec<Edge> {
     let home = Value::from(repository).to_string();
     let owned = |edge, kind, (word, attr), name: &str| {
         let attrs = format!(r#"{{"{attr}":{},"repository":{home}}}"#, Value::from(name));
-        implying(edge, [forge, word, &site.name_in_ids(repository), name].join(":"), kind, attrs)
+        implying(edge, [forge, word, name_in_ids, name].join(":"), kind, attrs)
     };
 
     let mut edges: Vec<Edge> = names("author").map(|login| user(".AUTHORED_BY", login)).collect();
     edges.extend(names("assignees").map(|login| user(".ASSIGNED_TO", login)));
     edges.extend(names("labels").map(|name| owned(".HAS_LABEL", ".Label", ("label", "name"), name)));
     edges.extend(names("milestone").map(|title| owned(".IN_MILESTONE", ".Milestone", ("milestone", "title"), title)));
-    edges.extend(
-        node.attr("issue")
-            .as_u64()
-            .map(|issue| Edge::to(format!("{forge}.COMMENT_ON"), site.issue_id(repository, issue))),
-    );
-    let pull_request = node.attr("pull_request").as_u64();
-    edges.extend(pull_request.map(|number| Edge::to(format!("{forge}.REVIEW_OF"), site.issue_id(repository, number))));
+    let to_parent = if node.node_type.ends_with(".Review") { ".REVIEW_OF" } else { ".COMMENT_ON" };
+    edges.extend(parent_of(node).map(|parent| Edge::to([forge, to_parent].concat(), parent)));
     edges.extend(names("blocked_by").map(|id| Edge::to(format!("{forge}.BLOCKED_BY"), id)));
-    let referred =
-        names("body").flat_map(references).map(|(other, number)| site.issue_id(other.unwrap_or(repository), number));
-    edges.extend(
-        referred.filter(|id| *id != node.id).take(MAX_REFERENCES).map(|id| Edge::to(format!("{forge}.REFERENCES"), id)),
-    );
     edges
+}
+
+/// Those to the issues that its body names by number.
+pub(crate) fn references(node: &Node, forge: &str, issue_id: impl Fn(&str, u64) -> String) -> Vec<Edge> {
+    let [body, repository] = ["body", "repository"].map(|attr| node.attr(attr).as_str().unwrap_or_default());
+    let ids = numbers_in(body).map(|(other, number)| issue_id(other.unwrap_or(repository), number));
+    ids.filter(|id| *id != node.id).take(MAX_REFERENCES).map(|id| Edge::to(format!("{forge}.REFERENCES"), id)).collect()
 }
 
 /// Whether the pull request's description names the ticket right after a closing word.
@@ -55,7 +52,7 @@ pub(crate) fn would_close(pull_request: &Node, ticket: &Node) -> bool {
     let text = |node: &Node, attr| node.attr(attr).as_str().unwrap_or_default().to_lowercase();
     let (own_repository, body) = (text(pull_request, "repository"), text(pull_request, "body"));
     let names_ticket = |word: &str| {
-        references(word).any(|(repository, number)| {
+        numbers_in(word).any(|(repository, number)| {
             *ticket.attr("number") == number && repository.unwrap_or(&own_repository) == text(ticket, "repository")
         })
     };
@@ -65,7 +62,7 @@ pub(crate) fn would_close(pull_request: &Node, ticket: &Node) -> bool {
 }
 
 /// Each `#12` and `owner/name#12` that stands as a word of its own, outside code.
-fn references(body: &str) -> impl Iterator<Item = (Option<&str>, u64)> {
+fn numbers_in(body: &str) -> impl Iterator<Item = (Option<&str>, u64)> {
     body.split('`').step_by(2).flat_map(|prose| {
         prose.match_indices('#').filter_map(|(at, _)| {
             let number = prose[at + 1..].split(|c: char| !c.is_alphanumeric() && c != '_').next()?.parse().ok()?;
