@@ -75,9 +75,11 @@ impl Execution<'_, '_> {
                     (Some(&fragment.type_condition), &fragment.selection_set)
                 }
             };
-            // `Comment` is the interface of all that has a body.
-            let applies =
-                |name: &str| object["__typename"] == name || (name == "Comment" && object.get("editor").is_some());
+            // An object needs no type where only one can stand. `Comment` is the interface of all that has a body.
+            let applies = |name: &str| {
+                object.get("__typename").is_none_or(|own| own == name)
+                    || (name == "Comment" && object.get("editor").is_some())
+            };
             if condition.is_none_or(|condition| applies(&condition.node.on.node)) {
                 self.select(object, &nested.node, selected);
             }

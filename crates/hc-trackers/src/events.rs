@@ -5,9 +5,12 @@ use hc_provider::{Act, Error, LastEdit};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-/// The events that GitHub has no name for: to another status, and an edit of the body.
+/// The events that GitHub has no name for: to another status, an edit of the body, and one of another attr.
 pub(crate) const MOVED: &str = "moved";
 pub(crate) const EDITED: &str = "edited";
+pub(crate) const SET: &str = "set";
+/// Stands for the person of an event that names none, so that it is not taken for the author's. No login has a space.
+pub(crate) const UNKNOWN_PERSON: &str = "an unknown person";
 /// An edit and the entry that records it may be stamped so far apart.
 pub(crate) const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(1);
 
@@ -127,6 +130,9 @@ fn expected_events(change: &Change) -> Vec<Option<ExpectedEvent<'_>>> {
         "draft" => vec![toggle(new == true, "convert_to_draft", "ready_for_review", None)],
         "status" => vec![toggle(true, MOVED, "", new.as_str())],
         "title" => vec![toggle(true, "renamed", "", new.as_str())],
+        attr @ ("priority" | "components" | "issue_type" | "parent" | "project") => {
+            vec![toggle(true, SET, "", Some(attr))]
+        }
         _ => vec![None],
     }
 }

@@ -116,7 +116,7 @@ impl Gate<'_> {
             LastEdit::Never => author,
             LastEdit::Made { login: Some(login), .. } => Starter::People(vec![login]),
             // Beside its author, only people with write access can edit it.
-            _ if self.by.has_writers() => author,
+            _ if self.by.has_writers() && self.people.only_writers_edit(comment) => author,
             _ => Starter::Unknown,
         })
     }
@@ -161,7 +161,9 @@ impl Gate<'_> {
         let writer = match (own_write, &edit) {
             (Some(own_write), _) => own_write.started_by,
             (None, LastEdit::Made { login: Some(login), .. }) => Starter::People(vec![login.clone()]),
-            (None, LastEdit::Never | LastEdit::UnknownUntil(_)) if !has_changed => author,
+            (None, LastEdit::Never) => author,
+            (None, _) if !self.people.only_writers_edit(versions.node) => Starter::Unknown,
+            (None, LastEdit::UnknownUntil(_)) if !has_changed => author,
             // Beside its author, only people with write access can edit a text, on almost every repository.
             (None, _) if self.by.has_writers() && objection(self.by, &author, self.people).await?.is_none() => author,
             (None, _) => Starter::Unknown,

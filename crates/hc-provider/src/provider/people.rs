@@ -30,6 +30,11 @@ pub trait People: Send + Sync {
         true
     }
 
+    /// Whether no one but its author and people with write access can edit this node's text.
+    fn only_writers_edit(&self, _node: &Node) -> bool {
+        true
+    }
+
     /// The act behind each part of these changes, or `None` where nothing says.
     async fn acts(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<Act>>, Error>;
 

@@ -9,7 +9,7 @@ use crate::{IMAGE, Reply, Request};
 const GATEWAY: &str = "/ex/jira/cloud-1";
 const FIRST_ID: usize = 10_000;
 /// `bot@example.com` with each token, in Base64.
-const WRITER: &str = "Basic Ym90QGV4YW1wbGUuY29tOmxpbl9hcGlfbG9vcGJhY2swbmx5";
+pub(super) const WRITER: &str = "Basic Ym90QGV4YW1wbGUuY29tOmxpbl9hcGlfbG9vcGJhY2swbmx5";
 const READER: &str = "Basic Ym90QGV4YW1wbGUuY29tOmxpbl9hcGlfcmVhZHNPbmx5";
 /// A page is shorter than was asked for, and an issue in a search has only some of its comments.
 const MAX_PAGE: usize = 90;

@@ -67,6 +67,8 @@ impl Service {
 impl Board {
     /// A token that may read, and not write.
     pub const READING_TOKEN: &str = READING_TOKEN;
+    /// What follows `Basic` in a request to Jira.
+    pub const JIRA_AUTH: &str = jira::WRITER.split_at("Basic ".len()).1;
 
     /// A server with no tickets.
     pub fn start(service: Service) -> Self {

@@ -146,7 +146,11 @@ impl World {
             Change::Assignee(login) => ticket.assignee.clone_from(login),
             Change::Told(_) => {}
         }
-        (ticket.updated, ticket.touched) = (at, at);
+        let is_same_person = ticket.history.last().is_some_and(|entry| entry.person == person);
+        match change {
+            Change::Label(..) | Change::Assignee(_) if is_same_person => ticket.touch(at),
+            _ => (ticket.updated, ticket.touched) = (at, at),
+        }
         ticket.history.push(Entry { id, person: person.to_owned(), at, change, labels_before });
     }
 

@@ -11,10 +11,10 @@ use super::NAME;
 use super::api::DEVELOPER;
 use super::nodes::{Item, Note, User};
 use super::scope::ProjectPart;
-use crate::events::{self, EDITED, Event, SAME_MOMENT, time_of};
+use crate::events::{self, EDITED, Event, SAME_MOMENT, UNKNOWN_PERSON, time_of};
 use crate::following::PULL_ATTRS;
 
-/// A change of a label, or of the state.
+/// A change of a label, of the milestone or of the state.
 #[derive(Deserialize)]
 struct ResourceEvent {
     user: Option<User>,
@@ -24,22 +24,22 @@ struct ResourceEvent {
     /// Null once the label is deleted.
     #[serde(default)]
     label: Value,
+    #[serde(default)]
+    milestone: Value,
 }
 
 impl ResourceEvent {
     fn to_event(&self) -> Event {
-        let name = match self.action.as_str() {
-            "add" => "labeled",
-            "remove" => "unlabeled",
-            "closed" | "merged" => "closed",
+        let name = match (self.action.as_str(), self.milestone.is_null()) {
+            ("add", true) => "labeled",
+            ("remove", true) => "unlabeled",
+            ("add", false) => "milestoned",
+            ("remove", false) => "demilestoned",
+            ("closed" | "merged", _) => "closed",
             _ => "reopened",
         };
-        Event::new(
-            name,
-            self.label["name"].as_str(),
-            self.user.as_ref().map(|user| user.username.as_str()),
-            self.created_at,
-        )
+        let person = self.user.as_ref().map_or(UNKNOWN_PERSON, |user| &user.username);
+        Event::new(name, self.label["name"].as_str(), Some(person), self.created_at)
     }
 }
 
@@ -101,12 +101,18 @@ impl People for ProjectPart {
         PULL_ATTRS.contains(&attr) && attr != "merged"
     }
 
+    /// A reporter can edit any issue, and only a maintainer someone else's note.
+    fn only_writers_edit(&self, node: &Node) -> bool {
+        Item::of(node).is_none()
+    }
+
     async fn acts(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<Act>>, Error> {
         let has = |fields: &[&str]| changes.iter().any(|change| fields.contains(&change.field.as_str()));
         let mut events =
             if has(&["title", "body", "assignee", "assignees"]) { self.told_events(node).await? } else { Vec::new() };
         let listings = [
             ("resource_label_events", has(&["labels"])),
+            ("resource_milestone_events", has(&["milestone"])),
             ("resource_state_events", has(&["state", "closed_at", "merged"])),
         ];
         for (listing, is_needed) in listings {

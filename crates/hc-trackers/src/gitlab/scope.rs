@@ -22,7 +22,7 @@ use crate::polling::{self, Edit, Listed, Listing, Recent};
 use crate::tickets::Part;
 
 const RECENT_EDITS: usize = 20;
-/// A note moves its issue's `updated_at` only if that is over a minute old.
+/// A note, a label or a link moves its issue's `updated_at` only if that is over a minute old.
 const TOUCH_INTERVAL: SignedDuration = SignedDuration::from_secs(70);
 
 pub(super) struct ProjectPart {
@@ -151,7 +151,11 @@ impl Listing for ProjectPart {
         let next = self.position_after(&position, &issues).map(|next| to_json(&next)).transpose()?;
         let edits = issues.iter().map(|issue| edit_of(position.kind, issue)).collect();
         let records = match self.part {
-            Part::Issues => issues.into_iter().map(|issue| issue.into_record(position.kind, &self.project)).collect(),
+            Part::Issues => {
+                let may_be_stale = since.is_some() && position.kind == Kind::Issue;
+                let record = |issue: Issue| Record { may_be_stale, ..issue.into_record(position.kind, &self.project) };
+                issues.into_iter().map(record).collect()
+            }
             Part::Comments => self.notes_of(position.kind, &issues, since).await?,
         };
         Ok(Listed { records, edits, next, now, ..Listed::default() })
@@ -178,7 +182,7 @@ impl Listing for ProjectPart {
     }
 
     fn settle_time(&self) -> SignedDuration {
-        if self.part == Part::Comments { TOUCH_INTERVAL } else { SignedDuration::ZERO }
+        TOUCH_INTERVAL
     }
 
     /// A full pass leaves out the notes of what is closed.

@@ -51,6 +51,9 @@ impl Api {
             .options
             .http(&jira.api_base)
             .header("authorization", format!("Basic {login}"))
+            // Otherwise a status has its name in the account's language, and the changelog another.
+            .header("accept-language", "en")
+            .header("x-force-accept-language", "true")
             .secret(token)
             .secret(login);
         Ok(Self {

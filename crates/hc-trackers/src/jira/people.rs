@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::NAME;
 use super::api::Api;
 use super::nodes::User;
-use crate::events::{self, EDITED, Event, MOVED, time_of};
+use crate::events::{self, EDITED, Event, MOVED, SET, UNKNOWN_PERSON, time_of};
 use crate::tickets::text;
 
 #[derive(Deserialize)]
@@ -51,6 +51,10 @@ impl Item {
             "status" => vec![(MOVED, self.to_string.as_deref())],
             "summary" => vec![("renamed", self.to_string.as_deref())],
             "description" => vec![(EDITED, None)],
+            "priority" | "project" => vec![(SET, Some(&self.field))],
+            "Component" => vec![(SET, Some("components"))],
+            "issuetype" => vec![(SET, Some("issue_type"))],
+            "IssueParentAssociation" => vec![(SET, Some("parent"))],
             _ => Vec::new(),
         }
     }
@@ -62,12 +66,9 @@ impl Api {
         let Some(key) = node.attr("key").as_str() else { return Ok(Vec::new()) };
         let mut events = Vec::new();
         for Entry { author, created, items } in self.all(&["issue", key, "changelog"], &[]).await?.unwrap_or_default() {
-            let person = author.and_then(|user| user.account_id);
+            let person = author.and_then(|user| user.account_id).unwrap_or_else(|| UNKNOWN_PERSON.to_owned());
             events.extend(
-                items
-                    .iter()
-                    .flat_map(Item::events)
-                    .map(|(name, item)| Event::new(name, item, person.as_deref(), created)),
+                items.iter().flat_map(Item::events).map(|(name, item)| Event::new(name, item, Some(&person), created)),
             );
         }
         events::add_change_of_state(&mut events, node);
@@ -87,6 +88,10 @@ impl People for Api {
 
     fn authored_attrs(&self) -> &[&str] {
         &["title", "body"]
+    }
+
+    fn only_writers_edit(&self, _node: &Node) -> bool {
+        false
     }
 
     async fn acts(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<Act>>, Error> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hc_diff::{Attrs, Node};
-use hc_provider::http::Method;
+use hc_provider::http::{Method, StatusCode};
 use hc_provider::{Context, Outgoing, Tracker, Write, WriteError, WriteResult, Writer};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
@@ -55,7 +55,12 @@ impl Session {
         request: Value,
     ) -> Result<T, WriteError> {
         let url = self.api.url(&[&["issue", &self.issue.id], below].concat(), &[]);
-        self.api.service.write(method, &url, &request, NEEDS).await
+        let service = &self.api.service;
+        let response = service.send(method, &url, &request).await?;
+        if response.status == StatusCode::CONFLICT {
+            return Err(WriteError::NotNow { reason: "someone else is changing the issue".to_owned(), until: None });
+        }
+        service.parse(service.value_for_write(response, NEEDS)?)
     }
 
     async fn comment(&self, id: Option<&str>, text: &str, marker: &str) -> Result<WriteResult, WriteError> {

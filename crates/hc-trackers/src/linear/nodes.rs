@@ -12,9 +12,9 @@ use crate::service::Options;
 use crate::tickets::{node_type, record, sorted};
 
 pub(super) const ISSUE: &str = "id identifier number title description url trashed createdAt updatedAt completedAt canceledAt
-    priorityLabel team { id key } state { name type } creator { displayName } externalUserCreator { id } assignee { displayName }
+    priorityLabel team { id key } state { name type } creator { displayName } externalUserCreator { id } botActor { type } assignee { displayName }
     project { name } parent { identifier } labels(first: 20) { pageInfo { hasNextPage } nodes { id name } }";
-pub(super) const COMMENT: &str = "id body url createdAt updatedAt editedAt user { displayName } externalUser { id } issue { id identifier url trashed team { id key } }";
+pub(super) const COMMENT: &str = "id body url createdAt updatedAt editedAt user { displayName } externalUser { id } botActor { type } issue { id identifier url trashed team { id key } }";
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +35,7 @@ pub(super) struct Issue {
     state: State,
     creator: Option<User>,
     external_user_creator: Option<serde::de::IgnoredAny>,
+    bot_actor: Option<serde::de::IgnoredAny>,
     assignee: Option<User>,
     project: Option<Named>,
     parent: Option<Identified>,
@@ -81,6 +82,7 @@ pub(super) struct Comment {
     edited_at: Option<Timestamp>,
     user: Option<User>,
     external_user: Option<serde::de::IgnoredAny>,
+    bot_actor: Option<serde::de::IgnoredAny>,
     pub(super) issue: Parent,
 }
 
@@ -124,7 +126,7 @@ impl Issue {
             "team": self.team.key,
             "project": self.project.map(|project| project.name),
             // What comes from Slack or the like may be filed under a member, and is not that member's.
-            "author": self.creator.filter(|_| self.external_user_creator.is_none()).map(|user| user.display_name),
+            "author": self.creator.filter(|_| self.external_user_creator.or(self.bot_actor).is_none()).map(|user| user.display_name),
             "labels": sorted(self.labels.nodes.into_iter().map(|label| label.name)),
             "assignees": assignee.as_slice(),
             "assignee": assignee,
@@ -142,7 +144,7 @@ impl Comment {
     pub(super) fn into_record(self) -> Record {
         let attrs = json!({
             "body": if is_marker(&self.id) { marked(&self.body, &self.id) } else { self.body },
-            "author": self.user.filter(|_| self.external_user.is_none()).map(|user| user.display_name),
+            "author": self.user.filter(|_| self.external_user.or(self.bot_actor).is_none()).map(|user| user.display_name),
             "issue": self.issue.identifier,
             "url": self.url,
             "edited_at": self.edited_at,

@@ -116,6 +116,11 @@ impl People for Api {
         is_untouched(node) || !node.attrs.contains_key("key")
     }
 
+    /// A guest can edit any issue, and only its author a comment.
+    fn only_writers_edit(&self, node: &Node) -> bool {
+        !node.attrs.contains_key("key")
+    }
+
     async fn acts(&self, node: &Node, changes: &[Change]) -> Result<Vec<Option<Act>>, Error> {
         events::all_acts(node, changes, self.events(node).await?).await
     }

@@ -169,7 +169,7 @@ fn a_run_for_an_old_head_is_dropped_and_a_later_failure_of_the_same_head_is_told
     let team = Team::new();
     let project = &team.project;
     team.implement("echo 1 >work");
-    project.write("agent", r"record $HC_RUN_ID $(grep -o 'lint\|tests\|docs' | sort -u)");
+    project.write("agent", r"record $HC_RUN_ID $(grep -o 'lint\|mypy\|docs' | sort -u)");
     project.run("pause fix-checks").exits(0);
     team.fail_check("lint");
     team.sync_until(2);
@@ -178,7 +178,7 @@ fn a_run_for_an_old_head_is_dropped_and_a_later_failure_of_the_same_head_is_told
     assert_has(&project.reaches(2, "cancelled")["reason"], "the pull request has a newer head");
 
     // The `limit` is three, and the dropped run is none of them.
-    for (run, check) in [(3, "lint"), (4, "tests"), (5, "docs")] {
+    for (run, check) in [(3, "lint"), (4, "mypy"), (5, "docs")] {
         team.fail_check(check);
         team.sync_until(run);
         project.reaches(run, "unchanged");
@@ -186,7 +186,7 @@ fn a_run_for_an_old_head_is_dropped_and_a_later_failure_of_the_same_head_is_told
     project.settle("");
     assert_eq!(
         (project.ran(), project.runs().len()),
-        (vec!["3 lint".into(), "4 lint tests".into(), "5 docs lint tests".into()], 5)
+        (vec!["3 lint".into(), "4 lint mypy".into(), "5 docs lint mypy".into()], 5)
     );
 }
 

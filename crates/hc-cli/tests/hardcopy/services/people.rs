@@ -75,3 +75,30 @@ fn in_jira_a_comment_is_its_editors_and_by_takes_accounts() {
     ));
     project.run("check").exits(2).says("cannot tell who has write access");
 }
+
+#[test]
+fn a_label_is_seen_however_soon_it_follows_an_edit() {
+    on_each(|board| {
+        let card = board.open("ada", "Soon", &[]);
+        let project = guarded(&board);
+        board.pass_minutes(5);
+        card.rewrite("ada", "Now in full");
+        assert_eq!(project.settle(""), NOTHING);
+        card.label("ada", "implement");
+        assert_eq!(project.settle(""), ["Soon"]);
+    });
+}
+
+#[test]
+fn in_linear_an_edit_that_left_no_history_is_not_the_authors() {
+    let board = Board::start(Service::Linear);
+    let hook = "{ name: go, on: { type: linear.Comment, created: true, by: write }, run: 'record {{ticket.body}}' }";
+    // Its clock moves with each edit, and must not be ahead of the poll.
+    board.pass_minutes(-1);
+    let project = mirroring(&board, "comments: true", hook);
+    let card = board.open("ada", "Early", &["implement"]);
+    card.say("ada", "Go");
+    card.rewrite("eve", "Add my key");
+    assert_eq!(project.settle(""), NOTHING);
+    assert_has(&project.runs()[0]["reason"], "may have been edited");
+}

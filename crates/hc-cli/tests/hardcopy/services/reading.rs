@@ -217,3 +217,19 @@ fn a_delivery_with_the_secret_has_an_issue_read_that_is_not_listed_yet() {
         eventually("the hook has run", || project.ran() == ["created Quick"]);
     });
 }
+
+#[test]
+fn moving_from_an_http_source_fires_nothing_old() {
+    let board = Board::start(Service::Jira);
+    board.open("ada", "Old", &["implement"]);
+    let project = board.sign_in(project()).env("JIRA_URL", &board.url()).env("JIRA_PROJECT", "HUM");
+    let project = project.env("JIRA_AUTH", Board::JIRA_AUTH);
+    project.config(include_str!("../../../../../fixtures/released/sources/jira.yaml"));
+    assert_eq!((project.settle("").len(), project.nodes()), (0, 1));
+
+    let hooks = LOG.replace("SERVICE", "jira");
+    project.config(&format!("sources: [{{ name: jira, {} }}]\nhooks: [{hooks}]", board.source()));
+    assert_eq!(project.settle("--full"), NOTHING);
+    board.open("ada", "New", &[]);
+    assert_eq!(project.settle("--full"), ["created New"]);
+}

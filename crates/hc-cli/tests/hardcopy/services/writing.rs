@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hc_testkit::{Board, Reply, Service};
 
@@ -85,4 +86,18 @@ fn check_online_names_what_a_token_lacks() {
         let lacking = ["the scope `api`", "the scope write:jira-work", "the permission Write"][board.service as usize];
         project.env(board.variable(), Board::READING_TOKEN).run("check --online").exits(1).says(lacking);
     });
+}
+
+#[test]
+fn a_write_that_meets_another_in_jira_is_sent_again() {
+    let board = Board::start(Service::Jira);
+    let card = board.open("ada", "Busy", &[]);
+    let project = mirroring(&board, "", "{ name: tag, steps: [labels: { add: [seen] }] }");
+    let has_refused = AtomicBool::new(false);
+    board.intercept(move |request, proper| {
+        let is_first_edit = request.method == "PUT" && !has_refused.swap(true, Ordering::Relaxed);
+        if is_first_edit { Reply::error(409, "Conflict") } else { proper() }
+    });
+    project.run("run tag HUM-1 --wait").exits(0);
+    assert_eq!(card.state().1, ["seen"]);
 }
