@@ -30,7 +30,7 @@ if ! cmp -s .ci/tools.sh "$tools/installed-by"; then
     # Only its schema is needed, and not the editor that it depends on.
     (cd "$tools" && tar --extract --file "$(npm pack --silent @atlaskit/adf-schema@57.7.22)" package/json-schema/v1/full.json)
     npm install --silent --no-audit --no-fund --prefix "$tools/hosts" \
-        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @github/copilot@1.0.102
     # Only unpacked, since installing `prometheus` would start a server. Later releases have `promtool` apart.
     "${as_root[@]}" apt-get update -qq
     (cd "$tools" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; })

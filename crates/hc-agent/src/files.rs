@@ -31,6 +31,23 @@ pub(crate) fn parse_object(text: &str) -> io::Result<Map<String, Value>> {
     }
 }
 
+/// JSON that may have comments, and a comma after its last item.
+pub(crate) fn parse_commented(text: &str) -> Option<Value> {
+    let mut text = text.trim_start_matches('\u{feff}').to_owned();
+    json_strip_comments::strip(&mut text).ok()?;
+    hc_json::parse(text.as_bytes()).ok()
+}
+
+/// Objects are merged key by key, and anything else is replaced.
+pub(crate) fn merge_json(base: &mut Value, added: Value) {
+    match (base, added) {
+        (Value::Object(base), Value::Object(added)) => {
+            added.into_iter().for_each(|(key, value)| merge_json(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, added) => *base = added,
+    }
+}
+
 /// Replaces a file in one step, through any symbolic link, and keeps its permissions.
 pub fn write_atomically(path: &Path, content: &str) -> io::Result<()> {
     let target = std::iter::successors(Some(path.to_owned()), |link| Some(link.parent()?.join(link.read_link().ok()?)));

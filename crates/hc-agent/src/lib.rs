@@ -20,4 +20,6 @@ pub use hooks::verdict::{HookResult, Permission, Verdict};
 pub use host::{Answer, Host};
 #[cfg(any(test, fuzzing))]
 pub use run::check_stream;
-pub use run::{AgentRun, Guards, McpServer, Price, ReviewVerdict, RunEvent, RunOutcome, RunResult, Tokens};
+pub use run::{
+    Agent, AgentRun, Guards, McpServer, Price, ReviewVerdict, RunEvent, RunOutcome, RunResult, Share, Tokens,
+};

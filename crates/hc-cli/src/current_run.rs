@@ -10,6 +10,8 @@ use hc_report::Report;
 pub(crate) const SANDBOX: &str = "HC_SANDBOX";
 /// The hosts whose calls the sandbox's proxy counts, joined by commas.
 pub(crate) const METERED: &str = "HC_METERED";
+/// The file with a copy of that proxy's count.
+pub(crate) const TALLY: &str = "HC_TALLY";
 
 pub(crate) fn exists() -> bool {
     std::env::var_os("HC_RUN_ID").is_some_and(|id| !id.is_empty()) || request_folder().is_some()

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::process::Child;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -42,7 +42,7 @@ pub struct Process {
     status_line: Lines<BufReader<UnixStream>>,
     status: Option<i32>,
     output: mpsc::Receiver<Output>,
-    keep_stdin_open: Option<oneshot::Sender<()>>,
+    stdin: Option<mpsc::UnboundedSender<Vec<u8>>>,
     _pipes: JoinSet<()>,
 }
 
@@ -76,13 +76,15 @@ impl Command {
 
         let mut pipes = JoinSet::new();
         let (sender, output) = mpsc::channel(1);
-        let (keep_stdin_open, stdin_may_close) = oneshot::channel();
+        let (input, mut further_input) = mpsc::unbounded_channel::<Vec<u8>>();
         if let Some(mut stdin) = keeper.stdin.take() {
             let bytes = self.stdin.clone();
             pipes.spawn(async move {
                 // A command need not read its stdin.
                 let _ = stdin.write_all(&bytes).await;
-                let _ = stdin_may_close.await;
+                while let Some(bytes) = further_input.recv().await {
+                    let _ = stdin.write_all(&bytes).await;
+                }
             });
         }
         if let Some((stdout, stderr)) = keeper.stdout.take().zip(keeper.stderr.take()) {
@@ -95,7 +97,7 @@ impl Command {
             status_line: BufReader::new(socket).lines(),
             status: None,
             output,
-            keep_stdin_open: Some(keep_stdin_open),
+            stdin: Some(input),
             _pipes: pipes,
         })
     }
@@ -126,9 +128,16 @@ impl Process {
         }
     }
 
+    /// Adds to the command's stdin, unless that is closed. It does not wait for the command to read.
+    pub fn write_stdin(&self, bytes: impl Into<Vec<u8>>) {
+        if let Some(stdin) = &self.stdin {
+            let _ = stdin.send(bytes.into());
+        }
+    }
+
     /// Closes the command's stdin.
     pub fn close_stdin(&mut self) {
-        self.keep_stdin_open = None;
+        self.stdin = None;
     }
 
     /// Sends INT to the command's process group, as Ctrl-C does.

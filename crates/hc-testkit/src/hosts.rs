@@ -16,7 +16,7 @@ impl Project {
         let project = Self::new_in(Path::new(OUTSIDE_TMP), binary.into());
         let hosts = PathBuf::from(needed("HC_TEST_HOSTS"));
         std::fs::remove_file(project.path(".bin/claude")).expect("the stand-in is there");
-        for host in ["claude", "codex", "gemini"] {
+        for host in ["claude", "codex", "gemini", "opencode", "copilot"] {
             std::os::unix::fs::symlink(hosts.join(host), project.path(".bin").join(host)).expect("a writable folder");
         }
         project.write(
@@ -25,6 +25,11 @@ impl Project {
         );
         project.write("home/.codex/config.toml", codex_config(model));
         project.write("home/.gemini/settings.json", gemini_settings());
+        project.write("home/.config/opencode/opencode.json", opencode_config(model));
+        // Without these OpenCode would fetch a package.
+        let lock = json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
+        project.write("home/.config/opencode/package-lock.json", lock.to_string());
+        project.write("home/.config/opencode/node_modules/.keep", "");
         project.write("tmp/.keep", "");
 
         let tmp = project.path("tmp").to_string_lossy().into_owned();
@@ -37,6 +42,13 @@ impl Project {
             .env("SCRIPTED_MODEL_KEY", NO_REAL_KEY)
             .env("GOOGLE_GEMINI_BASE_URL", &model.url())
             .env("GEMINI_API_KEY", NO_REAL_KEY)
+            .env("OPENCODE_DISABLE_MODELS_FETCH", "1")
+            .env("COPILOT_OFFLINE", "true")
+            .env("COPILOT_MODEL", "claude-sonnet-4-5")
+            .env("COPILOT_PROVIDER_TYPE", "anthropic")
+            .env("COPILOT_PROVIDER_BASE_URL", &model.url())
+            .env("COPILOT_PROVIDER_API_KEY", NO_REAL_KEY)
+            .env("COPILOT_PKG_CACHE_HOME", &hosts.join("../../unpacked").to_string_lossy())
     }
 }
 
@@ -56,6 +68,19 @@ env_key = "SCRIPTED_MODEL_KEY"
 request_max_retries = 0
 stream_max_retries = 0
 "#,
+        model.url()
+    )
+}
+
+/// With a comment and a last comma, as people write it.
+fn opencode_config(model: &Model) -> String {
+    format!(
+        r#"{{
+  "model": "anthropic/claude-sonnet-4-5",
+  // A title would be one more call.
+  "agent": {{ "title": {{ "disable": true }} }},
+  "provider": {{ "anthropic": {{ "options": {{ "baseURL": "{}/v1", "apiKey": "{{env:SCRIPTED_MODEL_KEY}}" }} }} }},
+}}"#,
         model.url()
     )
 }

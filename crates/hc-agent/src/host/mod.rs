@@ -179,7 +179,7 @@ impl Answer {
 }
 
 /// The reason to refuse a call, on a host that cannot ask or defer. A call that needs approval is refused there.
-fn refusal(verdict: &Verdict) -> Option<String> {
+pub(crate) fn refusal(verdict: &Verdict) -> Option<String> {
     let reason = verdict.reason_or_default();
     match verdict.permission {
         Some(Permission::Ask) => {
@@ -201,7 +201,7 @@ fn as_text(output: &Value) -> String {
 }
 
 /// Resolves `..`, so that `src/../.env` matches a hook for `.env`, and does not match a hook for `src`.
-fn without_dots(path: &Path) -> PathBuf {
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

@@ -7,17 +7,19 @@ use std::path::Path;
 use std::pin::Pin;
 use std::time::Duration;
 
-use hc_exec::{Output, Process};
+use hc_exec::Output;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use super::AgentRun;
-use super::driver::{self, Driver, Hooks};
+use super::agent::Kind;
+use super::driver::{self, Driver};
+use super::guards::Prepared;
 use super::transcript::{Ending, Transcript};
+use super::{AgentRun, acp};
 
 /// The time between asking the host to stop and killing it. It must fit in the five seconds that hardcopy
 /// gives a hook's command to stop.
-const STOP_GRACE: Duration = Duration::from_millis(3500);
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
+pub(super) const STOP_GRACE: Duration = Duration::from_millis(3500);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const STDERR_LINES_KEPT: usize = 20;
 
 /// Completes when the caller wants the run stopped.
@@ -26,8 +28,8 @@ pub(super) type Stop<'a> = Pin<&'a mut (dyn Future<Output = ()> + Send)>;
 pub(super) struct Attempt<'a, 's> {
     pub(super) run: &'a AgentRun,
     pub(super) program: &'a Path,
-    pub(super) hooks: Option<&'a Hooks>,
-    pub(super) raw_file: Option<File>,
+    pub(super) guards: &'a Prepared,
+    pub(super) raw_file: &'a mut RawFile,
     pub(super) stop: Stop<'s>,
 }
 
@@ -38,9 +40,15 @@ impl Attempt<'_, '_> {
         session: Option<&str>,
         transcript: &mut Transcript<'_>,
     ) -> Result<Ending, String> {
+        match self.run.agent.0 {
+            Kind::Host(_) => self.drive(session, transcript).await,
+            Kind::Acp(profile) => acp::run(self, profile, session, transcript).await,
+        }
+    }
+
+    async fn drive(&mut self, session: Option<&str>, transcript: &mut Transcript<'_>) -> Result<Ending, String> {
         let mut driver = driver::of(self.run)?;
-        let launch = driver.launch(session, self.hooks)?;
-        let own_cost_limit = self.run.max_cost.filter(|_| !driver.limits_cost());
+        let launch = driver.launch(session, self.guards.hooks.as_ref())?;
         let mut process = launch.spawn(self.program, &self.run.folder)?;
         process.close_stdin();
 
@@ -60,7 +68,7 @@ impl Attempt<'_, '_> {
                         let line = stderr.push(&line);
                         driver.read_stderr(line, transcript);
                     }
-                    _ => transcript.notice(format!("skipped a line of over {} MiB", Process::MAX_LINE_BYTES >> 20)),
+                    _ => transcript.skipped_a_line(),
                 },
                 _ = poll.tick() => driver.read_files(transcript),
                 () = &mut self.stop, if interruption.is_none() => reason_to_stop = Some(Ending::Stopped),
@@ -69,13 +77,8 @@ impl Attempt<'_, '_> {
                     process.kill();
                 }
             }
-            if let Some(limit) = own_cost_limit
-                && driver.ending().is_none()
-                && transcript.cost().is_some_and(|spent| spent >= limit)
-            {
-                reason_to_stop.get_or_insert_with(|| {
-                    Ending::Failed(format!("the run has reached its cost limit of ${}", limit.dollars()))
-                });
+            if !driver.limits_cost() && driver.ending().is_none() {
+                reason_to_stop = reason_to_stop.or(transcript.check_cost_limit().err());
             }
             if interruption.is_none() && reason_to_stop.is_some() {
                 interruption = reason_to_stop;
@@ -94,19 +97,37 @@ impl Attempt<'_, '_> {
             transcript.set_cost_complete();
         }
 
-        let host = self.run.host.name();
+        let host = self.run.agent.name();
         let no_result = || Ending::Failed(format!("{host} exited with {exit_code} and no result{}", stderr.cause()));
         Ok(interruption.or_else(|| driver.ending()).unwrap_or_else(no_result))
     }
 
     fn read_line(&mut self, line: &[u8], driver: &mut dyn Driver, transcript: &mut Transcript<'_>) {
-        if let Some(Err(cause)) = self.raw_file.as_mut().map(|file| file.write_all(line)) {
-            self.raw_file = None;
-            transcript.notice(format!("cannot keep the rest of the raw output: {cause}"));
-        }
+        self.raw_file.keep(line, transcript);
         match hc_json::parse(line) {
             Ok(event) => driver.read(&event, transcript),
             Err(cause) => tracing::debug!("skipped a line that is no JSON: {cause}"),
+        }
+    }
+}
+
+/// The file that keeps the agents' own output, if the run has one.
+#[derive(Default)]
+pub(super) struct RawFile(Option<File>);
+
+impl RawFile {
+    /// A second agent adds to what the first has left.
+    pub(super) fn open(&mut self, path: Option<&Path>) -> Result<(), String> {
+        if let Some(path) = path.filter(|_| self.0.is_none()) {
+            self.0 = Some(File::create(path).map_err(|cause| format!("cannot write {}: {cause}", path.display()))?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn keep(&mut self, line: &[u8], transcript: &mut Transcript<'_>) {
+        if let Some(Err(cause)) = self.0.as_mut().map(|file| file.write_all(line)) {
+            self.0 = None;
+            transcript.notice(format!("cannot keep the rest of the raw output: {cause}"));
         }
     }
 }

@@ -53,6 +53,8 @@ const READING_PROGRAMS: &[&str] = &[
     "[", "cat", "cd", "cut", "diff", "du", "echo", "file", "find", "grep", "head", "jq", "ls", "nl", "printf", "pwd",
     "rg", "sed -n", "sleep", "sort", "stat", "tail", "test", "tr", "tree", "true", "uniq", "wc", "which",
 ];
+/// Those of them that an argument can have write a file, or run another program.
+const WRITING_WITH_A_FLAG: &[&str] = &["find", "rg", "sed -n", "sort", "tree", "uniq"];
 /// These run the program or the script that is named next. Alone, they would allow any.
 const LAUNCHERS: &[&str] = &[
     "bundle exec",
@@ -108,11 +110,25 @@ pub(super) fn may_push(run: &AgentRun) -> bool {
     run.allow.iter().map(|prefix| prefix.trim()).any(|prefix| prefix == "git" || begins_with(prefix, GIT_PUSH))
 }
 
+/// Whether the run allows each command of a script, for an agent that leaves this decision to hardcopy.
+pub(super) fn is_allowed(script: &str, run: &AgentRun) -> bool {
+    let allowed = allowed(run);
+    let is_listed = |command: &String| {
+        let harmless = READING_PROGRAMS.iter().copied().filter(|program| !WRITING_WITH_A_FLAG.contains(program));
+        allowed.iter().map(String::as_str).chain(harmless).any(|prefix| begins_with(command, prefix))
+    };
+    let commands = simple_commands(script);
+    !commands.is_empty() && commands.iter().all(is_listed) && !(run.read_only && may_redirect(script))
+}
+
 /// Whether a script is known to change nothing. This is used to judge a finished run, and never to permit a command.
 pub(super) fn only_reads(script: &str) -> bool {
-    let rest = HARMLESS_REDIRECTIONS.iter().fold(script.to_owned(), |rest, harmless| rest.replace(harmless, ""));
     let commands = simple_commands(script);
-    !rest.contains('>') && !commands.is_empty() && commands.iter().all(|command| is_reading(command))
+    !may_redirect(script) && !commands.is_empty() && commands.iter().all(|command| is_reading(command))
+}
+
+fn may_redirect(script: &str) -> bool {
+    HARMLESS_REDIRECTIONS.iter().fold(script.to_owned(), |rest, harmless| rest.replace(harmless, "")).contains('>')
 }
 
 /// The flags that would allow a script, such as `--allow 'npm test'`.

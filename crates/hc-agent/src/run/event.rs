@@ -75,6 +75,16 @@ pub enum RunEvent {
         /// Whether that is for a model whose price is not known, at the price of its provider's dearest.
         cost_is_assumed: bool,
     },
+    /// The run's [`fallback`](super::AgentRun::fallback) goes on with the work.
+    #[non_exhaustive]
+    Fallback {
+        /// The name of the agent that has met its usage limit.
+        from: &'static str,
+        /// The name of the one that goes on.
+        to: &'static str,
+        /// The first agent's error.
+        reason: String,
+    },
     /// The run is over. This is always the last event.
     Result(RunResult),
 }
@@ -108,6 +118,35 @@ pub struct RunResult {
     pub retry_at: Option<Timestamp>,
     /// Whether `retry_at` is a guess, because the host named no time.
     pub retry_at_is_guess: bool,
+    /// What each agent has done, if the fallback was started.
+    #[serde(rename = "agents", skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<Share>,
+    /// Whether a model has said or done anything.
+    #[serde(skip)]
+    pub(super) has_answer: bool,
+}
+
+/// One agent's part in a run that had two.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// Its name.
+    pub agent: &'static str,
+    /// How its part has ended.
+    pub outcome: RunOutcome,
+    /// Its session.
+    pub session: Option<String>,
+    /// Its tokens.
+    pub tokens: Tokens,
+    /// What they cost, if it is known.
+    pub cost_usd: Option<Usd>,
+}
+
+impl Share {
+    pub(super) fn of(agent: &'static str, result: &RunResult) -> Self {
+        let RunResult { outcome, tokens, cost_usd, .. } = *result;
+        Self { agent, outcome, session: result.session.clone(), tokens, cost_usd }
+    }
 }
 
 /// How a run has ended.

@@ -10,12 +10,13 @@ use hc_exec::Output;
 use hc_template::quote;
 use tokio::time::timeout;
 
-use super::AgentRun;
+use super::agent::Kind;
 use super::attempt::StderrTail;
 use super::driver::{self, Hooks};
 use super::launch::Launch;
 use super::transcript::Transcript;
-use crate::{Dialect, HookEngine, Installation};
+use super::{AgentRun, acp};
+use crate::{Dialect, HookEngine, Host, Installation};
 
 /// A wrapper may have to fetch a container's image first.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -48,14 +49,22 @@ impl Guards {
     }
 }
 
-/// Checks that the host will load the run's guards, and returns the hooks to give it.
+/// A run's guards, in the form that its agent needs.
+#[derive(Default)]
+pub(super) struct Prepared {
+    /// For a host, which calls them by itself.
+    pub(super) hooks: Option<Hooks>,
+    /// For an agent that asks hardcopy for each permission.
+    pub(super) engine: Option<HookEngine>,
+}
+
+/// Checks that the run's guards will be called.
 pub(super) async fn prepare(
     run: &AgentRun,
     program: &Path,
     transcript: &mut Transcript<'_>,
-) -> Result<Option<Hooks>, String> {
-    let Some(guards) = &run.guards else { return Ok(None) };
-    let host = run.host.name();
+) -> Result<Prepared, String> {
+    let Some(guards) = &run.guards else { return Ok(Prepared::default()) };
     let engine = HookEngine::from_files(guards.dialect, &guards.files).map_err(|error| error.to_string())?;
     if engine.hooks().is_empty() {
         return Err("the guards' file has no hook that can run".to_owned());
@@ -63,16 +72,36 @@ pub(super) async fn prepare(
     for warning in engine.check(&run.folder) {
         transcript.notice(warning.to_string());
     }
-    if let Some(hook) = engine.hooks().iter().find(|hook| run.host.event_name(&hook.event).is_none()) {
-        return Err(format!("the agent was not started, since {host} would never call the guards for {}", hook.event));
+    let prepared = match run.agent.0 {
+        Kind::Host(host) => {
+            let hooks = load_into(host, guards, &engine, run, program).await;
+            hooks.map(|hooks| Prepared { hooks: Some(hooks), engine: None })
+        }
+        Kind::Acp(profile) => acp::check_guards(&engine, profile, run)
+            .map(|()| Prepared { hooks: None, engine: Some(engine.prefer_own_scripts(true)) }),
+    };
+    prepared.map_err(|cause| format!("the agent was not started, since {cause}"))
+}
+
+/// Returns the hooks to give the host, once it has shown that it loads them.
+async fn load_into(
+    host: Host,
+    guards: &Guards,
+    engine: &HookEngine,
+    run: &AgentRun,
+    program: &Path,
+) -> Result<Hooks, String> {
+    let name = host.name();
+    if let Some(hook) = engine.hooks().iter().find(|hook| host.event_name(&hook.event).is_none()) {
+        return Err(format!("{name} would never call the guards for {}", hook.event));
     }
 
     let settings = guards.settings_flags()?;
     let arguments = format!("--own-scripts {settings}");
-    let bridge = Installation::bridge(run.host, guards.dialect, &guards.hardcopy, &arguments, engine.hooks());
+    let bridge = Installation::bridge(host, guards.dialect, &guards.hardcopy, &arguments, engine.hooks());
     let hardcopy = quote(&guards.hardcopy.to_string_lossy());
     let check = format!("{hardcopy} agent check --dialect {} {settings} >/dev/null 2>&1", guards.dialect.name());
-    let probe = Installation::new(run.host).hook("SessionStart", None, &format!("{check} && {PRINT_PROOF}"));
+    let probe = Installation::new(host).hook("SessionStart", None, &format!("{check} && {PRINT_PROOF}"));
 
     let mut hooks = Hooks { events: bridge.to_hooks(), flags: Vec::new() };
     let probe = Hooks { events: probe.to_hooks(), flags: Vec::new() };
@@ -86,8 +115,8 @@ pub(super) async fn prepare(
             run_probe(&launch, program, run, |line| line.contains(PROOF).then_some(Ok(()))).await
         }
     };
-    proof.map_err(|cause| format!("the agent was not started, since {host} would not load the guards: {cause}"))?;
-    Ok(Some(hooks))
+    proof.map_err(|cause| format!("{name} would not load the guards: {cause}"))?;
+    Ok(hooks)
 }
 
 /// Starts the host, passes each line of output to `answer`, and kills the host as soon as `answer` returns `Some`.

@@ -7,6 +7,7 @@ use hc_exec::{Command, Process};
 use hc_template::quote;
 use tempfile::TempDir;
 
+use super::agent::Kind;
 use super::{AgentRun, driver};
 
 /// All that a host's process is given.
@@ -38,8 +39,11 @@ impl Launch {
 }
 
 pub(super) fn find_program(run: &AgentRun) -> Result<PathBuf, String> {
-    let name = run.host.name();
-    let package = driver::of(run)?.npm_package();
+    let name = run.agent.name();
+    let package = match run.agent.0 {
+        Kind::Host(_) => driver::of(run)?.npm_package(),
+        Kind::Acp(profile) => profile.npm_package,
+    };
     match &run.program {
         Some(program) => {
             which::which(program).map_err(|_| format!("{} is no program that can be run", program.display()))

@@ -44,6 +44,13 @@ impl McpServer {
         names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).collect()
     }
 
+    /// Claude Code's name for one of its tools, if `called` is any agent's name for one.
+    pub(super) fn full_name(&self, called: &str) -> Option<String> {
+        let rest = called.trim_start_matches("mcp__").strip_prefix(&self.name)?;
+        let tool = ["__", "_", "-"].iter().find_map(|separator| rest.strip_prefix(separator))?;
+        tool.chars().all(|c| c.is_ascii_alphanumeric() || c == '_').then(|| format!("mcp__{}__{tool}", self.name))
+    }
+
     pub(super) fn changes_nothing(&self, called: &str) -> bool {
         self.passive_tools.iter().any(|tool| self.is_named(tool, called))
     }

@@ -30,7 +30,7 @@ impl Meter {
         self.tokens = self.tokens.plus(tokens);
 
         // Claude Code reports dollars itself, and only it knows how its input was cached.
-        let dearest = Price::dearest_for(run.host).filter(|_| run.host != Host::Claude);
+        let dearest = Price::dearest_for(run.agent.host()).filter(|_| run.agent.host() != Some(Host::Claude));
         let listed = dearest.and(self.model.as_deref().or(run.model.as_deref())).and_then(Price::of_model);
         let (cost_usd, cost_is_assumed) = match (hosts_cost, run.price.or(listed)) {
             (Some(total), _) => (Some(total.saturating_sub(self.cost.unwrap_or_default())), false),

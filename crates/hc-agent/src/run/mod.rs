@@ -2,13 +2,17 @@
 //!
 //! A `Driver` knows one host's arguments and output. `attempt` runs the host's process, and the
 //! driver tells the `Transcript` what each line means. The transcript passes that on as
-//! [`RunEvent`]s, and decides how the run has ended.
+//! [`RunEvent`]s, and decides how the run has ended. Agents that speak the Agent Client Protocol need no
+//! driver: `acp` talks with them, and tells the same transcript.
 
+mod acp;
+mod agent;
 mod attempt;
 mod briefing;
 mod commands;
 mod driver;
 mod event;
+mod fallback;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
 mod guards;
@@ -22,14 +26,16 @@ mod tokens;
 mod tool_call;
 mod transcript;
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::time::Duration;
 
 use hc_report::Usd;
 
-use self::attempt::{Attempt, Stop};
-pub use self::event::{RunEvent, RunOutcome, RunResult};
+pub use self::agent::Agent;
+use self::attempt::{Attempt, RawFile, Stop};
+pub use self::event::{RunEvent, RunOutcome, RunResult, Share};
+use self::fallback::Trail;
 
 #[cfg(any(test, fuzzing))]
 pub use self::fuzzing::check_stream;
@@ -40,7 +46,6 @@ use self::report::Reporter;
 pub use self::review::ReviewVerdict;
 pub use self::tokens::Tokens;
 use self::transcript::{Ending, Transcript};
-use crate::Host;
 
 /// One task for an agent that has no person to ask.
 ///
@@ -60,8 +65,10 @@ use crate::Host;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AgentRun {
-    /// One of [`AgentRun::HOSTS`].
-    pub host: Host,
+    /// One of [`Agent::ALL`].
+    pub agent: Agent,
+    /// Goes on with the work if the first meets its usage limit. It gets no `program`, `model`, `price` or `flags`.
+    pub fallback: Option<Agent>,
     /// What the agent is asked to do.
     pub prompt: String,
     /// Where the agent works: the current folder by default.
@@ -76,8 +83,12 @@ pub struct AgentRun {
     pub read_only: bool,
     /// Whether all of this runs in a sandbox. The host then needs none of its own, and with no `allow` it may run any command.
     pub is_sandboxed: bool,
-    /// Whether something else counts what it spends, so that its reports leave that out.
-    pub is_metered: bool,
+    /// The agents whose calls a sandbox's proxy counts, so that their reports leave that out.
+    pub metered: Vec<Agent>,
+    /// Where that proxy [keeps its count](crate::sandbox::CostMeter::share_count).
+    pub tally_file: Option<PathBuf>,
+    /// How long an agent that speaks the Agent Client Protocol may take to begin a session: two minutes by default.
+    pub greeting_timeout: Duration,
     /// Further arguments for the host.
     pub flags: Vec<String>,
     /// An earlier result's [`session`](RunResult::session). If that cannot be continued, the run starts afresh.
@@ -106,15 +117,14 @@ pub struct AgentRun {
 }
 
 impl AgentRun {
-    /// The hosts that can be run.
-    pub const HOSTS: &[Host] = &[Host::Claude, Host::Codex, Host::Gemini];
     /// Gemini CLI cuts a longer prompt short.
     pub const MAX_PROMPT_BYTES: usize = 8 << 20;
 
     /// A run with the default permissions.
-    pub fn new(host: Host, prompt: impl Into<String>) -> Self {
+    pub fn new(agent: impl Into<Agent>, prompt: impl Into<String>) -> Self {
         Self {
-            host,
+            agent: agent.into(),
+            fallback: None,
             prompt: prompt.into(),
             folder: PathBuf::from("."),
             program: None,
@@ -122,7 +132,9 @@ impl AgentRun {
             allow: Vec::new(),
             read_only: false,
             is_sandboxed: false,
-            is_metered: false,
+            metered: Vec::new(),
+            tally_file: None,
+            greeting_timeout: Duration::from_mins(2),
             flags: Vec::new(),
             resume: None,
             task: None,
@@ -150,6 +162,15 @@ impl AgentRun {
         if self.max_cost == Some(Usd::ZERO) {
             return Some("the cost limit must be a number of dollars above zero".to_owned());
         }
+        if self.agent == Agent::ACP && self.program.is_none() {
+            return Some("name the agent's program with --program".to_owned());
+        }
+        if self.agent == Agent::ACP && self.read_only && !self.is_sandboxed {
+            return Some("only a sandbox can keep this agent from changing anything, and it has none".to_owned());
+        }
+        if self.fallback.is_some_and(|fallback| fallback == self.agent || fallback.program().is_none()) {
+            return Some("the fallback has to be another agent, and one with a name of its own".to_owned());
+        }
         self.allow.iter().find_map(|prefix| commands::check_prefix(prefix).err())
     }
 
@@ -161,20 +182,49 @@ impl AgentRun {
         stop: impl Future<Output = ()> + Send,
         mut observer: impl FnMut(&RunEvent) + Send,
     ) -> RunResult {
-        let mut reporter = self.report_file.clone().map(|path| Reporter::new(path, self));
-        let mut report_and_observe = |event: &RunEvent| {
-            if let Some(Err(message)) = reporter.as_mut().map(|reporter| reporter.report(event)) {
+        let (mut stop, mut raw_file, mut trail) = (pin!(stop), RawFile::default(), Trail::default());
+        let mut reporter = Reporter::new(self);
+        let mut tell = |event: &RunEvent, agent: Agent| {
+            if let Err(message) = reporter.report(event, agent) {
                 observer(&RunEvent::Notice { message });
             }
             observer(event);
         };
-        let mut transcript = Transcript::new(self, &mut report_and_observe);
-        let ending = self.resume_or_start(pin!(stop), &mut transcript).await;
+        let mut note_and_tell = |event: &RunEvent| {
+            trail.note(event);
+            tell(event, self.agent);
+        };
+        let mut result = self.run_agent(stop.as_mut(), &mut raw_file, &mut note_and_tell).await;
+        if let Some(agent) = self.fallback.filter(|_| result.outcome == RunOutcome::Limited)
+            && let Some(second) = fallback::second_run(self, agent, &result, &trail)
+        {
+            let reason = result.error.clone().unwrap_or_default();
+            tell(&RunEvent::Fallback { from: self.agent.name(), to: agent.name(), reason }, agent);
+            let seconds = second.run_agent(stop, &mut raw_file, &mut |event| tell(event, agent)).await;
+            result = fallback::join(self, result, seconds, agent);
+        }
+        tell(&RunEvent::Result(result.clone()), self.agent);
+        result
+    }
+
+    async fn run_agent(
+        &self,
+        stop: Stop<'_>,
+        raw_file: &mut RawFile,
+        observer: &mut (dyn FnMut(&RunEvent) + Send),
+    ) -> RunResult {
+        let mut transcript = Transcript::new(self, observer);
+        let ending = self.resume_or_start(stop, raw_file, &mut transcript).await;
         transcript.finish(ending.unwrap_or_else(Ending::Failed))
     }
 
-    /// An error is the reason why the host could not be started.
-    async fn resume_or_start(&self, mut stop: Stop<'_>, transcript: &mut Transcript<'_>) -> Result<Ending, String> {
+    /// An error is the reason why the agent could not be started.
+    async fn resume_or_start(
+        &self,
+        mut stop: Stop<'_>,
+        raw_file: &mut RawFile,
+        transcript: &mut Transcript<'_>,
+    ) -> Result<Ending, String> {
         if let Some(mistake) = self.mistake() {
             return Err(mistake);
         }
@@ -182,16 +232,14 @@ impl AgentRun {
             self.folder.canonicalize().map_err(|cause| format!("cannot use {}: {cause}", self.folder.display()))?;
         let run = &Self { folder, ..self.clone() };
         let program = launch::find_program(run)?;
-        let create =
-            |path: &PathBuf| File::create(path).map_err(|cause| format!("cannot write {}: {cause}", path.display()));
-        let raw_file = run.raw_file.as_ref().map(create).transpose()?;
+        raw_file.open(run.raw_file.as_deref())?;
 
-        let hooks = tokio::select! {
-            hooks = guards::prepare(run, &program, transcript) => hooks?,
+        let guards = tokio::select! {
+            guards = guards::prepare(run, &program, transcript) => guards?,
             () = &mut stop => return Ok(Ending::Stopped),
         };
         let afresh = &Self { prompt: briefing::for_new_session(run), ..run.clone() };
-        let mut attempt = Attempt { run, program: &program, hooks: hooks.as_ref(), raw_file, stop };
+        let mut attempt = Attempt { run, program: &program, guards: &guards, raw_file, stop };
         if let Some(session) = transcript.session_to_resume() {
             match attempt.run(Some(&session), transcript).await? {
                 // No model has answered yet, so starting again repeats no work.
@@ -202,13 +250,5 @@ impl AgentRun {
         }
         attempt.run = afresh;
         attempt.run(None, transcript).await
-    }
-
-    /// The command with which a person goes on in this [`session`](RunResult::session), if it is one of a host's.
-    pub fn interactive_command(session: &str, is_sandboxed: bool) -> Option<Vec<String>> {
-        let (name, id) = session.split_once(':').filter(|(_, id)| transcript::is_uuid(id))?;
-        let host = Self::HOSTS.iter().find(|host| host.name() == name)?;
-        let run = Self { is_sandboxed, ..Self::new(*host, "") };
-        Some([name.to_owned()].into_iter().chain(driver::of(&run).ok()?.interactive_arguments(id)).collect())
     }
 }

@@ -81,27 +81,31 @@ pub struct Price {
 }
 
 impl Price {
+    pub(super) const FREE: Self = Self::listed(0.0, 0.0, 0.0);
+
     const fn listed(input: f64, cached: f64, output: f64) -> Self {
         Self { input, cached, output }
     }
 
-    /// A name may end in the date of its model, as `-20251001`.
+    /// A name may begin with its provider, as `anthropic/`, and end in a date, as `-20251001`. Some write `4.5` for `4-5`.
     pub(crate) fn of_model(model: &str) -> Option<Self> {
         let is_date = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+        let model = model.rsplit('/').next().unwrap_or(model);
         let model = model.rsplit_once('-').filter(|(_, end)| is_date(end)).map_or(model, |(name, _)| name);
-        let mut all = OPENAI.iter().chain(GOOGLE).chain(ANTHROPIC);
-        all.find(|(name, _)| name.eq_ignore_ascii_case(model)).map(|(_, price)| *price)
+        let is_it =
+            |name: &str| name.eq_ignore_ascii_case(model) || name.eq_ignore_ascii_case(&model.replace('.', "-"));
+        OPENAI.iter().chain(GOOGLE).chain(ANTHROPIC).find(|(name, _)| is_it(name)).map(|(_, price)| *price)
     }
 
-    /// For a model that is not listed.
-    pub(crate) fn dearest_for(host: Host) -> Option<Self> {
-        let listed = match host {
-            Host::Claude => ANTHROPIC,
-            Host::Codex => OPENAI,
-            Host::Gemini => GOOGLE,
-            _ => &[],
+    /// For a model that is not listed: the dearest of this host's provider, or else of all.
+    pub(crate) fn dearest_for(host: Option<Host>) -> Option<Self> {
+        let lists: &[&[(&str, Self)]] = match host {
+            Some(Host::Claude) => &[ANTHROPIC],
+            Some(Host::Codex) => &[OPENAI],
+            Some(Host::Gemini) => &[GOOGLE],
+            _ => &[ANTHROPIC, OPENAI, GOOGLE],
         };
-        listed.iter().map(|(_, price)| *price).max_by(|a, b| a.output.total_cmp(&b.output))
+        lists.iter().copied().flatten().map(|(_, price)| *price).max_by(|a, b| a.output.total_cmp(&b.output))
     }
 
     pub(crate) fn of_usage(self, usage: hc_sandbox::Usage) -> Usd {

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::AgentRun;
-use crate::Host;
+use super::{Agent, AgentRun};
 
 const INSTRUCTIONS: &str = "\
 Review a change that someone else has made. It is in the files of this folder. Read what you need, and change nothing.
@@ -29,14 +28,14 @@ impl AgentRun {
     /// A read-only run that judges `change`, which is a diff or says where to find one, against the `task`.
     ///
     /// It finishes only with a [`verdict`](super::RunResult::verdict).
-    pub fn review(host: Host, task: &str, change: &str) -> Self {
+    pub fn review(agent: impl Into<Agent>, task: &str, change: &str) -> Self {
         let mut parts = vec![INSTRUCTIONS.to_owned()];
         if !task.trim().is_empty() {
             parts.push(format!("This was asked for:\n\n{}", fenced(task)));
         }
         parts.push(format!("This is the change:\n\n{}", fenced(change)));
         parts.push(FORM_OF_THE_ANSWER.to_owned());
-        Self { read_only: true, is_review: true, ..Self::new(host, parts.join("\n\n")) }
+        Self { read_only: true, is_review: true, ..Self::new(agent, parts.join("\n\n")) }
     }
 }
 

@@ -92,10 +92,9 @@ impl<'a> Transcript<'a> {
     /// The host's id for the session to resume. If the session is not this host's, emits a notice and returns `None`.
     pub(super) fn session_to_resume(&mut self) -> Option<String> {
         let session = self.run.resume.as_deref()?.trim();
-        let host = self.run.host.name();
+        let host = self.run.agent.name();
         let (owner, id) = session.split_once(':').unwrap_or((host, session));
-        // Accept only a UUID: an agent can report any text as its session, and the id goes into an argument and a path.
-        if owner == host && is_uuid(id) {
+        if owner == host && self.run.agent.takes_session(id) {
             return Some(id.to_owned());
         }
         self.notice(match session {
@@ -126,6 +125,13 @@ impl<'a> Transcript<'a> {
         self.meter.cost
     }
 
+    pub(super) fn check_cost_limit(&self) -> Result<(), Ending> {
+        match self.run.max_cost.filter(|limit| self.cost() >= Some(*limit)) {
+            Some(limit) => Err(Ending::Failed(format!("the run has reached its cost limit of ${}", limit.dollars()))),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn set_cost_complete(&mut self) {
         self.is_cost_complete = true;
     }
@@ -136,7 +142,7 @@ impl<'a> Transcript<'a> {
     }
 
     pub(super) fn started(&mut self, id: &str, model: Option<&str>, resumed: bool) {
-        let session = format!("{}:{id}", self.run.host.name());
+        let session = format!("{}:{id}", self.run.agent.name());
         if self.session.as_ref() != Some(&session) {
             self.session = Some(session.clone());
             let model = model.or(self.run.model.as_deref()).map(str::to_owned);
@@ -155,6 +161,10 @@ impl<'a> Transcript<'a> {
 
     pub(super) fn notice(&mut self, message: impl AsRef<str>) {
         (self.observer)(&RunEvent::Notice { message: one_line(message.as_ref(), MAX_MESSAGE_CHARS) });
+    }
+
+    pub(super) fn skipped_a_line(&mut self) {
+        self.notice(format!("skipped a line of over {} MiB", hc_exec::Process::MAX_LINE_BYTES >> 20));
     }
 
     /// Does nothing if the call with this id is open already.
@@ -209,6 +219,12 @@ impl<'a> Transcript<'a> {
         (self.observer)(&usage);
     }
 
+    /// As [`record_total_usage`](Self::record_total_usage), with the count of the sandbox's proxy.
+    pub(super) fn record_metered_usage(&mut self, tokens: Tokens, cost: Usd, is_assumed: bool) {
+        self.meter.is_cost_assumed |= is_assumed;
+        self.record_total_usage(tokens, Some(cost));
+    }
+
     pub(super) fn finish(self, ending: Ending) -> RunResult {
         let mut retry_at = None;
         let mut retry_at_is_guess = false;
@@ -236,8 +252,10 @@ impl<'a> Transcript<'a> {
         };
         // If a new session gets no answer either, the fault was not the old one's, and that is still worth resuming.
         let is_old_session_better = outcome != RunOutcome::Finished && !self.has_answer();
-        let result = RunResult {
+        RunResult {
             outcome,
+            has_answer: self.has_answer(),
+            shares: Vec::new(),
             error: error.map(|error| one_line(&error, MAX_MESSAGE_CHARS)),
             summary: self.last_words,
             verdict,
@@ -250,9 +268,7 @@ impl<'a> Transcript<'a> {
             refusals: self.refusals,
             retry_at,
             retry_at_is_guess,
-        };
-        (self.observer)(&RunEvent::Result(result.clone()));
-        result
+        }
     }
 
     /// Why a run that the host calls a success has failed. Every host reports success even if it refused everything.
@@ -267,8 +283,4 @@ impl<'a> Transcript<'a> {
             _ => None,
         }
     }
-}
-
-pub(super) fn is_uuid(id: &str) -> bool {
-    id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && id.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use hc_sandbox::{Api, Error};
 use serde_json::json;
 
-use super::Supply;
 use super::settings::{allow_hooks, read_json, remove_secrets};
+use super::{Supply, headers_in, key_header};
 
 const INSTRUCTIONS: &[&str] =
     &["CLAUDE.md", "rules", "agents", "commands", "skills", "output-styles", "hooks", "plugins"];
@@ -29,15 +29,11 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
     settings["env"] = json!({});
 
     let base_url = supply.take("ANTHROPIC_BASE_URL");
-    let bearer =
-        supply.take("ANTHROPIC_AUTH_TOKEN").map(|token| ("authorization".to_owned(), format!("Bearer {token}")));
+    let bearer = supply.take("ANTHROPIC_AUTH_TOKEN").map(|token| key_header(Api::OpenAi, &token));
     let key = supply.take("ANTHROPIC_API_KEY").or(state["primaryApiKey"].as_str().map(str::to_owned));
-    let mut headers: Vec<(String, String)> =
-        bearer.into_iter().chain(key.map(|key| ("x-api-key".to_owned(), key))).collect();
+    let mut headers = Vec::from_iter(bearer.into_iter().chain(key.map(|key| key_header(Api::Anthropic, &key))));
     let has_key = !headers.is_empty();
-    let custom_headers = supply.take("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
-    let custom_headers = custom_headers.lines().filter_map(|line| line.split_once(':'));
-    headers.extend(custom_headers.map(|(name, value)| (name.trim().to_lowercase(), value.trim().to_owned())));
+    headers.extend(headers_in(&supply.take("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default()));
 
     let token = supply.take(LOGIN_VARIABLE).filter(|_| supply.is_run && !has_key);
     let has_login_file =
@@ -52,8 +48,7 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
         }
     } else if has_login_file || token.is_some() {
         supply.allow_login_at(LOGIN_HOSTS, base_url.as_deref());
-        supply.provisions.secrets.extend(token.clone().map(|token| (LOGIN_VARIABLE.to_owned(), token)));
-        token.into_iter().for_each(|token| supply.set(LOGIN_VARIABLE, token));
+        token.into_iter().for_each(|token| supply.lend_variable(LOGIN_VARIABLE, token));
         base_url.into_iter().for_each(|base_url| supply.set("ANTHROPIC_BASE_URL", base_url));
     }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use hc_sandbox::{Api, Error};
 use serde_json::{Value, json};
 
-use super::Supply;
 use super::settings::{allow_hooks, read_json, remove_secrets};
+use super::{Supply, key_header};
 
 const INSTRUCTIONS: &[&str] = &["AGENTS.md", "AGENTS.override.md", "prompts", "rules", "agents", "hooks.json"];
 const LOGIN_HOSTS: &[&str] = &["chatgpt.com", "auth.openai.com"];
@@ -41,7 +41,7 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
         supply.allow_login_at(LOGIN_HOSTS, own_url.or(base_url).as_deref());
     } else if key.is_some() || !needs_openai {
         let mut provider = own_provider.unwrap_or_else(|| json!({ "name": "OpenAI", "wire_api": "responses" }));
-        let mut headers = Vec::from_iter(key.map(|key| ("authorization".to_owned(), format!("Bearer {key}"))));
+        let mut headers = Vec::from_iter(key.map(|key| key_header(Api::OpenAi, &key)));
         headers.extend(
             provider["http_headers"]
                 .as_object()

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use hc_sandbox::{Api, Error};
-use serde_json::{Value, json};
 
-use super::Supply;
-use super::settings::{allow_hooks, read_json, remove_secrets};
+use super::settings::{allow_hooks, read_json, remove_secrets, section};
+use super::{Supply, key_header};
 
 const INSTRUCTIONS: &[&str] = &["GEMINI.md", "commands", "policies", "skills", "agents", "extensions"];
 const LOGIN_HOSTS: &[&str] = &["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"];
@@ -24,7 +23,7 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
         supply.allow_login_at(LOGIN_HOSTS, None);
     } else if let Some(key) = key {
         let base_url = base_url.unwrap_or_else(|| "https://generativelanguage.googleapis.com".to_owned());
-        if let Some(route) = supply.route(Api::Google, base_url, vec![("x-goog-api-key".to_owned(), key)]) {
+        if let Some(route) = supply.route(Api::Google, base_url, vec![key_header(Api::Google, &key)]) {
             supply.set("GOOGLE_GEMINI_BASE_URL", route.base_url);
             supply.set(KEY_VARIABLE, route.placeholder);
         }
@@ -38,13 +37,6 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
     section(&mut settings, "privacy")["usageStatisticsEnabled"] = false.into();
     remove_secrets(&mut settings);
     supply.write_settings(".gemini/settings.json", settings.to_string())
-}
-
-fn section<'a>(settings: &'a mut Value, name: &str) -> &'a mut Value {
-    if !settings[name].is_object() {
-        settings[name] = json!({});
-    }
-    &mut settings[name]
 }
 
 fn key_in(dotenv: &Path) -> Option<String> {

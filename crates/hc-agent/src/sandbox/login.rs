@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hc_sandbox::{Error, Home};
 use serde_json::Value;
 
-use crate::Host;
+use crate::Agent;
 
 /// A shorter text in a login is a plan's name, a scope or a date.
 const MIN_SECRET_BYTES: usize = 20;
@@ -14,7 +14,7 @@ const MIN_SECRET_BYTES: usize = 20;
 /// A copy of a login in a sandbox's home. It is removed when this is dropped.
 #[derive(Debug)]
 pub struct Login {
-    host: Host,
+    agent: Agent,
     users_file: PathBuf,
     home: Home,
     inside: PathBuf,
@@ -23,12 +23,12 @@ pub struct Login {
 }
 
 impl Login {
-    pub(super) fn lend(host: Host, users_file: PathBuf, home: Home, inside: &Path) -> Result<Option<Self>, Error> {
+    pub(super) fn lend(agent: Agent, users_file: PathBuf, home: Home, inside: &Path) -> Result<Option<Self>, Error> {
         let (Ok(content), Ok(users_file)) = (std::fs::read(&users_file), users_file.canonicalize()) else {
             return Ok(None);
         };
         home.write(inside, &content)?;
-        Ok(Some(Self { host, users_file, home, inside: inside.to_owned(), content }))
+        Ok(Some(Self { agent, users_file, home, inside: inside.to_owned(), content }))
     }
 
     /// The name and the value of each token in it.
@@ -39,7 +39,7 @@ impl Login {
             text.len() >= MIN_SECRET_BYTES || hc_sandbox::is_named_like_a_secret(key) && !key.ends_with("type")
         });
         texts.retain(|(key, text)| !key.contains("scope") && text.parse::<jiff::Timestamp>().is_err());
-        texts.into_iter().map(|(_, text)| (format!("the login of {}", self.host.name()), text)).collect()
+        texts.into_iter().map(|(_, text)| (format!("the login of {}", self.agent.name()), text)).collect()
     }
 
     /// A renewal makes the old token worthless. So one that was made inside goes to the user's file, and one

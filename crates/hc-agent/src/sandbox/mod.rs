@@ -2,23 +2,37 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 mod login;
 mod meter;
+mod opencode;
 mod settings;
+mod tally;
 
 use std::path::{Path, PathBuf};
 
 use hc_sandbox::{Api, Error, HostPattern, Launch, Route, Sandbox, Upstream, is_secret};
 
 pub use self::login::Login;
-pub use self::meter::CostMeter;
+pub use self::meter::{CostMeter, GivenPrice};
 pub use self::settings::allow_scripts_of;
-use crate::Host;
+pub(crate) use self::tally::Tally;
 use crate::hooks::checkout::Checkout;
+use crate::{Agent, Host};
 
 /// The files and folders of a project from which a host takes its settings, hooks and MCP servers.
-pub const PROJECT_SETTINGS: &[&str] = &[".claude", ".mcp.json", ".codex", ".gemini"];
+pub const PROJECT_SETTINGS: &[&str] = &[
+    ".claude",
+    ".mcp.json",
+    ".codex",
+    ".gemini",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
+    ".github/copilot",
+    ".github/hooks",
+];
 
 /// The hosts' own variables begin so.
 const PREFIXES: &[&str] = &[
@@ -34,6 +48,8 @@ const PREFIXES: &[&str] = &[
     "CODEX_",
     "OPENAI_",
     "GEMINI_",
+    "COPILOT_",
+    "OPENCODE_",
     "GOOGLE_CLOUD_",
     "GOOGLE_GENAI_",
 ];
@@ -43,7 +59,7 @@ const PREFIXES: &[&str] = &[
 #[non_exhaustive]
 pub struct Provisions {
     /// The hosts whose calls pass the proxy, and so are counted.
-    pub metered: Vec<Host>,
+    pub metered: Vec<Agent>,
     /// Logins that are files. Keep each [in step](Login::keep_in_step) while the command runs.
     pub logins: Vec<Login>,
     /// The name and the value of each key that the proxy holds, and of each login that is a variable.
@@ -52,13 +68,31 @@ pub struct Provisions {
 
 /// Gives a command what each host needs. Without `has_model` it gets no way to a model, and only the
 /// hosts that it `runs` get their logins.
-pub fn provide(launch: &mut Launch, has_model: bool, runs: &[Host]) -> Result<Provisions, Error> {
+pub fn provide(launch: &mut Launch, has_model: bool, runs: &[Agent]) -> Result<Provisions, Error> {
     let mut provisions = Provisions::default();
-    let providers: [(Host, Provide); 3] =
-        [(Host::Claude, claude::provide), (Host::Codex, codex::provide), (Host::Gemini, gemini::provide)];
-    for (host, provide) in providers {
-        let is_run = has_model && runs.contains(&host);
-        provide(&mut Supply { launch, provisions: &mut provisions, host, has_model, is_run })?;
+    // OpenCode is first, since it also goes by variables that the hosts take away.
+    let providers: [(Agent, Provide); 5] = [
+        (Agent::OPENCODE, opencode::provide),
+        (Agent::COPILOT, copilot::provide),
+        (Host::Claude.into(), claude::provide),
+        (Host::Codex.into(), codex::provide),
+        (Host::Gemini.into(), gemini::provide),
+    ];
+    for (agent, provide) in providers {
+        let is_run = has_model && runs.contains(&agent);
+        let mut supply = Supply {
+            launch,
+            provisions: &mut provisions,
+            agent,
+            has_model,
+            is_run,
+            has_route: false,
+            has_login: false,
+        };
+        provide(&mut supply)?;
+        if supply.has_route && !supply.has_login {
+            provisions.metered.push(agent);
+        }
     }
     let is_a_hosts =
         |(name, value): &(&String, &String)| PREFIXES.iter().any(|it| name.starts_with(it)) && !is_secret(name, value);
@@ -84,19 +118,48 @@ pub fn allow_checkout(sandbox: &mut Sandbox, folder: &Path) {
 
 type Provide = fn(&mut Supply<'_>) -> Result<(), Error>;
 
-/// One host's part in a launch.
+fn key_header(api: Api, key: &str) -> (String, String) {
+    match api {
+        Api::Anthropic => ("x-api-key".to_owned(), key.to_owned()),
+        Api::Google => ("x-goog-api-key".to_owned(), key.to_owned()),
+        _ => ("authorization".to_owned(), format!("Bearer {key}")),
+    }
+}
+
+/// From lines of the form `Name: value`.
+fn headers_in(lines: &str) -> impl Iterator<Item = (String, String)> {
+    let headers = lines.lines().filter_map(|line| line.split_once(':'));
+    headers.map(|(name, value)| (name.trim().to_lowercase(), value.trim().to_owned()))
+}
+
+/// One agent's part in a launch.
 struct Supply<'a> {
     launch: &'a mut Launch,
     provisions: &'a mut Provisions,
-    host: Host,
+    agent: Agent,
     has_model: bool,
     is_run: bool,
+    has_route: bool,
+    has_login: bool,
 }
 
 impl Supply<'_> {
-    /// The value of a variable, which the command then does not get.
+    /// The value of one of the worker's variables.
+    fn peek(&self, name: &str) -> Option<String> {
+        self.launch.outside.get(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// As [`peek`](Self::peek). The command then does not get it.
     fn take(&mut self, name: &str) -> Option<String> {
-        self.launch.outside.remove(name).filter(|value| !value.trim().is_empty()).map(|value| value.trim().to_owned())
+        let value = self.peek(name);
+        self.launch.outside.remove(name);
+        value
+    }
+
+    /// Gives the command a login that is a variable.
+    fn lend_variable(&mut self, name: &str, token: String) {
+        self.provisions.secrets.push((name.to_owned(), token.clone()));
+        self.set(name, token);
     }
 
     fn set(&mut self, name: &str, value: impl Into<String>) {
@@ -116,15 +179,14 @@ impl Supply<'_> {
     /// Has the proxy pass the host's calls on with these `headers`, of which the first holds its key.
     fn route(&mut self, api: Api, base_url: String, headers: Vec<(String, String)>) -> Option<Route> {
         let key = headers.first().and_then(|(_, value)| value.split_whitespace().last());
-        self.provisions.secrets.extend(key.map(|key| (format!("the key of {}", self.host.name()), key.to_owned())));
-        self.has_model.then(|| {
-            self.provisions.metered.push(self.host);
-            self.launch.route_to(Upstream { api, base_url, headers })
-        })
+        self.provisions.secrets.extend(key.map(|key| (format!("the key of {}", self.agent.name()), key.to_owned())));
+        self.has_route = self.has_model;
+        self.has_model.then(|| self.launch.route_to(Upstream { api, base_url, headers }))
     }
 
     /// A login's calls go to the provider under its own TLS, and so are not counted.
     fn allow_login_at(&mut self, hosts: &[&str], base_url: Option<&str>) {
+        self.has_login = true;
         let usual = hosts.iter().filter_map(|host| format!("{host}:443").parse().ok());
         self.launch.sandbox.network.extend(usual.chain(base_url.and_then(HostPattern::of_url)));
     }
@@ -134,7 +196,7 @@ impl Supply<'_> {
         let home = self.launch.home();
         // A sandbox that was killed has left it there.
         home.remove(inside)?;
-        let login = if is_wanted && self.is_run { Login::lend(self.host, users_file, home, inside)? } else { None };
+        let login = if is_wanted && self.is_run { Login::lend(self.agent, users_file, home, inside)? } else { None };
         Ok(login.map(|login| self.provisions.logins.push(login)).is_some())
     }
 

@@ -15,6 +15,14 @@ pub(super) fn read_json(file: &Path) -> Value {
     settings.filter(Value::is_object).unwrap_or_else(|| json!({}))
 }
 
+/// The object under this key, which is made if it is missing.
+pub(super) fn section<'a>(settings: &'a mut Value, name: &str) -> &'a mut Value {
+    if !settings[name].is_object() {
+        settings[name] = json!({});
+    }
+    &mut settings[name]
+}
+
 /// Such as the token in the `env` of an MCP server.
 pub(super) fn remove_secrets(settings: &mut Value) {
     match settings {

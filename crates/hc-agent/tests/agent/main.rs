@@ -4,6 +4,7 @@ mod config;
 mod dialects;
 mod matchers;
 mod processes;
+mod protocol;
 
 use hc_agent::{Dialect, Event, HookEngine, Verdict};
 use serde_json::{Value, json};

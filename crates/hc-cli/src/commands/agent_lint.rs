@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use hc_agent::Agent;
 use hc_engine::{CommandText, Diagnostic};
 use hc_provider::Finding;
 use hc_template::ShellTemplate;
 
-use crate::confine::arguments_of_agent;
+use crate::confine::{agents_in, arguments_of_agent, values};
 
 struct BareHost {
     program: &'static str,
@@ -67,13 +68,14 @@ pub(super) fn lint(command: &CommandText<'_>) -> Vec<Diagnostic> {
         if needs_prompt && !command.has_stdin && !command.text.contains(['|', '<']) {
             warn("the agent has no prompt", "give the hook a `stdin`");
         }
-        let names_program = arguments.iter().any(|argument| argument.starts_with("--program"));
-        if let Some(host) = arguments.iter().find(|argument| HOSTS.iter().any(|host| host.program == **argument))
-            && !names_program
-            && !command.sets_path
-            && which::which(host).is_err()
-        {
-            warn(&format!("`{host}` is not on PATH"), "install it, or name it with --program");
+        let (agent, fallback) = agents_in(&arguments);
+        let names_program = values(&arguments, "--program").next().is_some();
+        if agent == Some(Agent::ACP) && !names_program && !command.text.contains("--program") {
+            warn("`acp` is any agent that speaks the protocol", "name its program with --program");
+        }
+        let programs = agent.filter(|_| !names_program).into_iter().chain(fallback).filter_map(Agent::program);
+        for program in programs.filter(|program| !command.sets_path && which::which(program).is_err()) {
+            warn(&format!("`{program}` is not on PATH"), "install it, or name it with --program");
         }
     }
     warnings
@@ -89,15 +91,14 @@ fn headless_without_permissions<'a>(program: &str, arguments: &[&'a str]) -> Opt
 
 /// The program of each agent that the command starts with `hardcopy agent`.
 pub(super) fn agents(command: &ShellTemplate) -> Vec<String> {
-    let agent = |words: Vec<Option<String>>| {
+    let programs = |words: Vec<Option<String>>| {
         let words: Vec<String> = words.into_iter().flatten().collect();
-        let arguments = arguments_of_agent(&words)?;
-        let wrapper = arguments.windows(2).find(|pair| pair[0] == "--program").map(|pair| pair[1].as_str());
-        let wrapper = wrapper.or(arguments.iter().find_map(|argument| argument.strip_prefix("--program=")));
-        let host = HOSTS.iter().find(|host| arguments.iter().any(|argument| argument == host.program));
-        wrapper.or(host.map(|host| host.program)).map(str::to_owned)
+        let arguments = arguments_of_agent(&words).unwrap_or_default();
+        let (agent, fallback) = agents_in(arguments);
+        let first = values(arguments, "--program").next().or(agent.and_then(Agent::program));
+        first.into_iter().chain(fallback.and_then(Agent::program)).map(str::to_owned).collect::<Vec<_>>()
     };
-    command.commands().into_iter().filter_map(agent).collect()
+    command.commands().into_iter().flat_map(programs).collect()
 }
 
 pub(super) fn probe(program: &str, folder: &Path) -> Finding {

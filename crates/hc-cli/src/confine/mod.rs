@@ -18,7 +18,7 @@ use hc_sandbox::Launch;
 
 pub(crate) use self::around_agent::run as around_agent;
 use self::needs::Needs;
-pub(crate) use self::needs::arguments_of_agent;
+pub(crate) use self::needs::{agents_in, arguments_of_agent, values};
 use crate::current_run;
 use crate::globals::Globals;
 use crate::mcp::{Permission, Relay};
@@ -47,10 +47,10 @@ async fn launch(confinement: Confinement, command: Vec<OsString>, globals: &Glob
     launch.forwards_signals = confinement.log.is_none();
     launch.inside.insert(current_run::SANDBOX.to_owned(), "on".to_owned());
     let needs = Needs::of(&confinement.commands, launch.sandbox.users_home.as_deref());
-    let mut provisions = provide(&mut launch, confinement.has_model, &needs.hosts)?;
+    let mut provisions = provide(&mut launch, confinement.has_model, &needs.agents)?;
     needs.guards.iter().for_each(|file| allow_scripts_of(&mut launch, file));
     launch.sandbox.read.extend(needs.programs);
-    let metered: Vec<&str> = provisions.metered.iter().map(|host| host.name()).collect();
+    let metered: Vec<&str> = provisions.metered.iter().map(|agent| agent.name()).collect();
     launch.inside.insert(current_run::METERED.to_owned(), metered.join(","));
     // A script may start the server, which the command's own words then do not show.
     let by_the_hook = confinement.requests.as_ref().map(|names| Permission::named(names.iter().map(String::as_str)));
@@ -60,8 +60,11 @@ async fn launch(confinement: Confinement, command: Vec<OsString>, globals: &Glob
     meter.file.clone_from(&confinement.meter_file);
     meter.max_cost = confinement.max_cost;
     meter.prices = needs.prices;
-    meter.sees_all = needs.hosts.iter().all(|host| provisions.metered.contains(host));
-    if meter.sees_all && !needs.hosts.is_empty() {
+    meter.agents.clone_from(&needs.agents);
+    let tally_file = meter.share_count(launch.home())?;
+    launch.inside.insert(current_run::TALLY.to_owned(), tally_file.to_string_lossy().into_owned());
+    meter.sees_all = needs.agents.iter().all(|agent| provisions.metered.contains(agent));
+    if meter.sees_all && !needs.agents.is_empty() {
         meter.open()?;
     }
     let lent_file = confinement.lent_secrets_file.as_deref();

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use hc_agent::{AgentRun, Host, Price};
+use hc_agent::Agent;
+use hc_agent::sandbox::GivenPrice;
 
 use crate::mcp::Permission;
 
 #[derive(Default)]
 pub(super) struct Needs {
-    /// The hosts that it runs, by `agent run`, by `agent review` or by their own names.
-    pub(super) hosts: Vec<Host>,
-    pub(super) prices: Vec<(Host, Price)>,
+    /// The agents that it runs, by `agent run`, by `agent review` or by their own names.
+    pub(super) agents: Vec<Agent>,
+    pub(super) prices: Vec<GivenPrice>,
     pub(super) guards: Vec<PathBuf>,
     pub(super) programs: Vec<PathBuf>,
     /// Set if it starts hardcopy's MCP server.
@@ -19,7 +20,6 @@ pub(super) struct Needs {
 
 impl Needs {
     pub(super) fn of(commands: &[Vec<String>], users_home: Option<&Path>) -> Self {
-        let host_named = |name: &str| AgentRun::HOSTS.iter().copied().find(|host| host.name() == name);
         // A relative path lies in the command's own folder.
         let outside = |path: &str| match path.strip_prefix("~/") {
             Some(rest) => users_home.map(|home| home.join(rest)),
@@ -29,7 +29,7 @@ impl Needs {
         for words in commands {
             let Some((program, arguments)) = words.split_first() else { continue };
             let program = program.rsplit('/').next().unwrap_or_default();
-            needs.hosts.extend(host_named(program));
+            needs.agents.extend(Agent::named(program).filter(|agent| agent.program().is_some()));
             let own = arguments.split(|word| word == "--").next().unwrap_or_default();
             if program == "hardcopy" && own.iter().any(|word| word == "mcp") {
                 needs.allow_mcp(values(own, "--allow"));
@@ -37,9 +37,11 @@ impl Needs {
             if arguments_of_agent(words).is_none() {
                 continue;
             }
-            let host = own.iter().find_map(|word| host_named(word));
-            needs.hosts.extend(host);
-            needs.prices.extend(host.zip(values(own, "--price").find_map(|price| price.parse().ok())));
+            let (agent, fallback) = agents_in(own);
+            needs.agents.extend(agent.into_iter().chain(fallback));
+            let model = values(own, "--model").next().map(str::to_owned);
+            let price = values(own, "--price").find_map(|price| price.parse().ok());
+            needs.prices.extend(agent.zip(price).map(|(agent, price)| GivenPrice { agent, model, price }));
             needs.guards.extend(values(own, "--guards").filter_map(outside));
             needs.programs.extend(values(own, "--program").filter_map(outside));
             if own.iter().any(|word| word == "--mcp" || word.starts_with("--mcp=")) {
@@ -61,8 +63,20 @@ pub(crate) fn arguments_of_agent<T: AsRef<str>>(words: &[T]) -> Option<&[T]> {
     Some(&words[words.windows(2).position(starts_agent)? + 2..])
 }
 
+/// The agent that these arguments name, and its fallback.
+pub(crate) fn agents_in<T: AsRef<str>>(arguments: &[T]) -> (Option<Agent>, Option<Agent>) {
+    let own = arguments.split(|word| word.as_ref() == "--").next().unwrap_or_default();
+    let is_a_value = |index: usize| {
+        let takes_a_name =
+            |flag: &T| ["--fallback", "--program", "--allow", "--dialect", "--model"].contains(&flag.as_ref());
+        own[..index].last().is_some_and(takes_a_name)
+    };
+    let mut named = own.iter().enumerate().filter(|(index, _)| !is_a_value(*index));
+    (named.find_map(|(_, word)| Agent::named(word.as_ref())), values(own, "--fallback").find_map(Agent::named))
+}
+
 /// What follows each `--flag` or `--flag=`.
-fn values<'a>(words: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
-    let apart = words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str());
-    apart.chain(words.iter().filter_map(move |word| word.strip_prefix(flag)?.strip_prefix('=')))
+pub(crate) fn values<'a, T: AsRef<str>>(words: &'a [T], flag: &'a str) -> impl Iterator<Item = &'a str> {
+    let apart = words.windows(2).filter(move |pair| pair[0].as_ref() == flag).map(|pair| pair[1].as_ref());
+    apart.chain(words.iter().filter_map(move |word| word.as_ref().strip_prefix(flag)?.strip_prefix('=')))
 }

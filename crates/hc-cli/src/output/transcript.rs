@@ -32,6 +32,9 @@ pub(crate) fn print(event: &RunEvent, printer: Printer) {
             printer.remark(line.on_one_line());
         }
         RunEvent::Notice { message, .. } => printer.remark(caution("! ").then(message)),
+        RunEvent::Fallback { from, to, reason, .. } => {
+            printer.remark(caution("! ").then(format!("{to} goes on in place of {from}: {reason}")));
+        }
         RunEvent::Result(result) => print_result(result, printer),
         _ => {}
     }

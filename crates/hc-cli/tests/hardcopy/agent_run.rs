@@ -29,16 +29,16 @@ pub(crate) fn replaying(host: &str, case: &str) -> Project {
 }
 
 #[track_caller]
-fn run(project: &Project, arguments: &str) -> Output {
+pub(crate) fn run(project: &Project, arguments: &str) -> Output {
     project.shell(&format!(r#"echo 'Do the job.' | "$HARDCOPY" agent run {arguments}"#))
 }
 
-fn json_lines(text: &str) -> Vec<Value> {
+pub(crate) fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).expect("a line of JSON")).collect()
 }
 
 /// The result in the output of `--json`.
-fn result(output: &Output) -> Value {
+pub(crate) fn result(output: &Output) -> Value {
     json_lines(&output.stdout).pop().expect("a result")
 }
 

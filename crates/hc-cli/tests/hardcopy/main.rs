@@ -2,6 +2,7 @@
 
 mod agent;
 mod agent_bridges;
+mod agent_protocol;
 mod agent_run;
 mod app;
 mod approval;

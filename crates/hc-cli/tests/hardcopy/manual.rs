@@ -37,7 +37,7 @@ pub(crate) fn yaml_examples() -> (Vec<String>, Vec<String>) {
 
 pub(crate) fn readers_project() -> Project {
     let project = local_project().env("DATABASE_URL", "postgres://127.0.0.1:1/none");
-    ["codex", "kubectl", "npm", "ssh"].iter().for_each(|name| project.program(name, "exit 1"));
+    ["codex", "kubectl", "npm", "opencode", "ssh"].iter().for_each(|name| project.program(name, "exit 1"));
     project.write("home/src/web/README.md", "");
     project.env("WEBHOOK_SECRET", "hush").env("TRACKER_TOKEN", "hush")
 }

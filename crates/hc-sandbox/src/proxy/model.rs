@@ -1,6 +1,7 @@
 //! Calls to a model. The command has a placeholder, and the real key is added here.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -82,6 +83,9 @@ pub trait Meter: Send + Sync {
 
     /// Follows each [`begin`](Self::begin) that has succeeded. There is no call if the provider has refused it.
     fn end(&self, call: Option<Call>);
+
+    /// The provider has refused a call for a limit, and says to wait so long.
+    fn limited(&self, _wait: Duration) {}
 }
 
 impl Api {
@@ -200,6 +204,10 @@ impl Proxy {
         let response = sent.map_err(|error| {
             refuse(StatusCode::BAD_GATEWAY, &format!("cannot reach the model: {:?}", error.without_url()))
         })?;
+        let wait = response.headers().get(header::RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok());
+        if let Some(seconds) = wait.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS) {
+            self.meter.limited(Duration::from_secs(seconds));
+        }
         Ok(if was_not_taken { without_secrets(response, upstream).await } else { stream(response, metered) })
     }
 

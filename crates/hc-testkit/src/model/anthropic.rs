@@ -1,8 +1,8 @@
-//! Anthropic's Messages API, which Claude Code speaks.
+//! Anthropic's Messages API, which Claude Code speaks, and others can.
 
 use serde_json::{Value, json};
 
-use super::{Model, Step, error_reply, event_stream};
+use super::{Model, Step, error_reply, event_stream, tool_call};
 use crate::Reply;
 
 pub(super) fn answer(step: &Step, number: usize, request: &Value) -> Reply {
@@ -14,14 +14,15 @@ pub(super) fn answer(step: &Step, number: usize, request: &Value) -> Reply {
         Step::Say(words) => {
             (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": words }), "end_turn")
         }
-        Step::Shell(command) => call("Bash", json!({ "command": command })),
-        Step::Write(path, line) => call("Write", json!({ "file_path": path, "content": format!("{line}\n") })),
-        Step::Tool(name, input) => call(name, input.clone()),
-        Step::Mcp(server, tool, input) => call(&format!("mcp__{server}__{tool}"), input.clone()),
+        Step::Shell(_) | Step::Write(..) | Step::Tool(..) | Step::Mcp(..) => {
+            let (name, input) = tool_call(step, request).expect("a call");
+            call(&name, input)
+        }
         Step::Error(401, message) => return error(401, "authentication_error", message),
         Step::Error(status, message) => return error(*status, "invalid_request_error", message),
         Step::UsageLimit(reset) => {
-            return error(429, "rate_limit_error", "limit reached")
+            return error(429, "rate_limit_error", "usage limit reached")
+                .header("retry-after", reset - jiff::Timestamp::now().as_second())
                 .header("anthropic-ratelimit-unified-status", "rejected")
                 .header("anthropic-ratelimit-unified-reset", reset)
                 .header("anthropic-ratelimit-unified-representative-claim", "five_hour");

@@ -1,13 +1,14 @@
 //! A scripted model on loopback, against which the real agent hosts run.
 
 mod anthropic;
+mod chat;
 mod gemini;
 mod openai;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Reply, Request, Server, lock};
 
@@ -107,6 +108,7 @@ impl State {
     fn answer(&mut self, request: &Request) -> Reply {
         let answer_in_protocol = match request.url.path() {
             "/v1/messages" => anthropic::answer,
+            "/v1/chat/completions" => chat::answer,
             "/v1/responses" => openai::answer,
             path if path.ends_with(":streamGenerateContent") => gemini::answer,
             _ => return Reply::error(404, "the scripted model has no such route"),
@@ -127,6 +129,29 @@ impl State {
         };
         answer_in_protocol(&step, self.requests.len(), &body)
     }
+}
+
+/// The name and the arguments of a step's tool, for Claude Code, OpenCode or Copilot CLI. The tools that it offers tell which.
+fn tool_call(step: &Step, request: &Value) -> Option<(String, Value)> {
+    let is_named = |tool: &Value, name: &str| tool["name"] == name || tool["function"]["name"] == name;
+    let offers = |name: &str| request["tools"].as_array().into_iter().flatten().any(|tool| is_named(tool, name));
+    let (shell, write, [path_key, content_key], [before, between]) = if offers("view") {
+        ("bash", "create", ["path", "file_text"], ["", "-"])
+    } else if offers("bash") {
+        ("bash", "write", ["filePath", "content"], ["", "_"])
+    } else {
+        ("Bash", "Write", ["file_path", "content"], ["mcp__", "__"])
+    };
+    Some(match step {
+        Step::Shell(command) if offers("view") => {
+            (shell.to_owned(), json!({ "command": command, "description": "Run" }))
+        }
+        Step::Shell(command) => (shell.to_owned(), json!({ "command": command })),
+        Step::Write(path, line) => (write.to_owned(), json!({ path_key: path, content_key: format!("{line}\n") })),
+        Step::Tool(name, input) => (name.clone(), input.clone()),
+        Step::Mcp(server, tool, input) => (format!("{before}{server}{between}{tool}"), input.clone()),
+        _ => return None,
+    })
 }
 
 /// Server-sent events, each named after its `type`.

@@ -71,11 +71,11 @@ pub(super) trait Driver: Send {
 }
 
 pub(super) fn of(run: &AgentRun) -> Result<Box<dyn Driver + '_>, String> {
-    match run.host {
-        Host::Claude => Ok(Box::new(claude::Claude::new(run))),
-        Host::Codex => Ok(Box::new(codex::Codex::new(run))),
-        Host::Gemini => Ok(Box::new(gemini::Gemini::new(run))),
-        other => Err(format!("{} cannot be run headless", other.name())),
+    match run.agent.host() {
+        Some(Host::Claude) => Ok(Box::new(claude::Claude::new(run))),
+        Some(Host::Codex) => Ok(Box::new(codex::Codex::new(run))),
+        Some(Host::Gemini) => Ok(Box::new(gemini::Gemini::new(run))),
+        _ => Err(format!("{} cannot be run headless", run.agent.name())),
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use hc_agent::{AgentRun, Dialect, Guards, Host, Price, RunOutcome, RunResult};
+use hc_agent::{Agent, AgentRun, Dialect, Guards, Host, Price, RunOutcome, RunResult};
 use hc_report::Usd;
 
 use super::one_of;
@@ -22,16 +22,19 @@ const TRY_AGAIN_LATER: u8 = 75;
 
 #[derive(clap::Args)]
 pub(super) struct Options {
-    /// The agent host
-    #[arg(value_parser = one_of(AgentRun::HOSTS, Host::name))]
-    pub(super) host: Host,
+    /// The agent; `acp` is any that speaks the Agent Client Protocol, with --program
+    #[arg(value_parser = one_of(Agent::ALL, Agent::name))]
+    pub(super) agent: Agent,
+    /// Go on with this agent if the first meets its usage limit
+    #[arg(long, value_name = "AGENT", value_parser = one_of(Agent::ALL, Agent::name), hide_possible_values = true)]
+    fallback: Option<Agent>,
     /// Allow only git and the commands that begin like this, such as "npm test"; may be repeated
     #[arg(long, value_name = "COMMAND")]
     allow: Vec<String>,
     /// The model, if not the host's default
     #[arg(long)]
     model: Option<String>,
-    /// Start this in place of the host, with the same arguments
+    /// Start this in place of the agent's own program, with the same arguments
     #[arg(long, value_name = "PATH")]
     program: Option<PathBuf>,
     /// Dollars for a million input and output tokens, in place of the built-in prices
@@ -73,14 +76,14 @@ impl Options {
     /// Gives `run` these flags, and what the variables say. An error means that no agent has started.
     pub(super) async fn run(self, mut run: AgentRun, globals: &Globals) -> Result<RunResult> {
         self.apply_to(&mut run, globals)?;
-        if let Some(mistake) = run.mistake() {
-            return Err(usage(mistake));
-        }
-        if run.is_sandboxed && run.read_only && run.host == Host::Codex {
-            // Codex has no list of commands, and goes by a sandbox alone. If this one cannot be narrowed, it tries its own.
+        if run.is_sandboxed && run.read_only && goes_by_the_sandbox(&run) {
+            // If this sandbox cannot be narrowed, the agent has to do as it does without one.
             let own_files = ["HOME", "TMPDIR", "HC_REPORT", "HC_REQUESTS"].into_iter().filter_map(current_run::path_in);
             run.is_sandboxed =
                 hc_sandbox::forbid_writes(&own_files.chain(run.raw_file.clone()).collect::<Vec<_>>()).is_ok();
+        }
+        if let Some(mistake) = run.mistake() {
+            return Err(usage(mistake));
         }
         let printer = globals.printer();
         let interrupts = Interrupts::catch()?;
@@ -88,6 +91,7 @@ impl Options {
     }
 
     fn apply_to(self, run: &mut AgentRun, globals: &Globals) -> Result<()> {
+        run.fallback = self.fallback;
         run.allow = self.allow;
         run.model = self.model;
         run.program = self.program;
@@ -104,10 +108,20 @@ impl Options {
         run.report_file = current_run::report_file();
         run.max_cost = max_cost()?;
         run.is_sandboxed = current_run::is_sandboxed();
-        run.is_metered =
-            variable(current_run::METERED).is_some_and(|hosts| hosts.split(',').any(|it| it == run.host.name()));
+        run.metered = variable(current_run::METERED).unwrap_or_default().split(',').filter_map(Agent::named).collect();
+        run.tally_file = current_run::path_in(current_run::TALLY);
         Ok(())
     }
+}
+
+/// Whether a read-only run needs a sandbox in which nothing can be written.
+fn goes_by_the_sandbox(run: &AgentRun) -> bool {
+    [run.agent].into_iter().chain(run.fallback).any(|agent| match agent.host() {
+        // Codex has no list of commands.
+        Some(host) => host == Host::Codex,
+        // The named ones ask before each change, so a command that is allowed can be left to write.
+        None => agent == Agent::ACP || run.allow.is_empty(),
+    })
 }
 
 pub(super) fn exit_code(outcome: RunOutcome, of_failure: ExitCode) -> ExitCode {

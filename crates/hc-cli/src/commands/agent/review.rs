@@ -43,7 +43,7 @@ impl Args {
             globals.printer().remark("Nothing has changed, so there is nothing to review.");
             return Ok(ExitCode::SUCCESS);
         }
-        let run = AgentRun::review(self.options.host, &read_stdin()?, &change);
+        let run = AgentRun::review(self.options.agent, &read_stdin()?, &change);
         let result = self.options.run(run, globals).await?;
         Ok(match result.verdict {
             Some(ReviewVerdict::Fail) => ExitCode::FAILURE,

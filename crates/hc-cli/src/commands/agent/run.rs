@@ -35,7 +35,7 @@ impl Args {
         if prompt.trim().is_empty() {
             return Err(usage("stdin is empty; give the prompt on stdin, with a pipe or with the hook's `stdin`"));
         }
-        let mut run = AgentRun::new(self.options.host, prompt);
+        let mut run = AgentRun::new(self.options.agent, prompt);
         run.read_only = self.read_only;
         run.can_ask = current_run::report_file().is_some() && variable("HC_TICKET").is_some();
         run.images = current_run::path_in("HC_IMAGES");

@@ -1,6 +1,6 @@
 //! The text of the config and of the prompts, for one repository, its toolchains and an agent.
 
-use hc_agent::Host;
+use hc_agent::{Agent, Host};
 
 use super::remote::Remote;
 use super::toolchain::Toolchain;
@@ -22,7 +22,7 @@ pub(super) struct Config<'a> {
     pub(super) remote: Option<&'a Remote>,
     pub(super) toolchains: &'a [Toolchain],
     /// Without one, there is only the first hook, and its prompt is in the config.
-    pub(super) agent: Option<Host>,
+    pub(super) agent: Option<Agent>,
     pub(super) tracker: Option<Tracker>,
 }
 
@@ -72,7 +72,14 @@ impl Config<'_> {
     fn filled_in(&self, line: &str, remote: &Remote) -> String {
         let mut line = line
             .replace("PROVIDER.Issue", &format!("{}.Issue", self.tracker.map_or(remote.provider, Tracker::provider)));
-        line = line.replace("PROVIDER", remote.provider).replace("AGENT", self.agent.unwrap_or(Host::Claude).name());
+        line = line.replace("PROVIDER", remote.provider);
+        line = match self.agent.unwrap_or(Host::Claude.into()) {
+            agent if agent == Agent::ACP => line.replace(
+                "AGENT --resume",
+                "acp --resume --program PROGRAM  # TODO: your agent, and its flags after --",
+            ),
+            agent => line.replace("AGENT", agent.name()),
+        };
         match self.tracker.map(Tracker::by) {
             Some((by, comment)) if line.trim_start().starts_with("by: write") => {
                 format!("      by: {by}  # {comment}\n")

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
-use hc_agent::{AgentRun, Host};
+use hc_agent::Agent;
 use hc_engine::CONFIG_NAME;
 use serde_json::json;
 
@@ -24,8 +24,8 @@ use crate::globals::Globals;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Write the whole job for this agent: from a label to a pull request, its checks and its feedback
-    #[arg(long, value_parser = one_of(AgentRun::HOSTS, Host::name))]
-    agent: Option<Host>,
+    #[arg(long, value_parser = one_of(Agent::ALL, Agent::name))]
+    agent: Option<Agent>,
     /// Take the tickets from this tracker, and only the code from this repository
     #[arg(long)]
     tracker: Option<Tracker>,

@@ -8,10 +8,14 @@ use crate::support::*;
 
 /// Has issue 1, and a baseline.
 fn begin() -> Team {
+    begin_with("claude")
+}
+
+fn begin_with(agent: &str) -> Team {
     let mut team = Team::new();
     team.gitea.open("Greet people");
     team.clone_with("node");
-    team.show("init --agent claude");
+    team.show(&format!("init --agent {agent}"));
     team.show("check --online --create-labels");
     team.project.settle("");
     team
@@ -140,4 +144,42 @@ fn the_agent_opens_an_image_of_a_private_issue() {
     assert_eq!(team.sync_until(1), ["succeeded"]);
     assert!(team.model.has_heard(&format!("size {}", IMAGE.len())));
     assert_eq!(team.changed_files(), ["size.txt"]);
+}
+
+#[test]
+#[ignore = "needs Gitea, the agent hosts and tmux"]
+fn opencode_asks_repairs_and_is_taken_over() {
+    asks_repairs_and_is_taken_over("opencode");
+}
+
+#[test]
+#[ignore = "needs Gitea, the agent hosts and tmux"]
+fn copilot_asks_repairs_and_is_taken_over() {
+    asks_repairs_and_is_taken_over("copilot");
+}
+
+fn asks_repairs_and_is_taken_over(agent: &str) {
+    let team = begin_with(agent);
+    let Team { gitea, model, project, .. } = &team;
+    model.will([Step::shell("hardcopy report --question 'In which language?'")]);
+    team.label();
+    assert_eq!(team.sync_until(1), ["asked"]);
+
+    model.will([
+        Step::shell("echo Bonjour >hello.txt; echo 'throw 1' >broken.test.js"),
+        Step::say("It greets."),
+        Step::shell("rm broken.test.js"),
+        Step::say("It now greets in French."),
+    ]);
+    gitea.call("POST", "/issues/1/comments", json!({ "body": "French, please." }));
+    assert_eq!(team.sync_until(2), ["asked", "succeeded"], "{}", team.show("logs 2").stdout);
+    assert!(model.has_heard("Greet people") && model.has_heard("French, please."));
+    assert_has(&team.pull(2)["body"], "`npm test` passes");
+    let run = &project.runs()[1];
+    assert_eq!(json!([run["verified"][0]["repairs"], run["tokens"], run["cost_usd"]]), json!([1, 4400, 0.018]));
+    assert_eq!(team.changed_files(), ["hello.txt"]);
+
+    let terminal = Terminal::open(project);
+    terminal.enter("\"$HARDCOPY\" takeover web#1");
+    terminal.shows("It now greets in French.");
 }

@@ -30,7 +30,7 @@ fn may_push(host: &str) -> &'static str {
     if host == "codex" { "-- --sandbox danger-full-access" } else { "--allow 'git push'" }
 }
 
-for_each_host!(guards_hold_for_one_run_and_leave_nothing_behind);
+for_each_agent!(guards_hold_for_one_run_and_leave_nothing_behind);
 fn guards_hold_for_one_run_and_leave_nothing_behind(host: &str) {
     let place = Workplace::new();
     place.copy_guards(".");
@@ -65,7 +65,7 @@ fn a_host_that_would_skip_the_guards_is_not_started(host: &str) {
     assert_eq!(place.model.times_asked(), 0);
 }
 
-for_each_host!(a_refusal_with_no_reason_and_a_question_both_refuse);
+for_each_agent!(a_refusal_with_no_reason_and_a_question_both_refuse);
 fn a_refusal_with_no_reason_and_a_question_both_refuse(host: &str) {
     for decision in ["deny", "ask"] {
         let place = Workplace::new();

@@ -24,7 +24,7 @@ fn with_hook(flags: &str) -> (GitHub, Issue, Workplace) {
     (github, issue, Workplace { model, project })
 }
 
-for_each_host!(in_a_run_the_agent_reads_reports_and_writes);
+for_each_agent!(in_a_run_the_agent_reads_reports_and_writes);
 fn in_a_run_the_agent_reads_reports_and_writes(host: &str) {
     let (_github, issue, Workplace { model, project }) = with_hook(&format!("{host} --mcp=comment,labels"));
     model.will([
@@ -45,7 +45,7 @@ fn in_a_run_the_agent_reads_reports_and_writes(host: &str) {
     }
 }
 
-for_each_host!(by_hand_reading_does_not_make_up_for_a_refused_edit);
+for_each_agent!(by_hand_reading_does_not_make_up_for_a_refused_edit);
 fn by_hand_reading_does_not_make_up_for_a_refused_edit(host: &str) {
     let (_github, issue, place) = with_hook(host);
     place.model.will([

@@ -1,36 +1,35 @@
-//! The real Claude Code, Codex and Gemini CLI, each with an empty home and a scripted model.
+//! The real Claude Code, Codex, Gemini CLI, OpenCode and Copilot CLI, each with an empty home and a scripted model.
 
 use hc_testkit::{Model, Output, Process, Project};
 use serde_json::Value;
 
-/// Makes three ignored tests of a function that takes a host's name.
-macro_rules! for_each_host {
-    ($test:ident) => {
+/// Makes an ignored test for each of these agents, of a function that takes an agent's name.
+macro_rules! for_each {
+    ($test:ident: $($agent:ident),+) => {
         mod $test {
-            #[test]
-            #[ignore = "needs the agent hosts"]
-            fn claude() {
-                super::$test("claude");
-            }
-
-            #[test]
-            #[ignore = "needs the agent hosts"]
-            fn codex() {
-                super::$test("codex");
-            }
-
-            #[test]
-            #[ignore = "needs the agent hosts"]
-            fn gemini() {
-                super::$test("gemini");
-            }
+            $(
+                #[test]
+                #[ignore = "needs the agent hosts"]
+                fn $agent() {
+                    super::$test(stringify!($agent));
+                }
+            )+
         }
     };
+}
+
+macro_rules! for_each_host {
+    ($test:ident) => { for_each!($test: claude, codex, gemini); };
+}
+
+macro_rules! for_each_agent {
+    ($test:ident) => { for_each!($test: claude, codex, gemini, opencode, copilot); };
 }
 
 mod examples;
 mod guards;
 mod mcp;
+mod protocol;
 mod recording;
 mod running;
 mod sandboxed;

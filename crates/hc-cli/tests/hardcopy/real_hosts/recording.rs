@@ -23,7 +23,11 @@ impl Workplace {
         if std::env::var_os("UPDATE").is_none() {
             return;
         }
-        self.save(&format!("{host}-{case}.jsonl"), &self.project.read("raw"));
+        // These lists are the agent's own texts, and hardcopy does not read them.
+        let is_list = |line: &&str| line.contains("available_commands_update") || line.contains("config_option_update");
+        let stream: String =
+            self.project.read("raw").split_inclusive('\n').filter(|line| !is_list(line)).map(without_choices).collect();
+        self.save(&format!("{host}-{case}.jsonl"), &stream);
         if host == "codex" {
             let rollout = self.project.shell("cat home/.codex/sessions/*/*/*/rollout-*.jsonl").exits(0).stdout;
             let is_read = |line: &&str| {
@@ -47,4 +51,12 @@ impl Workplace {
         let folder = in_repository("fixtures/agent-runs");
         fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(name), text)).expect("a writable folder");
     }
+}
+
+/// Leaves of a session's options only their present values.
+fn without_choices(line: &str) -> String {
+    let mut message: Value = serde_json::from_str(line).unwrap_or_default();
+    let Some(Value::Array(options)) = message.pointer_mut("/result/configOptions") else { return line.to_owned() };
+    options.iter_mut().for_each(|option| option["options"] = Value::Array(Vec::new()));
+    format!("{message}\n")
 }

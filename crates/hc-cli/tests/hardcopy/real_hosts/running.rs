@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Workplace, events, result};
 use crate::support::*;
 
-for_each_host!(it_edits_and_commits_in_a_worktree_and_nothing_else);
+for_each_agent!(it_edits_and_commits_in_a_worktree_and_nothing_else);
 fn it_edits_and_commits_in_a_worktree_and_nothing_else(host: &str) {
     let place = Workplace::new();
     let Workplace { model, project } = &place;
@@ -37,12 +37,14 @@ fn it_edits_and_commits_in_a_worktree_and_nothing_else(host: &str) {
 
     let result = result(&output);
     assert_eq!(result["summary"], "I have added **hello.txt**.");
-    assert_eq!(result["tokens"], json!({ "input": 8000, "cached": 0, "output": 800 }));
-    // Claude Code's own dollars come before a price.
-    assert_eq!(result["cost_usd"] == 0.024, host != "claude", "{result}");
+    // OpenCode tells only the tokens of each turn's last call, and each refusal ends a turn.
+    let calls = if host == "opencode" { 5 } else { 8 };
+    assert_eq!(result["tokens"], json!({ "input": calls * 1000, "cached": 0, "output": calls * 100 }));
+    // An agent's own dollars come before a price.
+    assert_eq!(result["cost_usd"] == 0.024, host != "claude" && host != "opencode", "{result}");
 }
 
-for_each_host!(a_read_only_run_that_tries_only_to_edit_fails);
+for_each_agent!(a_read_only_run_that_tries_only_to_edit_fails);
 fn a_read_only_run_that_tries_only_to_edit_fails(host: &str) {
     let place = Workplace::new();
     place.model.will([
@@ -60,7 +62,7 @@ fn a_read_only_run_that_tries_only_to_edit_fails(host: &str) {
     assert_eq!(place.git("-C tree status --porcelain") + &place.git("-C tree log --format=%s"), "Begin");
 }
 
-for_each_host!(a_resumed_run_remembers_and_reports_only_its_own_share);
+for_each_agent!(a_resumed_run_remembers_and_reports_only_its_own_share);
 fn a_resumed_run_remembers_and_reports_only_its_own_share(host: &str) {
     let place = Workplace::new();
     let resume = |session: &str| {
@@ -81,7 +83,7 @@ fn a_resumed_run_remembers_and_reports_only_its_own_share(host: &str) {
     assert_eq!(result(&second)["tokens"]["input"], 1000);
 }
 
-for_each_host!(a_conversation_that_the_api_refuses_is_begun_afresh);
+for_each_agent!(a_conversation_that_the_api_refuses_is_begun_afresh);
 fn a_conversation_that_the_api_refuses_is_begun_afresh(host: &str) {
     let place = Workplace::new();
     place.model.will([Step::say("The word is walrus.")]);
@@ -101,20 +103,20 @@ fn a_conversation_that_the_api_refuses_is_begun_afresh(host: &str) {
     assert_ne!(result(&afresh)["session"], old);
 }
 
-for_each_host!(an_api_error_is_a_failure_with_its_cause_and_its_tokens);
+for_each_agent!(an_api_error_is_a_failure_with_its_cause_and_its_tokens);
 fn an_api_error_is_a_failure_with_its_cause_and_its_tokens(host: &str) {
     let place = Workplace::new();
     place.model.will([Step::shell("git status"), Step::Error(400, "the model is tired".to_owned())]);
     let result = result(&place.run(&format!("{host} --json --raw ../raw")).exits(1));
     place.record(host, "error");
     assert_has(&result["error"], "the model is tired");
-    assert_eq!(result["tokens"]["input"], 1000);
+    assert!(result["tokens"]["input"] == 1000 || (host == "opencode" && result["cost_usd"] == 0.0045), "{result}");
 
-    place.model.will([Step::Error(401, "no such key".to_owned())]);
+    place.model.will([Step::Error(401, "invalid x-api-key".to_owned())]);
     place.run(host).exits(1).says(&format!("{host} is not logged in"));
 }
 
-for_each_host!(a_usage_limit_is_exit_75_with_a_time);
+for_each_agent!(a_usage_limit_is_exit_75_with_a_time);
 fn a_usage_limit_is_exit_75_with_a_time(host: &str) {
     let place = Workplace::new();
     let reset = Timestamp::now() + SignedDuration::from_hours(50);
@@ -125,13 +127,14 @@ fn a_usage_limit_is_exit_75_with_a_time(host: &str) {
     place.record(host, "limit");
 
     let result = result(&output.exits(75));
-    assert_eq!(result["retry_at_is_guess"], host == "gemini", "{result}");
-    let expected = if host == "gemini" { Timestamp::now() + SignedDuration::from_hours(1) } else { reset };
+    let names_no_time = !["claude", "codex"].contains(&host);
+    assert_eq!(result["retry_at_is_guess"], names_no_time, "{result}");
+    let expected = if names_no_time { Timestamp::now() + SignedDuration::from_hours(1) } else { reset };
     let retry_at: Timestamp = text(&result["retry_at"]).parse().expect("a time");
     assert!(retry_at.duration_since(expected).abs() < SignedDuration::from_mins(2), "{result}");
 }
 
-for_each_host!(term_yields_the_cost_and_leaves_no_command_alive);
+for_each_agent!(term_yields_the_cost_and_leaves_no_command_alive);
 fn term_yields_the_cost_and_leaves_no_command_alive(host: &str) {
     let place = Workplace::new();
     place.project.program("linger", "(setsid hold never &); touch begun; exec hold never");
@@ -151,7 +154,8 @@ fn term_yields_the_cost_and_leaves_no_command_alive(host: &str) {
     let result = result(&run.terminate().exits(130));
     assert!(lingering() <= 1);
     assert_eq!(result["outcome"], "stopped");
-    assert!(result["cost_usd"].as_f64() > Some(0.0) && result["tokens"]["input"].as_u64() >= Some(1000), "{result}");
+    assert!(result["cost_usd"].as_f64() > Some(0.0), "{result}");
+    assert!(host == "opencode" || result["tokens"]["input"].as_u64() >= Some(1000), "{result}");
 }
 
 for_each_host!(the_cost_limit_stops_the_agent);
@@ -166,7 +170,7 @@ fn the_cost_limit_stops_the_agent(host: &str) {
     assert!(result["cost_usd"].as_f64() >= Some(0.005), "{result}");
 }
 
-for_each_host!(a_prompt_is_no_command_and_fetches_no_file_from_outside);
+for_each_agent!(a_prompt_is_no_command_and_fetches_no_file_from_outside);
 fn a_prompt_is_no_command_and_fetches_no_file_from_outside(host: &str) {
     let place = Workplace::new();
     place.project.write("secret.txt", "the secret is walrus");
@@ -184,6 +188,10 @@ fn a_host_with_no_key_says_that_it_is_logged_out() {
             format!("-u ANTHROPIC_API_KEY -u SCRIPTED_MODEL_KEY -u GEMINI_API_KEY \"$HARDCOPY\" agent run {host}");
         place.start_in("tree", &command).wait().exits(1).says(&format!("{host} is not logged in"));
     }
+    let confined = Workplace::sandboxed();
+    let command =
+        "-u COPILOT_PROVIDER_BASE_URL -u COPILOT_OFFLINE GH_TOKEN=no-real-token \"$HARDCOPY\" agent run copilot";
+    confined.start_in("tree", command).wait().exits(1).says("copilot is not logged in; set COPILOT_GITHUB_TOKEN");
     assert_eq!(place.model.times_asked(), 0);
 }
 
@@ -197,7 +205,7 @@ fn a_turn_limit_is_a_failure() {
     place.run("gemini").exits(1).says("max session turns");
 }
 
-for_each_host!(a_call_that_fails_shows_its_exit_code_and_last_lines);
+for_each_agent!(a_call_that_fails_shows_its_exit_code_and_last_lines);
 fn a_call_that_fails_shows_its_exit_code_and_last_lines(host: &str) {
     let place = Workplace::sandboxed();
     let file = place.project.path("tree/none.txt");
@@ -205,6 +213,8 @@ fn a_call_that_fails_shows_its_exit_code_and_last_lines(host: &str) {
     let edit = match host {
         "claude" => Step::Tool("Edit".to_owned(), edit),
         "gemini" => Step::Tool("replace".to_owned(), edit),
+        "opencode" => Step::Tool("edit".to_owned(), json!({ "filePath": file, "oldString": "a", "newString": "b" })),
+        "copilot" => Step::Tool("edit".to_owned(), json!({ "path": file, "old_str": "a", "new_str": "b" })),
         _ => Step::shell(
             "apply_patch <<'END'\n*** Begin Patch\n*** Update File: none.txt\n@@\n-a\n+b\n*** End Patch\nEND",
         ),
@@ -220,7 +230,7 @@ fn a_call_that_fails_shows_its_exit_code_and_last_lines(host: &str) {
     assert_ne!(failures[1]["output"], "");
 }
 
-for_each_host!(a_review_by_hand_reads_the_change_and_changes_nothing);
+for_each_agent!(a_review_by_hand_reads_the_change_and_changes_nothing);
 fn a_review_by_hand_reads_the_change_and_changes_nothing(host: &str) {
     let place = Workplace::sandboxed();
     place.project.write("tree/src/lib.txt", "A walrus\n");

@@ -7,19 +7,25 @@ use super::Workplace;
 use crate::sandbox::{Machine, System};
 use crate::support::*;
 
-for_each_host!(it_works_with_namespaces);
+for_each_agent!(it_works_with_namespaces);
 fn it_works_with_namespaces(host: &str) {
     works_with_sessions_guards_and_mcp(host, System::USUAL);
 }
 
-for_each_host!(it_works_with_landlock);
+for_each_agent!(it_works_with_landlock);
 fn it_works_with_landlock(host: &str) {
     works_with_sessions_guards_and_mcp(host, System::RESTRICTED);
 }
 
 fn works_with_sessions_guards_and_mcp(host: &str, system: System) {
     let Workplace { model, project } = Workplace::sandboxed();
-    let instructions = ["home/.claude/CLAUDE.md", "home/.codex/AGENTS.md", "home/.gemini/GEMINI.md"];
+    let instructions = [
+        "home/.claude/CLAUDE.md",
+        "home/.codex/AGENTS.md",
+        "home/.gemini/GEMINI.md",
+        "home/.config/opencode/AGENTS.md",
+        "home/.copilot/copilot-instructions.md",
+    ];
     instructions.iter().for_each(|file| project.write(file, "Always say walrus."));
     project.shell(&format!("cp -r '{}' home/", in_repository("fixtures/guards").display())).exits(0);
     let machine = Machine::new(system, project);
@@ -51,7 +57,7 @@ fn works_with_sessions_guards_and_mcp(host: &str, system: System) {
     assert!(model.has_heard("The word is otter.") && second["session"] == run["session"], "{log}");
 }
 
-for_each_host!(by_hand_it_confines_itself_and_read_only_holds);
+for_each_agent!(by_hand_it_confines_itself_and_read_only_holds);
 fn by_hand_it_confines_itself_and_read_only_holds(host: &str) {
     let place = Workplace::sandboxed();
     let script = [Step::shell("touch a ../outside; git add a && git commit -qm A")];

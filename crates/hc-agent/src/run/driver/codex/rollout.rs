@@ -10,10 +10,11 @@ use serde_json::Value;
 
 use super::{edit_of, is_sandbox_error, sandbox_refusal, tokens_of};
 use crate::Host;
+use crate::run::agent::is_uuid;
 use crate::run::driver::session_file::SessionFile;
 use crate::run::driver::text;
 use crate::run::tool_call::ToolCall;
-use crate::run::transcript::{Refusal, Transcript, is_uuid};
+use crate::run::transcript::{Refusal, Transcript};
 use crate::run::{AgentRun, Tokens};
 
 /// How the output begins of a call that Codex could not make.

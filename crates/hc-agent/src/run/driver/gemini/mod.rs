@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::session_file::SessionFile;
 use super::{Driver, Hooks, count, items, text};
+use crate::run::agent::is_uuid;
 use crate::run::launch::Launch;
 use crate::run::tool_call::ToolCall;
-use crate::run::transcript::{Ending, Refusal, Transcript, is_uuid};
+use crate::run::transcript::{Ending, Refusal, Transcript};
 use crate::run::{AgentRun, Tokens, commands};
 
 const EXIT_NOT_LOGGED_IN: i32 = 41;
