@@ -1,6 +1,9 @@
 //! The shell commands that an agent may run, each given by its first words.
 
+use std::sync::LazyLock;
+
 use hc_template::{ShellTemplate, quote};
+use regex::Regex;
 
 use super::AgentRun;
 use super::briefing::REPORT_COMMAND;
@@ -79,6 +82,9 @@ const LAUNCHERS: &[&str] = &[
 const INTERPRETERS: &[&str] = &["bash", "env", "node", "perl", "php", "python", "ruby", "sh", "sudo", "xargs", "zsh"];
 const MAX_PREFIX_WORDS: usize = 12;
 const HARMLESS_REDIRECTIONS: &[&str] = &["2>&1", ">&2", ">/dev/null", "> /dev/null"];
+/// An escaped character, or text in quotes with no command in it.
+static QUOTED_TEXT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\\.|'[^']*'|"[^"\\$`]*""#).expect("a valid pattern"));
 
 /// Refuses `,`, `(`, `)`, `*` and control characters. Hosts read them as rule syntax, so the rule would allow
 /// something else.
@@ -113,12 +119,14 @@ pub(super) fn may_push(run: &AgentRun) -> bool {
 /// Whether the run allows each command of a script, for an agent that leaves this decision to hardcopy.
 pub(super) fn is_allowed(script: &str, run: &AgentRun) -> bool {
     let allowed = allowed(run);
-    let is_listed = |command: &String| {
-        let harmless = READING_PROGRAMS.iter().copied().filter(|program| !WRITING_WITH_A_FLAG.contains(program));
-        allowed.iter().map(String::as_str).chain(harmless).any(|prefix| begins_with(command, prefix))
-    };
+    // With no sandbox, even these could read any of the user's files.
+    let is_harmless = |program: &&str| *program == "cd" || (run.is_sandboxed && !WRITING_WITH_A_FLAG.contains(program));
+    let prefixes = || allowed.iter().map(String::as_str).chain(READING_PROGRAMS.iter().copied().filter(is_harmless));
     let commands = simple_commands(script);
-    !commands.is_empty() && commands.iter().all(is_listed) && !(run.read_only && may_redirect(script))
+    let may_write_anywhere = may_redirect(&QUOTED_TEXT.replace_all(script, "")) || script.contains("--output");
+    !commands.is_empty()
+        && commands.iter().all(|command| prefixes().any(|prefix| begins_with(command, prefix)))
+        && (!may_write_anywhere || (run.is_sandboxed && !run.read_only))
 }
 
 /// Whether a script is known to change nothing. This is used to judge a finished run, and never to permit a command.

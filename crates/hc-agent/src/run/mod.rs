@@ -171,6 +171,9 @@ impl AgentRun {
         if self.fallback.is_some_and(|fallback| fallback == self.agent || fallback.program().is_none()) {
             return Some("the fallback has to be another agent, and one with a name of its own".to_owned());
         }
+        if self.price.is_some() && self.model.is_none() && self.fallback.is_some_and(|it| it.host().is_none()) {
+            return Some("this fallback may use the same provider, so name the --model that --price is for".to_owned());
+        }
         self.allow.iter().find_map(|prefix| commands::check_prefix(prefix).err())
     }
 

@@ -21,7 +21,9 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
     // It unpacks itself there, and can write only to the sandbox's home.
     ["COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"].iter().for_each(|name| drop(supply.take(name)));
     let token = supply.take(LOGIN_VARIABLE).filter(|_| supply.is_run);
-    if let Some(base_url) = supply.take(URL_VARIABLE) {
+    if supply.peek("COPILOT_PROVIDER_TYPE").is_some_and(|kind| kind == "azure") {
+        // The proxy does not know Azure's paths, so that needs the sandbox's `env` and `network`.
+    } else if let Some(base_url) = supply.take(URL_VARIABLE) {
         route_own_provider(supply, base_url);
     } else if let Some(token) = token {
         supply.lend_variable(LOGIN_VARIABLE, token);

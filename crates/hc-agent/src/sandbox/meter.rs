@@ -81,11 +81,12 @@ impl CostMeter {
             Api::Google => Host::Gemini,
             _ => Host::Codex,
         };
+        // An agent that is no host can call any provider, so only the model tells whose call it is.
+        let has_only_hosts = self.agents.iter().all(|agent| agent.host().is_some());
         let is_for_call = |given: &&GivenPrice| match (given.agent.host(), &given.model) {
+            (_, Some(model)) if !has_only_hosts => *model == call.model || model.ends_with(&format!("/{}", call.model)),
             (Some(own), _) => own == host,
-            // Such an agent can call any provider. Its name for a model may begin with that provider's.
-            (None, Some(model)) => *model == call.model || model.ends_with(&format!("/{}", call.model)),
-            (None, None) => !self.agents.contains(&host.into()),
+            (None, _) => !self.agents.contains(&host.into()),
         };
         let given = self.prices.iter().find(is_for_call).map(|given| given.price);
         let known = given.or(Price::of_model(&call.model));

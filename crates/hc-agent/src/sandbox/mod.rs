@@ -54,6 +54,10 @@ const PREFIXES: &[&str] = &[
     "GOOGLE_GENAI_",
 ];
 
+/// What people give a server that needs no key. Such a word must not be kept out of their commits.
+const DUMMY_KEYS: &[&str] =
+    &["ollama", "lm-studio", "lmstudio", "not-needed", "no-key", "placeholder", "sk-no-key-required"];
+
 /// What the hosts have been given.
 #[derive(Default)]
 #[non_exhaustive]
@@ -178,7 +182,8 @@ impl Supply<'_> {
 
     /// Has the proxy pass the host's calls on with these `headers`, of which the first holds its key.
     fn route(&mut self, api: Api, base_url: String, headers: Vec<(String, String)>) -> Option<Route> {
-        let key = headers.first().and_then(|(_, value)| value.split_whitespace().last());
+        let header = headers.first().filter(|(name, _)| name == "authorization" || name.ends_with("key"));
+        let key = header.and_then(|(_, value)| value.split_whitespace().last()).filter(|key| !DUMMY_KEYS.contains(key));
         self.provisions.secrets.extend(key.map(|key| (format!("the key of {}", self.agent.name()), key.to_owned())));
         self.has_route = self.has_model;
         self.has_model.then(|| self.launch.route_to(Upstream { api, base_url, headers }))

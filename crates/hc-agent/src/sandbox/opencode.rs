@@ -40,24 +40,27 @@ pub(super) fn provide(supply: &mut Supply<'_>) -> Result<(), Error> {
         });
     let (folder, data) = (supply.own_folder(folder), supply.own_folder(data));
     let mut config = read_config(supply, &folder);
-    let stored = read_json(&data.join("auth.json"));
-    lend_logins(supply, &stored, &data)?;
-    if !supply.is_run && !folder.exists() {
+    let given = supply.take("OPENCODE_AUTH_CONTENT").and_then(|text| parse_commented(&text)).filter(Value::is_object);
+    let is_unused = !supply.is_run && !folder.exists() && given.is_none();
+    let stored = given.unwrap_or_else(|| read_json(&data.join("auth.json")));
+    let has_logins = lend_logins(supply, &data)?;
+    if is_unused {
         return Ok(());
     }
 
     let configured = config["provider"].as_object().into_iter().flat_map(|providers| providers.keys().cloned());
     let ids: BTreeSet<String> = configured.chain(KNOWN.iter().map(|(id, ..)| (*id).to_owned())).collect();
     let mut routed = json!({});
-    for id in ids.into_iter().filter(|id| stored[id]["type"] != "oauth") {
+    for id in ids.into_iter().filter(|id| !has_logins || stored[id].is_null()) {
         if let Some(options) = route(supply, &id, &config["provider"][&id], &stored[&id], &folder) {
             routed[&id] = json!({ "options": options });
-            // The proxy adds these.
-            if let Some(Value::Object(headers)) = config.pointer_mut(&format!("/provider/{id}/options/headers")) {
-                headers.clear();
-            }
+        }
+        // Any of these may be a key. The proxy adds them.
+        if let Some(Value::Object(headers)) = config.pointer_mut(&format!("/provider/{id}/options/headers")) {
+            headers.clear();
         }
     }
+    config["plugin"] = json!([]);
     remove_secrets(&mut config);
     merge_json(section(&mut config, "provider"), routed);
     // It would otherwise add this itself, to a file that it cannot write.
@@ -88,16 +91,16 @@ fn read_config(supply: &mut Supply<'_>, folder: &Path) -> Value {
     config
 }
 
-/// The file is lent whole, and so not if it also holds a key.
-fn lend_logins(supply: &mut Supply<'_>, stored: &Value, data: &Path) -> Result<(), Error> {
+/// The file is lent whole, and so not if it also holds a key. Returns whether it has been.
+fn lend_logins(supply: &mut Supply<'_>, data: &Path) -> Result<bool, Error> {
+    let (file, stored) = (data.join("auth.json"), read_json(&data.join("auth.json")));
     let entries = || stored.as_object().into_iter().flatten();
     let has_only_logins = entries().next().is_some() && entries().all(|(_, entry)| entry["type"] == "oauth");
-    if supply.lend(data.join("auth.json"), LOGIN_FILE.as_ref(), has_only_logins)? {
-        for (_, hosts) in LOGIN_HOSTS.iter().filter(|(id, _)| stored[id].is_object()) {
-            supply.allow_login_at(hosts, None);
-        }
+    let is_lent = supply.lend(file, LOGIN_FILE.as_ref(), has_only_logins)?;
+    for (_, hosts) in LOGIN_HOSTS.iter().filter(|(id, _)| is_lent && stored[id].is_object()) {
+        supply.allow_login_at(hosts, None);
     }
-    Ok(())
+    Ok(is_lent)
 }
 
 /// Returns the options that lead this provider's calls to the proxy.
@@ -111,7 +114,8 @@ fn route(supply: &mut Supply<'_>, id: &str, provider: &Value, stored: &Value, fo
     let options = &provider["options"];
     let variable = |end: &str| supply.peek(&format!("{}_{end}", known?.3));
     let key = resolve(supply, &options["apiKey"], folder).or(stored["key"].as_str().map(str::to_owned));
-    let key = key.or_else(|| variable("API_KEY"));
+    let usual = if id == "google" { "GOOGLE_GENERATIVE_AI".to_owned() } else { id.to_uppercase().replace('-', "_") };
+    let key = key.or_else(|| supply.peek(&format!("{usual}_API_KEY"))).or_else(|| variable("API_KEY"));
     // A model on this machine needs no key.
     let configured_url = resolve(supply, &options["baseURL"], folder);
     let usual_url = || variable("BASE_URL").or(known.map(|(_, _, url, _)| (*url).to_owned())).filter(|_| key.is_some());

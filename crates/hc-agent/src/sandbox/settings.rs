@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hc_sandbox::{Launch, is_secret};
+use hc_sandbox::{Launch, is_named_like_a_secret, is_secret};
 use hc_template::ShellTemplate;
 use serde_json::{Value, json};
 
@@ -31,11 +31,40 @@ pub(super) fn remove_secrets(settings: &mut Value) {
             let is_reference = |key: &str| {
                 key == "command" || key == "env_key" || key.ends_with("_env_var") || key.ends_with("_store")
             };
-            entries.retain(|key, value| is_reference(key) || !value.as_str().is_some_and(|text| is_secret(key, text)));
+            // A rule of permission has a pattern for its key, such as `*.key`.
+            let is_hidden =
+                |key: &str, text: &str| !["allow", "ask", "deny"].contains(&text) && holds_secret(key, text);
+            entries.retain(|key, value| is_reference(key) || !value.as_str().is_some_and(|text| is_hidden(key, text)));
             entries.values_mut().for_each(remove_secrets);
         }
-        Value::Array(items) => items.iter_mut().for_each(remove_secrets),
+        Value::Array(items) => {
+            remove_secret_arguments(items);
+            items.iter_mut().for_each(remove_secrets);
+        }
         _ => {}
+    }
+}
+
+/// Also if it is a URL with one in its query.
+fn holds_secret(name: &str, text: &str) -> bool {
+    let query = text.split_once('?').filter(|_| text.starts_with("http")).map_or("", |(_, query)| query);
+    is_secret(name, text)
+        || query.split('&').filter_map(|pair| pair.split_once('=')).any(|(name, value)| is_secret(name, value))
+}
+
+/// Such as what follows `--api-key` in the command of an MCP server.
+fn remove_secret_arguments(words: &mut [Value]) {
+    let is_secret_flag = |word: &str| word.starts_with("--") && is_named_like_a_secret(&word.replace('-', "_"));
+    let mut follows_flag = false;
+    for word in words {
+        let text = word.as_str().unwrap_or_default().to_owned();
+        let (flag, value) = text.split_once('=').map_or((text.as_str(), None), |(flag, value)| (flag, Some(value)));
+        if follows_flag || holds_secret("", &text) {
+            *word = "".into();
+        } else if value.is_some() && is_secret_flag(flag) {
+            *word = format!("{flag}=").into();
+        }
+        follows_flag = value.is_none() && is_secret_flag(flag);
     }
 }
 
@@ -69,7 +98,7 @@ fn allow_named_files(launch: &mut Launch, hooks: &Value, folder: &Path, depth: u
     match hooks {
         Value::Array(items) => items.iter().for_each(|item| allow_named_files(launch, item, folder, depth)),
         Value::Object(entries) => {
-            let command = entries.get("command").and_then(Value::as_str).unwrap_or_default();
+            let command = entries.get("command").or(entries.get("bash")).and_then(Value::as_str).unwrap_or_default();
             let users_home = launch.sandbox.users_home.clone().unwrap_or_default();
             let command = command.replace("${HOME}/", "~/").replace("$HOME/", "~/");
             // A guard's script is looked for from its file's folder, and from the one above.

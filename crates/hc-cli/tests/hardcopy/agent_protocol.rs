@@ -124,13 +124,17 @@ fn an_agent_that_cannot_be_talked_to_is_a_clear_error_and_leaves_no_process() {
 fn permission_follows_the_flags_and_a_refusal_is_explained() {
     let command = |script: &str| ("execute", json!({ "command": script }));
     let calls = [
-        (command("cd src && npm test -- -u | tail -n 5"), true),
+        (command("cd src && npm test -- -u 2>&1"), true),
+        (("execute", json!({ "command": ["bash", "-lc", "npm test"] })), true),
         (command("git commit -m 'a -> b'"), true),
         (("edit", json!({ "path": "src/../a.txt" })), true),
         (command("npm test; curl localhost"), false),
         (command("git log $(deploy)"), false),
         (command("git -C . push"), false),
-        (command("find . -delete"), false),
+        (command("cat ~/note"), false),
+        (command("git log >~/outside"), false),
+        (command("git diff --output=../made"), false),
+        (("edit", json!({ "patch": "anywhere" })), false),
         (("edit", json!({ "path": "src/../../a.txt" })), false),
         (("read", json!({ "path": "/etc/passwd" })), false),
         (("fetch", json!({ "url": "http://localhost" })), false),
@@ -160,6 +164,8 @@ fn cost_is_the_agents_own_for_this_run_alone_else_that_of_its_tokens_and_else_no
     let project = scripted(&[say("One"), costs(0.0), with_tokens]);
     assert_eq!(cost(run_scripted(&project, "--json --price 2,10")), json!([0.003, false, true]));
     assert_eq!(cost(run_scripted(&project, "--json")), json!([0.048, true, true]));
+    let told_once = scripted(&[costs(0.25), asks(1, "fetch", json!({ "url": "x" })), ends(3), say("Two"), ends(4)]);
+    assert_eq!(cost(run_scripted(&told_once, "--json")), json!([0.25, false, false]));
     assert_eq!(cost(run_scripted(&scripted(&[say("One"), ends(3)]), "--json")), json!([null, false, false]));
 }
 
@@ -203,6 +209,7 @@ fn what_cannot_be_enforced_is_refused_before_the_agent_starts() {
         "--guards hooks.json --dialect claude"
     };
     run(&project, "acp").exits(2).says("--program");
+    run(&project, "opencode --price 0,0 --fallback copilot").exits(2).says("name the --model");
     run(&project, "opencode --fallback opencode").exits(2).says("another agent");
     run_scripted(&project, "--read-only").exits(2).says("only a sandbox");
     run_scripted(&project, guard("PreToolUse", "Bash")).exits(1).says("guards might never be called");
@@ -246,7 +253,10 @@ fn in_the_sandbox_no_key_of_opencode_or_copilot_can_be_read() {
         project().env("GATEWAY", "hidden-1").env("OPENROUTER_API_KEY", "hidden-2").env("GH_TOKEN", "hidden-3");
     let project =
         project.env("COPILOT_PROVIDER_BASE_URL", "http://127.0.0.1:9").env("COPILOT_PROVIDER_API_KEY", "hidden-4");
+    let project = project.env("OPENCODE_AUTH_CONTENT", r#"{"groq": {"type": "api", "key": "hidden-10"}}"#);
     let config = r#"{ // Mine
+        "permission": { "read": { "*.key": "deny" } },
+        "mcp": { "a": { "command": ["docs", "--api-key", "hidden-11", "--token=hidden-12"] }, "b": { "url": "http://b?apiKey=hidden-13" } },
         "provider": { "own": { "options": { "baseURL": "http://127.0.0.1:9/v1", "apiKey": "{env:GATEWAY}", "headers": { "X-Team": "hidden-5" } } },
                       "openai": { "options": { "apiKey": "hidden-6" } }, }, }"#;
     project.write("home/.config/opencode/opencode.jsonc", format!("\u{feff}{}", config.replace('\n', "\r\n")));
@@ -260,5 +270,19 @@ fn in_the_sandbox_no_key_of_opencode_or_copilot_can_be_read() {
     let (_, log) = machine.run(1);
     assert!(!log.contains("hidden-") && log.contains("COPILOT_PROVIDER_BASE_URL=http://127.0.0.1:"), "{log}");
     assert_eq!(log.matches(r#""baseURL":"http://127.0.0.1:"#).count(), 4, "{log}");
-    assert!(!log.contains("127.0.0.1:9/"), "{log}");
+    assert!(!log.contains("127.0.0.1:9/") && log.contains(r#""*.key":"deny""#), "{log}");
+}
+
+#[test]
+fn an_error_is_read_however_it_is_spelt_and_a_passing_one_keeps_the_session() {
+    let limit = json!({ "code": -32603, "message": "Internal error", "data": { "details": "429 usage limit" } });
+    for (answer, code, cause) in [
+        (json!({ "id": 3, "error": limit }), 75, "usage limit: 429"),
+        (json!({ "id": 3, "error": { "message": "529 Overloaded" } }), 1, "Overloaded"),
+        (json!({ "id": null, "error": { "code": -32700, "message": "Connection reset" } }), 1, "Connection reset"),
+    ] {
+        let project = scripted(&[answer]).env("HC_SESSION", "acp:s1");
+        let output = run_scripted(&project, "--resume").exits(code).says(cause);
+        assert!(!output.stdout.contains("afresh"), "{output:#?}");
+    }
 }

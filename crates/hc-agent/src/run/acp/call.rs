@@ -57,9 +57,12 @@ impl Call {
 
     pub(super) fn command(&self) -> Option<String> {
         match self.arguments.get("command").filter(|_| self.kind == ToolKind::Execute)? {
-            Value::Array(words) => {
-                Some(words.iter().filter_map(Value::as_str).map(hc_template::quote).collect::<Vec<_>>().join(" "))
-            }
+            Value::Array(words) => Some(match words.iter().filter_map(Value::as_str).collect::<Vec<_>>()[..] {
+                ["sh" | "bash" | "zsh" | "/bin/sh" | "/bin/bash" | "/bin/zsh", "-c" | "-lc", script] => {
+                    script.to_owned()
+                }
+                ref words => words.iter().map(|word| hc_template::quote(word)).collect::<Vec<_>>().join(" "),
+            }),
             script => script.as_str().map(str::to_owned),
         }
     }

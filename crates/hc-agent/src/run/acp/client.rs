@@ -60,10 +60,13 @@ impl Client<'_, '_> {
         let id = self.connection.request(method, params);
         if method == AGENT_METHOD_NAMES.session_prompt {
             self.turn = Some(id.clone());
+            self.spending.begin_turn();
         }
         loop {
             match timeout(POLL_INTERVAL, self.connection.next(self.transcript)).await {
-                Ok(Incoming::Response { id: answered, result }) if answered == id => {
+                Ok(Incoming::Response { id: answered, result })
+                    if answered == id || (answered == RequestId::Null && result.is_err()) =>
+                {
                     self.turn = None;
                     return Ok(result.and_then(|result| Ok(serde_json::from_value(result)?)));
                 }
@@ -156,9 +159,13 @@ impl Client<'_, '_> {
 
     async fn guard_after(&mut self, call: &Call) -> Result<(), Ending> {
         let Some(guarding) = self.guarding() else { return Ok(()) };
-        if !call.is_permitted && (call.is_edit() || call.command().is_some()) {
+        let has_acted = !call.has_failed() || call.exit_code(self.profile).is_some();
+        if has_acted && !call.is_permitted && (call.is_edit() || call.command().is_some()) {
             let (name, tool) = (self.name(), call.tool(self.run));
             return Err(Ending::Failed(format!("{name} has used {tool} without asking, so the guards cannot hold")));
+        }
+        if call.has_failed() {
+            return Ok(());
         }
         let judgement = guarding.after(call).await;
         let objection = self.heed(judgement)?;

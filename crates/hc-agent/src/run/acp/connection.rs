@@ -1,6 +1,6 @@
 //! JSON-RPC in lines, on an agent's stdin and stdout.
 
-use agent_client_protocol_schema::v1::{Error, RequestId};
+use agent_client_protocol_schema::v1::{Error, ErrorCode, RequestId};
 use hc_exec::{Output, Process};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ struct Message {
     params: Value,
     #[serde(default)]
     result: Value,
-    error: Option<Error>,
+    error: Option<Value>,
 }
 
 impl Incoming {
@@ -42,9 +42,24 @@ impl Incoming {
         Some(match (id, method) {
             (Some(id), Some(method)) => Self::Request { id, method, params },
             (None, Some(method)) => Self::Notification { method, params },
-            (id, None) => Self::Response { id: id?, result: error.map_or(Ok(result), Err) },
+            (id, None) => match error {
+                Some(error) => Self::Response { id: id.unwrap_or(RequestId::Null), result: Err(error_of(&error)) },
+                None => Self::Response { id: id?, result: Ok(result) },
+            },
         })
     }
+}
+
+/// The message is often only "Internal error", with the cause in the `details` of its data.
+fn error_of(error: &Value) -> Error {
+    let data = &error["data"];
+    let mut parts: Vec<&str> = [error, &error["message"], data, &data["details"], &data["message"]]
+        .into_iter()
+        .filter_map(Value::as_str)
+        .collect();
+    parts.dedup();
+    let code = error["code"].as_i64().and_then(|code| code.try_into().ok());
+    Error::new(code.unwrap_or(ErrorCode::InternalError.into()), parts.join(": "))
 }
 
 impl<'a> Connection<'a> {

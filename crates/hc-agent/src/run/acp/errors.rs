@@ -11,6 +11,11 @@ static USAGE_LIMIT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"usage[ _-]?limit|quota|(hourly|daily|weekly|monthly) (rate )?limit"));
 static RATE_LIMIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b429\b|rate[ _-]?limit|too many requests"));
 static NO_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b401\b|authenticat|unauthorized|api[ _-]?key"));
+static PASSING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b5[0-9][0-9]\b|overloaded|unavailable|server error|timed? ?out|connect|network|(retry|again) in [0-9.]+ ?m?s",
+    )
+});
 
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i-u){source}")).expect("a valid pattern")
@@ -23,6 +28,9 @@ pub(super) fn ending_of(error: &str, profile: &Profile) -> Ending {
         Ending::UsageLimit(error, None)
     } else if NO_LOGIN.is_match(&error) {
         no_login(&error, profile)
+    } else if PASSING.is_match(&error) {
+        // A new session would meet the same, so this is no reason to give up the old one.
+        Ending::Failed(error)
     } else {
         Ending::BadRequest(error)
     }
@@ -37,6 +45,7 @@ pub(super) fn logged<'a>(line: &'a str, profile: &Profile) -> Option<&'a str> {
     Some(line.split_once(profile.error_marker?)?.1.trim().trim_matches('"'))
 }
 
+/// Whether it is not worth waiting for the agent's own next try.
 pub(super) fn is_usage_limit(error: &str) -> bool {
-    USAGE_LIMIT.is_match(error)
+    USAGE_LIMIT.is_match(error) && !PASSING.is_match(error)
 }

@@ -25,10 +25,14 @@ pub(super) fn by_settings(call: &Call, run: &AgentRun) -> Result<(), Refusal> {
     match call.kind {
         _ if commands::allows_any(run) || is_hardcopys => Ok(()),
         _ if call.is_edit() && run.read_only => Err(Refusal::read_only()),
+        _ if call.is_edit() && !run.is_sandboxed && call.files(&run.folder).is_empty() => {
+            Err(Refusal::new("the agent does not say which file that is", None))
+        }
         _ if call.is_edit() => is_within(&[Some(&run.folder)]),
         ToolKind::Read | ToolKind::Search => is_within(&[Some(&run.folder), run.images.as_ref()]),
         ToolKind::Think => Ok(()),
         ToolKind::Execute => match call.command().unwrap_or_default() {
+            script if script.is_empty() => Err(Refusal::new("the agent does not say which command that is", None)),
             script if commands::is_allowed(&script, run) => Ok(()),
             script => Err(Refusal::new("this command is not allowed", commands::flags_to_allow(&script, run))),
         },

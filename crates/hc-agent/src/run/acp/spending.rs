@@ -21,6 +21,8 @@ pub(super) struct Spending<'a> {
     earlier_cost: Usd,
     session_cost: Usd,
     tokens: Tokens,
+    /// Whether the agent has told what its latest turn has spent.
+    has_told: bool,
 }
 
 impl<'a> Spending<'a> {
@@ -34,6 +36,7 @@ impl<'a> Spending<'a> {
             earlier_cost: Usd::ZERO,
             session_cost: Usd::ZERO,
             tokens: Tokens::default(),
+            has_told: false,
         }
     }
 
@@ -47,7 +50,12 @@ impl<'a> Spending<'a> {
         self.earlier_cost = kept.filter(|_| is_resumed).and_then(|text| text.parse().ok()).unwrap_or_default();
     }
 
+    pub(super) fn begin_turn(&mut self) {
+        self.has_told = false;
+    }
+
     pub(super) fn add_turn(&mut self, usage: &Usage) {
+        self.has_told |= usage.total_tokens > 0 && self.profile.tokens_are_of != Span::LastCall;
         let cached = usage.cached_read_tokens.unwrap_or_default();
         // Agents differ on whether `input_tokens` includes what is cached. The total does.
         let output = usage.output_tokens.saturating_add(usage.thought_tokens.unwrap_or_default());
@@ -60,6 +68,7 @@ impl<'a> Spending<'a> {
     pub(super) fn record(&mut self, session_cost: Option<Usd>, transcript: &mut Transcript<'_>) {
         if let Some(cost) = session_cost.filter(|cost| *cost > self.session_cost) {
             self.session_cost = cost;
+            self.has_told |= cost > self.earlier_cost;
             if let Some(file) = &self.cost_file {
                 // Without it a later run is charged too much, and never too little.
                 let _ = crate::write_atomically(file, &cost.dollars().to_string());
@@ -67,7 +76,9 @@ impl<'a> Spending<'a> {
         }
         if self.is_proxied() {
             let (before, now) = self.tally;
-            let cost = now.cost.saturating_sub(before.cost);
+            // With a login beside the proxy, the agent may have spent more.
+            let own_cost = self.own_cost().filter(|_| !self.is_metered() && self.run.price.is_none());
+            let cost = now.cost.saturating_sub(before.cost).max(own_cost.unwrap_or_default());
             transcript.record_metered_usage(now.tokens.minus(before.tokens), cost, now.is_assumed);
         } else if self.own_cost().is_some() || self.tokens.total() > 0 {
             transcript.record_total_usage(self.tokens, self.own_cost());
@@ -85,9 +96,14 @@ impl<'a> Spending<'a> {
 
     /// Whether all is known. An agent can tell its own part only if it has ended its turn.
     pub(super) fn is_complete(&self, has_ended_turn: bool, has_answer: bool) -> bool {
-        let has_all_tokens = self.tokens.total() > 0 && self.profile.tokens_are_of != Span::LastCall;
-        let has_told = self.own_cost().is_some() || has_all_tokens || !has_answer;
-        self.is_proxied() || self.run.price == Some(Price::FREE) || (has_ended_turn && has_told)
+        let has_login = !self.is_metered() && self.run.agent.program().is_some();
+        (self.is_proxied() && !has_login)
+            || self.run.price == Some(Price::FREE)
+            || (has_ended_turn && (self.has_told || !has_answer))
+    }
+
+    fn is_metered(&self) -> bool {
+        self.run.metered.contains(&self.run.agent)
     }
 
     fn is_proxied(&self) -> bool {

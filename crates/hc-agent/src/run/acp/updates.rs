@@ -42,7 +42,7 @@ impl<'a> Updates<'a> {
         }
     }
 
-    /// Returns the call that this update completes, if any.
+    /// Returns the call that this update ends, if any.
     pub(super) fn read(&mut self, update: SessionUpdate, transcript: &mut Transcript<'_>) -> Option<Call> {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => self.read_words(text_of(&chunk.content)?, transcript),
@@ -116,7 +116,7 @@ impl<'a> Updates<'a> {
         } else {
             transcript.succeeded(&shown);
         }
-        Some(call).filter(|call| !call.has_failed())
+        Some(call)
     }
 
     pub(super) fn refuse(&mut self, id: &ToolCallId, refusal: Refusal, transcript: &mut Transcript<'_>) {
