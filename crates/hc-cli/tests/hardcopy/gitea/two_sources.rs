@@ -103,11 +103,10 @@ fn a_ticket_in_jira_and_its_pull_request_link_to_each_other_and_the_recipe_moves
         &format!("{{ name: jira, {}, comments: true }}, ", jira.source()),
         (trigger, "ORG/web"),
     );
-    let recipe = crate::manual::examples("yaml")
-        .into_iter()
-        .find(|it| it.starts_with("  - name: in-review\n"))
-        .expect("a recipe");
-    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + &recipe.replace("github.", "gitea."));
+    let examples = crate::manual::examples("yaml");
+    let recipe = examples.iter().find_map(|it| it.find("  - name: in-review\n").map(|start| &it[start..]));
+    let recipe = recipe.expect("the manual has the recipe").replace("github.", "gitea.");
+    project.write("hardcopy.yaml", project.read("hardcopy.yaml") + &recipe);
     let ticket = jira.open("ada", "Greet", &["implement"]);
     project.settle("");
     project.settle("");
