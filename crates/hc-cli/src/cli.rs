@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    accept, agent, cancel, changes, check, cost, describe, discuss, edits, init, logs, mcp, pause, query, refresh,
-    report, rerun, run, runs, sandbox, serve, show, status, store, stream, sync, takeover, why, worker, workspaces,
+    accept, agent, cancel, changes, check, cost, describe, discuss, dismiss, edits, init, logs, mcp, pause, query,
+    refresh, report, rerun, run, runs, sandbox, serve, show, stats, status, store, stream, sync, takeover, why, worker,
+    workspaces,
 };
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
@@ -50,6 +51,8 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Queue a run's change again, under today's config; this approves a skipped run
     Rerun(rerun::Args),
+    /// Take a failed or skipped run off the list of what needs a person
+    Dismiss(dismiss::Args),
     /// End queued and running runs
     Cancel(cancel::Args),
     /// Start no further run of a hook, or of any, on every machine
@@ -58,6 +61,8 @@ pub(crate) enum Command {
     Resume(pause::Args),
     /// Add up what runs have cost
     Cost(cost::Args),
+    /// Show what has come of the tickets: how many were merged, and at what cost
+    Stats(stats::Args),
     /// Tell hardcopy of a run's progress, cost or result, from within that run
     Report(report::Args),
     /// List the tickets' workspaces on this machine
@@ -127,6 +132,8 @@ impl Command {
             Self::Pause(args) => on_one_thread(async || args.pause(globals).await),
             Self::Resume(args) => on_one_thread(async || args.resume(globals).await),
             Self::Cost(args) => on_one_thread(async || args.run(globals).await),
+            Self::Stats(args) => on_one_thread(async || args.run(globals).await),
+            Self::Dismiss(args) => on_one_thread(async || args.run(globals).await),
             Self::Report(args) => args.run(globals.printer()),
             Self::Workspaces(args) => on_one_thread(async || args.run(globals).await),
             Self::Show(args) => on_one_thread(async || args.run(globals).await),

@@ -30,14 +30,15 @@ mod worker;
 
 mod engine;
 
-pub use command::{Confinement, LogFile, Preview};
+pub use checkout::Changes;
+pub use command::{Confinement, LogFile, Outdated, Preview};
 pub use config::{CommandText, HeldFile, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};
 pub use diagnostic::Diagnostic;
 pub use engine::{
-    BudgetStatus, Changes, Checked, Choice, Delivery, DryRun, EditCounts, Engine, Explanation, HandedBack, Happening,
-    HookStatus, Moment, Probed, Project, PushSummary, RunStep, SeenChange, SourceStatus, Status, Story, Takeover,
-    Target, Upcoming, Verdict,
+    Attention, BudgetStatus, Checked, Choice, Delivery, DryRun, EditCounts, Engine, Explanation, FailedCheck,
+    HandedBack, Happening, HookStatus, Moment, Probed, Project, PushSummary, Round, RunStep, SeenChange, SourceStatus,
+    Status, Story, Takeover, Target, Upcoming, Verdict,
 };
 pub use error::{Error, ErrorKind};
 pub use hc_workspace::{ChangedFile, Difference, FileStatus};

@@ -17,7 +17,7 @@ pub use catalog::Catalog;
 pub use hc_provider::{
     Context, Coverage, Ending, Error, HttpOptions, Mode, NodeType, Page, Pages, Provider, Record, Scope, async_trait,
 };
-pub use ledger::{Balance, Budget, Cost, CostBy, Ledger};
+pub use ledger::{Balance, Budget, Cost, CostBy, Figures, Ledger, Stats, StatsBy};
 pub use link::Link;
 pub use outbox::{Elsewhere, OpenedPullRequest, Outbox, OwnWrite, PendingWrite, Relations, Target};
 pub use pipeline::{Report, SourceReport, SyncOptions, Syncer};
@@ -26,7 +26,8 @@ pub use providers::{Exec, Files, Git, Http, HttpWrites, Mapping};
 pub use queue::{
     Approval, Cause, Ended, Given, HookHold, IfRunning, Lane, Limit, Next, NextStep, Obstacle, Outcome, Pauses,
     Position, Postponement, PullRequestLimit, Queue, Request, Run, RunCount, RunFilter, RunReport, RunsInState,
-    Selection, Spending, Starter, State, StepRecord, StepReport, StepResult, Stop, Subscriber, Wait, WaitCause, Worker,
+    Selection, Spending, Starter, State, StepRecord, StepReport, StepResult, Stop, Subscriber, Trouble, Wait,
+    WaitCause, Worker,
 };
 pub use source::{Initial, Source};
 pub use store::{

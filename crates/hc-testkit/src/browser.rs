@@ -63,9 +63,11 @@ impl Browser {
     /// Clicks the element with this id, and returns where that was, as `x, y`.
     #[track_caller]
     pub fn click(&self, id: &str) -> String {
+        // Some buttons take no click in their first moments.
         let centre = format!(
-            "(it => (it.scrollIntoView({{ block: 'nearest' }}), it = it.getBoundingClientRect(), \
-             [it.x + it.width / 2, it.y + it.height / 2].map(Math.round)))(document.getElementById('{id}'))"
+            "(it => {{ it.scrollIntoView({{ block: 'nearest' }}); const box = it.getBoundingClientRect(); \
+             const centre = [box.x + box.width / 2, box.y + box.height / 2].map(Math.round); \
+             return it.contains(document.elementFromPoint(...centre)) && centre }})(document.getElementById('{id}'))"
         );
         let centre = wait_for(&format!("#{id} is there"), || Some(self.value(&centre)).filter(Value::is_array));
         let steps = json!([

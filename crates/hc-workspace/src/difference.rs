@@ -41,7 +41,7 @@ pub enum FileStatus {
 }
 
 /// The files that differ between two states of a workspace, and how.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Difference {
     /// In the order of their paths.

@@ -6,6 +6,7 @@ mod graph;
 mod measure;
 mod organisation;
 mod sandbox;
+mod stats;
 mod steady;
 mod team;
 mod workspace;
@@ -31,6 +32,7 @@ const BENCHMARKS: &[(&str, Measure)] = &[
     ("sandbox", sandbox::overhead),
     ("matching", steady::matching),
     ("status", steady::status),
+    ("stats", stats::figures),
     ("history", steady::history),
     ("graph", graph::queries_and_views),
     ("webhook", team::webhook),

@@ -36,6 +36,9 @@ impl Args {
             printer.line("");
             difference.diff.lines().for_each(|line| printer.line(paint(line)));
         }
+        if changes.is_cut {
+            printer.warn("this is the store's copy, which is cut short; the run's workspace has all of it");
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

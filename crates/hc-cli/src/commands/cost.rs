@@ -30,7 +30,7 @@ enum By {
     Day,
 }
 
-fn parse_since(text: &str) -> Result<Timestamp, String> {
+pub(super) fn parse_since(text: &str) -> Result<Timestamp, String> {
     let ago = || Timestamp::now().checked_sub(hc_engine::parse_duration(text).ok()?).ok();
     let midnight = || Offset::UTC.to_timestamp(text.parse::<Date>().ok()?.into()).ok();
     let since = ago().or_else(|| text.parse().ok()).or_else(midnight);

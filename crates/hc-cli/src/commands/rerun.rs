@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hc_engine::Outdated;
 
 use super::run::StartArgs;
 use crate::globals::Globals;
@@ -22,10 +23,10 @@ impl Args {
         let printer = globals.printer();
         let earlier = engine.run(self.run).await?;
         let preview = engine.preview_rerun(&earlier).await?;
-        if let Some(node) = preview.node.as_ref().filter(|_| !preview.edited.is_empty()) {
-            let id = earlier.id;
+        for Outdated { node, is_deleted, .. } in &preview.outdated {
+            let (id, what) = (earlier.id, if *is_deleted { "deleted" } else { "edited" });
             printer.warn(format!(
-                "{node} has been edited since run {id} was queued, and this uses the text of that time; \
+                "{node} has been {what} since run {id} was queued, and this uses the text of that time; \
                  `hardcopy rerun {id} --dry-run` shows it"
             ));
         }

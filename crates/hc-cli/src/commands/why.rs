@@ -38,7 +38,9 @@ impl Args {
 }
 
 fn print_verdict(printer: Printer, Verdict { hook, fired, reasons, last_run, .. }: &Verdict) {
-    printer.line(bold(format!("\n{hook} ")).then(if *fired { good("fired") } else { "did not fire".into() }));
+    let has_run = last_run.as_ref().is_some_and(|run| run.attempt > 0);
+    let miss = if has_run { "did not fire for this change, and has run for another" } else { "did not fire" };
+    printer.line(bold(format!("\n{hook} ")).then(if *fired { good("fired") } else { miss.into() }));
     reasons.iter().for_each(|reason| printer.line(format!("  {reason}")));
     if let Some(run) = last_run {
         let is_printed_above = |note: &String| reasons.iter().any(|reason| reason.ends_with(note));

@@ -5,10 +5,13 @@ use hc_sync::{StoredChange, StoredNode};
 use serde_json::Value;
 
 use super::time::ago;
-use super::{Printer, Text, bad, dim, good};
+use super::{Printer, Text, bad, dim, good, plural};
 
 /// Text longer than this, or of several lines, is shown as a unified diff.
 const SHORT_TEXT: usize = 60;
+/// Of one attr. `show --json` has all of it.
+const MAX_LINES: usize = 30;
+const MAX_LINE_WIDTH: usize = 200;
 
 /// Completes a sentence about a node: ` was updated 5m ago`.
 pub(crate) fn heading(stored: &StoredNode, latest: Option<&StoredChange>) -> String {
@@ -25,10 +28,17 @@ pub(crate) fn print(printer: Printer, changes: &[Change]) {
         match change.unified().filter(|_| is_long(&change.old_value) || is_long(&change.new_value)) {
             Some(hunks) => {
                 printer.line(heading);
-                hunks.lines().for_each(|line| printer.line(Text::from("    ").then(paint(line))));
+                let mut lines = hunks.lines();
+                for line in lines.by_ref().take(MAX_LINES) {
+                    printer.line(Text::from("    ").then(paint(line).cut_to(MAX_LINE_WIDTH)));
+                }
+                if let left_out @ 1.. = lines.count() {
+                    printer.line(dim(format!("    and {}", plural(left_out, "more line"))));
+                }
             }
             None => {
-                printer.line(heading.then(" ").then(bad(&change.old_value)).then(" → ").then(good(&change.new_value)))
+                let [old, new] = [bad(&change.old_value), good(&change.new_value)].map(|it| it.cut_to(MAX_LINE_WIDTH));
+                printer.line(heading.then(" ").then(old).then(" → ").then(new));
             }
         }
     }

@@ -4,6 +4,7 @@
 pub(crate) mod change;
 pub(crate) mod diagnostic;
 pub(crate) mod edit;
+pub(crate) mod figures;
 mod narrator;
 pub(crate) mod preview;
 pub(crate) mod progress;

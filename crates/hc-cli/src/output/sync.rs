@@ -30,10 +30,16 @@ pub(super) fn sentence(source: &SourceReport) -> Text {
 }
 
 pub(super) fn print_baseline(printer: Printer, summary: &SyncSummary) {
-    let Some(Baseline { nodes, hooks, .. }) = &summary.baseline else { return };
-    let nodes = plural(*nodes, "node");
-    printer.remark(format!("This first pass is a baseline: it found {nodes} and fired no hook for them."));
-    for BaselineHook { name, matches, .. } in hooks {
+    let Some(Baseline { nodes, hooks, has_only_comments, .. }) = &summary.baseline else { return };
+    printer.remark(match has_only_comments {
+        true => {
+            format!("Comments are now mirrored too. No hook has fired for the {} so far.", plural(*nodes, "comment"))
+        }
+        false => {
+            format!("This first pass is a baseline: it found {} and fired no hook for them.", plural(*nodes, "node"))
+        }
+    });
+    for BaselineHook { name, matches, .. } in hooks.iter().filter(|hook| !has_only_comments || hook.matches > 0) {
         let how = if *matches > 0 { format!("; to fire them: hardcopy run {name} --matching") } else { String::new() };
         printer.remark(format!("  {name} would have fired for {}{how}", plural(*matches, "node")));
     }

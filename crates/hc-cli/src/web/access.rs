@@ -39,8 +39,10 @@ impl Access {
         ))
     }
 
+    /// People paste it with a space around it, or paste all of the address that was printed.
     fn is_token(&self, given: &str) -> bool {
-        digest(given) == self.token_digest
+        let in_address = given.rsplit_once("?token=").map_or(given, |(_, token)| token);
+        [given, given.trim(), in_address.trim()].iter().any(|token| digest(token) == self.token_digest)
     }
 
     fn has_cookie(&self, headers: &HeaderMap) -> bool {

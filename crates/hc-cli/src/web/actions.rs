@@ -1,13 +1,13 @@
-//! A run's two buttons. Each counts once, however often it is pressed. The server's own worker acts on what they store.
+//! A run's buttons. Each counts once, however often it is pressed. The server's own worker acts on what they store.
 
 use axum::body::Bytes;
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use hc_engine::{Preview, Wait};
 use hc_sync::{RunId, Selection};
 use sha2::{Digest, Sha256};
 
-use super::{Failure, State, pages, run_at};
+use super::{Failure, State, back, pages, run_at};
 
 pub(super) async fn cancel(site: State, uri: Uri) -> Result<Response, Failure> {
     let run = run_at(&site.engine, &uri).await?;
@@ -15,6 +15,11 @@ pub(super) async fn cancel(site: State, uri: Uri) -> Result<Response, Failure> {
     selection.run = Some(run.id);
     site.engine.cancel(&selection, "stopped from the page").await?;
     Ok(redirect_to(run.id))
+}
+
+pub(super) async fn dismiss(site: State, uri: Uri, headers: HeaderMap) -> Result<Response, Failure> {
+    site.engine.dismiss(&*run_at(&site.engine, &uri).await?).await?;
+    Ok(back(&headers))
 }
 
 pub(super) async fn rerun(site: State, uri: Uri, form: Bytes) -> Result<Response, Failure> {

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use hc_engine::{BudgetStatus, Engine, HookStatus, SourceStatus, Status};
-use hc_sync::{Cost, CostBy, RunsInState};
+use hc_sync::{Cost, CostBy, Figures, RunsInState, StatsBy};
 use jiff::Timestamp;
 
 use super::{State, api};
@@ -32,6 +32,7 @@ async fn measure(engine: &Engine) -> Result<Gauges> {
     gauges.runs(&status.hooks, &engine.queue().count_runs().await?, engine.store().now());
     gauges.hooks(&status.hooks);
     gauges.costs(&status.hooks, &engine.ledger().costs(CostBy::Hook, Timestamp::UNIX_EPOCH).await?);
+    gauges.stats(&engine.ledger().stats(StatsBy::Hook, Timestamp::UNIX_EPOCH).await?.rows);
     gauges.budgets(&status.budgets);
     gauges.sources(&status.sources);
     Ok(gauges)
@@ -78,6 +79,44 @@ impl Gauges {
                 .map(|(kind, usd)| ([("hook", hook), ("kind", kind)], usd.dollars()))
         });
         self.add("cost_dollars", "What runs were charged, as far back as the store goes.", samples);
+    }
+
+    fn stats(&mut self, rows: &[Figures]) {
+        let each = |value: fn(&Figures) -> Option<f64>| {
+            rows.iter().filter_map(move |row| Some(([("hook", row.key.as_str())], value(row)?)))
+        };
+        let parts = |counts: fn(&Figures) -> Vec<(&'static str, u64)>| {
+            rows.iter().flat_map(move |row| {
+                counts(row)
+                    .into_iter()
+                    .map(|(state, count)| ([("hook", row.key.as_str()), ("state", state)], count as f64))
+            })
+        };
+        self.add("tickets", "Tickets that were worked on.", each(|it| Some(it.tickets as f64)));
+        self.add(
+            "tickets_without_pull_request",
+            "Those with no pull request, by how their latest run ended.",
+            parts(|it| vec![("asked", it.asked), ("unchanged", it.unchanged), ("failed", it.failed)]),
+        );
+        self.add(
+            "pull_requests",
+            "Their pull requests. `opened` includes the others, and `merged` includes `merged_unedited`.",
+            parts(|it| {
+                vec![
+                    ("opened", it.opened),
+                    ("merged", it.merged),
+                    ("merged_unedited", it.merged_unedited),
+                    ("rejected", it.rejected),
+                ]
+            }),
+        );
+        self.add("tickets_cost_dollars", "What they have cost, for all time.", each(|it| Some(it.cost_usd.dollars())));
+        self.add("merge_cost_dollars", "What a merge has cost.", each(|it| Some(it.usd_per_merge?.dollars())));
+        self.add(
+            "merge_median_seconds",
+            "From the opening of a pull request to its merge.",
+            each(|it| Some(it.median_seconds_to_merge? as f64)),
+        );
     }
 
     fn budgets(&mut self, budgets: &[BudgetStatus]) {

@@ -7,19 +7,21 @@ mod chart;
 mod metrics;
 mod pages;
 mod pausing;
+mod run_page;
 mod spend;
 mod templates;
 mod webhook;
 mod work;
+mod worth;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::http::header::CONTENT_TYPE;
-use axum::http::{StatusCode, Uri};
+use axum::http::header::{CONTENT_TYPE, REFERER};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::middleware::{from_fn_with_state, map_response};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use hc_engine::{Engine, RunInfo};
 use tokio::net::TcpListener;
@@ -39,6 +41,7 @@ struct Site {
     engine: Engine,
     access: Access,
     past_days: spend::PastDays,
+    recent_changes: run_page::RecentChanges,
 }
 
 type State = axum::extract::State<Arc<Site>>;
@@ -53,14 +56,15 @@ impl Server {
             .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
         let address = listener.local_addr()?;
         let (access, query) = Access::new(address.port())?;
-        let site = Arc::new(Site { engine, access, past_days: Default::default() });
+        let site = Arc::new(Site { engine, access, past_days: Default::default(), recent_changes: Default::default() });
         let router = Router::new()
             .route("/", get(pages::overview))
-            .route("/runs/{id}", get(pages::run))
+            .route("/runs/{id}", get(run_page::show))
             .route("/search", get(pages::search))
             .route("/node", get(pages::node))
             .route("/runs/{id}/cancel", post(actions::cancel))
             .route("/runs/{id}/rerun", post(actions::rerun))
+            .route("/runs/{id}/dismiss", post(actions::dismiss))
             .route("/api/status", get(api::status))
             .route("/api/runs", get(api::runs))
             .merge(pausing::routes(""))
@@ -89,6 +93,14 @@ async fn run_at(engine: &Engine, uri: &Uri) -> Result<RunInfo> {
     let segment = uri.path().split('/').nth(2).unwrap_or_default();
     let id = segment.parse().map_err(|_| usage(format!("there is no run `{segment}`; a run goes by its number")))?;
     Ok(engine.run(id).await?)
+}
+
+/// Leads to the page of this site whose button was pressed, with its filter, or else to the first.
+fn back(headers: &HeaderMap) -> Response {
+    let referer = headers.get(REFERER).and_then(|referer| referer.to_str().ok()?.parse::<Uri>().ok());
+    let place = referer.as_ref().and_then(Uri::path_and_query).map_or("", |place| place.as_str());
+    // With one leading slash, it cannot name another host.
+    Redirect::to(&format!("/{}", place.trim_start_matches(['/', '\\']))).into_response()
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {

@@ -9,20 +9,19 @@ use axum::response::{Html, IntoResponse, Response};
 use hc_diff::{Change, ChangeType, Node};
 use hc_engine::{Engine, Happening, HookStatus, Moment, RunInfo, Story};
 use hc_report::Usd;
-use hc_sync::{Cause, Run};
+use hc_sync::{Cost, Run, RunId};
 use serde_json::{Value, json};
 
 use super::api::{self, Filter};
-use super::{Failure, State, actions, chart, run_at, spend, templates, work};
+use super::{Failure, State, chart, spend, templates, work, worth};
 use crate::failure::usage;
 use crate::output::change::heading;
 use crate::output::run::when;
 
-const LOG_BYTES_SHOWN: u64 = 256 << 10;
 const NODES_FOUND: u32 = 50;
 
-type Page = Result<Html<String>, Failure>;
-type Parameters = HashMap<String, String>;
+pub(super) type Page = Result<Html<String>, Failure>;
+pub(super) type Parameters = HashMap<String, String>;
 
 pub(super) async fn overview(
     site: State,
@@ -51,50 +50,9 @@ pub(super) async fn overview(
     if filter == Filter::default() {
         context["work"] = work::of(engine, &status, query.contains_key("more")).await?;
         context["spend"] = spend::of(engine, &site.past_days, &status.budgets).await?;
+        context["worth"] = worth::of(engine).await?;
     }
     render("overview.html", context, engine).await
-}
-
-pub(super) async fn run(site: State, uri: Uri) -> Page {
-    let engine = &site.engine;
-    let run = run_at(engine, &uri).await?;
-    let cause = engine.queue().cause(run.id).await?;
-    let logs = engine.logs(&run).await?.into_iter().map(|log| {
-        let is_cut = log.path.metadata().is_ok_and(|file| file.len() > LOG_BYTES_SHOWN);
-        json!({ "title": log.title, "text": log.end(LOG_BYTES_SHOWN), "is_cut": is_cut })
-    });
-    let changes = match &cause {
-        Cause::Change(change) => diff(change.change_type, &change.node, &change.changes),
-        _ => json!([]),
-    };
-    let offer = if can_cancel(&run) || run.rerun_as.is_some() { Value::Null } else { offer(engine, &run).await };
-    let context = json!({
-        "run": shown(&run),
-        "node": cause.node(),
-        "changes": changes,
-        "steps": engine.steps(&run).await?,
-        "offer": offer,
-        "logs": logs.collect::<Value>(),
-    });
-    render("run.html", context, engine).await
-}
-
-/// What the button to run it again would start, or why nothing would.
-async fn offer(engine: &Engine, run: &Run) -> Value {
-    match engine.preview_rerun(run).await {
-        Err(error) => json!({ "error": error.to_string() }),
-        Ok(preview) => json!({
-            "error": preview.reason,
-            "command": preview.command,
-            "has_writes": !preview.writes.is_empty(),
-            "stdin": preview.stdin,
-            "variables": preview.variables,
-            "follow_ups": preview.follow_ups,
-            "edited": preview.edited,
-            "left_out": preview.left_out,
-            "digest": actions::digest(&preview),
-        }),
-    }
 }
 
 pub(super) async fn node(site: State, Query(query): Query<Parameters>) -> Page {
@@ -109,12 +67,17 @@ pub(super) async fn node(site: State, Query(query): Query<Parameters>) -> Page {
     // The attrs are shown below, so a node that was created or deleted needs no diff.
     let changes = explanation.latest.as_ref().map_or(&[][..], |latest| &latest.changes);
 
+    let verdicts = explanation.verdicts.iter().map(|verdict| {
+        let mut entry = json!(verdict);
+        entry["last_run"] = verdict.last_run.as_ref().map(shown).into();
+        entry
+    });
     let context = json!({
         "node": stored.node,
         "attrs": attrs.collect::<Value>(),
         "heading": heading(&stored, explanation.latest.as_ref()),
         "changes": diff(ChangeType::Updated, &stored.node, changes),
-        "verdicts": explanation.verdicts,
+        "verdicts": verdicts.collect::<Value>(),
         "story": shown_story(&engine.story(&stored).await?, &stored.node),
     });
     render("node.html", context, engine).await
@@ -128,8 +91,10 @@ pub(super) async fn search(site: State, Query(query): Query<Parameters>) -> Page
         let Node { id, node_type, .. } = &stored.node;
         json!({ "id": id, "type": node_type, "title": stored.node.attr("title"), "is_deleted": stored.deleted_at.is_some() })
     });
-    let context =
-        json!({ "q": words, "nodes": nodes.collect::<Value>(), "has_more": found.len() > NODES_FOUND as usize });
+    let number =
+        words.to_lowercase().trim().trim_start_matches("run").trim().trim_start_matches('#').parse().map(RunId);
+    let runs = titled(engine, &engine.runs_numbered(number.ok().as_slice()).await?).await?;
+    let context = json!({ "q": words, "runs": runs, "nodes": nodes.collect::<Value>(), "has_more": found.len() > NODES_FOUND as usize });
     render("search.html", context, engine).await
 }
 
@@ -150,7 +115,11 @@ pub(super) fn message(status: StatusCode, words: &str) -> Response {
 /// Asks for the token, and then leads to the page at `path`, or to the page whose button that is.
 pub(super) fn login(words: &str, path: &str, query: &Parameters) -> Response {
     let is_of_overview = path.ends_with("/pause") || path.ends_with("/resume");
-    let page = if is_of_overview { "/" } else { path.trim_end_matches("/cancel").trim_end_matches("/rerun") };
+    let page = if is_of_overview {
+        "/"
+    } else {
+        ["/cancel", "/rerun", "/dismiss"].into_iter().fold(path, str::trim_end_matches)
+    };
     let fields: Vec<_> = query.iter().filter(|(name, _)| *name != "token").collect();
     render_message(StatusCode::UNAUTHORIZED, words, json!({ "action": page, "fields": fields }))
 }
@@ -163,26 +132,25 @@ fn render_message(status: StatusCode, words: &str, login: Value) -> Response {
     }
 }
 
-async fn render(name: &str, mut context: Value, engine: &Engine) -> Page {
+pub(super) async fn render(name: &str, mut context: Value, engine: &Engine) -> Page {
     context["config_error"] = json!(engine.config_error().await.map(|error| error.to_string()));
     Ok(Html(templates::render(name, &context)?))
 }
 
-fn can_cancel(run: &Run) -> bool {
+pub(super) fn can_cancel(run: &Run) -> bool {
     run.is_active() || run.is_in_doubt
 }
 
-fn shown(run: &RunInfo) -> Value {
+pub(super) fn shown(run: &RunInfo) -> Value {
     let mut shown = json!(run);
     shown["when"] = when(run).into();
     shown["note"] = run.note().into();
     shown["result"] = run.result().filter(|_| run.report.summary.is_some()).into();
-    // The forge chose this URL, and any other scheme could run a script.
-    let is_web_page = |url: &&str| url.starts_with("https://") || url.starts_with("http://");
-    shown["pull_request_link"] = run.pull_request.as_deref().filter(is_web_page).into();
     shown["cost"] = run.report.cost_usd.map(|cost| cost.to_string()).into();
     shown["max_cost"] = run.max_cost().map(|cost| cost.to_string()).into();
     shown["rerun_note"] = run.rerun_note().into();
+    shown["can_dismiss"] = (run.can_be_dismissed() && !run.is_dismissed && run.rerun_as.is_none()).into();
+    shown["has_failed_follow_up"] = run.has_failed_follow_up.into();
     shown["can_cancel"] = can_cancel(run).into();
     shown
 }
@@ -209,6 +177,7 @@ fn shown_story(story: &Story, node: &Node) -> Value {
         let mut entry = json!(moment);
         if let Happening::Run(run) = &moment.what {
             entry["detail"] = shown(run);
+            entry["cost"] = story.costs_of_runs.get(&run.id).map(shown_cost).into();
         }
         entry
     };
@@ -219,18 +188,22 @@ fn shown_story(story: &Story, node: &Node) -> Value {
         }
         _ => None,
     });
-    let cost = &story.cost;
-    let assumed = (cost.assumed > Usd::ZERO).then(|| cost.assumed.to_string());
     json!({
         "moments": story.moments.iter().map(shown_moment).collect::<Value>(),
         "is_cut": story.is_cut,
         "ticket": ticket,
-        "cost": (cost.runs > 0).then(|| json!({ "total": cost.total.to_string(), "assumed": assumed, "runs": cost.runs })),
+        "urls": story.urls,
+        "cost": (story.cost.runs > 0).then(|| shown_cost(&story.cost)),
     })
 }
 
+fn shown_cost(cost: &Cost) -> Value {
+    let assumed = (cost.assumed > Usd::ZERO).then(|| cost.assumed.to_string());
+    json!({ "total": cost.total.to_string(), "assumed": assumed, "runs": cost.runs })
+}
+
 /// For each field, lines that begin as those of a unified diff do.
-fn diff(change_type: ChangeType, node: &Node, changes: &[Change]) -> Value {
+pub(super) fn diff(change_type: ChangeType, node: &Node, changes: &[Change]) -> Value {
     let whole = |sign: char| {
         let attrs = node.attrs.iter().filter(|(_, value)| !value.is_null() && *value != "");
         let attrs =

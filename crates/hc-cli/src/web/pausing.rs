@@ -5,13 +5,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::Router;
 use axum::extract::Path;
-use axum::http::Uri;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::http::{HeaderMap, Uri};
+use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use hc_engine::Engine;
 use serde_json::{Value, json};
 
-use super::{Failure, Site, State, api};
+use super::{Failure, Site, State, api, back};
 
 type Hook = Option<Path<String>>;
 
@@ -23,21 +23,21 @@ pub(super) fn routes(prefix: &str) -> Router<Arc<Site>> {
         .route(&format!("{prefix}/hooks/{{hook}}/resume"), post(resume))
 }
 
-async fn pause(site: State, uri: Uri, hook: Hook) -> Response {
+async fn pause(site: State, uri: Uri, headers: HeaderMap, hook: Hook) -> Response {
     let outcome = site.engine.pause(hook.as_deref().map(String::as_str)).await;
-    answer(&site.engine, &uri, outcome).await
+    answer(&site.engine, &uri, &headers, outcome).await
 }
 
-async fn resume(site: State, uri: Uri, hook: Hook) -> Response {
+async fn resume(site: State, uri: Uri, headers: HeaderMap, hook: Hook) -> Response {
     let outcome = site.engine.resume(hook.as_deref().map(String::as_str)).await;
-    answer(&site.engine, &uri, outcome).await
+    answer(&site.engine, &uri, &headers, outcome).await
 }
 
-async fn answer(engine: &Engine, uri: &Uri, outcome: Result<(), hc_engine::Error>) -> Response {
+async fn answer(engine: &Engine, uri: &Uri, headers: &HeaderMap, outcome: Result<(), hc_engine::Error>) -> Response {
     match (api::is_api(uri), outcome) {
         (true, Ok(())) => api::answer(paused(engine).await),
         (true, Err(error)) => api::answer(Err::<(), _>(error.into())),
-        (false, Ok(())) => Redirect::to("/").into_response(),
+        (false, Ok(())) => back(headers),
         (false, Err(error)) => Failure::from(error).into_response(),
     }
 }

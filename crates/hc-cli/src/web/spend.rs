@@ -6,7 +6,7 @@ use anyhow::Result;
 use hc_engine::{BudgetStatus, Engine};
 use hc_report::Usd;
 use hc_sync::{Cost, CostBy};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::output::time::exactly;
@@ -62,11 +62,14 @@ pub(super) async fn of(engine: &Engine, past: &PastDays, budgets: &[BudgetStatus
         }));
     }
     let date = date_of(today)?;
-    let assumed: Usd = costs.iter().map(|cost| cost.assumed).sum();
+    // The sums go back as far as `cost --since 30d`, which is into the day before the first bar.
+    let since = engine.store().now() - SignedDuration::from_secs(DAYS * SECONDS_PER_DAY);
+    let before = engine.ledger().cost_between(since, start_of(today - (DAYS - 1))?).await?;
+    let assumed: Usd = costs.iter().chain([&before]).map(|cost| cost.assumed).sum();
     Ok(json!({
         "days": DAYS,
         "today": costs.iter().filter(|cost| cost.key == date).map(|cost| cost.total).sum::<Usd>().to_string(),
-        "total": costs.iter().map(|cost| cost.total).sum::<Usd>().to_string(),
+        "total": costs.iter().chain([&before]).map(|cost| cost.total).sum::<Usd>().to_string(),
         "assumed": (assumed > Usd::ZERO).then(|| assumed.to_string()),
         "highest": costs.iter().map(|cost| cost.total).max().unwrap_or_default().to_string(),
         "bars": bars,

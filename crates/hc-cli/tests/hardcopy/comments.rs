@@ -73,3 +73,17 @@ fn comments_past_the_last_page_that_github_gives_are_stored() {
     assert_eq!(project.nodes(), 323);
     assert!(github.take_served().iter().any(|served| served.request.query("page").is_some_and(|page| page == "250")));
 }
+
+#[test]
+fn turning_them_on_is_not_called_a_first_pass() {
+    let github = GitHub::start();
+    github.repo("acme/web").open("Dark mode").say("ada", "Old");
+    github.pass_minutes(1);
+    let project = project().on(&github);
+    let config =
+        |comments| format!("sources: [{{ name: issues, provider: github, orgs: [acme], comments: {comments} }}]");
+    project.config(&config(false));
+    project.run("sync").exits(0).says("is a baseline");
+    project.config(&config(true));
+    project.run("sync").exits(0).says("Comments are now mirrored too");
+}

@@ -69,3 +69,14 @@ fn verbose_tells_the_story_of_a_sync_and_a_run() {
         chapters.map(|words| story.lines().position(|line| line.contains(words)).unwrap_or_else(|| panic!("{story}")));
     assert!(lines.is_sorted() && story.contains("scope{") && story.contains("run{id=1"), "{story}");
 }
+
+#[test]
+fn why_shows_only_the_start_of_a_large_edit() {
+    let project = with_job("run: 'true'");
+    project.settle("");
+    let body: String = (0..2000).map(|line| format!("{line} {}\n", "word ".repeat(100))).collect();
+    project.items(json!([{ "id": 1, "body": body, "sizes": (0..5000).collect::<Vec<_>>() }]));
+    project.settle("");
+    let shown = project.run("why items:1").exits(0).says("more lines").stdout;
+    assert!(shown.len() < 8000, "{} bytes", shown.len());
+}

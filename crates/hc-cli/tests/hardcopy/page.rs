@@ -1,6 +1,6 @@
 //! The page, in a real browser.
 
-use hc_testkit::Browser;
+use hc_testkit::{Browser, eventually};
 use serde_json::json;
 
 use crate::serve::serve;
@@ -32,6 +32,7 @@ fn a_run_is_followed_cancelled_and_run_again_by_keyboard_and_markup_stays_text()
     browser.shows("restarted for a newer change");
     is_sound();
     browser.choose_by_keyboard("run-2");
+    browser.click("trigger");
     browser.shows(&format!("+{MARKUP}"));
     project.write("more", "");
     browser.shows(&format!("{MARKUP}\ngrown"));
@@ -145,4 +146,37 @@ fn on_a_phone_the_first_screen_has_the_answers_and_its_buttons_lead_on() {
     browser.click("release-job");
     browser.shows("Nothing needs you");
     project.reaches(2, "succeeded");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_long_transcript_comes_first_and_stays_put_while_it_is_read() {
+    let project = with_job("run: seq 100000; hold more; seq 200000 250000; hold");
+    let (_server, url) = serve(&project);
+    let browser = Browser::start(&project);
+    browser.emulate(360, 640, "dark");
+    browser.open(&format!("{url}/?token=open-sesame"));
+    project.reaches(1, "running");
+    eventually("the log is written", || project.run("logs 1").stdout.ends_with("100000\n"));
+    browser.open(&format!("{url}/runs/1"));
+    browser.value("window.log = document.querySelector('.log')");
+    let found = "[log.getBoundingClientRect().top < 640, log.scrollTop > 0, document.title.startsWith('Running')]";
+    assert_eq!(browser.value(found), json!([true, true, true]));
+
+    let reading = "[log.scrollTop, getSelection().toString(), log.textContent.slice(0, 30)]";
+    browser.value("log.scrollTo(0, 500), getSelection().setBaseAndExtent(log.firstChild, 10, log.firstChild, 20)");
+    let before = browser.value(reading);
+    project.write("more", "");
+    browser.shows("250000");
+    assert_eq!(browser.value(reading), before);
+    project.write("go", "");
+    eventually("the tab says so", || text(&browser.value("document.title")).starts_with("Succeeded"));
+
+    browser.value("document.querySelector('#attempt-1-start a').click()");
+    eventually("its start shows", || {
+        browser.value("document.querySelector('.log').textContent.slice(0, 4)") == "1\n2\n"
+    });
+    browser.open(&url);
+    browser.choose_by_keyboard("skip");
+    assert_eq!(browser.value("document.activeElement.id"), "all-runs");
 }

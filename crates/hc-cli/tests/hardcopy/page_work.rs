@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// The words in the section with this id, without their markup.
 #[track_caller]
-fn section(url: &str, path: &str, id: &str) -> String {
+pub(crate) fn section(url: &str, path: &str, id: &str) -> String {
     let page = fetch("GET", &format!("{url}{path}"), &[BEARER], "").body;
     let (_, rest) = page.split_once(&format!("<section id=\"{id}\"")).unwrap_or_else(|| panic!("no {id} in {page}"));
     let pieces =
@@ -17,13 +17,13 @@ fn section(url: &str, path: &str, id: &str) -> String {
 }
 
 #[track_caller]
-fn assert_in_order(text: &str, phrases: &[&str]) {
+pub(crate) fn assert_in_order(text: &str, phrases: &[&str]) {
     phrases.iter().fold(text, |rest, phrase| {
         rest.split_once(phrase).unwrap_or_else(|| panic!("no {phrase:?} in its place in {text}")).1
     });
 }
 
-fn post(url: &str, path: &str) -> Answer {
+pub(crate) fn post(url: &str, path: &str) -> Answer {
     fetch("POST", &format!("{url}{path}"), &[BEARER], "")
 }
 
@@ -53,7 +53,8 @@ fn a_failure_needs_a_person_until_a_later_run_and_a_skip_for_a_busy_node_never_d
     project.run("sync --wait");
     let (_server, url) = serve(&project);
     let needs = |path| section(&url, path, "needs");
-    assert!(needs("/").matches("Run again…").count() == 3 && needs("/").contains("More that failed"));
+    assert!(needs("/").matches("Run again…").count() == 3 && needs("/").contains("2 more that failed"));
+    assert!(section(&url, "/", "summary-bar").contains("5 for you"));
     assert_eq!(needs("/?more=1").matches("Run again…").count(), 5);
 
     project.items(json!([{ "id": 1, "v": 2 }, { "id": 2, "v": 1 }, { "id": 3, "v": 1 }, { "id": 4, "v": 1 }]));
@@ -124,7 +125,7 @@ fn a_run_shows_how_far_it_is_in_its_steps() {
         "steps: [{ run: echo one }, { run: hold; false }, { run: echo three }]\non_failure: [{ run: record over }]",
     );
     let (_server, url) = serve(&project);
-    let run = || section(&url, "/runs/1", "run");
+    let run = || section(&url, "/runs/1", "result");
     eventually("the second step runs", || run().contains("hold; false running"));
     assert_in_order(&run(), &["1 run echo one succeeded", "2 run", "3 run echo three not begun"]);
     project.write("go", "");
@@ -149,10 +150,17 @@ fn a_tickets_page_tells_its_story_from_the_label_to_the_merge() {
     let pull = github.repo("acme/web").issue(2);
     pull.set_status("test", "FAILURE");
     tells("Checks failure");
+    tells("test");
+    assert_in_order(&section(&url, "/", "needs"), &["web#2 awaits review", "Review…"]);
     pull.review("ada", "APPROVED", "Good");
     project.reaches(2, "succeeded");
+    assert!(section(&url, "/", "needs").contains("No run waits"));
     pull.merge();
     tells("Merged");
+    assert_in_order(&section(&url, "/", "worth"), &["Merged 1", "Per merge $3.50", "1 merged, in the week of"]);
+    assert!(
+        fetch("GET", &format!("{url}/metrics"), &[BEARER], "").body.contains("merge_cost_dollars{hook=\"go\"} 3.5")
+    );
     let phrases = [
         "Total cost $3.50 in 2 runs, $2.00 of it assumed",
         "Labelled go",
@@ -160,8 +168,99 @@ fn a_tickets_page_tells_its_story_from_the_label_to_the_merge() {
         "Pull request opened",
         "Checks failure",
         "Review by ada approved",
-        "Run 2 of reply",
+        "Run 2 of reply succeeded $2.00 ($2.00 assumed)",
         "Merged",
     ];
     assert_in_order(&story(), &phrases);
+}
+
+#[test]
+fn a_story_keeps_the_forges_order_and_each_verdict_as_it_was_and_has_questions_and_answers() {
+    let step = "test $HC_RUN_ID = 1 && hardcopy report --question Which || echo 1 >work";
+    let hooks = label_hook("go", &format!("workspace: true, steps: [run: '{step}', pull_request: {{}}]"))
+        + "  - { name: respond, extends: go, on: { feedback: true, by: write } }\n";
+    let (github, issue, project) = with_issue(&hooks);
+    add_to_source(&project, "follow_pull_requests: all");
+    project.host_repositories(&github, &["acme/web"]);
+    project.settle("");
+    issue.label("ada", "go");
+    project.settle("");
+    issue.say("ada", "The <b>blue</b> one");
+    project.settle("");
+    let pull = github.repo("acme/web").issue(2);
+    project.run("pause").exits(0);
+    pull.review("ada", "CHANGES_REQUESTED", "No");
+    project.run("sync").exits(0);
+    pull.dismiss_review();
+    project.run("sync").exits(0);
+    pull.review("ada", "APPROVED", "Good");
+    pull.merge();
+    project.run("sync").exits(0);
+
+    let (_server, url) = serve(&project);
+    let phrases = [
+        "Run 1 of go asked Which",
+        "Answer by ada The &lt;b&gt;blue",
+        "Run 2 of respond",
+        "Review by ada changes requested",
+        "The review by ada was dismissed",
+        "Review by ada approved",
+        "Merged",
+    ];
+    assert_in_order(&section(&url, "/node?id=web%231", "story"), &phrases);
+    let page = fetch("GET", &format!("{url}/node?id=web%231"), &[BEARER], "").body.replace("&#x2f;", "/");
+    assert!(["/issues/1\" rel=", "/pull/2\" rel="].iter().all(|link| page.contains(link)), "{page}");
+}
+
+#[test]
+fn all_that_fails_the_check_of_status_needs_a_person_and_can_be_cleared() {
+    let project = with_job("run: 'true'\non_success: 'false'\nlimit: { runs: 1, per: 1h }");
+    let (_server, url) = serve(&project);
+    let needs = || section(&url, "/", "needs");
+    eventually("the follow-up has failed", || needs().contains("Run 1 of job follow up failed"));
+    for (run, value) in [(2, 2), (3, 3)] {
+        project.items(json!([{ "id": 1, "v": value }]));
+        project.reaches(run, "skipped");
+    }
+    assert_in_order(&needs(), &["has reached its limit", "hardcopy dismiss 3", "Dismiss", "Run 1"]);
+    assert!(section(&url, "/", "summary-bar").contains("2 for you"));
+    project.run("status --check").exits(1);
+
+    assert_eq!(project.json("dismiss 3")["dismissed"], true);
+    project.run("status --check").exits(0);
+    let from_a_filter = [BEARER, ("referer", &format!("{url}/?hook=job"))];
+    for action in ["runs/1/dismiss", "pause"] {
+        assert_eq!(fetch("POST", &format!("{url}/{action}"), &from_a_filter, "").header("location"), "/?hook=job");
+    }
+    assert!(section(&url, "/", "summary-bar").contains("Nothing needs you"));
+}
+
+#[test]
+fn a_renamed_hooks_failure_can_be_dismissed_and_a_run_that_never_fits_counts_once() {
+    let project = with_job("run: 'false'");
+    project.run("sync --wait");
+    let hook = hook("other", "run: 'true'\nmax_cost: 5");
+    project.config(&format!("{FILE_SOURCE}budget: {{ usd: 1, per: 1d }}\nhooks:\n{hook}"));
+    project.run("run other items:1").exits(0);
+    project.run("dismiss 2").exits(2).says("still active");
+    let (_server, url) = serve(&project);
+    let needs = section(&url, "/", "needs");
+    assert_in_order(&needs, &["will never start", "raise the budget", "Run 1 of job failed", "Dismiss"]);
+    assert!(!needs.contains("Run again") && section(&url, "/", "summary-bar").contains("2 for you"), "{needs}");
+}
+
+#[test]
+fn the_token_may_be_pasted_with_spaces_or_in_its_address_and_a_run_is_found_by_its_number() {
+    let project = with_job("run: 'true'");
+    project.items(json!([{ "id": "a", "title": "long ".repeat(30) }]));
+    let (_server, url) = serve(&project);
+    for (token, status) in
+        [("+open-sesame%20", 303), ("http%3A%2F%2Fhost%2F%3Ftoken%3Dopen-sesame", 303), ("open", 401)]
+    {
+        assert_eq!(fetch("GET", &format!("{url}/?token={token}"), &[], "").status, status);
+    }
+    for words in ["1", "run+1", "%231"] {
+        let page = fetch("GET", &format!("{url}/search?q={words}"), &[BEARER], "").body;
+        assert!(page.contains("href=\"/runs/1\"") && page.contains("long…"), "{page}");
+    }
 }

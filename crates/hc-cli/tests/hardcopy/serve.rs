@@ -15,6 +15,7 @@ pub(crate) fn serve(project: &Project) -> (Process, String) {
         "127.0.0.1:0",
     ]));
     let url = wait_for("it listens", || {
+        assert!(server.is_running(), "{}", server.output().stderr);
         Some(server.output().stdout.split("serving ").nth(1)?.split_once("/\n")?.0.to_owned())
     });
     eventually("it has polled", || {

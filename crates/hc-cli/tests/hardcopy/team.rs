@@ -58,6 +58,22 @@ fn a_run_on_one_machine_is_seen_read_and_cancelled_from_another() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn what_a_run_has_changed_is_seen_from_another_machine_while_it_works_and_after_it_has_failed() {
+    let (_database, [near, far]) =
+        team("workspace: { repository: code }\nrun: echo early >work; hold; echo late >work; exit 1");
+    far.shell("git init -q code && git -C code -c user.name=a -c user.email=a@b commit -qm Start --allow-empty")
+        .exits(0);
+    let _worker = far.spawn("worker");
+    change(&near, 1);
+    near.reaches(1, "running");
+    eventually("the work has come over", || near.run("changes 1").stdout.contains("+early"));
+    far.write("go", "");
+    near.reaches(1, "failed");
+    near.run("changes 1").exits(0).says("+late");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn concurrency_holds_across_machines_and_each_run_starts_once() {
     let (_database, machines) = team::<3>("run: record {{id}}; hold\nconcurrency: 2");
     let _workers = machines.each_ref().map(|machine| machine.spawn("worker"));

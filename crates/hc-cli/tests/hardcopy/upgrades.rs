@@ -226,6 +226,9 @@ fn assert_work_goes_on(project: &Project, repo: &Repo) {
     project.run("resume draft").exits(0);
     project.reaches(2, "succeeded");
     assert_eq!(project.ran()[1], "one two");
+
+    let total = project.json("stats")["total"].take();
+    assert_eq!(json!([total["tickets"], total["cost_usd"], total["opened"]]), json!([2, 1.25, 0]));
 }
 
 #[test]

@@ -19,12 +19,18 @@ pub struct LogFile {
 impl LogFile {
     /// Its last so many bytes, as text without colours.
     pub fn end(&self, bytes: u64) -> String {
-        let mut end = Vec::new();
+        self.part(self.path.metadata().map_or(0, |log| log.len().saturating_sub(bytes)), bytes)
+    }
+
+    /// So many bytes from `start` on, as text without colours.
+    pub fn part(&self, start: u64, bytes: u64) -> String {
+        let mut part = Vec::new();
         if let Ok(mut log) = File::open(&self.path) {
-            let start = log.metadata().map_or(0, |log| log.len().saturating_sub(bytes));
-            let _ = log.seek(SeekFrom::Start(start)).and_then(|_| log.take(bytes).read_to_end(&mut end));
+            let _ = log.seek(SeekFrom::Start(start)).and_then(|_| log.take(bytes).read_to_end(&mut part));
         }
-        anstream::adapter::strip_str(&String::from_utf8_lossy(&end)).to_string()
+        // Line by line, or an escape sequence with no end would hide all that follows.
+        let part = String::from_utf8_lossy(&part);
+        part.split('\n').map(|line| anstream::adapter::strip_str(line).to_string()).collect::<Vec<_>>().join("\n")
     }
 
     pub(crate) fn last_lines(&self, count: usize) -> Vec<String> {

@@ -15,5 +15,5 @@ pub(crate) use self::confinement::METER_FILE;
 pub(crate) use self::files::{HISTORY_FILE, Part, REPORT_FILE, RunFiles, TASK_FILE, idle_logs};
 pub(crate) use self::invocation::{Checkout, Invocation, Subject};
 pub use self::log_file::LogFile;
-pub use self::preview::Preview;
+pub use self::preview::{Outdated, Preview};
 pub(crate) use self::visible::visible_nodes;

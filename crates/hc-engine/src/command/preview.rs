@@ -33,9 +33,23 @@ pub struct Preview {
     /// Its `on_success`, `on_failure` and `on_cancel`, each with that key.
     #[serde(skip)]
     pub follow_ups: Vec<(String, String)>,
-    /// For a rerun, the attrs that have been edited since. The run would get their text of that time.
+    /// For a rerun, what has become of its node and its ticket since. The run would get their text of that time.
     #[serde(skip)]
+    pub outdated: Vec<Outdated>,
+}
+
+/// A node that is no longer as a run has it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outdated {
+    /// Its id.
+    pub node: String,
+    /// Whether it is the ticket of the run's node.
+    pub is_ticket: bool,
+    /// The attrs that have been edited.
     pub edited: Vec<String>,
+    /// Whether it has been deleted.
+    pub is_deleted: bool,
 }
 
 impl Preview {

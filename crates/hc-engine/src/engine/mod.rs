@@ -27,7 +27,7 @@ mod why_queued;
 
 use hc_sync::{Ledger, Queue, Run, Selection, Store};
 
-pub use self::changes::Changes;
+pub use self::attention::Attention;
 pub use self::dry_run::{DryRun, SeenChange};
 pub use self::edits::EditCounts;
 pub use self::inbox::Delivery;
@@ -35,10 +35,10 @@ use self::inbox::Inboxes;
 pub use self::probe::Probed;
 pub use self::project::{Checked, Project, Upcoming};
 pub use self::push::PushSummary;
-pub use self::run_steps::RunStep;
+pub use self::run_steps::{Round, RunStep};
 pub use self::start::Target;
 pub use self::status::{BudgetStatus, HookStatus, SourceStatus, Status};
-pub use self::story::{Happening, Moment, Story};
+pub use self::story::{FailedCheck, Happening, Moment, Story};
 pub use self::takeover::{Choice, HandedBack, Takeover};
 pub use self::why::{Explanation, Verdict};
 use crate::context::{Context, Prune, WorkspaceInfo};

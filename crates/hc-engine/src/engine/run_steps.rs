@@ -1,5 +1,6 @@
 //! A run's steps, and how far it has come in them.
 
+use hc_report::Usd;
 use hc_sync::{Outcome, Run, State, StepRecord};
 use serde::Serialize;
 
@@ -7,6 +8,7 @@ use super::Engine;
 use crate::config::Steps;
 use crate::error::Result;
 use crate::text::one_line;
+use crate::verify::Verification;
 
 const MAX_COMMAND_CHARS: usize = 120;
 
@@ -24,6 +26,22 @@ pub struct RunStep {
     pub state: Option<&'static str>,
     /// The latest time that it ran to its end.
     pub record: Option<StepRecord>,
+    /// What it has cost in all of its rounds, if it has reported that.
+    pub cost_usd: Option<Usd>,
+    /// For a `verify`, each time that it has checked the work.
+    pub rounds: Vec<Round>,
+    /// For a `verify`, what it has found of the new tests, in a sentence.
+    pub proof: Option<&'static str>,
+}
+
+/// One check of a run's work.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Round {
+    /// From 1.
+    pub number: u32,
+    /// That of its command.
+    pub exit_code: Option<i32>,
 }
 
 impl Engine {
@@ -43,10 +61,17 @@ impl Engine {
         let Ok(steps) = Steps::from_record(&record, &self.context.root) else { return Ok(Vec::new()) };
 
         let records = self.queue().step_records(&[run.id]).await?.remove(&run.id).unwrap_or_default();
+        let verification = Verification::of(run);
         let step = |number, name, command| {
             let is_its =
                 |record: &&StepRecord| record.attempt == run.attempt && !record.follow_up && record.step == number;
+            let checks: Vec<&StepRecord> = records.iter().filter(is_its).filter(|_| name == "verify").collect();
+            // In each round, the first record is of the work, and any others are of the base.
+            let rounds = checks.chunk_by(|one, next| one.round == next.round).zip(1..);
             RunStep {
+                rounds: rounds.map(|(round, number)| Round { number, exit_code: round[0].exit_code }).collect(),
+                proof: verification.proof_of(number),
+                cost_usd: records.iter().filter(is_its).filter_map(|record| record.cost_usd).reduce(|sum, it| sum + it),
                 number,
                 name,
                 command,

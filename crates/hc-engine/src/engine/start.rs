@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hc_diff::Node;
 use hc_sync::{
     Approval, Catalog, Cause, IfRunning, NodeRef, Outcome, Queue, Request, Run, RunId, Starter, StoredNode, Syncer,
     Worker,
 };
 
 use super::Engine;
-use crate::command::{Preview, Subject};
+use crate::command::{Outdated, Preview, Subject};
 use crate::config::{Config, Hook};
 use crate::error::{Error, Result};
 use crate::observe::{Event, RunInfo};
@@ -200,13 +201,24 @@ impl Engine {
         let candidate = self.candidate_of(earlier).await?;
         let hook = config.require_hook(&earlier.hook)?;
         let mut preview = candidate.preview(&config, hook, &self.catalog(&config).await?);
-        if let (Some(then), Some(now)) = (candidate.cause.node(), &candidate.stored)
-            && then.node_type == now.node.node_type
-        {
+        let outdated = |then: &Node, now: &StoredNode, is_ticket: bool| {
             let text_attrs = config.node_type(&then.node_type).into_iter().flat_map(|node_type| &node_type.text_attrs);
-            let attrs: BTreeSet<&str> = text_attrs.map(String::as_str).chain(hook.attrs_used()).collect();
-            let edited = attrs.into_iter().filter(|attr| then.attr(attr) != now.node.attr(attr));
-            preview.edited = edited.map(str::to_owned).collect();
+            let used = hook.attrs_used().filter(|_| !is_ticket);
+            let attrs: BTreeSet<&str> = text_attrs.map(String::as_str).chain(used).collect();
+            let edited: Vec<String> =
+                attrs.into_iter().filter(|attr| then.attr(attr) != now.node.attr(attr)).map(str::to_owned).collect();
+            let is_deleted = now.deleted_at.is_some_and(|at| at > earlier.queued_at);
+            (then.node_type == now.node.node_type && (is_deleted || !edited.is_empty())).then(|| Outdated {
+                node: now.node.id.clone(),
+                is_ticket,
+                edited,
+                is_deleted,
+            })
+        };
+        let own = candidate.cause.node().zip(candidate.stored.as_ref());
+        preview.outdated.extend(own.and_then(|(then, now)| outdated(then, now, false)));
+        if let Some((ticket, then)) = earlier.ticket.zip(self.queue().ticket_copy(earlier).await?) {
+            preview.outdated.extend(self.store().node(ticket).await?.and_then(|now| outdated(&then, &now, true)));
         }
         if hook.policy.if_running == IfRunning::Skip
             && let Some(other) = self.queue().unfinished_run(&hook.name, earlier.node).await?

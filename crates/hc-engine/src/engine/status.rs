@@ -1,10 +1,10 @@
 //! How things stand.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hc_report::Usd;
-use hc_sync::{Obstacle, Outcome, Run, RunFilter, State, Wait, WaitCause, WorkerInfo};
+use hc_sync::{Obstacle, Outcome, Run, RunFilter, RunId, State, Wait, WaitCause, WorkerInfo};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -18,7 +18,7 @@ use crate::observe::RunInfo;
 const OVERDUE: Duration = Duration::from_secs(5);
 const SECOND_LOOK: Duration = Duration::from_millis(1500);
 const RECENT_RUNS: u32 = 10;
-const MAX_QUESTIONS: u32 = 100;
+const MAX_QUESTIONS: usize = 100;
 const SKIPPED_RUNS_SEARCHED: u32 = 200;
 
 /// How things stand. It serializes as `status --json` prints it.
@@ -48,6 +48,9 @@ pub struct Status {
     pub stalled: bool,
     /// Whether a hook has reached its `limit`, so that runs are skipped.
     pub limited: bool,
+    /// For each node where that is so: the latest such run, and its entry in `notices`.
+    #[serde(skip)]
+    pub limited_runs: Vec<(RunId, String)>,
     /// What a person should know, and would not see in the lists.
     pub notices: Vec<String>,
     /// As [`Engine::config_error`].
@@ -150,7 +153,10 @@ impl Engine {
         let (store, queue) = (self.store(), self.queue());
         let config = self.context.config.current().await;
         let workers = store.workers().await?;
-        let mut notices = self.notices_of_limits(&config).await?;
+        let limited_runs = self.notices_of_limits(&config).await?;
+        let mut notices: Vec<String> = limited_runs.iter().map(|(_, notice)| notice.clone()).collect();
+        let mut questions = queue.open_questions().await?;
+        questions.truncate(MAX_QUESTIONS);
         let limited = !notices.is_empty();
         let stall = if workers.is_empty() {
             let notice =
@@ -169,7 +175,7 @@ impl Engine {
         Ok(Status {
             sources: self.source_statuses(&config).await?,
             active: self.explained(queue.active_runs(max_queued).await?, false).await?,
-            questions: self.open_questions(MAX_QUESTIONS).await?,
+            questions: self.runs_numbered(&questions).await?,
             queued: queue.count_queued().await?,
             recent: self.run_infos(queue.recent_runs(RECENT_RUNS).await?).await,
             workers,
@@ -178,6 +184,7 @@ impl Engine {
             files: EditCounts::default(),
             stalled,
             limited,
+            limited_runs,
             notices,
             config_error: self.config_error().await.map(|error| error.to_string()),
         })
@@ -223,8 +230,10 @@ impl Engine {
         for name in self.queue().queued_hooks().await? {
             let Some(hook) = config.hook(&name) else { continue };
             if let Some(Obstacle::Budget { fits_at: None, .. }) = self.context.obstacle(hook, config).await? {
-                notices
-                    .push(format!("The runs of {name} will never start, since its `max_cost` is more than a budget."));
+                notices.push(format!(
+                    "The runs of {name} will never start, since its `max_cost` is more than a budget. \
+                     Lower that, or raise the `budget`."
+                ));
             }
         }
         Ok(notices)
@@ -288,7 +297,7 @@ impl Engine {
         Ok(sources)
     }
 
-    async fn notices_of_limits(&self, config: &Config) -> Result<Vec<String>> {
+    async fn notices_of_limits(&self, config: &Config) -> Result<Vec<(RunId, String)>> {
         let mut skipped = RunFilter::default();
         skipped.state = Some(Outcome::Skipped.name().to_owned());
         skipped.limit = Some(SKIPPED_RUNS_SEARCHED);
@@ -296,13 +305,22 @@ impl Engine {
             let limit = config.hook(&run.hook).and_then(|hook| hook.policy.limit);
             limit.is_some_and(|limit| self.store().now().duration_since(run.queued_at).unsigned_abs() < limit.per)
         };
-        let limited =
-            self.queue().runs(&skipped).await?.into_iter().filter(|run| run.hit_limit() && is_within_period(run));
-        let limited: BTreeSet<_> =
-            limited.map(|run| (run.hook, run.node_id.map(|node| format!(" on {node}")).unwrap_or_default())).collect();
-        let notice = |(hook, place)| {
-            format!("{hook} has reached its limit{place}, so runs were skipped. It may be answering itself.")
+        let is_open =
+            |run: &Run| run.hit_limit() && !run.is_dismissed && run.rerun_as.is_none() && is_within_period(run);
+        let mut latest = BTreeMap::new();
+        for run in self.queue().runs(&skipped).await?.into_iter().filter(is_open) {
+            let place = run.node_id.map(|node| format!(" on {node}")).unwrap_or_default();
+            latest.entry((run.hook, place)).or_insert(run.id);
+        }
+        let notice = |((hook, place), run)| {
+            let advice = format!("Raise its `limit`, or accept that with `hardcopy dismiss {run}`.");
+            (
+                run,
+                format!(
+                    "{hook} has reached its limit{place}, so runs were skipped. It may be answering itself. {advice}"
+                ),
+            )
         };
-        Ok(limited.into_iter().map(notice).collect())
+        Ok(latest.into_iter().map(notice).collect())
     }
 }

@@ -24,6 +24,8 @@ pub struct SyncSummary {
 pub struct Baseline {
     /// How many nodes it stored.
     pub nodes: u64,
+    /// Whether all of them are comments, as when those have just been turned on.
+    pub has_only_comments: bool,
     /// Each hook that has a trigger.
     pub hooks: Vec<BaselineHook>,
 }

@@ -28,6 +28,7 @@ pub(crate) struct HookPlanner<'a> {
     /// Whether it has cancelled a run, or made a status comment due.
     has_other_work: AtomicBool,
     baseline_nodes: AtomicU64,
+    baseline_comments: AtomicU64,
     /// For each hook, in the config's order.
     baseline_matches: Vec<AtomicU64>,
 }
@@ -44,6 +45,7 @@ impl<'a> HookPlanner<'a> {
             active_read: None,
             has_other_work: false.into(),
             baseline_nodes: 0.into(),
+            baseline_comments: 0.into(),
             baseline_matches: config.hooks.iter().map(|_| AtomicU64::new(0)).collect(),
         }
     }
@@ -65,7 +67,8 @@ impl<'a> HookPlanner<'a> {
             matches: matches.load(Relaxed),
             is_restricted: hook.restricted_to().is_some(),
         });
-        (nodes > 0).then(|| Baseline { nodes, hooks: hooks.collect() })
+        let has_only_comments = self.baseline_comments.load(Relaxed) == nodes;
+        (nodes > 0).then(|| Baseline { nodes, has_only_comments, hooks: hooks.collect() })
     }
 
     async fn plan_feedback(
@@ -188,6 +191,10 @@ impl Planner for HookPlanner<'_> {
             }
         }
         self.baseline_nodes.fetch_add(batch.baseline.len() as u64, Relaxed);
+        // A page has comments or has none.
+        if batch.baseline.first().is_some_and(|change| self.config.role_of(&change.node) == Role::Comment) {
+            self.baseline_comments.fetch_add(batch.baseline.len() as u64, Relaxed);
+        }
         for (hook, count) in self.config.hooks.iter().zip(&self.baseline_matches) {
             count.fetch_add(batch.baseline.iter().filter(|change| fires(hook, change)).count() as u64, Relaxed);
         }

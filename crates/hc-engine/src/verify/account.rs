@@ -10,7 +10,12 @@ const MAX_OUTPUT_BYTES: usize = 2000;
 impl Verification {
     /// For the log, once this step has run its command without the change and is done.
     pub(crate) fn settled_proof(&self, step: u32) -> Option<&'static str> {
-        let check = self.check(step).filter(|check| check.is_settled && check.proof.is_some())?;
+        self.proof_of(step).filter(|_| self.check(step).is_some_and(|check| check.proof.is_some()))
+    }
+
+    /// What this step has found of the new tests, once it is done.
+    pub(crate) fn proof_of(&self, step: u32) -> Option<&'static str> {
+        let check = self.check(step).filter(|check| check.is_settled && !check.is_review)?;
         Some(proof_in_words(check)?.trim_matches('*'))
     }
 
@@ -57,7 +62,9 @@ fn proof_in_words(check: &Check) -> Option<&'static str> {
         (Some(true), _) => "The new tests fail without the change, and pass with it.",
         (Some(false), _) => "**The new tests pass without the change too.**",
         (None, Some(Proof::DidNotEnd)) => "The new tests did not end without the change, and were stopped.",
-        (None, Some(_)) if check.is_base_broken() => "So it is not known whether the new tests need the change.",
+        (None, Some(_)) if check.is_base_broken() => {
+            "With a base that fails, it is not known whether the new tests need the change."
+        }
         _ if check.tests.has_other_files && !check.tests.has_new_ones => "The change adds to no test file.",
         _ => return None,
     })

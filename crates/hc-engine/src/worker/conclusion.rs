@@ -274,6 +274,9 @@ impl Supervisor {
             Outcome::Cancelled => Some(format!("{key} was cancelled")),
             _ => Some(format!("{key} failed: {}", ended.reason.unwrap_or_default())),
         };
+        if ended.outcome.is_failure() {
+            self.worker.mark_follow_up_failed(self.run.id).await?;
+        }
         self.worker.finish_follow_up(self.run.id, remark.as_deref(), ended.last_step).await?;
         Ok(self.context.queue.run(self.run.id).await?)
     }

@@ -6,6 +6,7 @@
 mod admission;
 mod answers;
 mod branch;
+mod changes;
 mod checks_section;
 mod code;
 mod conclusion;

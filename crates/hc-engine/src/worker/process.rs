@@ -104,6 +104,7 @@ impl Supervisor {
                 end = self.await_exit_and_writes(job, stop, &signals.has_overspent) => end,
                 never = self.make_requested_writes() => match never {},
                 never = self.cancel_once_rejected(steps) => match never {},
+                never = self.share_changes(steps) => match never {},
             };
             signals.has_exited.notify_one();
             end

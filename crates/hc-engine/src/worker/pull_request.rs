@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hc_provider::{Role, Write};
-use hc_sync::{Cause, Outcome, Selection, StoredNode};
-use hc_workspace::{ErrorKind, Workspace};
+use hc_sync::{Cause, Ledger, Outcome, Selection, StoredNode};
+use hc_workspace::{ErrorKind, Pushed, Workspace};
 
 use super::branch::Existing;
 use super::code::no_code_host;
@@ -64,6 +64,7 @@ impl Supervisor {
             Err(error) if error.kind() == ErrorKind::Refused => return Ok(StepEnd::Refused(error.to_string())),
             pushed => pushed.map_err(|error| location.explain(error))?,
         };
+        self.note_commits(&ticket, &pushed, existing.as_ref()).await?;
         // An earlier run may have pushed, and then have failed to open the pull request.
         let has_work_to_show = pushed.is_new || (pushed.has_changes && existing.is_none());
         let section = self.section_for(&pushed.commit, code).await?;
@@ -111,6 +112,23 @@ impl Supervisor {
         self.worker.record_pull_request(run, &url).await?;
         self.log(&format!("step {}: pushed {} for {url}", self.step(), workspace.branch()));
         Ok(StepEnd::Pushed(pushed.commit))
+    }
+
+    /// For `merged_unedited`. A head that no run has pushed is a person's, and so is work that was handed back.
+    async fn note_commits(
+        &self,
+        ticket: &Ticket<'_>,
+        pushed: &Pushed,
+        existing: Option<&Existing>,
+    ) -> Result<(), StepError> {
+        let (ledger, ticket) = (Ledger::new(self.context.store.clone()), ticket.stored.node_ref);
+        if pushed.is_new || (pushed.has_changes && existing.is_none()) {
+            ledger.note_commit(ticket, &pushed.commit, self.is_handed_back()).await?;
+        }
+        if let Some(Existing { pull, .. }) = existing.filter(|existing| existing.pull.is_open) {
+            ledger.note_commit(ticket, &pull.head_commit, true).await?;
+        }
+        Ok(())
     }
 
     /// Says in whose name to commit, which files have been checked, what no file may hold, and what no message may order.

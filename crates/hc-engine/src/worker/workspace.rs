@@ -141,6 +141,9 @@ impl Supervisor {
                 workspace.end_setup(has_succeeded).await?;
             } else {
                 self.mark(&mut workspace, limits).await;
+                self.log_notes(&mut workspace);
+                self.keep_changes(workspace, false, limits).await;
+                return Ok(());
             }
             self.log_notes(&mut workspace);
             Ok(())

@@ -98,3 +98,73 @@ CREATE TABLE feedback (
 );
 
 CREATE TABLE takeovers (ticket BIGINT PRIMARY KEY);
+
+-- 1 once a person has taken it off the list of what needs them.
+ALTER TABLE runs ADD COLUMN dismissed BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN follow_up_failed BIGINT NOT NULL DEFAULT 0;
+UPDATE runs SET follow_up_failed = 1 WHERE state = 'succeeded' AND reason LIKE '%on_success failed:%';
+CREATE INDEX runs_with_failed_follow_up ON runs (finished_at) WHERE follow_up_failed = 1;
+
+-- What a run has changed in its workspace, as the engine's JSON.
+CREATE TABLE kept_changes (
+    run  BIGINT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    json TEXT NOT NULL
+);
+
+-- What has come of each ticket that was worked on. No row is ever pruned.
+CREATE TABLE scorecards (
+    week             BIGINT NOT NULL,           -- the Monday before `began_at`, in UTC
+    hook             TEXT NOT NULL,
+    repository       TEXT NOT NULL,
+    agent            TEXT NOT NULL,
+    ticket           BIGINT NOT NULL UNIQUE,
+    began_at         BIGINT NOT NULL,
+    is_placed        BIGINT NOT NULL DEFAULT 0, -- 1 once its repository has been looked up
+    outcome          TEXT,                      -- of its latest run
+    cost             BIGINT NOT NULL,           -- in billionths of a dollar
+    opened           BIGINT NOT NULL DEFAULT 0, -- these four count its pull requests
+    merged           BIGINT NOT NULL DEFAULT 0,
+    rejected         BIGINT NOT NULL DEFAULT 0,
+    unedited         BIGINT NOT NULL DEFAULT 0,
+    seconds_to_merge BIGINT,
+    PRIMARY KEY (week, hook, repository, agent, ticket)
+);
+CREATE INDEX scorecards_unplaced ON scorecards (ticket) WHERE is_placed = 0;
+
+-- The heads that a ticket's branch has had, until it is merged.
+CREATE TABLE commits (
+    ticket    BIGINT NOT NULL,
+    sha       TEXT NOT NULL,
+    by_person BIGINT NOT NULL,
+    PRIMARY KEY (ticket, sha)
+);
+
+-- What its pull request was last counted as, `open`, `merged` or `rejected`, and at which revision of its node.
+ALTER TABLE writes ADD COLUMN fate TEXT;
+ALTER TABLE writes ADD COLUMN counted_revision BIGINT NOT NULL DEFAULT -1;
+CREATE INDEX writes_unmerged ON writes (fate) WHERE kind = 'pull_request' AND fate IS DISTINCT FROM 'merged';
+
+-- The tickets so far: from their runs, and from pull requests whose runs have been pruned.
+INSERT INTO scorecards (week, hook, repository, agent, ticket, began_at, outcome, cost)
+WITH spent AS (SELECT run, sum(reported + assumed) AS cost FROM charges GROUP BY run),
+worked AS (
+    SELECT id, coalesce(ticket, node) AS ticket, spent.cost, queued_at, session, state
+    FROM runs LEFT JOIN spent ON spent.run = runs.id
+    WHERE coalesce(ticket, node) <> 0 AND state <> 'skipped' AND attempt > 0
+      AND (session IS NOT NULL OR pull_request IS NOT NULL OR spent.cost IS NOT NULL OR as_json(steps) ->> 'workspace' IS NOT NULL)
+),
+tickets AS (
+    SELECT ticket, min(queued_at) AS began_at, coalesce(sum(cost), 0) AS cost, min(id) AS first_run,
+        max(id) FILTER (WHERE session LIKE '%:%') AS latest_session,
+        max(id) FILTER (WHERE state NOT IN ('queued', 'running')) AS latest_end
+    FROM worked GROUP BY ticket
+)
+SELECT began_at - (began_at + 259200000) % 604800000, (SELECT hook FROM runs WHERE id = first_run), '',
+    coalesce((SELECT split_part(session, ':', 1) FROM runs WHERE id = latest_session), ''),
+    ticket, began_at, (SELECT state FROM runs WHERE id = latest_end), cost
+FROM tickets;
+INSERT INTO scorecards (week, hook, repository, agent, ticket, began_at, outcome, cost)
+SELECT min(created_at) - (min(created_at) + 259200000) % 604800000, '', '', '', node, min(created_at), 'succeeded', 0
+FROM writes WHERE kind = 'pull_request' AND was_there = 0 AND remote_key IS NOT NULL
+    AND node NOT IN (SELECT ticket FROM scorecards)
+GROUP BY node;

@@ -3,6 +3,7 @@
 use hc_provider::Error;
 use hc_report::Usd;
 
+use super::scorecard::{self, Entry};
 use crate::RunId;
 use crate::store::{Tx, sql};
 
@@ -35,13 +36,16 @@ impl Charge<'_> {
                               VALUES ($1, $2, $3, $4, $5, $6, $7)");
         insert.bind(now).bind(self.run.0).bind(self.hook).bind(self.ticket);
         insert.bind(reported).bind(self.amount.saturating_sub(reported));
-        insert.bind(i64::from(self.basis == Basis::Provisional)).execute(tx).await.map(drop)
+        insert.bind(i64::from(self.basis == Basis::Provisional)).execute(&mut *tx).await?;
+        Entry { cost: self.amount, ..Entry::default() }.record(tx, self.run).await
     }
 }
 
 /// Removes what was assumed of a run while its worker was silent.
 pub(crate) async fn take_back_provisional(tx: &mut Tx, run: RunId) -> Result<(), Error> {
-    sql("DELETE FROM charges WHERE provisional = 1 AND run = $1").bind(run.0).execute(tx).await.map(drop)
+    let mut delete = sql("DELETE FROM charges WHERE provisional = 1 AND run = $1 RETURNING assumed");
+    let assumed: Vec<i64> = delete.bind(run.0).column(&mut *tx).await?;
+    scorecard::take_back(tx, run, assumed.iter().sum()).await
 }
 
 /// Whether a command of this hook has reported a cost above 0, as far back as the ledger goes.

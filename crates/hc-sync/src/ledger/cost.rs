@@ -1,5 +1,6 @@
 //! The ledger of what runs have cost, as people add it up.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use hc_provider::Error;
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use super::Ledger;
 use crate::store::damaged;
-use crate::store::{millis, sql, time};
+use crate::store::{RunId, millis, sql, time};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -74,6 +75,20 @@ impl Ledger {
             cost.key = time(cost.key.parse().map_err(damaged)?).strftime("%F").to_string();
         }
         Ok(costs)
+    }
+
+    /// What each run on the ticket with this id was charged.
+    pub async fn costs_of_runs(&self, ticket: &str) -> Result<HashMap<RunId, Cost>, Error> {
+        let mut select = sql(format!("SELECT CAST(run AS TEXT), {SUMS} WHERE ticket = $1 GROUP BY run"));
+        let costs = select.bind(ticket).all(&self.store.readers).await?.into_iter().map(Cost::of);
+        costs.map(|cost| Ok((RunId(cost.key.parse().map_err(damaged)?), cost))).collect()
+    }
+
+    /// All that was charged from `since` on, and before `until`.
+    pub async fn cost_between(&self, since: Timestamp, until: Timestamp) -> Result<Cost, Error> {
+        let mut select = sql(format!("SELECT '', {SUMS} WHERE at >= $1 AND at < $2"));
+        select.bind(since.as_millisecond()).bind(until.as_millisecond());
+        Ok(select.all(&self.store.readers).await?.pop().map(Cost::of).unwrap_or_default())
     }
 
     /// All that was charged from `since` on, or only that for the ticket with this id.

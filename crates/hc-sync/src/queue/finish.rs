@@ -55,6 +55,12 @@ impl Worker {
         update.bind(run.0).bind(self.name()).execute(&self.queue.store.pool).await.map(drop)
     }
 
+    /// For a run whose follow-up is about to end as a failure: a person has to see to that.
+    pub async fn mark_follow_up_failed(&self, run: RunId) -> Result<(), Error> {
+        let mut update = sql("UPDATE runs SET follow_up_failed = 1 WHERE id = $1 AND holder = $2");
+        update.bind(run.0).bind(self.name()).execute(&self.queue.store.pool).await.map(drop)
+    }
+
     /// Records the end of a follow-up, with a remark to add to the run's reason.
     pub async fn finish_follow_up(&self, run: RunId, remark: Option<&str>, result: StepResult) -> Result<(), Error> {
         self.record(run, Event::FollowUpEnded { remark, result }).await.map(drop)

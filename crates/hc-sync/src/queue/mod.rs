@@ -15,6 +15,7 @@ mod finish;
 mod gate;
 mod handle;
 mod hold;
+mod kept_changes;
 mod lifecycle;
 mod list;
 mod obstacle;
@@ -59,6 +60,7 @@ pub use step_record::StepRecord;
 pub use steps::{NextStep, Position, StepResult};
 pub use subscriber::Subscriber;
 pub(crate) use subscriber::{Occurrence, publish};
+pub use unanswered::Trouble;
 pub use wait::{Postponement, Wait, WaitCause};
 pub use worker::Worker;
 

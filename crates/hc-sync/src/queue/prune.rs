@@ -4,7 +4,7 @@ use hc_provider::Error;
 
 use super::row::{COLUMNS, fetch_runs, is};
 use crate::store::{millis, sql};
-use crate::{Queue, Run};
+use crate::{Ledger, Queue, Run};
 
 /// A deleted node is what stops a stale listing from bringing it back, so it stays at least this long.
 const MIN_DELETED_NODE_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
@@ -13,6 +13,8 @@ impl Queue {
     /// Forgets ended runs, changes, events, costs and deleted nodes older than `retention`, and nothing
     /// that an active run refers to. `discard` is called with each run, to remove its files.
     pub async fn prune(&self, retention: Duration, mut discard: impl FnMut(&Run) + Send) -> Result<(), Error> {
+        // First, since it reads what is about to go.
+        Ledger::new(self.store.clone()).update_scorecards().await?;
         let now = self.store.now().as_millisecond();
         let cutoff = now - millis(retention);
         let old_runs = format!(
@@ -48,9 +50,11 @@ impl Queue {
         let of_forgotten_nodes =
             "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE ref = approvals.node)";
         sql(of_forgotten_nodes).execute(&self.store.pool).await?;
-        let of_forgotten_tickets =
-            "DELETE FROM feedback WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE ref = feedback.ticket)";
-        sql(of_forgotten_tickets).execute(&self.store.pool).await?;
+        for table in ["feedback", "commits"] {
+            let of_forgotten_tickets =
+                format!("DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE ref = {table}.ticket)");
+            sql(of_forgotten_tickets).execute(&self.store.pool).await?;
+        }
 
         // A pull request and a status comment belong to their ticket, and outlast the runs that made them.
         let old_writes = "DELETE FROM writes WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = writes.run)

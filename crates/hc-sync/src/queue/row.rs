@@ -17,7 +17,7 @@ pub(super) const COLUMNS: &str = "id, hook, node, node_id, source, change, chang
     end_reported, hit_limit, ticket, ticket_id, started_by, step, follow_up_step, step_name, has_on_cancel, jobs, \
     spent_ms, repeats, step_memo, waiting, wait, site, report_offset, progress, error, session, cost, tokens, retry_at, summary, output, \
     pull_request, status_due, step_report, spending, max_cost, charged, reserves, probes, uses_workspace, rank, \
-    question, no_change, has_status";
+    question, no_change, has_status, dismissed, follow_up_failed";
 
 /// The conditions by which queries and indexes pick runs at some stage.
 pub(super) mod is {
@@ -130,6 +130,8 @@ struct RunRow {
     question: Option<String>,
     no_change: Option<String>,
     has_status: i64,
+    dismissed: i64,
+    follow_up_failed: i64,
 }
 
 impl RunRow {
@@ -187,6 +189,8 @@ impl RunRow {
             status_due: self.status_due,
             rank: self.rank as i32,
             has_status: self.has_status == 1,
+            is_dismissed: self.dismissed == 1,
+            has_failed_follow_up: self.follow_up_failed == 1,
             allowance: Allowance {
                 max_cost: self.max_cost.map(Usd::from_billionths),
                 charged: Usd::from_billionths(self.charged),

@@ -62,6 +62,10 @@ pub struct Run {
     pub rank: i32,
     /// Its [`Request::has_status`](crate::Request::has_status).
     pub has_status: bool,
+    /// Whether a person has taken it off the list of what needs them.
+    pub is_dismissed: bool,
+    /// Whether its follow-up has failed.
+    pub has_failed_follow_up: bool,
     pub(super) allowance: Allowance,
     pub(super) status_due: Option<i64>,
     pub(super) hit_limit: bool,
@@ -224,6 +228,15 @@ impl Run {
     /// Whether it is postponed with work that may be half done in its ticket's workspace, which no other run may use.
     pub fn keeps_workspace(&self) -> bool {
         matches!(self.state, State::Queued { .. }) && self.postponed_until().is_some() && self.lifecycle.uses_workspace
+    }
+
+    /// Whether it is over, and has ended in a way that may need a person.
+    pub fn can_be_dismissed(&self) -> bool {
+        let needs_a_person =
+            |outcome: Outcome| outcome.is_failure() || matches!(outcome, Outcome::Skipped | Outcome::Asked);
+        !self.is_active()
+            && !self.is_in_doubt
+            && (self.has_failed_follow_up || self.outcome().is_some_and(needs_a_person))
     }
 
     /// Whether it was skipped for its [`Limit`](crate::Limit).

@@ -1,6 +1,7 @@
 //! Puts runs through the state machine and stores the result. No other code changes a run's stage.
 
 use hc_provider::Error;
+use hc_report::Usd;
 use serde_json::{Value, json};
 
 use super::QueueTx;
@@ -8,6 +9,7 @@ use super::event::Event;
 use super::lifecycle::Announcement;
 use super::subscriber::announce_skip;
 use super::{Occurrence, Outcome, Run, StepReport, hold, publish, step_record};
+use crate::ledger::Entry;
 use crate::store::{HOOKS_STREAM, Param, sql};
 
 /// Well below any database's limit on parameters.
@@ -90,7 +92,13 @@ async fn announce(tx: &mut QueueTx, run: &Run, announcement: Announcement, now: 
             ("hook.fired", json!({ "hook": run.hook, "nodeId": run.node_id, "changeType": run.change }))
         }
         Announcement::Ended if run.outcome() == Some(Outcome::Skipped) => return announce_skip(tx, run, now).await,
-        Announcement::Ended => end_event(run),
+        Announcement::Ended => {
+            let session = run.report.session.as_deref();
+            if run.lifecycle.uses_workspace || session.is_some() || run.allowance.charged > Usd::ZERO {
+                Entry { outcome: Some(run.state.name()), session, ..Entry::default() }.record(tx, run.id).await?;
+            }
+            end_event(run)
+        }
     };
     publish(tx, Occurrence { stream: HOOKS_STREAM, event_type, attrs, run: Some(run) }, now).await
 }

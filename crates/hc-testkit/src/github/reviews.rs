@@ -18,6 +18,14 @@ impl Issue {
         self.with(|ticket, now| add(ticket, self.number, (person, state, body), line("work", "Here"), now));
     }
 
+    /// Dismisses its latest review.
+    pub fn dismiss_review(&self) {
+        self.with(|ticket, now| {
+            let review = ticket.unlisted.reviews.last_mut().expect("a review");
+            (review["state"], review["updatedAt"]) = (json!("DISMISSED"), json!(now));
+        });
+    }
+
     /// Has `person` comment on the first line of a file, which is a review with no body. Returns the thread.
     pub fn comment_on_line(&self, person: &str, path: &str, body: &str) -> String {
         self.with(|ticket, now| add(ticket, self.number, (person, "COMMENTED", ""), line(path, body), now))

@@ -6,6 +6,8 @@
 
 const PAUSE_MS = 1000;
 const FETCH_TIMEOUT_MS = 10_000;
+// A log that is scrolled this close to its end follows what is added.
+const END_MARGIN_PX = 40;
 
 // Nothing may move between the press and the release of a click.
 let isPressed = false;
@@ -32,8 +34,13 @@ function patchText(shown, fresh) {
   const isSelected = selection !== null && !selection.isCollapsed && selection.containsNode(shown, true);
   if (fresh.startsWith(shown.data)) {
     shown.appendData(fresh.slice(shown.length));
-  } else if (!isSelected || shown.parentElement?.matches(".state")) {
-    shown.data = fresh;
+  } else if (!isSelected || shown.parentElement?.matches(".state, .log")) {
+    // A log's last character may have been half written. A selection before it stays as it is.
+    let same = 0;
+    while (same < fresh.length && fresh[same] === shown.data[same]) {
+      same += 1;
+    }
+    shown.replaceData(same, shown.length - same, fresh.slice(same));
   }
 }
 
@@ -43,6 +50,10 @@ function patchText(shown, fresh) {
  * @returns {void}
  */
 function patchAttributes(shown, fresh) {
+  // What is folded or unfolded stays so.
+  if (shown instanceof HTMLDetailsElement) {
+    fresh.toggleAttribute("open", shown.open);
+  }
   for (const name of shown.getAttributeNames().filter((name) => !fresh.hasAttribute(name))) {
     shown.removeAttribute(name);
   }
@@ -96,23 +107,39 @@ function patch(shown, fresh) {
   }
 }
 
+/** @returns {HTMLPreElement[]} */
+function logs() {
+  return [...document.querySelectorAll("pre")].filter((pre) => pre.matches(".log"));
+}
+
+/** @returns {URL} this page's address, with which each log begins where it does now, so that none slides away */
+function address() {
+  const url = new URL(location.href);
+  logs().forEach((log) => url.searchParams.set(log.dataset.name ?? "", log.dataset.start ?? ""));
+  return url;
+}
+
 /** @returns {Promise<string | null>} why the page could not be updated, if it could not */
 async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
+  const response = await fetch(address(), { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
   if (!response.ok) {
     return response.status === 401 ? "the token has changed, so reload the page" : `the server answers ${response.status}`;
   }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const isAtEnd = scrollY > 0 && scrollY + innerHeight >= document.body.scrollHeight - 40;
-  const followsLog = isAtEnd && document.getElementById("cancel") !== null;
-  for (const part of isPressed ? [] : document.querySelectorAll("[data-live]")) {
-    patch(part, page.getElementById(part.id) ?? part);
-  }
-  if (followsLog && !isPressed) {
-    scrollTo(0, document.body.scrollHeight);
+  const beingRead = logs().filter((log) => log.scrollTop + log.clientHeight < log.scrollHeight - END_MARGIN_PX);
+  if (!isPressed) {
+    document.title = page.title;
+    document.querySelectorAll("[data-live]").forEach((part) => patch(part, page.getElementById(part.id) ?? part));
+    logs()
+      .filter((log) => !beingRead.includes(log))
+      .forEach((log) => log.scrollTo(0, log.scrollHeight));
   }
   return null;
 }
+
+logs()
+  .filter((log) => !new URLSearchParams(location.search).has(log.dataset.name ?? ""))
+  .forEach((log) => log.scrollTo(0, log.scrollHeight));
 
 let updatedAt = new Date();
 const offline = document.getElementById("offline");
