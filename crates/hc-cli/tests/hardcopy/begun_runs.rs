@@ -56,7 +56,8 @@ fn a_run_finishes_as_it_began_when_its_hook_is_renamed_or_removed() {
 
 #[test]
 fn a_held_run_outlasts_the_name_of_its_hook_and_one_that_has_not_begun_does_not() {
-    let project = with_job(&format!("concurrency: 1\nrun: {LIMITED}; record {{{{attrs.id}}}}"));
+    // With a shared store, only a process that saw the hook go would cancel its runs.
+    let project = give_job(local_project(), &format!("concurrency: 1\nrun: {LIMITED}; record {{{{attrs.id}}}}"));
     project.items(json!([{ "id": 1 }, { "id": 2 }]));
     project.settle("");
     edit_config(&project, "name: job", "name: renamed");
@@ -106,8 +107,8 @@ fn a_run_that_waits_for_a_service_shows_in_the_check_and_gives_up_at_no_cost() {
     let time = |key: &str| text(&wait[key]).parse::<jiff::Timestamp>().unwrap();
     assert_eq!(time("deadline").duration_since(time("since")).as_mins(), 60);
 
-    edit_config(&project, "timeout: 1h", "timeout: 500ms");
-    assert_has(&project.reaches(1, "timed_out")["reason"], "gave up after waiting for 500ms");
+    edit_config(&project, "timeout: 1h", "timeout: 5s");
+    assert_has(&project.reaches(1, "timed_out")["reason"], "gave up after waiting for 5s");
     assert_eq!(project.json("cost")["total"]["total_usd"], 0.0);
     assert!(!project.run("status --check").stdout.contains("has waited for a service"));
 }

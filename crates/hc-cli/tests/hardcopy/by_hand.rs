@@ -101,7 +101,7 @@ fn runs_are_filtered_and_come_newest_first() {
     assert_eq!(
         keys.join(" "),
         "id hook node ticket change state reason attempt step step_name waits_for wait progress summary error question no_change session \
-         cost_usd tokens output pull_request verified worker pid exit_code log queued_at started_at finished_at rerun_of rerun_as steps"
+         cost_usd tokens output pull_request verified worker pid exit_code log queued_at started_at finished_at rerun_of rerun_as dismissed steps"
     );
 }
 

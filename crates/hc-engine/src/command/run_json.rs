@@ -43,8 +43,8 @@ impl RunFiles<'_> {
             "started_at": run.started_at,
             "finished_at": finished_at,
             "rerun_of": run.rerun_of.map(|id| id.0),
-            "dismissed": run.is_dismissed,
             "rerun_as": run.rerun_as.map(|id| id.0),
+            "dismissed": run.is_dismissed,
         })
     }
 }

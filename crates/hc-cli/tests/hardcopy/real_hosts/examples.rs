@@ -45,9 +45,10 @@ fn with_each_config_a_label_or_a_comment_leads_to_a_pull_request() {
     let clone = local_project();
     clone.shell("git init -q && git remote add origin git@github.com:acme/web.git && \"$HARDCOPY\" init").exits(0);
     let written_by_init = clone.read("hardcopy.yaml");
-    // The recipes have tests of their own, with Gitea.
+    // The recipes and the other trackers have tests of their own.
     let recipes = std::fs::read_to_string(in_repository("docs/recipes.md")).unwrap();
-    let configs = examples_of_agent_run("yaml").into_iter().filter(|config| !recipes.contains(config));
+    let is_tested_here = |config: &String| !recipes.contains(config) && !config.contains("provider: linear");
+    let configs = examples_of_agent_run("yaml").into_iter().filter(is_tested_here);
     for config in configs.chain([written_by_init]) {
         open_pull_request(Workplace::new(), &config);
     }
