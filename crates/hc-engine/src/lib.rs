@@ -45,6 +45,8 @@ pub use hc_workspace::{ChangedFile, Difference, FileStatus};
 pub use observe::{Baseline, BaselineHook, EditState, Event, FileEdit, Observer, RunInfo, SyncSummary};
 pub use paths::CONFIG_NAME;
 pub use requests::{RequestFolder, WriteOutcome};
+#[cfg(fuzzing)]
+pub use text::check_text;
 pub use text::spell_out_invisible;
 pub use worker::Wait;
 #[cfg(any(test, fuzzing))]

@@ -20,6 +20,8 @@ pub use addresses::HostPattern;
 pub use error::Error;
 pub use home::Home;
 pub use launch::{Ended, INIT_NAME, Launch, Mechanism, forbid_writes, run_helper};
+#[cfg(fuzzing)]
+pub use proxy::check_answer;
 pub use proxy::{Api, Call, Meter, Route, Upstream, Usage};
 pub use sandbox::Sandbox;
 pub use trial::try_out;

@@ -21,5 +21,7 @@ pub use following::PullRequests;
 pub use forge::{Forge, Mirrored};
 pub use gitlab::GitLab;
 pub use jira::Jira;
+#[cfg(fuzzing)]
+pub use jira::adf::check_documents;
 pub use linear::Linear;
 pub use service::Options;

@@ -1,6 +1,8 @@
 //! A tracker's text: what its page shows of it, and what in it the tracker acts on.
 
 mod commit_message;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod hidden;
 mod html;
 mod invisible;
@@ -11,6 +13,8 @@ mod prose;
 use regex::Regex;
 
 pub(crate) use self::commit_message::commit_message;
+#[cfg(fuzzing)]
+pub use self::fuzzing::check_text;
 pub(crate) use self::hidden::{Hidden, Visible};
 pub use self::invisible::spell_out_invisible;
 pub(crate) use self::markdown::{code_block, code_span};

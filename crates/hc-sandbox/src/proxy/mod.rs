@@ -25,6 +25,8 @@ use tokio::task::JoinSet;
 use self::dial::{Dialled, Failure};
 pub use self::model::{Api, Call, Meter, Route, Upstream};
 pub use self::usage::Usage;
+#[cfg(fuzzing)]
+pub use self::usage::check_answer;
 use crate::HostPattern;
 
 /// A package manager opens some dozens. Each takes two of this process's descriptors.

@@ -137,6 +137,19 @@ impl Counter {
     }
 }
 
+/// Panics if the count of an answer depends on the pieces in which it arrives.
+#[cfg(fuzzing)]
+pub fn check_answer(answer: &[u8]) {
+    for api in [Api::Anthropic, Api::OpenAi, Api::Google] {
+        let [whole, bytewise] = [usize::MAX, 1].map(|size| {
+            let mut counter = Counter::new(api, String::new(), 400);
+            answer.chunks(size).for_each(|piece| counter.read(piece));
+            counter.finish().usage
+        });
+        assert_eq!(whole, bytewise);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,6 @@
 //! Jira Cloud, as a tracker.
 
-mod adf;
+pub(crate) mod adf;
 mod api;
 mod nodes;
 mod people;

@@ -14,3 +14,15 @@ const MENTION_START: &str = "[~accountid:";
 pub(super) fn mention(account: &str) -> String {
     format!("{MENTION_START}{account}]")
 }
+
+/// Converts any bytes both ways, and panics if a document comes out that Jira would refuse for an empty text.
+#[cfg(fuzzing)]
+pub fn check_documents(bytes: &[u8]) {
+    let markdown = match serde_json::from_slice(bytes) {
+        Ok(document) => to_markdown(&document),
+        Err(_) => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    let document = from_markdown(&markdown);
+    assert!(!document.to_string().contains(r#""type":"text","text":"""#), "{document}");
+    to_markdown(&document);
+}
