@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     accept, agent, cancel, changes, check, cost, describe, discuss, dismiss, edits, init, logs, mcp, pause, query,
@@ -14,7 +14,7 @@ use crate::commands::{
 use crate::globals::Globals;
 use crate::runtime::{on_one_thread, on_two_threads};
 
-/// Mirrors GitHub issues and other records, and runs the commands that their changes call for
+/// Has a coding agent take labelled issues to checked pull requests, or runs any command on a change
 #[derive(Parser)]
 #[command(name = "hardcopy", version, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -22,6 +22,35 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
     #[command(flatten)]
     pub(crate) globals: Globals,
+}
+
+/// As `--help` lists the commands: first the way from a new config to running unattended, and then what few need.
+const GROUPS: [(&str, &[&str]); 7] = [
+    ("Getting started", &["init", "check", "sync", "serve"]),
+    ("Following the work", &["status", "runs", "logs", "changes", "why", "show", "stats", "cost"]),
+    ("Stepping in", &["run", "rerun", "cancel", "dismiss", "takeover", "pause", "resume"]),
+    ("Running unattended", &["accept", "worker", "workspaces", "store", "stream"]),
+    ("For agents", &["agent", "report", "mcp", "discuss"]),
+    ("The mirror as a graph and as files", &["query", "refresh", "diff", "push", "resolve"]),
+    ("For editors and shells", &["schema", "completions"]),
+];
+
+impl Cli {
+    /// As [`Parser::try_parse`], with the commands in groups in `--help`.
+    pub(crate) fn from_arguments() -> Result<Self, clap::Error> {
+        let cli = Self::command();
+        let (header, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
+        let mut template = "{about}\n\n{usage-heading} {usage}\n".to_owned();
+        for (heading, names) in GROUPS {
+            template += &format!("\n{header}{heading}:{header:#}\n");
+            for name in names {
+                let about = cli.find_subcommand(name).and_then(|command| command.get_about());
+                template += &format!("  {literal}{name:12}{literal:#} {}\n", about.cloned().unwrap_or_default());
+            }
+        }
+        template += &format!("\n{header}Options:{header:#}\n{{options}}");
+        Self::from_arg_matches_mut(&mut cli.help_template(template).try_get_matches()?)
+    }
 }
 
 // Deferred, since an agent waits for `agent hook` at each step, and needs no other command's arguments.
@@ -33,7 +62,7 @@ pub(crate) enum Command {
     Init(init::Args),
     /// Validate the config, and warn of what will never fire or is unsafe
     Check(check::Args),
-    /// Use the config and the prompts that a git checkout has brought, which are held back until then
+    /// Use the config and the prompts that a git checkout has brought
     Accept,
     /// Mirror the sources, and start the hooks that their changes call for
     Sync(sync::Args),
@@ -155,5 +184,20 @@ impl Command {
             Self::Agent(command) => on_one_thread(async || command.run(globals).await),
             Self::Discuss(command) => command.run(globals.printer()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn each_command_is_in_a_group() {
+        let cli = Cli::command();
+        let shown: BTreeSet<&str> =
+            cli.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name()).collect();
+        assert_eq!(GROUPS.iter().flat_map(|(_, names)| *names).copied().collect::<BTreeSet<_>>(), shown);
     }
 }

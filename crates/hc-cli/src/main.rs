@@ -20,7 +20,6 @@ mod web;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 
 use self::cli::{Cli, Command};
 
@@ -28,7 +27,7 @@ fn main() -> ExitCode {
     if let Some(status) = hc_sandbox::run_helper() {
         return status;
     }
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let cli = Cli::from_arguments().unwrap_or_else(|error| {
         let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
         if words == ["agent", "run"] {
             current_run::report_no_cost();

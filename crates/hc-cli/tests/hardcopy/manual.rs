@@ -102,7 +102,7 @@ fn the_command_reference_is_current() {
         let help = project.run(&format!("{command} --help")).exits(0).stdout;
         let own = if command.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap_or_default() };
         page.push_str(&format!("\n## `hardcopy{command}`\n\n```text\n{}\n```\n", own.trim_end()));
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let listed = help.lines().take_while(|line| !["Arguments:", "Options:", "Global options:"].contains(line));
         let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         for name in names.filter(|name| !["", "help"].contains(name)) {
             describe(project, &format!("{command} {name}"), page);
