@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::AtPath;
 use crate::files::remove_folder;
+use crate::flush::flush_file_system;
 use crate::git::Git;
 use crate::lock::Lock;
 use crate::spec::{readable_name, short_digest};
@@ -140,7 +141,7 @@ impl SharedClone {
         fs::create_dir_all(self.objects().join("pack")).at(&self.objects())?;
         remove_folder(&draft.join("objects")).await?;
         std::os::unix::fs::symlink("../clone.git/objects", draft.join("objects")).at(&draft)?;
-        crate::flush(&draft).await?;
+        flush_file_system(&draft).await?;
         remove_folder(&self.private()).await?;
         fs::rename(&draft, self.private()).at(&draft)
     }

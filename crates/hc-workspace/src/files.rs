@@ -11,24 +11,6 @@ use serde::de::DeserializeOwned;
 use crate::Error;
 use crate::error::AtPath;
 
-/// Has all that was written to the file system of `folder` reach the disk. Git does not flush a workspace's files. So call
-/// this before recording that a command there is done, or a later commit could hold files that a power cut has emptied.
-pub async fn flush(folder: &Path) -> Result<(), Error> {
-    let opened = fs::File::open(folder).at(folder)?;
-    blocking(move || flush_file_system(&opened)).await.at(folder)
-}
-
-#[cfg(target_os = "linux")]
-fn flush_file_system(folder: &fs::File) -> std::io::Result<()> {
-    Ok(rustix::fs::syncfs(folder)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn flush_file_system(_folder: &fs::File) -> std::io::Result<()> {
-    rustix::fs::sync();
-    Ok(())
-}
-
 /// For work that takes longer the more files there are.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> std::io::Result<T> + Send + 'static,

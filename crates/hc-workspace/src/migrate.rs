@@ -10,6 +10,7 @@ use std::path::Path;
 use crate::clone::TRACKING_REFS;
 use crate::error::AtPath;
 use crate::files::replace;
+use crate::flush::flush_file_system;
 use crate::repository::derive_config;
 use crate::{Error, Workspace};
 
@@ -47,13 +48,13 @@ impl Workspace {
             copy_files(&clone.shared().join(folder), &old.join(folder))?;
         }
         self.relink_submodules(&old)?;
-        crate::flush(&old).await?;
+        flush_file_system(&old).await?;
         fs::create_dir_all(repository.git_folder.parent().unwrap_or(&old)).at(&repository.git_folder)?;
         fs::rename(&old, &repository.git_folder).at(&old)?;
 
         repository.secure().await?;
         repository.link();
-        crate::flush(&repository.git_folder).await?;
+        flush_file_system(&repository.git_folder).await?;
         clone.git(&lock).run(&["update-ref", "-d", &self.branch_ref()]).await.map(drop)
     }
 

@@ -36,7 +36,7 @@ impl Workspace {
             workspace.state.base_seen = Some((workspace.state.base.clone(), workspace.base_commit()));
         } else {
             workspace.catch_up(spec).await?;
-            crate::flush(workspace.path()).await?;
+            workspace.flush().await?;
         }
         workspace.save()?;
         workspace.update_submodules(spec).await.map(|()| workspace)
@@ -150,7 +150,7 @@ impl Workspace {
 
         self.repository.link();
         self.git().run(&["read-tree", "--reset", "-u", "HEAD"]).await?;
-        crate::flush(self.path()).await?;
+        self.flush_checkout().await?;
         self.is_fresh = true;
         self.state.is_being_created = false;
         self.save()

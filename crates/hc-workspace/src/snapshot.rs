@@ -146,7 +146,7 @@ impl Workspace {
             self.await_newer_time(record.taken_out.iter().map(|change| &change.path).chain(left)).await;
             scan.index.reset_files_to(&record.snapshot.files).await?;
             self.remove_untracked(&scan.index, &record.snapshot.files).await?;
-            crate::flush(self.path()).await?;
+            self.flush().await?;
         }
         if let Some(output) = record.build_output.as_mut().filter(|output| output.is_all_aside) {
             self.remove_output_of_base(output).await?;

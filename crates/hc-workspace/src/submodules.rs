@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Component, Path};
 
 use crate::files::{has_files, remove_folder};
+use crate::flush::flush_file_system;
 use crate::repository::Repository;
 use crate::{Error, ErrorKind, Remote, Spec, Workspace};
 
@@ -161,7 +162,7 @@ impl Workspace {
         nested.link();
         let register = ["config", "--", &format!("submodule.{}.url", submodule.name), &remote.url];
         parent.git().env("GIT_CONFIG", parent.git_folder.join("config")).run(&register).await?;
-        crate::flush(&nested.files).await.map(|()| nested)
+        flush_file_system(&nested.files).await.map(|()| nested)
     }
 }
 

@@ -11,12 +11,13 @@ use crate::lock::Lock;
 /// Each fetch that brings something adds a pack.
 const NEW_PACKS_BEFORE_PACKING: usize = 4;
 
-/// Packs the objects of each clone below `root` that has grown, and removes the locks of workspaces that are gone.
-/// No run has to wait for this.
+/// Packs the objects of each clone below `root` that has grown, and removes old entries of the cache of setups and
+/// the locks of workspaces that are gone. No run has to wait for this.
 pub async fn tidy(root: &Path) -> Result<(), Error> {
     let folders = fs::read_dir(root).into_iter().flatten().flatten();
     for clone in folders.map(|folder| SharedClone { folder: folder.path() }).filter(SharedClone::exists) {
         clone.remove_orphaned_locks()?;
+        clone.remove_old_setups().await?;
         if clone.has_grown() {
             clone.pack().await?;
         }

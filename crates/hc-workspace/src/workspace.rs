@@ -41,6 +41,8 @@ pub(crate) struct State {
     /// Set while its files are being checked out, when there is no work in them yet.
     pub(crate) is_being_created: bool,
     pub(crate) is_set_up: bool,
+    /// Set while a setup runs whose result is fit for the cache.
+    pub(crate) cache_key: Option<String>,
     /// The last commit of its own that the remote was known to have.
     pub(crate) published: Option<String>,
     /// The name and the commit of the base, as last seen while its branch was not pushed.
@@ -142,7 +144,10 @@ impl Workspace {
     }
 
     /// What changes in its files from now until [`end_setup`](Self::end_setup) is no work, and is never pushed.
-    pub async fn begin_setup(&self) -> Result<(), Error> {
+    pub async fn begin_setup(&mut self) -> Result<(), Error> {
+        if self.state.cache_key.take().is_some() {
+            self.save()?;
+        }
         for repository in self.repository.with_all_nested().await? {
             repository.begin_setup(self.is_fresh).await?;
         }
@@ -162,7 +167,14 @@ impl Workspace {
             }
         }
         self.state.is_set_up |= has_succeeded;
-        self.save()
+        let cache_key = self.state.cache_key.take();
+        self.save()?;
+        if let Some(key) = cache_key.filter(|_| has_succeeded)
+            && let Err(error) = self.add_to_cache(&key).await
+        {
+            self.notes.push(format!("what `setup` has installed is not cached: {error}"));
+        }
+        Ok(())
     }
 
     /// Gives each file or folder with one of these names, at any depth, the content that the base has.

@@ -29,6 +29,8 @@ const BENCHMARKS: &[(&str, Measure)] = &[
     ("polls", steady::polls),
     ("latency", steady::latency),
     ("workspace", workspace::first_step),
+    ("setup", workspace::cached_setup),
+    ("flush", workspace::flush),
     ("sandbox", sandbox::overhead),
     ("matching", steady::matching),
     ("status", steady::status),

@@ -1,12 +1,13 @@
-//! From a label to the first step in a new worktree.
+//! Making a workspace ready, and keeping its files safe.
 
 use std::time::Instant;
 
 use anyhow::Result;
-use hc_testkit::{GitHub, eventually};
+use hc_testkit::{GitHub, Project, eventually};
+use serde_json::{Value, json};
 
 use super::Bench;
-use super::measure::{await_signal, time};
+use super::measure::{await_signal, median, time, time_hardcopy};
 
 const TRIES: usize = 15;
 
@@ -53,4 +54,58 @@ pub(super) fn first_step(bench: &mut Bench) -> Result<()> {
         ratio <= 1.3,
     );
     Ok(())
+}
+
+/// Each installs real packages, so it needs their registry.
+const SETUPS: [(&str, &str); 2] = [
+    ("pip", "python3 -m venv .venv && .venv/bin/pip install -q flask==3.1.0 pytest==8.3.4 requests==2.32.3"),
+    ("npm", "npm install --no-save --no-package-lock --no-audit jest@29.7.0 eslint@9.17.0 typescript@5.7.2"),
+];
+
+pub(super) fn cached_setup(bench: &mut Bench) -> Result<()> {
+    for (name, setup) in SETUPS {
+        let mut project = with_items(bench, json!({ "setup": setup, "cache": "*.lock" }), "true");
+        for (variable, value) in std::env::vars().filter(|(name, _)| name.contains("CERT") || name.contains("PROXY")) {
+            project = project.env(&variable, &value);
+        }
+        let first = time_hardcopy(&project, "-q run job items:1 --wait")?;
+        let second = time_hardcopy(&project, "-q run job items:2 --wait")?;
+        let share = 100.0 * second.div_duration_f64(first);
+        let work = format!("A whole run with a `setup` by {name}, for a second ticket");
+        bench.report(&work, format!("{second:.1?}: {share:.0}% of the first's {first:.1?}"), "a fifth", share <= 20.0);
+    }
+    Ok(())
+}
+
+pub(super) fn flush(bench: &mut Bench) -> Result<()> {
+    let project = with_items(bench, json!({}), "date +%N >work");
+    let run = || time_hardcopy(&project, "-q run job items:1 --wait");
+    run()?;
+    let alone = median(5, run)?;
+    let beside_a_writer = median(5, || {
+        project.shell("rm -f other; dd if=/dev/zero of=other bs=1M count=1000").exits(0);
+        run()
+    })?;
+    bench.report(
+        "A whole run in a workspace, while another program has 1 GB to flush",
+        format!("{beside_a_writer:.0?}, and {alone:.0?} without"),
+        "under twice as long",
+        beside_a_writer < alone * 2,
+    );
+    Ok(())
+}
+
+/// A project with two tickets, and a hook `job` that runs `command` in a workspace with these `settings`.
+fn with_items(bench: &Bench, mut settings: Value, command: &str) -> Project {
+    let project = Project::new(&bench.binary);
+    project.host_repositories(&GitHub::start(), &["acme/web"]);
+    project.write("items.json", r#"[{ "id": 1 }, { "id": 2 }]"#);
+    settings["repository"] = "remotes/acme/web.git".into();
+    let config = json!({
+        "sources": [{ "name": "items", "provider": "file", "path": "items.json", "type": "Item" }],
+        "hooks": [{ "name": "job", "workspace": settings, "run": command }],
+    });
+    project.write("hardcopy.yaml", config.to_string());
+    project.run("sync").exits(0);
+    project
 }

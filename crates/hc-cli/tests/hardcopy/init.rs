@@ -172,6 +172,30 @@ fn it_writes_the_setup_and_the_checks_that_the_tracked_files_call_for() {
 }
 
 #[test]
+fn the_cache_goes_by_the_lock_files_unless_setup_builds_the_project() {
+    let package = |scripts: &str| format!(r#"{{ "scripts": {{ "test": "jest"{scripts} }} }}"#);
+    let python = [("requirements.txt", ""), ("test_a.py", "")];
+    let cases: [(&[_], _); 4] = [
+        (&[("package.json", &*package(""))], "**/package.json"),
+        (&[("package.json", &*package(r#", "prepare": "tsc""#))], "**"),
+        (&python, "**/pyproject.toml"),
+        (&[python[0], python[1], ("fast.pyx", "")], "**"),
+    ];
+    for (files, first_glob) in cases {
+        assert_eq!(config_for(files).1["workspace"]["cache"][0], first_glob);
+    }
+}
+
+#[test]
+fn it_polls_often_only_where_an_idle_poll_is_free() {
+    for (host, interval) in [("github.com", "10s"), ("gitlab.com", "60s")] {
+        let project = clone_of(&format!("git@{host}:acme/web.git"));
+        project.run("init").exits(0);
+        assert!(project.read("hardcopy.yaml").contains(&format!("interval: {interval}")), "{host}");
+    }
+}
+
+#[test]
 fn where_it_cannot_tell_it_says_so_and_marks_one_line() {
     let (project, _) =
         config_for(&[("package.json", r#"{ "scripts": { "test": "echo \"Error: no test specified\"" } }"#)]);

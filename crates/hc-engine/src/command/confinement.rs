@@ -78,7 +78,7 @@ impl Invocation<'_> {
         is_setup: bool,
     ) -> Option<Confinement> {
         let (widened, checkout) = settings.sandbox.as_ref().zip(self.checkout.as_ref())?;
-        let mut sandbox = Sandbox::new(checkout.scratch_folder.join("home"), checkout.scratch_folder.join("tmp"));
+        let mut sandbox = Sandbox::new(checkout.home.clone(), checkout.scratch_folder.join("tmp"));
         sandbox.write.extend([&checkout.path].into_iter().chain(&checkout.git_folder).chain(&widened.write).cloned());
         sandbox.read.extend(checkout.shared_objects.iter().chain(&widened.read).cloned());
         sandbox.read.push(checkout.images_folder());

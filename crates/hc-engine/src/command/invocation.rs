@@ -11,7 +11,7 @@ use hc_workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::visible::{LeftOut, keep_visible};
-use crate::config::{Config, Hook, PlacedText, Script, WORKERS_PATH};
+use crate::config::{Config, Hook, PlacedText, Script, WORKERS_PATH, WorkspaceSettings};
 use crate::error::{Error, Result};
 use crate::paths::resolve;
 use crate::text::LISTS;
@@ -61,6 +61,7 @@ pub(crate) struct Checkout {
     pub(crate) git_folder: Option<PathBuf>,
     pub(crate) shared_objects: Option<PathBuf>,
     pub(crate) scratch_folder: PathBuf,
+    pub(crate) home: PathBuf,
 }
 
 impl Checkout {
@@ -77,6 +78,7 @@ impl Checkout {
             git_folder: Some(workspace.git_folder().to_owned()),
             shared_objects: Some(workspace.shared_objects()),
             scratch_folder: workspace.scratch_folder(),
+            home: workspace.home(),
         }
     }
 }
@@ -184,6 +186,17 @@ impl<'a> Invocation<'a> {
     /// `setup` is the workspace's and not the hook's, so it gets neither `stdin` nor `cwd`.
     pub(crate) fn setup_command(&self, setup: &Script) -> Result<Command> {
         Ok(self.with_environment(setup)?.cwd(self.checkout.clone().unwrap_or_default().path))
+    }
+
+    /// All but the repository's files that decides what `setup` makes.
+    pub(crate) fn recipe_of(&self, setup: &Script, settings: &WorkspaceSettings) -> Result<String> {
+        let mut variables = Vec::new();
+        for (name, value) in &self.hook.env {
+            variables.push((name, value.as_ref().map(|value| value.template.render(&self.context)).transpose()?));
+        }
+        let command = setup.template.render(&self.context)?;
+        let search_path = std::env::var("PATH").ok();
+        Ok(serde_json::json!([command, variables, search_path, settings.to_record()["sandbox"]]).to_string())
     }
 
     fn with_environment(&self, script: &Script) -> Result<Command> {

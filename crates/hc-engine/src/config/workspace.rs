@@ -46,6 +46,8 @@ pub(super) struct RawWorkspace {
     branch: Option<ScalarString>,
     /// A command, until it has succeeded once in the workspace. What it leaves is never pushed.
     setup: Option<ScalarString>,
+    /// Globs of the files that decide what `setup` installs. While those stay the same, new workspaces get a copy of it.
+    cache: Option<Names>,
     /// Globs. A push that changes a file that one matches fails.
     protect: Option<Names>,
     /// The most new or changed files that one push may bring: 10,000 by default.
@@ -66,6 +68,7 @@ pub(crate) struct WorkspaceSettings {
     pub(crate) base: Option<String>,
     pub(crate) branch: Option<PlacedText>,
     pub(crate) setup: Option<Script>,
+    pub(crate) cache: Option<Globs>,
     pub(crate) protect: Vec<String>,
     pub(crate) limits: Limits,
     pub(crate) sandbox: Option<SandboxSettings>,
@@ -89,6 +92,11 @@ impl WorkspaceSettings {
             base: written.base.map(|base| base.0),
             branch: Placed::optional(written.branch, place.at("branch"), TextTemplate::parse)?,
             setup: Placed::optional(written.setup, place.at("setup"), ShellTemplate::parse)?,
+            cache: written
+                .cache
+                .filter(|it| !it.0.is_empty())
+                .map(|it| globs(&it.0, &place.at("cache")))
+                .transpose()?,
             protect,
             limits: Limits {
                 files: written.max_push_files.map_or(Limits::default().files, |files| files.get() as usize),

@@ -1,8 +1,8 @@
 //! Which workspace a run works in, and making that ready.
 
-use hc_exec::{Job, Outcome as Exit};
+use hc_exec::{Job, Leftovers, Outcome as Exit};
 use hc_provider::Repository;
-use hc_workspace::{Account, ErrorKind, Limits, Remote, Spec, Workspace, safe_name};
+use hc_workspace::{Account, Cached, ErrorKind, Limits, Remote, Spec, Workspace, safe_name};
 
 use super::code::Code;
 use super::conclusion::StepEnd;
@@ -80,6 +80,23 @@ impl Supervisor {
         let Some(setup) = settings.setup.as_ref().filter(|_| !workspace.is_set_up()) else { return Ok(StepEnd::Done) };
         let invocation = self.invocation(hook, subject, Some(Checkout::of(&workspace)));
         workspace.begin_setup().await?;
+        // Outside a sandbox `setup` may change anything, and a process that it leaves may still be writing.
+        let is_contained = settings.sandbox.is_some() && hook.policy.leftovers == Leftovers::Kill;
+        if let Some(inputs) = settings.cache.as_ref().filter(|_| is_contained) {
+            let cached = workspace.set_up_from_cache(&invocation.recipe_of(setup, settings)?, inputs).await?;
+            if cached == Cached::All {
+                workspace.end_setup(true).await?;
+            }
+            self.log_notes(&mut workspace);
+            match cached {
+                Cached::Nothing => {}
+                Cached::Dependencies => self.log("copied the dependencies from the cache"),
+                Cached::All => {
+                    self.log("setup: copied from the cache");
+                    return Ok(StepEnd::Done);
+                }
+            }
+        }
         drop(workspace);
         self.log("setup");
         self.start_command(job, &invocation, steps, setup, invocation.setup_command(setup)).await?;
@@ -123,11 +140,13 @@ impl Supervisor {
 
     /// Does what is due in the workspace once a command has ended so, and returns how its step has ended.
     pub(super) async fn settle_workspace(&self, steps: &Steps, end: StepEnd) -> Result<StepEnd> {
-        let Some(settings) = steps.workspace.as_ref().filter(|settings| settings.root.exists()) else { return Ok(end) };
+        if steps.workspace.as_ref().is_none_or(|settings| !settings.root.exists()) {
+            return Ok(end);
+        }
         let has_succeeded = matches!(end, StepEnd::Exited(Exit::Exited(0)));
         // A step that is recorded as done must not lose its files to a power cut.
-        if has_succeeded && let Err(error) = hc_workspace::flush(&settings.root).await {
-            self.log(&format!("cannot flush the workspace: {error}"));
+        if has_succeeded {
+            self.flush_workspace(steps).await?;
         }
         let is_check = steps.verify_at(self.step()).is_some();
         if !is_check && (self.run.outcome().is_some() || !self.context.files(&self.run).job().has_started()?) {
@@ -160,6 +179,21 @@ impl Supervisor {
         }
     }
 
+    async fn flush_workspace(&self, steps: &Steps) -> Result<()> {
+        let flush = async {
+            let (workspace, _) = self.open_workspace(steps).await?;
+            if workspace.exists() { Ok(workspace.flush().await?) } else { Ok(()) }
+        };
+        match flush.await {
+            Err(StepError::Store(error)) => return Err(error),
+            Err(StepError::Failed(reason) | StepError::NotNow { reason, .. }) => {
+                self.log(&format!("cannot flush the workspace: {reason}"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// The workspace that a step after the first works in, if the run has one.
     pub(super) async fn checkout(&self, steps: &Steps) -> Result<Option<Checkout>, StepError> {
         let Some(settings) = &steps.workspace else { return Ok(None) };
@@ -170,7 +204,8 @@ impl Supervisor {
             // A follow-up must be able to tell of a clone that failed. It gets an empty folder, and never the project's.
             _ if self.run.outcome().is_some() => {
                 let path = self.context.files(&self.run).empty_folder()?;
-                Ok(Some(Checkout { scratch_folder: path.with_extension("scratch"), path, ..Checkout::default() }))
+                let scratch_folder = path.with_extension("scratch");
+                Ok(Some(Checkout { home: scratch_folder.join("home"), scratch_folder, path, ..Checkout::default() }))
             }
             Ok(gone) => Err(StepError::failed(format!("its workspace {} is gone", gone.path().display()))),
             Err(error) => Err(error),

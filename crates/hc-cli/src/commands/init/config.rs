@@ -3,7 +3,7 @@
 use hc_agent::{Agent, Host};
 
 use super::remote::Remote;
-use super::toolchain::Toolchain;
+use super::toolchain::{EVERY_FILE, Toolchain};
 use super::tracker::Tracker;
 
 const PROMPTS: [(&str, &str); 3] = [
@@ -13,7 +13,10 @@ const PROMPTS: [(&str, &str); 3] = [
 ];
 const NO_VERIFY: &str =
     "      # - verify: COMMAND  # TODO: name the command that runs the tests, and remove the first #\n";
+/// Where an idle poll counts against no limit: GitHub answers it with 304, and one's own Gitea has none.
+const SHORT_INTERVAL: &str = "sync: { interval: 10s }  # for `sync --watch`; under cron, make it the job's period";
 const INTERVAL: &str = "sync: { interval: 60s }  # for `sync --watch`; under cron, make it the job's period";
+const PUBLIC_GITEAS: [&str; 2] = ["https://codeberg.org/", "https://gitea.com/"];
 const COMMENTS: &str = "comments: true  # so that people can answer the agent";
 const DEPENDENCIES: &str = "dependencies: true  # which issues block which";
 const COLUMN_OF_COMMENTS: usize = 42;
@@ -103,7 +106,8 @@ impl Config<'_> {
         let mut lines = vec![format!("provider: {provider}  # the token is {token}")];
         lines.extend(api_url.iter().map(|url| format!("api_url: {url}")));
         lines.push(format!("repos: [{repository}]"));
-        lines.push(INTERVAL.to_owned());
+        let is_public = api_url.as_ref().is_some_and(|url| PUBLIC_GITEAS.iter().any(|start| url.starts_with(start)));
+        lines.push(if *provider == "gitlab" || is_public { INTERVAL } else { SHORT_INTERVAL }.to_owned());
         if self.agent.is_some() {
             lines.push("follow_pull_requests: ours  # their checks and reviews".to_owned());
             lines.push(COMMENTS.to_owned());
@@ -127,6 +131,14 @@ impl Config<'_> {
                 "  # Once for each issue. Only this command has the internet.\n  setup: {}\n",
                 commands.join(" && ")
             );
+            let inputs = self.toolchains.iter().map(|toolchain| toolchain.inputs);
+            let globs = if inputs.clone().any(|it| it == EVERY_FILE) {
+                EVERY_FILE.to_vec()
+            } else {
+                inputs.flatten().copied().collect()
+            };
+            keys += "  # While these files stay the same, further issues get a copy of what it has installed.\n";
+            keys += &format!("  cache: {globs:?}\n");
         }
         if keys.is_empty() { keys } else { format!("workspace:\n{keys}\n") }
     }

@@ -129,7 +129,7 @@ fn from_nothing_to_a_merged_pull_request() {
     api("POST", "/contents/package.json", json!({ "content": package }));
     team.clone_with("node");
     team.show("init --agent claude");
-    let config = project.read("hardcopy.yaml").replace("/web]", &format!("/web, {org}/api]")).replace("60s", "200ms");
+    let config = project.read("hardcopy.yaml").replace("/web]", &format!("/web, {org}/api]")).replace("10s", "200ms");
     project.config(&config.replace("\nworkspace:\n", "\nworkspace:\n  keep: 0\n"));
     project.run("check --online").exits(1).says("api: label `implement`: there is no such label");
     team.show("check --online --create-labels").says("api: verify `npm test`: took");

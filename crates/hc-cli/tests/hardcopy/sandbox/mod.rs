@@ -3,6 +3,7 @@
 mod cells;
 mod models;
 mod network;
+mod setup_cache;
 mod supervision;
 mod toolchains;
 

@@ -50,10 +50,14 @@ fn installs_and_passes_its_tests(system: System) {
     );
     for (setup, test) in [python, node, rust] {
         machine.project.shell("rm -rf .hardcopy/workspaces").exits(0);
-        let keys = format!("workspace: {{ setup: {} }}\nrun: {}", Value::from(setup), Value::from(test));
+        let is_cached_whole = setup.contains("venv");
+        let keys = format!("workspace: {{ setup: {}, cache: '**' }}\nrun: {}", Value::from(setup), Value::from(test));
         machine.configure(&format!("{{ network: '{}' }}", url.replace("http://", "")), &keys);
         let (run, log) = machine.run(1);
         assert_eq!(run["state"], "succeeded", "{log}");
+        let (run, log) = machine.run(2);
+        assert!(run["state"] == "succeeded" && log.contains("from the cache"), "{log}");
+        assert_eq!(log.contains("hardcopy: setup: copied"), is_cached_whole, "{log}");
     }
 }
 

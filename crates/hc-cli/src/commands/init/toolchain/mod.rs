@@ -8,11 +8,16 @@ use std::path::PathBuf;
 
 use super::git;
 
+/// The inputs of a `setup` that builds the project itself.
+pub(super) const EVERY_FILE: &[&str] = &["**"];
+
 /// What one of the project's languages needs in a workspace.
 #[derive(Default)]
 pub(super) struct Toolchain {
     pub(super) name: &'static str,
     pub(super) setup: Option<String>,
+    /// Globs of the files that decide what `setup` installs.
+    pub(super) inputs: &'static [&'static str],
     /// The workspace's own programs.
     pub(super) programs: Option<&'static str>,
     /// Further entries of `env`, as YAML.
@@ -65,6 +70,7 @@ fn cargo(files: &Files) -> Option<Toolchain> {
     Some(Toolchain {
         name: "Cargo",
         setup: Some("cargo fetch".to_owned()),
+        inputs: &["**/Cargo.*", ".cargo", "rust-toolchain*"],
         verify: Some(format!("cargo test{all}")),
         ..Toolchain::default()
     })
@@ -74,6 +80,7 @@ fn go(files: &Files) -> Option<Toolchain> {
     files.has("go.mod").then(|| Toolchain {
         name: "Go",
         setup: Some("go mod download".to_owned()),
+        inputs: &["**/go.mod", "**/go.sum", "go.work"],
         verify: Some("go test ./...".to_owned()),
         ..Toolchain::default()
     })

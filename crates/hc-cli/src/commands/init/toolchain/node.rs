@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Files, Toolchain};
+use super::{EVERY_FILE, Files, Toolchain};
 
 /// What `npm init` writes as the script `test`.
 const NO_TEST: &str = "no test specified";
+const INPUTS: &[&str] = &["**/package.json", "*lock*", "npm-shrinkwrap.json", "pnpm-*", ".*rc*", ".yarn", "patches"];
+/// An installer runs these, and they may read any file.
+const INSTALL_SCRIPTS: [&str; 4] = ["preinstall", "install", "postinstall", "prepare"];
 
 pub(super) fn find(files: &Files) -> Option<Toolchain> {
     let package: Value = serde_json::from_str(&files.read("package.json")?).unwrap_or_default();
@@ -22,7 +25,10 @@ pub(super) fn find(files: &Files) -> Option<Toolchain> {
         ("npm", "npm install --no-package-lock")
     };
     let has_test = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains(NO_TEST));
+    let has_install_script = INSTALL_SCRIPTS.iter().any(|name| package["scripts"][name].is_string());
+    let has_generated_code = files.has("binding.gyp") || files.paths.iter().any(|path| path.ends_with(".prisma"));
     Some(Toolchain {
+        inputs: if has_install_script || has_generated_code { EVERY_FILE } else { INPUTS },
         name,
         setup: Some(setup.to_owned()),
         programs: Some("node_modules/.bin"),

@@ -2,9 +2,13 @@
 
 use toml::Table;
 
-use super::{Files, Toolchain};
+use super::{EVERY_FILE, Files, Toolchain};
 
 const PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+const INPUTS: &[&str] =
+    &["**/pyproject.toml", "setup.*", "*.lock", "**/*requirements*", "*constraints*", ".python-version"];
+/// An install compiles these.
+const COMPILED_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".f90", ".pyx", ".rs"];
 /// What an extra, a group or a file of requirements for the tests is called, best first.
 const NAMES_FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
 
@@ -20,7 +24,9 @@ pub(super) fn find(files: &Files) -> Option<Toolchain> {
     } else {
         ("pip", with_pip(files, &project))
     };
-    Some(Toolchain { name, setup: Some(setup), programs: Some(".venv/bin"), env, verify: test_command(files) })
+    let is_compiled = |path: &String| COMPILED_SOURCES.iter().any(|end| path.ends_with(end));
+    let inputs = if files.paths.iter().any(is_compiled) { EVERY_FILE } else { INPUTS };
+    Some(Toolchain { name, inputs, setup: Some(setup), programs: Some(".venv/bin"), env, verify: test_command(files) })
 }
 
 /// Its `pyproject.toml`.
