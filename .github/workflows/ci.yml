@@ -4,6 +4,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  # An advisory can appear while nothing is pushed.
+  schedule:
+    - cron: "17 4 * * 1"
 
 permissions:
   contents: read
@@ -17,6 +20,17 @@ jobs:
       - run: rustup default 1.95 && rustup component add clippy rustfmt
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+        shell: bash -el {0}
+
+  advisories:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-name: deny
+          create-args: cargo-deny
+      - run: cargo deny --workspace --locked check advisories
         shell: bash -el {0}
 
   macos:

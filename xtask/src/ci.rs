@@ -7,7 +7,7 @@ use crate::cargo::{bench, cargo, command, succeed};
 const LINTERS: &[&str] = &[
     "actionlint",
     "cargo deny --workspace --locked check licenses bans",
-    "shellcheck --external-sources .ci/run fixtures/demo/run.sh fixtures/demo/stand-in.sh \
+    "shellcheck --external-sources .ci/run .ci/check-macos fixtures/demo/run.sh fixtures/demo/stand-in.sh \
      fixtures/guards/refuse-destruction.sh fixtures/projects/node.sh fixtures/projects/python.sh fixtures/projects/rust.sh",
     "ruff check --no-cache crates",
     "ruff format --no-cache --check --line-length=120 crates/hc-cli/tests",
@@ -35,6 +35,28 @@ const NEEDS: &[(&str, &str)] = &[
     ("manual::", "HC_TEST_CHECK_JSONSCHEMA"),
 ];
 
+/// Slow tests of what the database has no part in, which are not repeated on PostgreSQL.
+const SAME_ON_ANY_STORE: &[&str] = &[
+    "agent::",
+    "agent_bridges::",
+    "agent_protocol::",
+    "agent_run::",
+    "discuss::",
+    "github_checks::",
+    "github_faults::",
+    "github_tokens::",
+    "hidden_text::",
+    "init::",
+    "manual::",
+    "readmes::",
+    "released_docs::",
+    "sandbox::",
+    "store_faults::",
+    "tracker_text::",
+    "workspaces::commits::",
+    "workspaces::verify::proof::",
+];
+
 /// What `.ci/run` cannot provide: the recordings that others have published, and the right to mount.
 const OPTIONAL: [&str; 2] = ["HC_TEST_DATA", "HC_TEST_MOUNTS"];
 
@@ -57,6 +79,7 @@ pub(crate) fn run() -> Result<()> {
         "clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir target -- -D warnings",
     ))?;
     succeed(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
+    succeed(&mut command(".ci/check-macos"))?;
     let traffic = std::path::absolute("target/traffic")?;
     std::fs::create_dir_all(&traffic)?;
     DESCRIPTIONS.iter().try_for_each(|(service, ..)| std::fs::write(traffic.join(format!("{service}.jsonl")), ""))?;
@@ -76,7 +99,8 @@ pub(crate) fn run() -> Result<()> {
     if is_set("HC_TEST_MOUNTS", "the test of power cuts") {
         bench("power_cuts", "dev", &["--cuts=20"])?;
     }
-    succeed(cargo("test --workspace --test hardcopy --test view").env("HC_TEST_STORE", "postgres"))?;
+    let skipped = SAME_ON_ANY_STORE.iter().flat_map(|tests| ["--skip", tests]);
+    succeed(cargo("test --workspace --test hardcopy --test view --").args(skipped).env("HC_TEST_STORE", "postgres"))?;
     bench("chaos", "dev", &["--kills=100", "--postgres"])
 }
 

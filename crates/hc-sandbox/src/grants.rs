@@ -96,6 +96,7 @@ impl Grants {
         path.ancestors().find_map(|ancestor| self.paths.get(ancestor)).copied()
     }
 
+    #[cfg(target_os = "linux")]
     pub(crate) fn with(&self, wanted: Access) -> impl Iterator<Item = &Path> {
         self.paths.iter().filter(move |(_, access)| **access == wanted).map(|(path, _)| path.as_path())
     }

@@ -1,5 +1,6 @@
 //! No edit is lost or sent twice, whatever is killed, fails or saves at the wrong moment.
 
+#[cfg(target_os = "linux")]
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

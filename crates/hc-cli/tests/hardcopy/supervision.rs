@@ -1,6 +1,8 @@
 //! What a command leaves behind, and what may not hold up its end.
 
-use hc_testkit::{Project, eventually, wait_for};
+use hc_testkit::eventually;
+#[cfg(target_os = "linux")]
+use hc_testkit::{Project, wait_for};
 use serde_json::json;
 
 use crate::support::*;
@@ -9,6 +11,7 @@ use crate::support::*;
 const ENDLESS_QUERY: &str =
     "MATCH (a:Item), (b:Item), (c:Item), (d:Item) WHERE a.v < b.v OR c.v < d.v RETURN DISTINCT a";
 
+#[cfg(target_os = "linux")]
 fn pid_in(project: &Project, file: &str) -> String {
     wait_for("the pid is written", || Some(project.read(file).trim().to_owned()).filter(|pid| !pid.is_empty()))
 }
