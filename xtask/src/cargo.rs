@@ -44,8 +44,8 @@ pub(crate) fn bench(name: &str, profile: &str, arguments: &[impl AsRef<OsStr>]) 
     succeed(cargo(&format!("bench --locked --workspace --profile {profile} --bench {name} --")).args(arguments))
 }
 
-/// Builds the optimised `hardcopy`, and returns its folder.
-pub(crate) fn release() -> Result<PathBuf> {
-    succeed(&mut cargo("build --locked --release --bin hardcopy"))?;
-    Ok(std::env::current_exe()?.with_file_name("../release").canonicalize()?)
+/// Builds the `hardcopy` that an archive has, and returns its folder.
+pub(crate) fn build_for_archive() -> Result<PathBuf> {
+    succeed(&mut cargo("build --locked --profile dist --bin hardcopy"))?;
+    Ok(std::env::current_exe()?.with_file_name("../dist").canonicalize()?)
 }

@@ -10,9 +10,8 @@ use crate::cargo::{self, command, succeed};
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "hardcopy.bash"), ("zsh", "_hardcopy"), ("fish", "hardcopy.fish")];
 
 pub(crate) fn run() -> Result<()> {
-    let built = cargo::release()?;
-    let binary = built.join("hardcopy");
-    let dist = built.with_file_name("dist");
+    let dist = cargo::build_for_archive()?;
+    let binary = dist.join("hardcopy");
     let name = format!("hardcopy-{}-{}-{}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, std::env::consts::OS);
     let staging = tempfile::tempdir()?;
     let folder = staging.path().join(&name);
@@ -33,7 +32,6 @@ pub(crate) fn run() -> Result<()> {
     }
 
     let archive = dist.join(format!("{name}.tar.gz"));
-    fs::create_dir_all(&dist)?;
     succeed(command("tar -czf").arg(&archive).arg(&name).current_dir(staging.path()))?;
     println!("{}", archive.display());
     Ok(())

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use hc_testkit::{GitHub, Process, Project, eventually};
+use hc_testkit::{GitHub, Process, Project, TOKEN, eventually};
 
 use super::Bench;
 
@@ -86,7 +86,11 @@ pub(super) fn download(github: &GitHub, repos: &[String]) -> Result<Duration> {
     for repo in repos {
         let mut next = Some(format!("/repos/{repo}/issues?state=all&per_page=100"));
         while let Some(path) = next.take() {
-            connection.get_mut().write_all(format!("GET {path} HTTP/1.1\r\nuser-agent: bench\r\n\r\n").as_bytes())?;
+            let request = format!("GET {path} HTTP/1.1\r\nuser-agent: bench\r\nauthorization: Bearer {TOKEN}\r\n\r\n");
+            connection.get_mut().write_all(request.as_bytes())?;
+            let mut status = String::new();
+            connection.read_line(&mut status)?;
+            anyhow::ensure!(status.contains(" 200"), "the download has failed: {status}");
             let mut length = 0;
             for header in connection.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
                 match header.split_once(": ") {

@@ -21,7 +21,7 @@ pub(super) fn first_step(bench: &mut Bench) -> Result<()> {
     project.host_repositories(&github, &["acme/web"]);
     let fill = "set -e; mkfifo pipe; git clone -q remotes/acme/web.git bare; cd bare
         for folder in $(seq 100); do mkdir $folder; for file in $(seq 100); do seq $folder $file 9999 | head -c 2000 >$folder/$file; done; done
-        git add .; git -c user.name=Ada -c user.email=ada@example.com commit -qm Fill; git gc -q; git push -q";
+        git add .; git -c maintenance.auto=false -c user.name=Ada -c user.email=ada@example.com commit -qm Fill; git gc -q; git push -q";
     project.shell(fill).exits(0);
     let mut watch = project.spawn("sync --watch");
     eventually("the baseline is taken", || watch.output().stdout.contains("baseline"));
