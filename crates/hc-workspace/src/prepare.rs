@@ -21,7 +21,7 @@ impl Workspace {
         workspace.restore().await?;
         let spec = &workspace.fetch(spec, None).await?;
         workspace.state.owner = spec.owner.clone();
-        let is_new = !workspace.repository.has_git_folder();
+        workspace.is_new = !workspace.repository.has_git_folder();
         if workspace.exists() {
             workspace.take_up_fetch(spec).await?;
             workspace.recover().await?;
@@ -32,7 +32,7 @@ impl Workspace {
         } else {
             workspace.create(spec).await?;
         }
-        if is_new {
+        if workspace.is_new {
             workspace.state.base_seen = Some((workspace.state.base.clone(), workspace.base_commit()));
         } else {
             workspace.catch_up(spec).await?;

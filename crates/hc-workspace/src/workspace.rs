@@ -30,6 +30,8 @@ pub struct Workspace {
     pub(crate) own_commit: Option<OwnCommit>,
     /// Whether its files have just been checked out.
     pub(crate) is_fresh: bool,
+    /// Whether its repository has just been made, so that no agent has ever been in it.
+    pub(crate) is_new: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -86,6 +88,7 @@ impl Workspace {
             identity: None,
             own_commit: None,
             is_fresh: false,
+            is_new: false,
         })
     }
 

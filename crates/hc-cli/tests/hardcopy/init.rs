@@ -175,8 +175,12 @@ fn it_writes_the_setup_and_the_checks_that_the_tracked_files_call_for() {
 fn the_cache_goes_by_the_lock_files_unless_setup_builds_the_project() {
     let package = |scripts: &str| format!(r#"{{ "scripts": {{ "test": "jest"{scripts} }} }}"#);
     let python = [("requirements.txt", ""), ("test_a.py", "")];
-    let cases: [(&[_], _); 4] = [
+    let cases: [(&[_], _); 8] = [
         (&[("package.json", &*package(""))], "**/package.json"),
+        (&[("package.json", &*package("")), ("ui/package.json", &*package(r#", "install": "make""#))], "**"),
+        (&[("package.json", r#"{ "dependencies": { "ui": "file:ui" } }"#)], "**"),
+        (&[("requirements.txt", "flask\r\n./libs/ui\r\n"), python[1]], "**"),
+        (&[("pyproject.toml", "[tool.uv.sources]\nui = { path = \"libs/ui\" }"), python[1]], "**"),
         (&[("package.json", &*package(r#", "prepare": "tsc""#))], "**"),
         (&python, "**/pyproject.toml"),
         (&[python[0], python[1], ("fast.pyx", "")], "**"),

@@ -195,8 +195,9 @@ impl<'a> Invocation<'a> {
             variables.push((name, value.as_ref().map(|value| value.template.render(&self.context)).transpose()?));
         }
         let command = setup.template.render(&self.context)?;
-        let search_path = std::env::var("PATH").ok();
-        Ok(serde_json::json!([command, variables, search_path, settings.to_record()["sandbox"]]).to_string())
+        let passed_on = settings.sandbox.iter().flat_map(|sandbox| &sandbox.env).map(String::as_str).chain(["PATH"]);
+        let inherited: Vec<Option<String>> = passed_on.map(|name| std::env::var(name).ok()).collect();
+        Ok(serde_json::json!([command, variables, inherited, settings.to_record()["sandbox"]]).to_string())
     }
 
     fn with_environment(&self, script: &Script) -> Result<Command> {

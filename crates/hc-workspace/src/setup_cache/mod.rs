@@ -5,7 +5,8 @@
 
 mod copy;
 
-use std::ffi::OsStr;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -67,7 +68,7 @@ impl Workspace {
     /// [`end_setup`](Self::end_setup) adds it. Call it after [`begin_setup`](Self::begin_setup), and only for a
     /// setup whose every effect is on the workspace and its [`home`](Self::home).
     pub async fn set_up_from_cache(&mut self, recipe: &str, inputs: &Globs) -> Result<Cached, Error> {
-        let is_untouched = self.is_fresh && !self.home().exists();
+        let is_untouched = self.is_new && !self.home().exists();
         if !is_untouched || self.repository.head().await? != self.base_commit() {
             return Ok(Cached::Nothing);
         }
@@ -83,11 +84,12 @@ impl Workspace {
             self.notes.push(format!("cannot use the cache of `setup`: {error}"));
             return Ok(Cached::Nothing);
         }
-        Ok(cached)
+        self.flush().await.map(|()| cached)
     }
 
     async fn cache_key(&self, recipe: &str, inputs: &Globs) -> Result<String, Error> {
-        let mut digest = Sha256::new_with_prefix(recipe);
+        // Whoever can push to one base must not choose what is installed on another.
+        let mut digest = Sha256::new_with_prefix(format!("{}\0{recipe}", self.state.base));
         for entry in self.git().fields(&["ls-tree", "-r", "-z", "HEAD"]).await? {
             if split_at_tab(entry.as_bytes()).is_some_and(|(_, path)| inputs.cover(OsStr::from_bytes(path))) {
                 digest.update([b"\0", entry.as_bytes()].concat());
@@ -132,8 +134,8 @@ impl Workspace {
     /// Makes the entry with this `key` of what `setup` has just left.
     pub(crate) async fn add_to_cache(&self, key: &str) -> Result<(), Error> {
         let record = self.repository.setup_record();
-        let made = record.ignored.iter().map(|path| Path::new(path).components().collect::<PathBuf>());
-        let (installed, others): (Vec<_>, Vec<_>) = made.partition(|path| is_installed(path));
+        let made = self.with_installed_folders_whole(&record.ignored).await?;
+        let (installed, others): (Vec<_>, Vec<_>) = made.into_iter().partition(|path| is_installed(path));
         let has_others = others.iter().any(|path| !path.ends_with("__pycache__"));
         let has_submodules = self.repository.with_all_nested().await?.len() > 1;
         let is_complete = !has_others && !has_submodules && record.changes.is_empty() && record.filters.is_empty();
@@ -168,6 +170,17 @@ impl Workspace {
             Ok(()) => Ok(()),
             Err(_) => remove_folder(&draft).await,
         }
+    }
+
+    /// Git lists a folder that has a `.gitignore` of its own, as uv's `.venv` does, entry by entry.
+    async fn with_installed_folders_whole(&self, paths: &[OsString]) -> Result<BTreeSet<PathBuf>, Error> {
+        let files = self.git().fields(&["ls-files", "-z"]).await?;
+        let tracked: HashSet<&Path> = files.iter().flat_map(|file| Path::new(file).ancestors()).collect();
+        let whole = |path: &Path| {
+            let outermost = path.ancestors().filter(|it| is_installed(it) && !tracked.contains(it)).last();
+            outermost.unwrap_or(path).to_owned()
+        };
+        Ok(paths.iter().map(|path| whole(Path::new(path).components().as_path())).collect())
     }
 }
 

@@ -66,6 +66,13 @@ fn a_setup_that_also_builds_runs_again_on_the_copy() {
 }
 
 #[test]
+fn a_folder_that_ignores_itself_is_copied_whole() {
+    let machine = machine(&format!("{INSTALL}; echo '*' >.venv/.gitignore"));
+    assert_finds(&machine, 1, "1 kept");
+    assert_finds(&machine, 2, "1 kept");
+}
+
+#[test]
 fn an_entry_lasts_a_day_and_is_then_removed() {
     let machine = machine(INSTALL);
     let age = || machine.project.shell("touch -d '2 days ago' .hardcopy/workspaces/*/private.git/setups/*").exits(0);

@@ -60,6 +60,11 @@ impl Files {
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
+    /// The text of each file, in any folder, whose path `is_meant`.
+    fn read_each(&self, is_meant: impl Fn(&str) -> bool) -> impl Iterator<Item = String> {
+        self.paths.iter().filter(move |path| is_meant(path)).filter_map(|path| self.read(path))
+    }
+
     fn read_toml(&self, path: &str) -> Option<toml::Table> {
         self.read(path).map(|text| text.parse().unwrap_or_default())
     }

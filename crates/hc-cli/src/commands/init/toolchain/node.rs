@@ -25,14 +25,20 @@ pub(super) fn find(files: &Files) -> Option<Toolchain> {
         ("npm", "npm install --no-package-lock")
     };
     let has_test = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains(NO_TEST));
-    let has_install_script = INSTALL_SCRIPTS.iter().any(|name| package["scripts"][name].is_string());
+    let installs_own_code = files.read_each(|path| path.ends_with("package.json")).any(|it| installs_own_code(&it));
     let has_generated_code = files.has("binding.gyp") || files.paths.iter().any(|path| path.ends_with(".prisma"));
     Some(Toolchain {
-        inputs: if has_install_script || has_generated_code { EVERY_FILE } else { INPUTS },
+        inputs: if installs_own_code || has_generated_code { EVERY_FILE } else { INPUTS },
         name,
         setup: Some(setup.to_owned()),
         programs: Some("node_modules/.bin"),
         env: vec![r#"CI: "true"  # so that no test runner waits for a key"#],
         verify: has_test.then(|| format!("{name} test")),
     })
+}
+
+/// Whether an install of this `package.json` runs a script, or copies a package out of the repository.
+fn installs_own_code(manifest: &str) -> bool {
+    let package: Value = serde_json::from_str(manifest).unwrap_or_default();
+    INSTALL_SCRIPTS.iter().any(|name| package["scripts"][name].is_string()) || manifest.contains("\"file:")
 }

@@ -17,6 +17,7 @@ pub(super) fn find(files: &Files) -> Option<Toolchain> {
     let project = Project(files.read_toml("pyproject.toml").unwrap_or_default());
     let mut env = vec!["VIRTUAL_ENV: null  # never your own, which would test your clone"];
     let (name, setup) = if files.has("uv.lock") {
+        env.push(r#"UV_NO_SYNC: "1"  # `uv run` takes what `setup` has installed"#);
         ("uv", with_uv(files, &project))
     } else if files.has("poetry.lock") || project.table(&["tool", "poetry"]).is_some() {
         env.extend(["CONDA_PREFIX: null", r#"POETRY_VIRTUALENVS_IN_PROJECT: "true""#]);
@@ -25,8 +26,18 @@ pub(super) fn find(files: &Files) -> Option<Toolchain> {
         ("pip", with_pip(files, &project))
     };
     let is_compiled = |path: &String| COMPILED_SOURCES.iter().any(|end| path.ends_with(end));
-    let inputs = if files.paths.iter().any(is_compiled) { EVERY_FILE } else { INPUTS };
+    let inputs = if files.paths.iter().any(is_compiled) || has_path_dependency(files) { EVERY_FILE } else { INPUTS };
     Some(Toolchain { name, inputs, setup: Some(setup), programs: Some(".venv/bin"), env, verify: test_command(files) })
+}
+
+/// An install copies such a dependency out of the repository. A wrong guess only makes the cache miss more often.
+fn has_path_dependency(files: &Files) -> bool {
+    let names_a_path = |line: &str| {
+        let packed = line.replace(' ', "");
+        packed.starts_with('.') || ["file:", "path=\""].iter().any(|sign| packed.contains(sign))
+    };
+    let mut manifests = files.read_each(|path| path.ends_with("pyproject.toml") || path.contains("requirements"));
+    manifests.any(|text| text.lines().any(names_a_path))
 }
 
 /// Its `pyproject.toml`.
