@@ -7,6 +7,7 @@ mod error;
 
 mod paths;
 
+mod changes;
 mod checkout;
 
 mod config;
@@ -30,7 +31,7 @@ mod worker;
 
 mod engine;
 
-pub use checkout::Changes;
+pub use changes::Changes;
 pub use command::{Confinement, LogFile, Outdated, Preview};
 pub use config::{CommandText, HeldFile, parse_duration, schema};
 pub use context::{HookFilter, Prune, ViewsRefreshed, WorkspaceInfo, WorkspaceState};

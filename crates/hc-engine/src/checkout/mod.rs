@@ -4,10 +4,8 @@
 //! A new text is accepted unless it comes from someone else's commit that is not on the trusted branch. That is the
 //! remote's default one or, with no remote, the one that was first seen. Any other is held back until a person accepts it.
 
-mod changes;
 mod repository;
 
-pub use self::changes::Changes;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};

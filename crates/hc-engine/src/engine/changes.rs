@@ -4,7 +4,7 @@ use hc_sync::{Run, State, StoredNode};
 use hc_workspace::Workspace;
 
 use super::Engine;
-use crate::checkout::Changes;
+use crate::changes::Changes;
 use crate::error::{Error, Result};
 use crate::plan::ticket_of;
 

@@ -7,7 +7,7 @@ use hc_workspace::{Limits, Workspace};
 
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
-use crate::checkout::Changes;
+use crate::changes::Changes;
 use crate::config::Steps;
 
 /// Each time, git looks at all of the workspace's files.
