@@ -96,20 +96,42 @@ fn every_link_leads_to_a_file_and_a_heading() {
     }
 }
 
-#[test]
-fn the_command_reference_is_current() {
-    fn describe(project: &Project, command: &str, page: &mut String) {
+/// Each command, from `hardcopy` on, with its `--help`. Only the first has the global options.
+pub(crate) fn help_of_each_command() -> Vec<(String, String)> {
+    fn collect(project: &Project, command: &str, found: &mut Vec<(String, String)>) {
         let help = project.run(&format!("{command} --help")).exits(0).stdout;
         let own = if command.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap_or_default() };
-        page.push_str(&format!("\n## `hardcopy{command}`\n\n```text\n{}\n```\n", own.trim_end()));
+        found.push((format!("hardcopy{command}"), own.to_owned()));
         let listed = help.lines().take_while(|line| !["Arguments:", "Options:", "Global options:"].contains(line));
         let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         for name in names.filter(|name| !["", "help"].contains(name)) {
-            describe(project, &format!("{command} {name}"), page);
+            collect(project, &format!("{command} {name}"), found);
         }
     }
-    let mut page = "# Commands\n\nGenerated from `--help`. The global options apply to every command.\n".to_owned();
-    describe(&local_project(), "", &mut page);
+    let mut found = Vec::new();
+    collect(&local_project(), "", &mut found);
+    found
+}
+
+/// This leaves out what the list of commands has said already, and what every command has.
+#[test]
+fn the_command_reference_is_current() {
+    let is_common = |line: &str| {
+        ["", "Arguments:", "Commands:", "Options:"].contains(&line)
+            || ["-h, --help", "help "].iter().any(|start| line.trim_start().starts_with(start))
+    };
+    let mut page =
+        "# Commands\n\nGenerated from `--help`. The options of `hardcopy` apply to every command.\n".to_owned();
+    for (command, help) in help_of_each_command() {
+        let lines = help.lines().skip_while(|line| !line.starts_with("Usage:")).skip(1);
+        let parts: String = match command.as_str() {
+            "hardcopy" => lines.skip(1).map(|line| format!("{line}\n")).collect(),
+            _ => lines.filter(|line| !is_common(line)).map(|line| format!("{line}\n")).collect(),
+        };
+        if !parts.is_empty() {
+            page.push_str(&format!("\n## `{command}`\n\n```text\n{parts}```\n"));
+        }
+    }
     assert_current("docs/commands.md", &page);
 }
 

@@ -7,7 +7,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::manual::{code_blocks, examples, readers_project, yaml_examples};
+use crate::manual::{code_blocks, examples, help_of_each_command, readers_project, yaml_examples};
 use crate::support::*;
 
 /// The fixture with this name. `todays` is what the docs show now.
@@ -62,19 +62,17 @@ fn each_library_has_its_example_among_the_programs() {
     assert!(code_blocks(&programs, "rust").len() >= 12);
 }
 
-/// Another test holds the command reference to the binary's `--help`.
 #[test]
 fn its_commands_and_flags_are_all_there() {
     let mut names = BTreeSet::new();
-    for section in read("docs/commands.md").split("\n## `").skip(1) {
-        let command = section.split('`').next().unwrap_or_default();
-        let options = section.lines().map(str::trim_start).filter(|line| line.starts_with('-'));
+    for (command, help) in help_of_each_command() {
+        let options = help.lines().map(str::trim_start).filter(|line| line.starts_with('-'));
         let flags = options
             .flat_map(|line| line.split([' ', ',']).filter(|it| !it.is_empty()).take_while(|it| it.starts_with('-')));
         let flags = flags
             .filter_map(|flag| flag.split(['[', '=', '.']).next())
             .filter(|flag| !["-", "-h", "--help"].contains(flag));
-        names.extend(flags.map(|flag| format!("{command} {flag}")).chain([command.to_owned()]));
+        names.extend(flags.map(|flag| format!("{command} {flag}")).chain([command.clone()]));
     }
     assert_none_is_gone("flags.txt", &names);
 }
