@@ -16,7 +16,7 @@ use super::supervisor::{Supervisor, WORKSPACE_STEP};
 use crate::config::{Steps, follow_up_key};
 use crate::error::Result;
 use crate::text::one_line;
-use crate::verify::{Stage, Turn, Verification};
+use crate::verify::{Turn, Verification};
 
 /// `EX_TEMPFAIL` of sysexits.h: not now, but later.
 const TRY_AGAIN_LATER: i32 = 75;
@@ -62,7 +62,7 @@ impl Supervisor {
         took: Duration,
     ) -> Result<Option<Run>> {
         let asked_for_retry = self.run.report.retry_at.filter(|_| self.run.outcome().is_none());
-        let mut result = self.result_of(&end, job, took);
+        let mut result = self.result_of(&end, steps, job, took);
         let (turn, verification) = match steps {
             Some(steps) => self.turn_after(&end, steps, took).await?.unzip(),
             None => (None, None),
@@ -157,7 +157,7 @@ impl Supervisor {
         }
     }
 
-    fn result_of(&self, end: &StepEnd, job: &Job, took: Duration) -> StepResult {
+    fn result_of(&self, end: &StepEnd, steps: Option<&Steps>, job: &Job, took: Duration) -> StepResult {
         let exit = match *end {
             StepEnd::Exited(exit) => exit,
             StepEnd::Stalled { code, .. } => Exit::Stopped(code),
@@ -167,9 +167,8 @@ impl Supervisor {
             Exit::Exited(code) | Exit::Stopped(Some(code)) => Some(code),
             _ => None,
         };
-        // Only a command that has asked no model is run there.
-        let is_on_the_base = matches!(Verification::of(&self.run).stage, Stage::Base | Stage::Proof);
-        let is_free_by_default = self.run.outcome().is_some() || self.step() == WORKSPACE_STEP || is_on_the_base;
+        let is_a_check = steps.is_some_and(|steps| steps.verify_at(self.step()).is_some());
+        let is_free_by_default = self.run.outcome().is_some() || self.step() == WORKSPACE_STEP || is_a_check;
         let command = EndedCommand { report: &self.run.report.of_step, exit, took, is_free_by_default };
         let has_started = job.pid().or(self.run.pid).is_some();
         StepResult { took, exit_code, spending: if has_started { command.spending() } else { Spending::Nothing } }

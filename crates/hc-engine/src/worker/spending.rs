@@ -18,7 +18,7 @@ pub(super) struct EndedCommand<'a> {
     pub(super) report: &'a StepReport,
     pub(super) exit: Exit,
     pub(super) took: Duration,
-    /// `setup` and follow-ups are taken to be free, unless they report a cost.
+    /// `setup`, checks and follow-ups are taken to be free, unless they report a cost.
     pub(super) is_free_by_default: bool,
 }
 

@@ -145,7 +145,13 @@ impl Supervisor {
         let key = key_of_base(&invocation, steps, &self.script_without_work(verification, steps, verify)?, &work)?;
 
         if let Some(verdict) = verdict.map(|verdict| verdict.with_paths_from(workspace.path())) {
-            self.log(&format!("step {step}: it {}", if verdict.has_passed() { "passes" } else { "fails" }));
+            let result = if verdict.has_passed() { "passes" } else { "fails" };
+            let place = match verification.stage {
+                Stage::Base => " on the base",
+                Stage::Proof => " without the change",
+                _ => "",
+            };
+            self.log(&format!("step {step}: it {result}{place}"));
             match verification.stage {
                 Stage::Base => workspace.remember(&key, &verdict)?,
                 Stage::Proof if matches!(end, StepEnd::Stalled { .. }) => {

@@ -70,7 +70,7 @@ impl Args {
                 if self.tracker.is_some() {
                     printer.remark("Fill in the lines about the tracker that are marked TODO.");
                 }
-                printer.remark("Read it, then run `hardcopy check --online` and `hardcopy sync --watch`.");
+                printer.remark("Read the config, then run `hardcopy check --online` and `hardcopy sync --watch`.");
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -159,7 +159,9 @@ impl Session {
         let advice = match status {
             StatusCode::UNAUTHORIZED => format!("; {token} is wrong or has expired"),
             StatusCode::FORBIDDEN => format!("; {token} needs {}", self.api.client.sanitize(permission)),
-            StatusCode::NOT_FOUND => format!("; it is gone, or {token} needs {}", self.api.client.sanitize(permission)),
+            StatusCode::NOT_FOUND => {
+                format!("; it is gone, empty or turned off, or {token} needs {}", self.api.client.sanitize(permission))
+            }
             _ => String::new(),
         };
         response.value().map_err(|refusal| {

@@ -95,3 +95,18 @@ fn a_question_has_its_follow_up_and_its_event() {
     forge.agent_will(&[ASK]);
     assert_eq!(forge.project.settle(""), ["Which colour?", "agent in ''", "asked"]);
 }
+
+#[test]
+fn a_ticket_counts_for_the_hook_that_has_asked_and_a_long_summary_gives_a_whole_subject() {
+    let forge = Forge::talking();
+    forge.issue.label("alan", "implement");
+    assert_eq!(forge.go_on(&[ASK]), ["asked"]);
+    forge.issue.say("alan", "Blue");
+    let subject = "The button is now blue on every page";
+    let summary = format!("{subject}, as the answer to the question about its colour has said.");
+    assert_eq!(forge.go_on(&[&format!("echo blue >work; hardcopy report --summary '{summary}'")]), ["succeeded"]);
+    forge.project.settle("");
+    let row = forge.project.json("stats")["rows"][0].take();
+    assert_eq!((text(&row["hook"]), &row["opened"]), ("implement", &1.into()));
+    assert_eq!(forge.remote("log -1 --format=%s hardcopy/issue-1"), subject);
+}

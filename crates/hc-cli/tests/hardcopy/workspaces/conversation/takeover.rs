@@ -51,6 +51,18 @@ fn changes_are_pushed_kept_or_dropped() {
 }
 
 #[test]
+fn checking_and_pushing_a_persons_changes_costs_nothing() {
+    let (forge, _) = Forge::with_pull_request();
+    let checked = "max_cost: 5\n    steps: [{ run: agent }, { verify: 'true' },";
+    forge
+        .project
+        .write("hardcopy.yaml", forge.project.read("hardcopy.yaml").replace("steps: [{ run: agent },", checked));
+    forge.take_over("--then push", "echo 1 >pushed").wait().exits(0).says("succeeded");
+    assert_eq!(forge.project.runs().iter().filter(|run| run["verified"][0]["passed"] == true).count(), 1);
+    assert_eq!(forge.project.json("cost")["total"]["total_usd"], 0.0);
+}
+
+#[test]
 fn the_shell_is_in_the_sandbox() {
     let (forge, _) = Forge::with_pull_request();
     let outside = tempfile::tempdir().unwrap();
