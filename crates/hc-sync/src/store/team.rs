@@ -1,16 +1,16 @@
 //! What only a store for many machines needs: one clock, leases, and word of changes to the queue.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hc_provider::Error;
+use hc_provider::{Error, lock};
 use jiff::Timestamp;
 use sqlx::PgPool;
 use sqlx::postgres::PgListener;
 use tokio::sync::{Notify, OnceCell, watch};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Identity, Pool, millis, sql, time};
 use crate::Store;
@@ -19,6 +19,8 @@ pub(super) const CHANNEL: &str = "hardcopy";
 /// The lock is named for the schema, since one database may hold several stores.
 pub(super) const BEGIN_WRITING: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)";
 
+/// A busy queue changes hundreds of times a second, and each process that wakes asks the database several things.
+const MIN_TIME_BETWEEN_WAKES: Duration = Duration::from_millis(50);
 const EXPIRED_LEASE_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(crate) struct Team {
@@ -26,6 +28,7 @@ pub(crate) struct Team {
     pub(super) pool: Pool,
     lease: Arc<Lease>,
     queue_changed: Arc<Notify>,
+    next_wake: Mutex<Instant>,
     /// Each task ends when its set is dropped.
     renewing: OnceCell<JoinSet<()>>,
     listening: OnceLock<JoinSet<()>>,
@@ -74,6 +77,7 @@ impl Team {
             pool: Pool::Postgres(pool),
             lease,
             queue_changed: Arc::default(),
+            next_wake: Mutex::new(Instant::now()),
             renewing: OnceCell::new(),
             listening: OnceLock::new(),
         }
@@ -119,7 +123,10 @@ impl Store {
     pub async fn queue_changed(&self) {
         let (Some(team), Pool::Postgres(pool)) = (&self.team, &self.pool) else { return std::future::pending().await };
         team.listening.get_or_init(|| JoinSet::from_iter([listen(pool.clone(), team.queue_changed.clone())]));
+        let next_wake = *lock(&team.next_wake);
+        sleep_until(next_wake).await;
         team.queue_changed.notified().await;
+        *lock(&team.next_wake) = Instant::now() + MIN_TIME_BETWEEN_WAKES;
     }
 
     /// Whether another process has failed to renew its lease. After a restart of the server, each has time to.
