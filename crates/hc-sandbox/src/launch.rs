@@ -53,6 +53,7 @@ pub(crate) struct Plan {
     /// The ports of the machine's own loopback that the command may reach.
     pub(crate) local_ports: Vec<u16>,
     pub(crate) logs_refusals: bool,
+    pub(crate) keeps_leftovers: bool,
 }
 
 /// A command that is about to be run in a sandbox, with this process's stdin, stdout and stderr.
@@ -67,6 +68,8 @@ pub struct Launch {
     pub folder: Option<PathBuf>,
     /// Whether a signal to this process is passed on. There is no need where signals go to its whole group.
     pub forwards_signals: bool,
+    /// Whether what the command leaves running goes on, for the caller to deal with. Otherwise Linux ends it.
+    pub keeps_leftovers: bool,
     /// A trial's refusals are expected, and no news to anyone.
     pub(crate) logs_refusals: bool,
     listener: TcpListener,
@@ -110,6 +113,7 @@ impl Launch {
             inside: BTreeMap::new(),
             folder: None,
             forwards_signals: false,
+            keeps_leftovers: false,
             logs_refusals: true,
             proxy_port: listener.local_addr()?.port(),
             listener,
@@ -163,6 +167,7 @@ impl Launch {
             proxy_port: self.proxy_port,
             local_ports: sandbox.network.iter().filter_map(HostPattern::local_port).collect(),
             logs_refusals: self.logs_refusals,
+            keeps_leftovers: self.keeps_leftovers,
         };
 
         let [mut interrupt, mut terminate, _hangup] =

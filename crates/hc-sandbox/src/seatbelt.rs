@@ -99,6 +99,7 @@ fn a_profile_has_no_path_in_its_text_and_its_denials_follow_the_folder_around_th
         tmp,
         grants,
         logs_refusals: true,
+        keeps_leftovers: false,
         proxy_port: 7,
         local_ports: vec![5432],
     };

@@ -45,6 +45,8 @@ async fn launch(confinement: Confinement, command: Vec<OsString>, globals: &Glob
     }
     // A worker signals the command's whole group, and a person may signal this process alone.
     launch.forwards_signals = confinement.log.is_none();
+    // Only a worker looks for leftovers, which it keeps or ends as the hook says.
+    launch.keeps_leftovers = confinement.log.is_some();
     launch.inside.insert(current_run::SANDBOX.to_owned(), "on".to_owned());
     let needs = Needs::of(&confinement.commands, launch.sandbox.users_home.as_deref());
     let mut provisions = provide(&mut launch, confinement.has_model, &needs.agents)?;

@@ -9,6 +9,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::sync::mpsc;
 
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 use rustix::io::Errno;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions, kill_process, wait};
@@ -47,6 +49,7 @@ fn serve(control: &UnixStream) -> io::Result<()> {
     send_listeners(control, &listeners)?;
     drop(listeners);
 
+    let keeps_leftovers = plan.keeps_leftovers;
     let command = match start(mechanism, plan, of_the_machine) {
         Ok(command) => command,
         Err(error) => return send(control, &Message::Failed(error.to_string())),
@@ -68,6 +71,13 @@ fn serve(control: &UnixStream) -> io::Result<()> {
 
     let status = wait_for(command);
     drop(command_ended);
+    if !keeps_leftovers {
+        // A namespace's processes end with its first one.
+        if mechanism == Mechanism::Landlock {
+            kill_descendants();
+        }
+        return send(control, &Message::Exited { status, has_leftovers: false });
+    }
     let _ = send(control, &Message::Exited { status, has_leftovers: has_living_children() });
     while !matches!(wait(WaitOptions::empty()), Err(Errno::CHILD)) {}
     Ok(())
@@ -133,6 +143,19 @@ fn wait_for(command: Pid) -> u8 {
             Err(Errno::CHILD) => return u8::MAX,
             _ => {}
         }
+    }
+}
+
+/// Each orphan becomes this process's child, so killing its children again and again reaches them all.
+fn kill_descendants() {
+    let own_pid = rustix::process::getpid().as_raw_pid();
+    while has_living_children() {
+        let folders = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let processes = folders.filter_map(|folder| Stat::from_file(folder.path().join("stat")).ok());
+        for child in processes.filter(|process| process.ppid == own_pid).filter_map(|child| Pid::from_raw(child.pid)) {
+            let _ = kill_process(child, Signal::KILL);
+        }
+        let _ = wait(WaitOptions::empty());
     }
 }
 

@@ -30,3 +30,14 @@ fn a_timeout_and_leftovers_reach_every_process(system: System) {
     machine.configure("true", &format!("leftovers: keep\nrun: {}", ESCAPE.replace("sleep 100", "sleep 10")));
     assert_eq!((text(&machine.run(1).0["state"]), is_held(&machine)), ("succeeded", true));
 }
+
+on_each_system!(a_takeover_leaves_no_process);
+fn a_takeover_leaves_no_process(system: System) {
+    let project = project();
+    project.program("typist", &format!("{ESCAPE}; echo escaped"));
+    let shell = project.path(".bin/typist");
+    let machine = Machine::new(system, project.env("SHELL", &shell.to_string_lossy()));
+    machine.run(1);
+    machine.hardcopy("takeover items:1 --shell --then keep").exits(0).says("escaped");
+    assert!(!is_held(&machine));
+}

@@ -59,7 +59,7 @@ fn checking_and_pushing_a_persons_changes_costs_nothing() {
         .write("hardcopy.yaml", forge.project.read("hardcopy.yaml").replace("steps: [{ run: agent },", checked));
     forge.take_over("--then push", "echo 1 >pushed").wait().exits(0).says("succeeded");
     assert_eq!(forge.project.runs().iter().filter(|run| run["verified"][0]["passed"] == true).count(), 1);
-    assert_eq!(forge.project.json("cost")["total"]["total_usd"], 0.0);
+    assert_eq!(forge.project.json("cost")["total"]["assumed_usd"], 0.0);
 }
 
 #[test]
