@@ -11,7 +11,7 @@ use crate::files::{load, save};
 use crate::repository::Change;
 use crate::{Error, Limits, Workspace};
 
-/// Git takes a larger file for binary, and shows none of its lines.
+/// Git takes a larger file for binary, and neither shows nor counts its lines, which can take it gigabytes.
 const MAX_FILE_SIZE_SHOWN: &str = "1m";
 
 /// One file of a change.
@@ -22,9 +22,9 @@ pub struct ChangedFile {
     pub path: String,
     /// What has become of it.
     pub status: FileStatus,
-    /// How many lines were added, unless it is binary.
+    /// How many lines were added, unless it is binary or very large.
     pub added: Option<u64>,
-    /// How many lines were removed, unless it is binary.
+    /// How many lines were removed, unless it is binary or very large.
     pub removed: Option<u64>,
 }
 
@@ -119,7 +119,8 @@ impl Workspace {
     }
 
     pub(crate) async fn changed_files(&self, old: &str, new: &str) -> Result<Vec<ChangedFile>, Error> {
-        let counts = self.git().fields(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", old, new, "--"]).await?;
+        let git = self.git().setting("core.bigFileThreshold", MAX_FILE_SIZE_SHOWN);
+        let counts = git.fields(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", old, new, "--"]).await?;
         let number = |field: &[u8]| str::from_utf8(field).ok()?.parse().ok();
         let mut lines = HashMap::new();
         for entry in &counts {

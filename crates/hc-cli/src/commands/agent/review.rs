@@ -84,7 +84,9 @@ fn diff(commits: &[&str]) -> Result<String> {
 /// What it prints, up to one byte more than a diff may have.
 fn git(arguments: &[&str]) -> Result<String> {
     let mut command = Command::new("git");
-    command.arg("--no-replace-objects").args(arguments).stdin(Stdio::null()).stdout(Stdio::piped());
+    // To compare the lines of a much larger file can take git gigabytes.
+    command.args(["--no-replace-objects", "-c", "core.bigFileThreshold=8m"]);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped());
     let mut git = command.spawn().context("cannot start git")?;
     let mut printed = Vec::new();
     if let Some(stdout) = git.stdout.take() {

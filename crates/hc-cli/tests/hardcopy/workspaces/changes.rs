@@ -27,3 +27,11 @@ fn it_shows_a_tickets_work_pushed_or_not_and_each_runs_part() {
     assert!(!shown.stdout.contains('\x1b'));
     assert!(!project.run("changes web#1 --stat").exits(0).says("image  binary").stdout.contains("+two"));
 }
+
+#[test]
+fn the_lines_of_a_very_large_file_are_not_counted() {
+    let forge = Forge::new();
+    forge.work("yes | head -c 1100000 >large", "succeeded");
+    let expected = json!([{ "path": "large", "status": "added", "added": null, "removed": null }]);
+    assert_eq!(forge.project.json("changes web#1")["files"], expected);
+}
