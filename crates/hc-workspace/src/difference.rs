@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::AtPath;
 use crate::files::{load, save};
+use crate::git::Git;
 use crate::repository::Change;
 use crate::{Error, Limits, Workspace};
 
@@ -112,14 +113,18 @@ impl Workspace {
         }
     }
 
+    fn git_for_diffs(&self) -> Git {
+        self.git().setting("core.bigFileThreshold", MAX_FILE_SIZE_SHOWN)
+    }
+
     async fn compare(&self, old: &str, new: &str) -> Result<Difference, Error> {
-        let git = self.git().setting("core.bigFileThreshold", MAX_FILE_SIZE_SHOWN).setting("core.quotePath", "false");
+        let git = self.git_for_diffs().setting("core.quotePath", "false");
         let diff = git.output(&["diff-tree", "-r", "--patch", "--no-renames", old, new, "--"]).await?;
         Ok(Difference { files: self.changed_files(old, new).await?, diff: String::from_utf8_lossy(&diff).into_owned() })
     }
 
     pub(crate) async fn changed_files(&self, old: &str, new: &str) -> Result<Vec<ChangedFile>, Error> {
-        let git = self.git().setting("core.bigFileThreshold", MAX_FILE_SIZE_SHOWN);
+        let git = self.git_for_diffs();
         let counts = git.fields(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", old, new, "--"]).await?;
         let number = |field: &[u8]| str::from_utf8(field).ok()?.parse().ok();
         let mut lines = HashMap::new();
