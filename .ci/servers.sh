@@ -18,8 +18,9 @@ gitea=("${unprivileged[@]}" "$data/gitea" --config "$data/gitea.ini")
 server_pids=()
 stop_servers() {
     "${postgres[@]}" stop --mode=immediate || true
+    # Their data is thrown away, and Gitea can hang for ever in an orderly shutdown.
     for pid in "${server_pids[@]}"; do
-        { kill "$pid" && wait "$pid"; } || true
+        { kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
     done
     rm -rf "$data"
 }

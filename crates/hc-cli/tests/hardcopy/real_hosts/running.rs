@@ -219,11 +219,13 @@ fn a_call_that_fails_shows_its_exit_code_and_last_lines(host: &str) {
             "apply_patch <<'END'\n*** Begin Patch\n*** Update File: none.txt\n@@\n-a\n+b\n*** End Patch\nEND",
         ),
     };
-    place.model.will([Step::shell("seq 9; no-such-program"), Step::shell("touch made"), edit]);
+    // A host may read the two streams in either order, so the command writes to one.
+    let failing = "seq 9; no-such-program 2>&1";
+    place.model.will([Step::shell(failing), Step::shell("touch made"), edit]);
     let output = place.run(&format!("{host} --json")).exits(0);
     let failures = events(&output, "failure");
     assert_eq!(failures.len(), 2, "{output:#?}");
-    assert_eq!(json!([failures[0]["input"], failures[0]["exit_code"]]), json!(["seq 9; no-such-program", 127]));
+    assert_eq!(json!([failures[0]["input"], failures[0]["exit_code"]]), json!([failing, 127]));
     let lines = text(&failures[0]["output"]);
     assert!(lines.starts_with("6\n7\n8\n9\n") && lines.ends_with("command not found"), "{lines}");
     assert_has(&failures[1]["input"], "none.txt");
