@@ -110,6 +110,6 @@ fn page_of(mut connection: Value, arguments: &Value) -> Value {
     let end = count("first").map_or(total, |first| total.min(start + first));
     connection["nodes"] = nodes[start..end].into();
     connection["totalCount"] = total.into();
-    connection["pageInfo"] = json!({ "hasNextPage": end < total, "endCursor": end.to_string() });
+    connection["pageInfo"] = json!({ "hasNextPage": end < total, "endCursor": (start < end).then(|| end.to_string()) });
     connection
 }

@@ -1,15 +1,11 @@
 //! Issues, pull requests and reviews on GitHub.
 
-use std::collections::HashMap;
-
 use fastrand::Rng;
 use hc_testkit::{GitHub, Issue, Project, Repo};
 
 use super::Scene;
 use super::faults::Faults;
 
-/// Only the last 100 reviews of a pull request are read, and each reply is one too. In a storm no poll may end for minutes.
-const MAX_REVIEWS: usize = 50;
 /// A label is never removed, so that each one that is added must start exactly one command.
 const LABELS: [&str; 4] = ["plan", SHIP, "implement", "review"];
 /// The hook with a workspace, steps, a budget and a status comment, then one on its events, and one on feedback.
@@ -46,8 +42,6 @@ pub(crate) struct OnGitHub {
     issues: Vec<(Issue, String, usize)>,
     /// Each comment on a line of a pull request, with its thread. Its text is `wish-` and its index.
     wishes: Vec<(Issue, String)>,
-    /// By the repository's index and the pull request's number.
-    reviews_of_pull: HashMap<(usize, u64), usize>,
     expected: Vec<String>,
 }
 
@@ -74,14 +68,7 @@ impl OnGitHub {
         let github = GitHub::start();
         let repos = ["acme/web", "acme/api"].map(|name| github.repo(name));
         repos.iter().for_each(|repo| repo.seed(120, &LABELS));
-        Self {
-            github,
-            repos,
-            issues: Vec::new(),
-            wishes: Vec::new(),
-            reviews_of_pull: HashMap::new(),
-            expected: Vec::new(),
-        }
+        Self { github, repos, issues: Vec::new(), wishes: Vec::new(), expected: Vec::new() }
     }
 
     fn edit_an_issue(&mut self, rng: &mut Rng) {
@@ -118,17 +105,11 @@ impl OnGitHub {
     }
 
     fn review(&mut self, rng: &mut Rng) {
-        let index = rng.usize(..2);
-        let repo = &self.repos[index];
+        let repo = &self.repos[rng.usize(..2)];
         let latest = repo.pull_requests().into_iter().rev().take(3).filter_map(|pull| pull["number"].as_u64());
         let Some(number) = rng.choice(latest.collect::<Vec<_>>()).filter(|_| rng.u8(..4) == 0) else {
             return;
         };
-        let reviews = self.reviews_of_pull.entry((index, number)).or_default();
-        if *reviews == MAX_REVIEWS {
-            return;
-        }
-        *reviews += 1;
         let (pull, wish) = (repo.issue(number as usize), format!("wish-{}", self.wishes.len()));
         let thread = pull.comment_on_line("ada", "work", &wish);
         self.wishes.push((pull, thread));

@@ -163,9 +163,27 @@ fn only_a_writers_review_counts_and_an_approval_only_at_the_head() {
     assert_eq!(
         query(&project, cypher),
         json!([{ "n": 2, "comments": [{
-            "path": "work", "line": 1, "body": "Here", "author": "ada", "code": "+the first line of work", "thread": "3000002002",
+            "path": "work", "line": 1, "body": "Here", "author": "ada", "code": "+the first line of work", "thread": "3000200002",
         }] }])
     );
+}
+
+#[test]
+fn every_review_and_check_is_read_whichever_has_more_pages() {
+    let (_github, pull, project) = with_pull_request(REVIEW);
+    pull.review("ada", "CHANGES_REQUESTED", "First");
+    (0..230).for_each(|number| pull.review("alan", "COMMENTED", &format!("Remark {number}")));
+    pull.set_status("lint", "FAILURE");
+    assert_eq!(project.settle(""), ["First"]);
+    assert_eq!(project.nodes(), 2 + 231);
+    assert_eq!(synced_attr(&project, "review"), "changes_requested");
+
+    (0..450).for_each(|number| pull.set_status(&format!("shard-{number}"), "SUCCESS"));
+    pull.set_status("test", "FAILURE");
+    pull.review("ada", "CHANGES_REQUESTED", "Last");
+    assert_eq!(project.settle(""), ["Last"]);
+    assert_eq!(project.nodes(), 2 + 232);
+    assert_eq!(synced_attr(&project, "failed_checks").as_array().map(Vec::len), Some(2));
 }
 
 #[test]

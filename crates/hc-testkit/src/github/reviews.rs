@@ -58,7 +58,7 @@ fn line(path: &str, body: &str) -> Value {
 /// A review has one comment, which shares its id. Returns that.
 fn add(ticket: &mut Ticket, number: usize, said: (&str, &str, &str), mut comment: Value, now: Timestamp) -> String {
     let (person, state, body) = said;
-    let id = (FIRST_ID + 1000 * number + ticket.unlisted.reviews.len()).to_string();
+    let id = (FIRST_ID + 100_000 * number + ticket.unlisted.reviews.len()).to_string();
     let commit = ticket.newest().pull_request.as_ref().expect("a pull request").commit.clone();
     comment["fullDatabaseId"] = id.clone().into();
     ticket.unlisted.reviews.push(json!({

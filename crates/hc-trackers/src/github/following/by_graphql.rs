@@ -13,8 +13,8 @@ use crate::forge::blockers::Blocker;
 use crate::forge::repository::Repository;
 use crate::github::graphql::{BatchQuery, Hole, Item, login, nodes, text, time, variables_for};
 
-/// Of a hundred each.
-const MAX_PAGES_OF_CHECKS: usize = 100;
+/// Of a hundred checks and a hundred reviews each.
+const MAX_PAGES: usize = 100;
 
 /// Whatever happens to a pull request changes some of this.
 const GLANCE: BatchQuery = BatchQuery {
@@ -34,14 +34,18 @@ const GLANCE: BatchQuery = BatchQuery {
 }",
 };
 
-const DETAILS: &str =
-    "query Details($owner: String!, $name: String!, $number: Int!, $commit: GitObjectID!, $after: String) {
+const DETAILS: &str = "query Details(
+  $owner: String!, $name: String!, $number: Int!, $commit: GitObjectID!, $afterReview: String, $afterCheck: String
+) {
   repository(owner: $owner, name: $name) {
-    pullRequest(number: $number) { reviews(last: 100) { nodes {
-      fullDatabaseId state body url submittedAt author { __typename login } commit { oid }
-      comments(first: 100) { nodes { fullDatabaseId replyTo { fullDatabaseId } path line originalLine diffHunk body } }
-    } } }
-    object(oid: $commit) { ... on Commit { statusCheckRollup { contexts(first: 100, after: $after) {
+    pullRequest(number: $number) { reviews(first: 100, after: $afterReview) {
+      pageInfo { hasNextPage endCursor }
+      nodes {
+        fullDatabaseId state body url submittedAt author { __typename login } commit { oid }
+        comments(first: 100) { nodes { fullDatabaseId replyTo { fullDatabaseId } path line originalLine diffHunk body } }
+      }
+    } }
+    object(oid: $commit) { ... on Commit { statusCheckRollup { contexts(first: 100, after: $afterCheck) {
       pageInfo { hasNextPage endCursor }
       nodes {
         __typename
@@ -116,32 +120,29 @@ impl Repository {
         Ok(Pull { cache: json!(listings), ..pull })
     }
 
+    /// Pages through the reviews and the checks together. Once one of them is at its end, its pages are empty.
     async fn details(&self, number: &str, commit: &str) -> Result<Details, Error> {
         let mut variables = variables_for(&self.identity.full_name, Some(number));
         variables["commit"] = commit.into();
-        let mut reported = Reported::default();
-        for _ in 0..MAX_PAGES_OF_CHECKS {
+        let mut details = Details { reviews: Vec::new(), checks: Some(Reported::default()) };
+        for _ in 0..MAX_PAGES {
             let answer = self.api.query(DETAILS, variables.clone()).await?;
             let repository = &answer.data["repository"];
-            let reviews = nodes(&repository["pullRequest"]["reviews"]).filter_map(read_review).collect();
-            let is_object_hidden = repository["object"].is_null();
-            if self.are_checks_hidden(&answer.holes, &["repository", "object"])? || is_object_hidden {
-                return Ok(Details { reviews, checks: None });
+            let reviews = &repository["pullRequest"]["reviews"];
+            details.reviews.extend(nodes(reviews).filter_map(read_review));
+
+            let checks = &repository["object"]["statusCheckRollup"]["contexts"];
+            let are_hidden =
+                self.are_checks_hidden(&answer.holes, &["repository", "object"])? || repository["object"].is_null();
+            details.checks = details.checks.filter(|_| !are_hidden).and_then(|earlier| add_checks(earlier, checks));
+
+            let has_more_reviews = turn_page(reviews, &mut variables["afterReview"]);
+            let has_more_checks = details.checks.is_some() && turn_page(checks, &mut variables["afterCheck"]);
+            if !has_more_reviews && !has_more_checks {
+                return Ok(details);
             }
-            let page = &repository["object"]["statusCheckRollup"]["contexts"];
-            for context in nodes(page) {
-                match context["__typename"].as_str() {
-                    Some("StatusContext") => reported.statuses.push(read_status(context)),
-                    Some(_) => reported.check_runs.push(read_check_run(context)),
-                    None => return Ok(Details { reviews, checks: None }),
-                }
-            }
-            if page["pageInfo"]["hasNextPage"] != true {
-                return Ok(Details { reviews, checks: Some(reported) });
-            }
-            variables["after"] = page["pageInfo"]["endCursor"].clone();
         }
-        Err(Error::Source(format!("#{number} has more than {MAX_PAGES_OF_CHECKS}00 checks")))
+        Err(Error::Source(format!("#{number} has more than {MAX_PAGES}00 checks or reviews")))
     }
 
     /// Whether the token was refused some of the checks, which are inside these `fields`. Any other hole is
@@ -169,6 +170,25 @@ impl Repository {
         };
         self.query_each(BLOCKERS, numbers).await?.iter().map(blockers).collect()
     }
+}
+
+/// Moves `cursor` past this page, and returns whether another follows. An empty page has no cursor.
+fn turn_page(page: &Value, cursor: &mut Value) -> bool {
+    if let Some(end) = page["pageInfo"]["endCursor"].as_str() {
+        *cursor = end.into();
+    }
+    page["pageInfo"]["hasNextPage"] == true
+}
+
+/// `None` if the page has a check that the token may not see.
+fn add_checks(mut reported: Reported, page: &Value) -> Option<Reported> {
+    for context in nodes(page) {
+        match context["__typename"].as_str()? {
+            "StatusContext" => reported.statuses.push(read_status(context)),
+            _ => reported.check_runs.push(read_check_run(context)),
+        }
+    }
+    Some(reported)
 }
 
 fn read_glance(glance: &Value) -> Pull {
