@@ -2,6 +2,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, IF_NONE_MATCH, RETRY_AFTER};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
@@ -70,6 +71,15 @@ impl<'a> Request<'a> {
     pub fn get(url: &'a Url) -> Self {
         Self { method: &Method::GET, url, body: None, etag: None }
     }
+}
+
+/// A response whose content is not parsed yet.
+type RawResponse = HttpResponse<Vec<u8>>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Redirects {
+    Follow,
+    Return,
 }
 
 pub(super) enum Failure {
@@ -192,15 +202,7 @@ impl HttpClient {
 
     /// A request that follows redirects. The response's `url` is where it ended up.
     pub async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<HttpResponse<T>, Error> {
-        let mut url = request.url.clone();
-        for _ in 0..=MAX_REDIRECTS {
-            let response = self.send_without_redirects(Request { url: &url, ..request }).await?;
-            match response.redirect() {
-                Some(target) => url = target,
-                None => return Ok(response),
-            }
-        }
-        Err(self.error("redirects in a circle"))
+        self.send_and_parse(request, Redirects::Follow).await
     }
 
     /// A request that keeps to the rate limits, and follows no redirect.
@@ -208,13 +210,54 @@ impl HttpClient {
         &self,
         request: Request<'_>,
     ) -> Result<HttpResponse<T>, Error> {
+        self.send_and_parse(request, Redirects::Return).await
+    }
+
+    /// A body that is not the JSON expected counts as a failed attempt, since a proxy may have garbled it.
+    async fn send_and_parse<T: DeserializeOwned>(
+        &self,
+        request: Request<'_>,
+        redirects: Redirects,
+    ) -> Result<HttpResponse<T>, Error> {
+        let mut failures = 0;
+        loop {
+            let response = self.fetch(request, redirects, &mut failures).await?;
+            let pause = match response.try_map(|bytes| self.parse(&bytes)) {
+                Ok(response) => return Ok(response),
+                Err(cause) => self.pause_after_failure(&cause, &mut failures)?,
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Boxed and not generic, so that all of this is compiled once, and not for each type of answer.
+    fn fetch<'a>(
+        &'a self,
+        request: Request<'a>,
+        redirects: Redirects,
+        failures: &'a mut u32,
+    ) -> BoxFuture<'a, Result<RawResponse, Error>> {
+        Box::pin(async move {
+            let mut url = request.url.clone();
+            for _ in 0..=MAX_REDIRECTS {
+                let response = self.send_within_limits(Request { url: &url, ..request }, failures).await?;
+                match response.redirect() {
+                    Some(target) if redirects == Redirects::Follow => url = target,
+                    _ => return Ok(response),
+                }
+            }
+            Err(self.error("redirects in a circle"))
+        })
+    }
+
+    async fn send_within_limits(&self, request: Request<'_>, failures: &mut u32) -> Result<RawResponse, Error> {
         if request.url.origin() != self.base.origin() {
             let elsewhere = self.sanitize(&request.url.origin().ascii_serialization());
             return Err(self.error(&format!("pointed to another origin, {elsewhere}, which is never followed")));
         }
         let rate_limiter = self.rate_limiter();
         for _ in 0..=MAX_PAUSES {
-            let response = self.send_with_retries(request).await?;
+            let response = self.send_with_retries(request, failures).await?;
             let remaining = response.header("x-ratelimit-remaining").and_then(|left| left.parse().ok());
             if let Some(left) = if response.is_rate_limit() { Some(0) } else { remaining } {
                 self.note_requests_left(left);
@@ -229,31 +272,34 @@ impl HttpClient {
     }
 
     /// One request, tried again after a fault of the network or the server.
-    async fn send_with_retries<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<HttpResponse<T>, Error> {
-        let mut attempt = 1;
+    async fn send_with_retries(&self, request: Request<'_>, failures: &mut u32) -> Result<RawResponse, Error> {
         loop {
             self.sit_out_pause().await?;
             self.wait_for_slot().await?;
             let permit = self.server.permits.acquire().await;
             // A pause may have begun while waiting.
             self.sit_out_pause().await?;
-            match self.send_once(request).await {
+            let pause = match self.send_once(request).await {
                 Ok(response) => return Ok(response),
-                Err(Failure::Transient(cause) | Failure::Unsent(cause)) if attempt < self.max_attempts => {
-                    tracing::debug!(cause = self.sanitize(&cause), "trying again")
-                }
                 Err(Failure::Transient(cause) | Failure::Unsent(cause)) => {
-                    return Err(self.error(&format!(
-                        "failed {attempt} times: {}; the next sync tries again",
-                        self.sanitize(&cause)
-                    )));
+                    self.pause_after_failure(&cause, failures)?
                 }
                 Err(Failure::Permanent(predicate)) => return Err(self.error(&predicate)),
-            }
+            };
             drop(permit);
-            tokio::time::sleep((FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(0.5 + fastrand::f64())).await;
-            attempt += 1;
+            tokio::time::sleep(pause).await;
         }
+    }
+
+    /// Counts a failed attempt. Returns how long to wait before the next, or the error if that was the last.
+    fn pause_after_failure(&self, cause: &str, failures: &mut u32) -> Result<Duration, Error> {
+        *failures += 1;
+        let cause = self.sanitize(cause);
+        if *failures >= self.max_attempts {
+            return Err(self.error(&format!("failed {failures} times: {cause}; the next sync tries again")));
+        }
+        tracing::debug!(cause, "trying again");
+        Ok((FIRST_BACKOFF * (1 << (*failures - 1))).mul_f64(0.5 + fastrand::f64()))
     }
 
     async fn sit_out_pause(&self) -> Result<(), Error> {
@@ -269,10 +315,10 @@ impl HttpClient {
     }
 
     /// One attempt, with no retry, redirect or rate limiting.
-    pub(super) async fn send_once<T: DeserializeOwned>(
+    pub(super) async fn send_once(
         &self,
         Request { method, url, body, etag }: Request<'_>,
-    ) -> Result<HttpResponse<T>, Failure> {
+    ) -> Result<RawResponse, Failure> {
         let mut request = self.connections.request(method.clone(), url.clone()).headers(self.headers.clone());
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
@@ -315,7 +361,7 @@ impl HttpClient {
             StatusCode::NOT_MODIFIED if etag.is_some() => Body::Unchanged,
             // So Gitea answers a merge.
             _ if bytes.is_empty() && method != Method::GET => Body::Refusal(String::new()),
-            _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(self.parse(&bytes)?),
+            _ if status.is_success() && status != StatusCode::NO_CONTENT => Body::Value(bytes),
             _ => {
                 let refusal: Value = hc_json::parse(&bytes).unwrap_or_default();
                 is_throttle |= error_body::is_throttle(&refusal);
@@ -325,17 +371,16 @@ impl HttpClient {
         Ok(HttpResponse { url: url.clone(), status, headers, body, is_throttle })
     }
 
-    fn parse<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Failure> {
+    pub(super) fn parse<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, String> {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         if json.trim_ascii_start().starts_with(b"<") {
-            let cause = "it answered with HTML and not JSON, as a proxy or a wrong URL would";
-            return Err(Failure::Transient(cause.to_owned()));
+            return Err("it answered with HTML and not JSON, as a proxy or a wrong URL would".to_owned());
         }
         hc_json::parse(json).map_err(|error| {
             // A quote could cut a secret in two, and half a secret would not be recognised.
             let masked = self.mask(&String::from_utf8_lossy(json));
             let cause = hc_json::parse::<T>(masked.as_bytes()).err().map_or(error.message, |error| error.to_string());
-            Failure::Transient(format!("its answer is not the JSON expected ({cause})"))
+            format!("its answer is not the JSON expected ({cause})")
         })
     }
 

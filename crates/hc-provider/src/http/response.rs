@@ -1,3 +1,5 @@
+use std::convert::Infallible;
+
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::StatusCode;
@@ -36,12 +38,18 @@ pub enum Body<T> {
 impl<T> HttpResponse<T> {
     /// The same response, with its content converted.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> HttpResponse<U> {
-        let body = match self.body {
-            Body::Value(value) => Body::Value(convert(value)),
+        let Ok(response) = self.try_map(|value| Ok::<_, Infallible>(convert(value)));
+        response
+    }
+
+    pub(super) fn try_map<U, E>(self, convert: impl FnOnce(T) -> Result<U, E>) -> Result<HttpResponse<U>, E> {
+        let Self { url, status, headers, body, is_throttle } = self;
+        let body = match body {
+            Body::Value(value) => Body::Value(convert(value)?),
             Body::Unchanged => Body::Unchanged,
             Body::Refusal(message) => Body::Refusal(message),
         };
-        HttpResponse { url: self.url, status: self.status, headers: self.headers, body, is_throttle: self.is_throttle }
+        Ok(HttpResponse { url, status, headers, body, is_throttle })
     }
 
     /// A copy of it, with something small in place of its content.

@@ -61,8 +61,9 @@ impl HttpClient {
         let describe = |cause: &str| format!("{}: {}", self.origin(), self.sanitize(cause));
         self.wait_for_slot().await?;
         let permit = self.server.permits.acquire().await;
-        let sent = self.send_once::<Value>(request).await;
+        let sent = self.send_once(request).await;
         drop(permit);
+        let sent = sent.and_then(|response| response.try_map(|bytes| self.parse(&bytes)).map_err(Failure::Transient));
         let mut response = sent.map_err(|failure| match failure {
             Failure::Unsent(cause) => WriteError::NotNow { reason: describe(&cause), until: None },
             Failure::Transient(cause) => WriteError::InDoubt(describe(&cause)),
