@@ -178,10 +178,12 @@ impl<'a> Dispatcher<'a> {
         if config.concurrency.is_some() && !self.is_yielding() && self.has_runs_for_other_workers(&config).await? {
             self.yields_until = Some(Instant::now() + YIELD_TIME);
         }
-        // A run with a follow-up is reported once, when the follow-up has ended too.
-        let is_following_up = run.outcome().is_some() && run.is_active();
-        if !is_following_up {
-            self.report(run, &config);
+        self.report_end(run, &config);
+        // One round serves all that have ended by now.
+        while let Some(ended) = self.tasks.try_next_ended() {
+            if let Some(run) = ended? {
+                self.report_end(run, &config);
+            }
         }
         Ok(())
     }
@@ -283,6 +285,14 @@ impl<'a> Dispatcher<'a> {
             self.report(run, config);
         }
         Ok(())
+    }
+
+    /// A run with a follow-up is reported once, when the follow-up has ended too.
+    fn report_end(&self, run: Run, config: &Config) {
+        let is_following_up = run.outcome().is_some() && run.is_active();
+        if !is_following_up {
+            self.report(run, config);
+        }
     }
 
     fn report(&self, run: Run, config: &Config) {

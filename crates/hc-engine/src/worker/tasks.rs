@@ -71,7 +71,12 @@ impl RunTasks {
 
     /// Drops the tasks that have ended. A run that is still held gets a new task later.
     pub(super) fn forget_ended(&mut self) {
-        while self.tasks.next().now_or_never().flatten().is_some() {}
+        while self.try_next_ended().is_some() {}
+    }
+
+    /// What a task has given, if one has ended already.
+    pub(super) fn try_next_ended(&mut self) -> Option<Result<Option<Run>>> {
+        self.tasks.next().now_or_never().flatten().map(|(_, ended)| ended)
     }
 
     /// Waits up to `timeout` for a task to end, and returns its run.

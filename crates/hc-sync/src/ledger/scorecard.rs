@@ -78,10 +78,11 @@ impl Ledger {
     pub(crate) async fn update_scorecards(&self) -> Result<(), Error> {
         // A run on an answer only finishes what another hook has begun, so it does not take the ticket over.
         let uncounted = format!(
-            "SELECT writes.id, writes.node AS ticket, (SELECT session FROM runs WHERE id = writes.run) AS session,
-                    CASE WHEN (SELECT node FROM runs WHERE id = writes.run) <> writes.node THEN NULL ELSE writes.hook END AS hook,
+            "SELECT writes.id, writes.node AS ticket, runs.session,
+                    CASE WHEN runs.node <> writes.node THEN NULL ELSE writes.hook END AS hook,
                     fate, coalesce(pull.revision, 0) AS revision, pull.deleted_at, pull.attrs
              FROM writes JOIN nodes AS ticket ON ticket.ref = writes.node
+             LEFT JOIN runs ON runs.id = writes.run
              LEFT JOIN nodes AS pull ON pull.scope = {SCOPE_OF_PULL_REQUEST} AND pull.key = writes.remote_key
              WHERE kind = 'pull_request' AND fate IS DISTINCT FROM 'merged' AND was_there = 0 AND remote_key IS NOT NULL
                AND counted_revision < coalesce(pull.revision, 0)"

@@ -114,21 +114,22 @@ impl Workspace {
         let draft = self.repository.private.join("cached");
         remove_folder(&draft).await?;
         let places: Vec<PathBuf> = manifest.parts.iter().map(|part| self.place_of(part)).collect();
-        let workspace = self.path().to_owned();
+        let (copies, workspace) = (draft.clone(), self.path().to_owned());
         let copy = move || {
-            fs::create_dir_all(&draft)?;
+            fs::create_dir_all(&copies)?;
             for (index, part) in manifest.parts.iter().enumerate() {
-                let [from, to] = [&entry, &draft].map(|folder| folder.join(index.to_string()));
+                let [from, to] = [&entry, &copies].map(|folder| folder.join(index.to_string()));
                 copy_and_relocate(&from, &to, &part.naming_origin, &manifest.origin, &workspace)?;
-            }
-            flush_changed(std::slice::from_ref(&draft), None)?;
-            for (index, place) in places.iter().enumerate() {
-                fs::create_dir_all(place.parent().unwrap_or(place))?;
-                fs::rename(draft.join(index.to_string()), place)?;
             }
             Ok(())
         };
-        blocking(copy).await.at(self.path())
+        blocking(copy).await.at(self.path())?;
+        self.flush().await?;
+        for (index, place) in places.iter().enumerate() {
+            fs::create_dir_all(place.parent().unwrap_or(place)).at(place)?;
+            fs::rename(draft.join(index.to_string()), place).at(place)?;
+        }
+        Ok(())
     }
 
     /// Makes the entry with this `key` of what `setup` has just left.
