@@ -98,7 +98,7 @@ impl<'a> Transcript<'a> {
             return Some(id.to_owned());
         }
         self.notice(match session {
-            "" => "starting afresh, since there is no session to resume".to_owned(),
+            "" => "starting a new session".to_owned(),
             _ => format!("starting afresh, since `{session}` is no session of {host}"),
         });
         None

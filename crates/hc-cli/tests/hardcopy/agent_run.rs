@@ -117,7 +117,8 @@ fn a_session_of_another_host_or_of_no_host_is_not_passed_on() {
     let id = "00000000-0000-4000-8000-000000000000";
     for session in ["", &format!("codex:{id}"), "claude:--dangerously-skip-permissions", "claude:../../x"] {
         let project = replaying("claude", "work").env("HC_SESSION", session);
-        run(&project, "claude --resume").exits(0).says("starting afresh");
+        let notice = if session.is_empty() { "starting a new session" } else { "starting afresh" };
+        run(&project, "claude --resume").exits(0).says(notice);
         assert!(!project.read("arguments").contains("--resume"));
     }
     let project = replaying("claude", "work").env("HC_SESSION", &format!("claude:{id}")).env("HC_MAX_COST", "2.5");

@@ -36,7 +36,7 @@ pub struct Verdict {
     pub fired: bool,
     /// Why it did not.
     pub reasons: Vec<String>,
-    /// Its latest run on the node, whichever change that was for.
+    /// Its latest run on the node, whichever change that was for. Failing that, its latest with the node as its ticket.
     pub last_run: Option<RunInfo>,
 }
 
@@ -90,9 +90,21 @@ impl Engine {
             {
                 verdict.reasons = self.why_no_feedback(hook, &facts).await?;
             }
+            if verdict.last_run.is_none() {
+                verdict.last_run = self.latest_run_for_ticket(&verdict.hook, stored).await?;
+            }
             verdicts.push(verdict);
         }
         Ok(Explanation { latest, verdicts })
+    }
+
+    /// A run on a comment, a review or a pull request belongs to their ticket too.
+    async fn latest_run_for_ticket(&self, hook: &str, ticket: &StoredNode) -> Result<Option<RunInfo>> {
+        let mut filter = RunFilter::default();
+        filter.hook = Some(hook.to_owned());
+        filter.ticket = Some(ticket.node_ref);
+        filter.limit = Some(1);
+        Ok(self.runs(&filter).await?.pop())
     }
 
     /// For a change that has queued no run of this hook.

@@ -155,7 +155,7 @@ fn describe<'a>(
             ("has pushed work that fails a check", None)
         }
         State::Ended { outcome: Outcome::Succeeded, .. } => ("succeeded", None),
-        State::Ended { outcome: Outcome::Asked, .. } => ("has asked a question", None),
+        State::Ended { outcome: Outcome::Asked, .. } => ("asked a question", None),
         State::Ended { outcome: Outcome::Unchanged, .. } => ("has found nothing to change", None),
         State::Ended { outcome: Outcome::Skipped, .. } => ("was skipped", run.reason.as_deref()),
         State::Ended { outcome: Outcome::Cancelled, .. } => ("was cancelled", run.reason.as_deref()),

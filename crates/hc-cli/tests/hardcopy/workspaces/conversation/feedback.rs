@@ -57,7 +57,7 @@ fn other_comments_start_nothing_and_go_along_and_why_says_so() {
     why(format!("comment-{comment}"))
         .says("does not begin with `/agent`")
         .says("goes along with the ticket's next run");
-    why("review-3000002000".to_owned()).says("the review approves");
+    why("review-3000200000".to_owned()).says("the review approves");
 
     // Several at once make one run.
     pull.say("alan", "/agent Rename it");
@@ -70,6 +70,7 @@ fn other_comments_start_nothing_and_go_along_and_why_says_so() {
         assert_has(&forge.prompt(2), words);
     }
     why(format!("comment-{comment}")).says("run 2 has given it to the agent");
+    assert_eq!(forge.project.json("why web#1 --hook respond")[0]["last_run"]["id"], 2);
 }
 
 #[test]
