@@ -1,5 +1,7 @@
 //! What was there before the first pass fires nothing, and what came after always does.
 
+use std::sync::Once;
+
 use hc_testkit::{GitHub, Reply};
 
 use crate::support::*;
@@ -41,6 +43,26 @@ fn a_first_pass_that_fails_halfway_is_finished_by_the_next() {
     repo.open_as("ada", "Opened since", &["implement"]);
     assert_eq!(project.settle(""), ["acme/web#251"]);
     assert_eq!(project.nodes(), 251);
+}
+
+#[test]
+fn an_issue_that_a_first_pass_meets_twice_is_compared_with_its_first_copy() {
+    let (github, repo, project) = on_github(IMPLEMENT);
+    repo.seed(1050, &[]);
+    let once = Once::new();
+    github.intercept(move |request, proper| {
+        if request.listing_page() == Some(10) {
+            // The deletion makes it read the ninth page again.
+            once.call_once(|| {
+                repo.issue(3).delete();
+                repo.issue(850).label("ada", "implement");
+            });
+        }
+        proper()
+    });
+    assert_eq!(project.json("sync --wait")["created"], 1050);
+    assert_eq!(project.ran(), ["acme/web#850"]);
+    assert_eq!(project.nodes(), 1050);
 }
 
 #[test]
