@@ -1,6 +1,6 @@
-//! What the last release's docs show keeps working. Its Rust examples are run as doc tests of `xtask`.
+//! What each release's docs show keeps working. Their Rust examples are run as doc tests of `xtask`.
 //!
-//! `fixtures/released` has those examples, and every flag and config key. `KEEP_DOCS=1` replaces them with today's.
+//! `fixtures/released` has those examples, and every flag and config key. `KEEP_DOCS=1` adds today's.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -10,17 +10,20 @@ use serde_json::Value;
 use crate::manual::{code_blocks, examples, help_of_each_command, readers_project, yaml_examples};
 use crate::support::*;
 
-/// The fixture with this name. `todays` is what the docs show now.
-fn released(name: &str, todays: impl FnOnce() -> String) -> String {
+/// The fixture with this name. `with_todays` gives its text with what the docs show now.
+fn released(name: &str, with_todays: impl FnOnce(&str) -> String) -> String {
     let path = in_repository("fixtures/released").join(name);
+    let kept = || fs::read_to_string(&path).expect("a fixture");
     if std::env::var_os("KEEP_DOCS").is_some() {
-        fs::write(&path, todays()).expect("a writable file");
+        fs::write(&path, with_todays(&kept())).expect("a writable file");
     }
-    fs::read_to_string(path).expect("a fixture")
+    kept()
 }
 
-fn fenced(language: &str, blocks: Vec<String>) -> String {
-    blocks.iter().map(|block| format!("```{language}\n{block}```\n")).collect::<Vec<_>>().join("\n")
+/// `page`, followed by each of these code blocks that it lacks.
+fn with_blocks(page: &str, language: &str, blocks: Vec<String>) -> String {
+    let fenced = blocks.iter().map(|block| format!("```{language}\n{block}```\n"));
+    fenced.fold(page.to_owned(), |page, block| if page.contains(&block) { page } else { page + "\n" + &block })
 }
 
 fn read(path: &str) -> String {
@@ -29,7 +32,10 @@ fn read(path: &str) -> String {
 
 #[track_caller]
 fn assert_none_is_gone(fixture: &str, todays: &BTreeSet<String>) {
-    let released = released(fixture, || todays.iter().map(|name| format!("{name}\n")).collect());
+    let released = released(fixture, |kept| {
+        let names: BTreeSet<&str> = kept.lines().chain(todays.iter().map(String::as_str)).collect();
+        names.iter().map(|name| format!("{name}\n")).collect()
+    });
     let gone: Vec<&str> = released.lines().filter(|name| !todays.contains(*name)).collect();
     assert!(released.lines().count() > 100 && gone.is_empty(), "{gone:?}");
 }
@@ -37,8 +43,9 @@ fn assert_none_is_gone(fixture: &str, todays: &BTreeSet<String>) {
 #[test]
 fn its_configs_and_queries_load() {
     let project = readers_project();
-    let page =
-        released("examples.md", || fenced("yaml", yaml_examples().0) + "\n" + &fenced("cypher", examples("cypher")));
+    let page = released("examples.md", |kept| {
+        with_blocks(&with_blocks(kept, "yaml", yaml_examples().0), "cypher", examples("cypher"))
+    });
     let [configs, queries] = ["yaml", "cypher"].map(|language| code_blocks(&page, language));
     assert!(!configs.is_empty() && !queries.is_empty());
     for config in configs {
@@ -58,7 +65,7 @@ fn each_library_has_its_example_among_the_programs() {
     crates.sort();
     let example =
         |name: &std::ffi::OsString| code_blocks(&read(&format!("crates/{}/README.md", name.display())), "rust");
-    let programs = released("programs.md", || fenced("rust", crates.iter().flat_map(example).collect()));
+    let programs = released("programs.md", |kept| with_blocks(kept, "rust", crates.iter().flat_map(example).collect()));
     assert!(code_blocks(&programs, "rust").len() >= 12);
 }
 
