@@ -5,6 +5,7 @@
 mod machine;
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -53,16 +54,19 @@ struct Args {
     /// Have the flush before a command's start do nothing. The test must then fail
     #[arg(long)]
     no_flush: bool,
+    /// Test the program at this absolute path, such as the archive's
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_hardcopy"), hide_default_value = true)]
+    binary: PathBuf,
     /// Given by `cargo bench`, and not by `cargo test --all-targets`
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 fn main() -> Result<()> {
-    let Args { seed, cuts, file_system, no_flush, bench: true } = Args::parse() else { return Ok(()) };
+    let Args { seed, cuts, file_system, no_flush, binary, bench: true } = Args::parse() else { return Ok(()) };
     let github = GitHub::start();
     let repo = github.repo("acme/web");
-    let project = Project::new(env!("CARGO_BIN_EXE_hardcopy")).on(&github);
+    let project = Project::new(&binary).on(&github);
     project.host_repositories(&github, &["acme/web"]);
     project.config(CONFIG);
     let mut machine = Machine::new(project, &file_system, !no_flush);
