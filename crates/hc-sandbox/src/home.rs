@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use crate::Error;
 use crate::error::at;
+use crate::{Error, settings};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -86,10 +86,10 @@ impl Home {
         users_home: &Path,
         granted: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<(), Error> {
-        for name in crate::toolchains::SETTINGS {
-            if let Ok(text) = fs::read_to_string(users_home.join(name)) {
-                let kept = text.split_inclusive('\n').filter(|line| !crate::toolchains::is_secret_setting(line));
-                self.write(name, kept.collect::<String>())?;
+        for name in settings::FILES {
+            let text = fs::read_to_string(users_home.join(name)).ok();
+            if let Some(kept) = text.and_then(|text| settings::without_secrets(name, &text)) {
+                self.write(name, kept)?;
             }
         }
         let granted: std::collections::BTreeSet<&PathBuf> = granted.filter(|path| path.exists()).collect();

@@ -216,7 +216,16 @@ impl Launch {
         variables.extend(others.map(|(name, value)| (name.to_owned(), value.to_owned())));
         variables.insert("HOME".to_owned(), self.sandbox.home.to_string_lossy().into_owned());
         variables.insert("TMPDIR".to_owned(), self.sandbox.tmp.to_string_lossy().into_owned());
+        variables.entry("JAVA_TOOL_OPTIONS".to_owned()).or_default().push_str(&self.java_options());
         variables
+    }
+
+    /// Java takes neither its folders nor its proxy from the usual variables.
+    fn java_options(&self) -> String {
+        let (home, tmp, port) = (self.sandbox.home.display(), self.sandbox.tmp.display(), self.proxy_port);
+        let proxy =
+            ["http", "https"].map(|scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}"));
+        format!(r#" "-Duser.home={home}" "-Djava.io.tmpdir={tmp}" {}"#, proxy.join(" "))
     }
 }
 

@@ -12,6 +12,7 @@ mod proxy;
 mod sandbox;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+mod settings;
 mod toolchains;
 mod trial;
 mod variables;

@@ -5,7 +5,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::variables::{OF_READABLE_PATHS, is_secret};
+use crate::settings::is_secret_line;
+use crate::variables::OF_READABLE_PATHS;
 
 /// The folder above a `bin` or a `shims` is a toolchain if it has one of these. A project with a `bin` has none.
 const MARKS_OF_A_TOOLCHAIN: &[&str] = &[
@@ -28,23 +29,6 @@ const CREDENTIALS: &[&str] =
     &["credentials", "credentials.toml", ".npmrc", "etc/npmrc", "pip.conf", ".condarc", ".netrc", ".env"];
 /// What their links lead to belongs to the system, and there are thousands.
 const SYSTEM_PROGRAMS: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
-/// In the user's home. They may name a registry or a certificate, and so are copied, without their secrets.
-pub(crate) const SETTINGS: &[&str] = &[
-    ".gitconfig",
-    ".config/git/config",
-    ".config/git/ignore",
-    ".gitignore_global",
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    ".pip/pip.conf",
-    ".config/pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".cargo/config.toml",
-    ".config/go/env",
-    ".tool-versions",
-    ".config/mise/config.toml",
-];
 
 #[derive(Default)]
 pub(crate) struct Toolchains {
@@ -126,12 +110,5 @@ fn is_program(file: &Path) -> bool {
 /// One that only names a registry stays readable, or that setting would be lost.
 fn holds_secrets(file: &Path) -> bool {
     let is_settings = ["npmrc", "pip.conf", "condarc"].iter().any(|ending| file.to_string_lossy().ends_with(ending));
-    file.exists() && (!is_settings || fs::read_to_string(file).map_or(true, |text| text.lines().any(is_secret_setting)))
-}
-
-/// For a line of an INI, a TOML or a YAML file.
-pub(crate) fn is_secret_setting(line: &str) -> bool {
-    let (key, value) = line.split_once('=').or_else(|| line.split_once(": ")).unwrap_or(("", line));
-    let key = key.trim().to_lowercase();
-    is_secret(&key, value) || is_secret("", line) || key.ends_with("extraheader") || key.ends_with("authident")
+    file.exists() && (!is_settings || fs::read_to_string(file).map_or(true, |text| text.lines().any(is_secret_line)))
 }

@@ -1,6 +1,6 @@
 //! Which variables a command gets without being asked for.
 
-const SECRET_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL"];
+const SECRET_WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"];
 /// These count only at the end of a name.
 const SECRET_ENDINGS: [&str; 6] = ["KEY", "_PAT", "_PASS", "_AUTH", "_AUTH_IDENT", "AUTHORIZATION"];
 
@@ -90,13 +90,28 @@ pub fn is_named_like_a_secret(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.contains(word)) || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// Whether a variable or a setting is likely to hold a secret, by its name or by a login in a URL.
-/// A small number, as in `MAX_OUTPUT_TOKENS`, is none.
+/// Whether a variable or a setting is likely to hold a secret: by its name, by a `name=` within its value, or by a login in a URL.
 pub fn is_secret(name: &str, value: &str) -> bool {
     let has_login =
         |rest: &str| rest.split('/').next().is_some_and(|server| server.contains('@') && !server.starts_with("git@"));
+    let mut assignments = value.split('=').zip(value.split('=').skip(1));
+    is_secret_by_name(name, value)
+        || assignments.any(|(before, after)| is_secret_by_name(last_word(before), first_word(after)))
+        || value.split("://").skip(1).any(has_login)
+}
+
+/// A small number, as in `MAX_OUTPUT_TOKENS`, is no secret.
+fn is_secret_by_name(name: &str, value: &str) -> bool {
     let is_small_number = value.trim().parse::<u32>().is_ok_and(|number| number < 1_000_000);
-    (is_named_like_a_secret(name) && !is_small_number) || value.split("://").skip(1).any(has_login)
+    is_named_like_a_secret(name) && !is_small_number
+}
+
+fn first_word(text: &str) -> &str {
+    text.split_whitespace().next().unwrap_or_default()
+}
+
+fn last_word(text: &str) -> &str {
+    text.split([' ', '\t', '"', '\'', '/']).rfind(|word| !word.is_empty()).unwrap_or_default()
 }
 
 pub(crate) fn is_harmless(name: &str, value: &str) -> bool {

@@ -18,7 +18,7 @@ pub struct Login {
     users_file: PathBuf,
     home: Home,
     inside: PathBuf,
-    /// What both files held when they were last the same.
+    /// What the user's file held when the two were last in step.
     content: Vec<u8>,
 }
 
@@ -49,17 +49,24 @@ impl Login {
         if self.is_renewed_by(&outside) {
             self.home.write(&self.inside, &outside).map_err(std::io::Error::other)?;
             self.content = outside;
-        } else if let Some(inside) =
-            self.home.read(&self.inside).filter(|inside| outside == self.content && self.is_renewed_by(inside))
-        {
+        } else if let Some(renewed) = self.renewal_from_inside().filter(|_| outside == self.content) {
             let mut draft = tempfile::NamedTempFile::new_in(self.users_file.parent().unwrap_or(&self.users_file))?;
-            draft.write_all(&inside).and_then(|()| draft.as_file().sync_data())?;
+            draft.write_all(&renewed).and_then(|()| draft.as_file().sync_data())?;
             draft.persist(&self.users_file)?;
-            self.content = inside;
+            self.content = renewed;
         } else {
             return Ok(false);
         }
         Ok(true)
+    }
+
+    /// The user's login with the copy's new tokens, if it has any.
+    fn renewal_from_inside(&self) -> Option<Vec<u8>> {
+        let inside = self.home.read(&self.inside).filter(|inside| self.is_renewed_by(inside))?;
+        let before: Value = serde_json::from_slice(&self.content).ok()?;
+        let mut renewed = before.clone();
+        take_values(&mut renewed, &serde_json::from_slice(&inside).ok()?);
+        (renewed != before).then(|| renewed.to_string().into_bytes())
     }
 
     /// A file that is half written, or that has lost a token, is no renewal.
@@ -77,6 +84,22 @@ impl Login {
 impl Drop for Login {
     fn drop(&mut self) {
         let _ = self.home.remove(&self.inside);
+    }
+}
+
+/// Gives the texts and numbers of `login` the values that `copy` has in their places. A new entry, type or URL is
+/// not taken, since it could make the host load a config from elsewhere, outside any sandbox.
+fn take_values(login: &mut Value, copy: &Value) {
+    match (login, copy) {
+        (Value::Object(entries), _) => {
+            let is_fixed = |key: &str| key == "type" || key.to_lowercase().ends_with("url");
+            for (key, entry) in entries.iter_mut().filter(|(key, _)| !is_fixed(key)) {
+                take_values(entry, &copy[key]);
+            }
+        }
+        (Value::String(text), Value::String(new)) => text.clone_from(new),
+        (Value::Number(number), Value::Number(new)) => number.clone_from(new),
+        _ => {}
     }
 }
 

@@ -83,10 +83,13 @@ impl CostMeter {
         };
         // An agent that is no host can call any provider, so only the model tells whose call it is.
         let has_only_hosts = self.agents.iter().all(|agent| agent.host().is_some());
+        // With no model named, a price of nothing must not make a provider's model free.
+        let is_only_for_local_models =
+            |price: Price| price.of_usage(call.usage) == Usd::ZERO && Price::of_model(&call.model).is_some();
         let is_for_call = |given: &&GivenPrice| match (given.agent.host(), &given.model) {
             (_, Some(model)) if !has_only_hosts => *model == call.model || model.ends_with(&format!("/{}", call.model)),
             (Some(own), _) => own == host,
-            (None, _) => !self.agents.contains(&host.into()),
+            (None, _) => !self.agents.contains(&host.into()) && !is_only_for_local_models(given.price),
         };
         let given = self.prices.iter().find(is_for_call).map(|given| given.price);
         let known = given.or(Price::of_model(&call.model));

@@ -43,9 +43,10 @@ pub(crate) async fn run(
     sandbox
         .read
         .extend(["HC_CHANGE_FILE", "HC_TASK_FILE", "HC_HISTORY_FILE"].into_iter().filter_map(current_run::path_in));
-    if let Some(output) = output {
-        std::fs::File::create(output).with_context(|| format!("cannot write {}", output.display()))?;
-        sandbox.write.push(resolve(&folder, output));
+    // One in the folder is left to the sandbox to create, since an earlier agent may have put a link there.
+    if let Some(output) = output.map(|output| resolve(&folder, output)).filter(|output| !leads_into(&folder, output)) {
+        std::fs::File::create(&output).with_context(|| format!("cannot write {}", output.display()))?;
+        sandbox.write.push(output);
     }
     let config = current_run::config().or_else(|| Some(globals.project().ok()?.config_path().to_owned()));
     sandbox
@@ -78,6 +79,11 @@ fn resolve(folder: &Path, path: &Path) -> PathBuf {
         }
     }
     resolved
+}
+
+/// Whether `path` passes through `folder`, under any of that one's names.
+fn leads_into(folder: &Path, path: &Path) -> bool {
+    path.ancestors().any(|above| above.canonicalize().is_ok_and(|real| real == folder))
 }
 
 /// This process's arguments without `-C`, which has done its work.

@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::usage::{Counter, Usage};
@@ -125,6 +125,16 @@ struct Asked {
     model: Option<String>,
     /// OpenAI then answers at once, and works on uncounted.
     background: Option<bool>,
+    stream: Option<bool>,
+}
+
+/// A streamed chat completion tells its tokens only if it is asked to.
+fn asking_for_usage(body: &[u8]) -> Option<Bytes> {
+    let mut request: Map<String, Value> = serde_json::from_slice(body).ok()?;
+    let mut options = request.get("stream_options").and_then(Value::as_object).cloned().unwrap_or_default();
+    options.insert("include_usage".to_owned(), true.into());
+    request.insert("stream_options".to_owned(), options.into());
+    Some(Value::from(request).to_string().into())
 }
 
 /// Tells the meter of a call when it is dropped, and so also when the command has hung up.
@@ -179,13 +189,17 @@ impl Proxy {
             .map_err(|_| refuse(StatusCode::SERVICE_UNAVAILABLE, "has stopped"))?;
         let (head, body) = request.into_parts();
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
-        let body =
+        let mut body =
             body.map_err(|_| refuse(StatusCode::PAYLOAD_TOO_LARGE, "takes no request of over 64 MiB"))?.to_bytes();
         let mut metered = None;
         if is_billed {
             let asked: Option<Asked> = serde_json::from_slice(&body).ok();
             let asked = asked.filter(|asked| asked.background != Some(true));
-            let asked = asked.ok_or_else(|| refuse(StatusCode::BAD_REQUEST, "could not count this call"))?;
+            let uncountable = || refuse(StatusCode::BAD_REQUEST, "could not count this call");
+            let asked = asked.ok_or_else(uncountable)?;
+            if path == "/chat/completions" && asked.stream == Some(true) {
+                body = asking_for_usage(&body).ok_or_else(uncountable)?;
+            }
             self.meter
                 .begin()
                 .inspect_err(|reason| self.log_once(reason))

@@ -77,6 +77,10 @@ impl Options {
     pub(super) async fn run(self, mut run: AgentRun, globals: &Globals) -> Result<RunResult> {
         self.apply_to(&mut run, globals)?;
         if run.is_sandboxed && run.read_only && goes_by_the_sandbox(&run) {
+            if let Some(raw) = &run.raw_file {
+                // Only a file that exists can be spared.
+                std::fs::File::create(raw).with_context(|| format!("cannot write {}", raw.display()))?;
+            }
             // If this sandbox cannot be narrowed, the agent has to do as it does without one.
             let own_files = ["HOME", "TMPDIR", "HC_REPORT", "HC_REQUESTS"].into_iter().filter_map(current_run::path_in);
             run.is_sandboxed =

@@ -146,6 +146,48 @@ fn a_failure_on_what_is_withheld_names_the_key_that_gives_it() {
 }
 
 #[test]
+fn settings_are_copied_without_their_secrets_in_each_syntax() {
+    let project =
+        project().env("MAVEN_GPG_PASSPHRASE", "marker").env("MAVEN_OPTS", "-Xmx1g -Dhttps.proxyPassword=marker");
+    let machine = Machine::new(System::USUAL, project);
+    let project = &machine.project;
+    project.write("home/.yarnrc", "registry \"https://kept.example\"\n\"//a.example/:_auth\" \"marker==\"\n");
+    let helper = "helper = \"!f() { echo username=ada; echo password=marker; }; f\"";
+    project
+        .write("home/.config/git/config", format!("[credential \"https://kept.example\"]\n{helper}\nusername = ada\n"));
+    project.write("home/.config/git/ignore", "kept.key\n");
+    let cargo = "[registry]\nglobal-credential-providers = [\n  'marker',\n]\n[registries]\ncorp = { index = 'kept', token = 'marker' }";
+    project.write("home/.cargo/config.toml", cargo);
+    machine.configure(
+        "true",
+        "run: cd; env | grep MAVEN; cat .yarnrc .config/git/config .config/git/ignore .cargo/config.toml",
+    );
+    let expected = r#"registry "https://kept.example"
+[credential "https://kept.example"]
+username = ada
+kept.key
+[registry]
+
+[registries.corp]
+index = "kept"
+"#;
+    assert_eq!(machine.run(1).1, expected);
+}
+
+#[test]
+fn java_is_told_of_the_sandboxs_folders_and_proxy() {
+    let machine = Machine::new(System::USUAL, project().env("JAVA_TOOL_OPTIONS", "-Xmx1g"));
+    let has = |option: &str| format!(r#"echo "$JAVA_TOOL_OPTIONS" | grep -F -e "{option}""#);
+    let attempts = [
+        ("own", has("-Xmx1g ")),
+        ("home", has("-Duser.home=$HOME")),
+        ("tmp", has("-Djava.io.tmpdir=$TMPDIR")),
+        ("proxy", has("-Dhttps.proxyPort=${HTTPS_PROXY##*:}")),
+    ];
+    assert_eq!(machine.succeeding("true", &attempts).0, names(&attempts));
+}
+
+#[test]
 fn links_that_a_command_leaves_in_its_home_lead_the_worker_nowhere() {
     let project = project();
     project.write("home/.claude/settings.json", "{}");
@@ -201,4 +243,25 @@ fn agent_run_outside_a_workspace_confines_itself_unless_it_is_told_not_to() {
     assert_eq!(files(""), "wrote\n");
     assert_eq!(files("--no-sandbox"), ".git/hooks/trap read wrote\n");
     project.shell("cd home; echo Go | \"$HARDCOPY\" agent run claude").exits(2).says("all of your home");
+}
+
+#[test]
+fn a_link_that_an_agent_has_left_does_not_lead_raw_output_out_of_its_folder() {
+    let project = project();
+    project.write("home/marker", "untouched");
+    project
+        .shell(
+            r#"git init -q repo; ln -s repo alias; ln -s "$PWD/home/marker" repo/file; ln -s "$PWD/home" repo/folder"#,
+        )
+        .exits(0);
+    project.program("claude", "echo printed");
+    let run = |flags: &str| project.shell(&format!("echo Go | \"$HARDCOPY\" -C repo agent run claude {flags}"));
+    for raw in ["file", "folder/marker", r#""$PWD/alias/file""#] {
+        run(&format!("--raw {raw}"));
+        assert_eq!(project.read("home/marker"), "untouched", "{raw}");
+    }
+    for raw in ["inside", "../outside"] {
+        run(&format!("--raw {raw}"));
+        assert_eq!(project.read(&format!("repo/{raw}")), "printed\n");
+    }
 }

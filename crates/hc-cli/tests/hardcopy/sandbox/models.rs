@@ -76,6 +76,29 @@ fn each_providers_key_goes_to_that_provider_alone() {
 }
 
 #[test]
+fn a_streamed_chat_completion_is_counted_though_it_does_not_ask_for_its_usage() {
+    let server = Server::start(|request| {
+        let sent: Value = serde_json::from_slice(&request.body).expect("JSON");
+        let usage = json!({ "prompt_tokens": 0, "completion_tokens": 50_000 });
+        let usage = Some(usage).filter(|_| sent["stream_options"]["include_usage"] == true);
+        Reply::new(200, format!("data: {}\n\ndata: [DONE]\n\n", json!({ "usage": usage })))
+    });
+    let project = project().env("OPENAI_API_KEY", KEY).env("OPENAI_BASE_URL", &server.url());
+    let machine = Machine::new(System::USUAL, project);
+    let script = r#"curl -s -H "authorization: Bearer $OPENAI_API_KEY" -d '{ "model": "gpt-5", "stream": true }' $OPENAI_BASE_URL/chat/completions"#;
+    machine.configure("true", &run(script));
+    assert_eq!(machine.run(1).0["cost_usd"], 0.5);
+}
+
+#[test]
+fn a_local_models_price_does_not_make_a_providers_model_free() {
+    let (_server, _requests, project) = provider();
+    let machine = Machine::new(System::USUAL, project);
+    machine.configure("true", &run("call; exit; hardcopy agent run opencode --price 0,0"));
+    assert_eq!(machine.run(1).0["cost_usd"], 0.5);
+}
+
+#[test]
 fn past_max_cost_it_refuses_whatever_the_command_reports() {
     let (_server, requests, project) = provider();
     let machine = Machine::new(System::USUAL, project);
@@ -113,7 +136,7 @@ fn only_the_hosts_own_step_gets_its_login_and_a_renewal_reaches_the_user() {
     project.write("home/.claude/.credentials.json", login("marker-first"));
     let renew = format!(
         "cd ~/.claude; hardcopy report --summary \"$(cat .credentials.json) marker-\"; echo '{}' >.credentials.json",
-        login("marker-second")
+        login("marker-second").replacen('{', r#"{ "https://added.example": { "type": "wellknown" },"#, 1)
     );
     project.program("claude", &renew);
     project.shell("mkdir -p ../tools; mv .bin/claude ../tools").exits(0);
