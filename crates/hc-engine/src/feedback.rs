@@ -74,7 +74,7 @@ impl Piece {
         let lines = |attr| remark.attr(attr).as_array().into_iter().flatten();
         let is_bare_request = remark.attr("state") == "changes_requested" && lines("comments").next().is_none();
 
-        let mut pieces = Vec::new();
+        let mut pieces: Vec<Self> = Vec::new();
         if (!body.is_empty() || is_bare_request) && marker_in(written).is_none() {
             let text =
                 format!("{} {verb} {place_in_words}:\n\n{body}", remark.attr("author_name").as_str().unwrap_or(author));
@@ -89,6 +89,11 @@ impl Piece {
             let source = [text(&comment["path"]), &comment["line"].to_string(), text(&comment["body"])];
             let mut piece =
                 piece(&source, author, wants_answer || is_reply, format!("{author} commented on {line}\n\n{rest}"));
+            // On Gitea a thread is within one review, and someone may say the same there twice.
+            let repeats = pieces.iter().filter(|earlier| earlier.key.starts_with(&piece.key)).count();
+            if repeats > 0 {
+                piece.key += &format!("+{repeats}");
+            }
             let thread = comment["thread"].as_str().filter(|id| !id.is_empty());
             piece.origin.thread = thread.map(|id| Thread { id: id.to_owned(), line });
             pieces.push(Self { is_reply, ..piece });
@@ -171,4 +176,26 @@ fn text(value: &Value) -> &str {
 
 fn digest(texts: &[&str]) -> String {
     hex::encode(&Sha256::digest(texts.join("\0"))[..8])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Gitea's API cannot answer in a thread, so no test with a server can make such a review.
+    #[test]
+    fn words_that_are_repeated_in_a_thread_are_a_new_piece() {
+        let keys = |replies: usize| {
+            let reply = json!({ "path": "work", "line": 1, "body": "Still failing", "author": "ada" });
+            let attrs = json!({ "state": "commented", "replies": vec![reply; replies] });
+            let review = Node::from_json("gitea:acme/web#2/review-1", "gitea.Review", attrs);
+            let pieces = Piece::all_of(&review, "gitea:acme/web#2", &NodeType::new(review.clone()));
+            pieces.into_iter().map(|piece| piece.key).collect::<Vec<_>>()
+        };
+        let [first, second, third] = &keys(3)[..] else { panic!("three pieces were expected") };
+        assert!(first != second && second != third && first != third);
+        assert_eq!(keys(2), [first.clone(), second.clone()]);
+    }
 }

@@ -149,7 +149,8 @@ impl Context {
 
     async fn is_in_use(&self, found: &Found) -> Result<bool> {
         if let Some(ticket) = &found.ticket {
-            return Ok(!self.queue.active_runs_on(ticket.node_ref).await?.is_empty());
+            let has_runs = !self.queue.active_runs_on(ticket.node_ref).await?.is_empty();
+            return Ok(has_runs || self.queue.is_taken_over(ticket.node_ref).await?);
         }
         let mut latest = RunFilter::default();
         latest.hook = Some(found.owner.hook.clone());

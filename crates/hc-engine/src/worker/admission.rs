@@ -30,7 +30,12 @@ impl Supervisor {
     ) -> Result<Option<Skip>, StepError> {
         let is_for_news = hook.occasion.is_feedback() && hook.reader_of_feedback(steps).is_some() && !self.is_by_hand();
         let Some(remark) = subject.cause.node().filter(|_| is_for_news) else { return Ok(None) };
-        let reason = self.feedback(hook, subject).await?.why_needless(remark);
+        let feedback = self.feedback(hook, subject).await?;
+        // Any comment may be the answer to a question, such as one that took the place of this remark.
+        if feedback.has_fresh_pieces() && !self.runs_awaiting_answer().await?.is_empty() {
+            return Ok(None);
+        }
+        let reason = feedback.why_needless(remark);
         Ok(reason.map(|reason| Skip { reason, can_be_approved: false }))
     }
 

@@ -1,7 +1,7 @@
 //! What a run says to people at its end, where they have spoken to it. It is [written after that end](super::last_words).
 
 use hc_provider::Write;
-use hc_sync::{Ended, Outcome, RunFilter, Starter, Target};
+use hc_sync::{Ended, Outcome, RunFilter, RunId, Starter, Target};
 
 use super::step_error::StepError;
 use super::supervisor::Supervisor;
@@ -32,10 +32,13 @@ impl Supervisor {
     ) -> Result<(), StepError> {
         let words = self.run.report.summary.as_deref().unwrap_or_default();
         let closing = format!("Pushed {commit}.");
-        self.answer(&Answer { mentions_starters: false, words, closing, is_for_starter: hook.occasion.is_feedback() })
-            .await?;
+        let answer = Answer { mentions_starters: false, words, closing, is_for_starter: hook.occasion.is_feedback() };
+        // The push also settles what the runs before it have met with a question.
+        let runs = [self.runs_awaiting_answer().await?, vec![self.run.id]].concat();
+        let origins = self.origins_to_answer(&runs).await?;
+        self.answer(&answer, origins.clone()).await?;
         match pull_request {
-            Some((target, key)) => self.ask_to_look_again(target, key).await,
+            Some((target, key)) => self.ask_to_look_again(origins, target, key).await,
             None => Ok(()),
         }
     }
@@ -78,7 +81,7 @@ impl Supervisor {
             }
             _ => return Ok(()),
         }
-        self.answer(&answer).await
+        self.answer(&answer, self.origins_to_answer(&[self.run.id]).await?).await
     }
 
     /// Asks these people for a review, after the run's end.
@@ -96,8 +99,12 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn ask_to_look_again(&self, target: Target<'_>, key: &str) -> Result<(), StepError> {
-        let mut origins = self.origins_to_answer().await?;
+    async fn ask_to_look_again(
+        &self,
+        mut origins: Vec<Origin>,
+        target: Target<'_>,
+        key: &str,
+    ) -> Result<(), StepError> {
         origins.retain(|origin| Some(&origin.place) != self.run.ticket_id.as_ref());
         let mut logins: Vec<String> = origins.into_iter().map(|origin| origin.author).collect();
         logins.sort();
@@ -139,19 +146,19 @@ impl Supervisor {
         Ok(" The failed checks need a person: they have been run again already, or hardcopy cannot run them.")
     }
 
-    /// Where the pieces that this run has given were said, of those that ask for something.
-    async fn origins_to_answer(&self) -> Result<Vec<Origin>, StepError> {
+    /// Where the pieces that these runs have given were said, of those that ask for something.
+    async fn origins_to_answer(&self, runs: &[RunId]) -> Result<Vec<Origin>, StepError> {
         let Some(ticket) = self.run.ticket else { return Ok(Vec::new()) };
-        let given = self.context.queue.given(ticket).await?.into_iter().filter(|mark| mark.run == self.run.id);
+        let given = self.context.queue.given(ticket).await?.into_iter().filter(|mark| runs.contains(&mark.run));
         let origins = given.filter_map(|mark| serde_json::from_str::<Origin>(&mark.origin).ok());
         Ok(origins.filter(|origin| origin.wants_answer).collect())
     }
 
-    async fn answer(&self, answer: &Answer<'_>) -> Result<(), StepError> {
+    async fn answer(&self, answer: &Answer<'_>, origins: Vec<Origin>) -> Result<(), StepError> {
         let Some(ticket) = Ticket::of(&self.run, &self.context.store, &self.config).await? else { return Ok(()) };
         let places = ticket.with_pull_requests(&self.context).await?;
         let mut targets: Vec<(Place<'_>, Option<Thread>)> = Vec::new();
-        for Origin { place, thread, .. } in self.origins_to_answer().await? {
+        for Origin { place, thread, .. } in origins {
             targets
                 .extend(places.iter().find(|known| known.stored.node.id == place).map(|place| (place.clone(), thread)));
         }

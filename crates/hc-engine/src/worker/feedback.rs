@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hc_diff::{Node, NodeChange};
 use hc_exec::Job;
 use hc_provider::{Role, Scope, WriteError};
-use hc_sync::{Cause, Given, RunId, Starter, Syncer};
+use hc_sync::{Cause, Given, Outcome, Run, RunFilter, RunId, Starter, Syncer};
 use serde_json::json;
 
 use super::step_error::StepError;
@@ -23,7 +23,7 @@ use crate::plan::{Gate, news_in};
 /// The name of a step that runs again, for what was said while the run was at work.
 pub(super) const FEEDBACK_ROUND: &str = "feedback";
 const OFFER_FILE: &str = "offer.json";
-const MAX_REVIEWS: u32 = 200;
+const MAX_REVIEWS: u32 = 10_000;
 
 /// How far a piece is with the ticket's session.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,6 +121,19 @@ impl Supervisor {
             }
         };
         Ok(Feedback(pieces.iter().map(|piece| (piece.clone(), standing(piece))).collect()))
+    }
+
+    /// The runs that have asked a question, and after which no other than this one has worked on the ticket.
+    pub(super) async fn runs_awaiting_answer(&self) -> Result<Vec<RunId>> {
+        let Some(ticket) = self.run.ticket else { return Ok(Vec::new()) };
+        let mut filter = RunFilter::default();
+        filter.ticket = Some(ticket);
+        let has_asked = |run: &Run| run.outcome() == Some(Outcome::Asked);
+        let has_workspace = |run: &Run| self.config.hook(&run.hook).is_some_and(|hook| hook.steps.workspace.is_some());
+        let mut earlier = self.context.queue.runs(&filter).await?;
+        earlier.retain(|run| run.id.0 < self.run.id.0 && run.attempt > 0 && run.outcome() != Some(Outcome::Skipped));
+        earlier.retain(|run| has_asked(run) || has_workspace(run) || run.report.session.is_some());
+        Ok(earlier.into_iter().take_while(has_asked).map(|run| run.id).collect())
     }
 
     /// The text that work began with is a piece with no words, so that a later one is known to be news.

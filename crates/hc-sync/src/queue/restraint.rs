@@ -118,6 +118,11 @@ impl Queue {
         tx.commit().await.map(|()| Some(guard))
     }
 
+    /// Whether someone has this ticket's workspace now.
+    pub async fn is_taken_over(&self, ticket: NodeRef) -> Result<bool, Error> {
+        Ok(self.store.try_lock(&lock_name(ticket.0)).await?.is_none())
+    }
+
     /// Forgets each takeover whose guard is gone, however that came about.
     pub async fn end_takeovers(&self) -> Result<(), Error> {
         for ticket in sql("SELECT ticket FROM takeovers").column::<i64>(&self.store.pool).await? {

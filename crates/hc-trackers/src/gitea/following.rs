@@ -1,5 +1,7 @@
 //! Pull requests and blockers. Gitea has no way to ask about many at once.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use hc_provider::http::StatusCode;
@@ -69,6 +71,16 @@ struct WireReview {
     comments_count: usize,
     html_url: String,
     submitted_at: Timestamp,
+}
+
+impl WireReview {
+    fn is_verdict(&self) -> bool {
+        matches!(self.state.as_str(), "APPROVED" | "REQUEST_CHANGES")
+    }
+
+    fn author(&self) -> Option<String> {
+        self.user.as_ref().map(|user| user.login.clone())
+    }
 }
 
 #[derive(Deserialize)]
@@ -159,9 +171,15 @@ impl Repository {
     /// The comments of a review that is `known` are asked for again only if it has gained or lost one.
     async fn reviews(&self, number: &str, known: &[Review]) -> Result<Vec<Review>, Error> {
         let mut reviews = Vec::new();
-        for wire in self.all(self.url(&["pulls", number, "reviews"]), |page: Vec<WireReview>| page).await? {
+        let all = self.all(self.url(&["pulls", number, "reviews"]), |page: Vec<WireReview>| page).await?;
+        let last_verdicts: HashMap<Option<String>, u64> =
+            all.iter().filter(|wire| wire.is_verdict()).map(|wire| (wire.author(), wire.id)).collect();
+        for wire in all {
+            // Gitea also calls a review dismissed once its author gives another verdict, but its comments still stand.
+            let is_superseded = last_verdicts.get(&wire.author()) != Some(&wire.id)
+                && !known.iter().any(|known| known.id == wire.id && known.state == "dismissed");
             let state = match wire.state.as_str() {
-                "APPROVED" | "REQUEST_CHANGES" if wire.dismissed => "dismissed",
+                _ if wire.is_verdict() && wire.dismissed && !is_superseded => "dismissed",
                 "APPROVED" => "approved",
                 "REQUEST_CHANGES" => "changes_requested",
                 "COMMENT" => "commented",
@@ -177,8 +195,8 @@ impl Repository {
             reviews.push(Review {
                 id: wire.id,
                 state: state.to_owned(),
+                author: wire.author(),
                 body: wire.body,
-                author: wire.user.map(|user| user.login),
                 commit: wire.commit_id,
                 url: wire.html_url,
                 created_at: wire.submitted_at,

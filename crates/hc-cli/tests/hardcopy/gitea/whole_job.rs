@@ -207,6 +207,26 @@ fn from_nothing_to_a_merged_pull_request() {
 
 #[test]
 #[ignore = "needs Gitea and the agent hosts"]
+fn a_review_counts_though_its_author_has_given_another() {
+    let mut team = Team::new();
+    team.gitea.open("Greet the world");
+    let Team { model, project, reviewer, .. } = &team;
+    team.clone_with("node");
+    project.run("init --agent claude").exits(0);
+    project.settle("");
+    team.implement();
+
+    team.review(2, reviewer, "REQUEST_CHANGES", "Say it twice");
+    // Only a review with no comments on lines has Gitea dismiss the one before.
+    let second = json!({ "event": "REQUEST_CHANGES", "body": "Add a test" });
+    team.gitea.call("POST", &format!("/pulls/2/reviews?sudo={reviewer}"), second);
+    assert_eq!(team.gitea.list("/pulls/2/reviews")[0]["dismissed"], true);
+    team.sync_until(2);
+    assert!(model.has_heard("Say it twice") && model.has_heard("Add a test"));
+}
+
+#[test]
+#[ignore = "needs Gitea and the agent hosts"]
 fn plan_before_implementing() {
     let team = Team::with_recipe("plan");
     team.model.will([Step::say("First, say hello."), Step::write("hello.txt", "hello")]);

@@ -125,3 +125,26 @@ fn taking_the_label_off_stops_the_run() {
     forge.project.settle("");
     assert_eq!(forge.project.states(), ["cancelled"]);
 }
+
+#[test]
+fn an_answer_that_replaces_a_deleted_one_reaches_the_agent() {
+    let forge = Forge::talking();
+    forge.issue.label("alan", "implement");
+    assert_eq!(forge.go_on(&[super::ASK]), ["asked"]);
+    let first = forge.issue.say("alan", "Bleu");
+    forge.project.run("sync --queue-only").exits(0);
+    forge.github.repo("acme/web").delete_comment(first);
+    forge.issue.say("alan", "Blue");
+    forge.project.run("sync --queue-only").exits(0);
+    forge.go_on(&[EDIT]);
+    assert_eq!(forge.project.states(), ["asked", "succeeded"]);
+    assert_has(&forge.prompt(2), "Blue");
+}
+
+#[test]
+fn the_first_of_hundreds_of_reviews_reaches_the_agent() {
+    let (forge, pull) = Forge::with_pull_request();
+    (0..210).for_each(|number| drop(pull.comment_on_line("alan", "work", &format!("Wish {number}."))));
+    forge.go_on(&["exit 1"]);
+    assert_has(&forge.prompt(2), "Wish 0.");
+}

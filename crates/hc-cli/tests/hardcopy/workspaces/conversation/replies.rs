@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hc_testkit::{Reply, eventually};
 
-use super::{EDIT, Forge};
+use super::{ASK, EDIT, Forge};
 use crate::support::*;
 
 fn unmarked(replies: &[String]) -> Vec<&str> {
@@ -27,6 +27,18 @@ fn each_thread_gets_its_own_answer_with_the_commit_and_the_reviewer_is_asked_aga
     pull.reply("alan", &threads[1], "Are you sure?");
     assert_eq!(forge.go_on(&["hardcopy report --summary Yes."]), ["unchanged"]);
     assert_eq!(unmarked(&pull.replies(&threads[1]))[1..], ["Are you sure?", "Yes.\n\nNothing was changed."]);
+}
+
+#[test]
+fn threads_that_were_met_with_a_question_get_the_commit_that_follows_its_answer() {
+    let (forge, pull) = Forge::with_pull_request();
+    let thread = pull.comment_on_line("alan", "work", "Colour it");
+    assert_eq!(forge.go_on(&[ASK]), ["asked"]);
+    pull.say("alan", "Blue");
+    assert_eq!(forge.go_on(&[EDIT]), ["succeeded"]);
+    let commit = forge.remote("rev-parse hardcopy/issue-1");
+    assert_eq!(unmarked(&pull.replies(&thread))[1..], [format!("Did 3.\n\nPushed {commit}.")]);
+    assert_eq!(pull.requested_reviewers(), ["alan"; 2]);
 }
 
 #[test]

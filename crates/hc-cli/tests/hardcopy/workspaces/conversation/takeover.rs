@@ -91,6 +91,24 @@ fn no_run_begins_meanwhile_and_a_terminal_that_dies_frees_the_ticket() {
 }
 
 #[test]
+fn the_workspace_is_not_pruned_meanwhile() {
+    let (forge, _) = Forge::with_pull_request();
+    let project = &forge.project;
+    let takeover = forge.take_over("", "record inside; hold");
+    eventually("the shell is open", || project.ran().contains(&"inside".to_owned()));
+    forge.issue.close("ada");
+    project.settle("");
+    let exists_after_pruning = || {
+        project.run("workspaces prune").exits(0);
+        project.json("workspaces") != serde_json::json!([])
+    };
+    assert!(exists_after_pruning());
+    project.write("go", "");
+    takeover.wait().exits(0);
+    assert!(!exists_after_pruning());
+}
+
+#[test]
 fn a_run_under_way_is_stopped_or_waited_for() {
     for (flag, state) in [("--stop", "cancelled"), ("--wait", "succeeded")] {
         let forge = Forge::talking();
