@@ -1,8 +1,8 @@
 //! What was there before the first pass fires nothing, and what came after always does.
 
-use std::sync::Once;
+use std::sync::{Arc, OnceLock};
 
-use hc_testkit::{GitHub, Reply};
+use hc_testkit::{GitHub, Reply, eventually};
 
 use crate::support::*;
 
@@ -49,18 +49,21 @@ fn a_first_pass_that_fails_halfway_is_finished_by_the_next() {
 fn an_issue_that_a_first_pass_meets_twice_is_compared_with_its_first_copy() {
     let (github, repo, project) = on_github(IMPLEMENT);
     repo.seed(1050, &[]);
-    let once = Once::new();
+    let edits_made = Arc::new(OnceLock::new());
+    let gate = edits_made.clone();
     github.intercept(move |request, proper| {
         if request.listing_page() == Some(10) {
-            // The deletion makes it read the ninth page again.
-            once.call_once(|| {
-                repo.issue(3).delete();
-                repo.issue(850).label("ada", "implement");
-            });
+            gate.wait();
         }
         proper()
     });
-    assert_eq!(project.json("sync --wait")["created"], 1050);
+    let sync = project.spawn("--json sync --wait");
+    eventually("nine pages are stored", || project.nodes() == 900);
+    // The deletion makes it read the ninth page again.
+    repo.issue(3).delete();
+    repo.issue(850).label("ada", "implement");
+    edits_made.get_or_init(|| ());
+    assert_eq!(sync.wait().exits(0).json()["created"], 1050);
     assert_eq!(project.ran(), ["acme/web#850"]);
     assert_eq!(project.nodes(), 1050);
 }
