@@ -14,6 +14,13 @@ impl Forge {
         self.project.start(command.args(flags.split_whitespace()))
     }
 
+    /// Returns once a person is in the shell, which they leave when the file `go` is there.
+    fn begin_takeover(&self) -> Process {
+        let takeover = self.take_over("", "record inside; hold");
+        eventually("the shell is open", || self.project.ran().contains(&"inside".to_owned()));
+        takeover
+    }
+
     fn pushed_files(&self) -> String {
         self.remote("diff --name-only main hardcopy/issue-1")
     }
@@ -77,8 +84,7 @@ fn the_shell_is_in_the_sandbox() {
 fn no_run_begins_meanwhile_and_a_terminal_that_dies_frees_the_ticket() {
     let (forge, pull) = Forge::with_pull_request();
     let project = &forge.project;
-    let takeover = forge.take_over("", "record inside; hold");
-    eventually("the shell is open", || project.ran().contains(&"inside".to_owned()));
+    let takeover = forge.begin_takeover();
     project.run("takeover web#1 --shell").exits(2).says("has taken over");
     pull.say("alan", "/agent More");
     assert_eq!(forge.go_on(&[EDIT]), ["queued"]);
@@ -94,8 +100,7 @@ fn no_run_begins_meanwhile_and_a_terminal_that_dies_frees_the_ticket() {
 fn the_workspace_is_not_pruned_meanwhile() {
     let (forge, _) = Forge::with_pull_request();
     let project = &forge.project;
-    let takeover = forge.take_over("", "record inside; hold");
-    eventually("the shell is open", || project.ran().contains(&"inside".to_owned()));
+    let takeover = forge.begin_takeover();
     forge.issue.close("ada");
     project.settle("");
     let exists_after_pruning = || {
